@@ -1,0 +1,116 @@
+"""The validated table that every study starts from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from lagwise.arrays import Array, Floats, Ints
+
+Kind = Literal["continuous", "binary", "categorical"]
+Label = str | int
+
+
+@dataclass(frozen=True)
+class Series:
+    """One series: the user's own label for it, and its kind.
+
+    A binary series has two values: its own if they are numbers, else the codes 0 and 1. A
+    categorical one has the codes 0, 1, 2.. of three or more `categories`.
+    """
+
+    label: Label
+    kind: Kind = "continuous"
+    categories: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return str(self.label)
+
+
+@dataclass(frozen=True)
+class Clock:
+    """What one row stands for: `size` of `unit`, such as 15 of "minute".
+
+    `unit` is singular, and "step" where the clock is a plain number. `periods` are the lengths
+    in rows of the calendar's cycles (a day, a week, a year), which are the likely seasons.
+    """
+
+    name: str
+    size: float
+    unit: str
+    periods: tuple[float, ...] = ()
+
+    def describe(self, rows: int = 1) -> str:
+        """A number of rows in the clock's words: "45 minutes"."""
+        amount = rows * self.size
+        return f"{amount:g} {self.unit}{'' if amount == 1 else 's'}"
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Series side by side, trial after trial, each oldest first.
+
+    Attributes:
+        values: (rows, series) float64, with NaN for a gap.
+        series: what each column is.
+        trial: (rows,) the trial of each row, rising from 0.
+        steps: (rows,) each row's position on its trial's clock, from 0. A short absence is
+            filled with rows of NaN; after a long one `steps` jumps, and no window crosses it.
+        times: (rows,) the clock's reading at each row (datetime64 or float), if there is one.
+        trial_names: one for each trial, or empty if the data came as one.
+        notes: what was done while reading, in plain sentences.
+        sources: the names of the files read, without their folders.
+    """
+
+    values: Floats = field(repr=False)
+    series: tuple[Series, ...]
+    trial: Ints = field(repr=False)
+    steps: Ints = field(repr=False)
+    clock: Clock | None = None
+    times: Array | None = field(default=None, repr=False)
+    trial_names: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(series.name for series in self.series)
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return tuple(series.label for series in self.series)
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.values.shape[0])
+
+    @property
+    def n_series(self) -> int:
+        return len(self.series)
+
+    @property
+    def n_trials(self) -> int:
+        return int(self.trial[-1]) + 1
+
+    def take_rows(self, start: int, stop: int) -> Panel:
+        """Rows `start` to `stop`. They keep their steps, so seasons keep their phase."""
+        first, last = int(self.trial[start]), int(self.trial[stop - 1])
+        return replace(
+            self,
+            values=self.values[start:stop],
+            trial=self.trial[start:stop] - first,
+            steps=self.steps[start:stop],
+            times=None if self.times is None else self.times[start:stop],
+            trial_names=self.trial_names[first : last + 1],
+        )
+
+    def take_series(self, positions: Sequence[int]) -> Panel:
+        return replace(
+            self,
+            values=self.values[:, np.asarray(positions, dtype=int)],
+            series=tuple(self.series[position] for position in positions),
+        )
