@@ -1,0 +1,71 @@
+"""What a simulator returns: the data and the graph that made it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from lagwise.arrays import Floats, Ints
+
+Link = tuple[int, int, int | None]
+"""Positions of the cause and the effect, and the lag where there is exactly one."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation:
+    """Simulated series with their true graph.
+
+    Attributes:
+        data: One column for each series, after a column `trial` where there are trials.
+        truth: One row for each link between two series: cause, effect and lag. The lag is
+            missing where the link has no single one.
+        self_driven: The series that depend on their own past.
+        delays: The true lag at each row of a `moving-lag` pair; otherwise None.
+    """
+
+    data: pd.DataFrame
+    truth: pd.DataFrame
+    self_driven: tuple[str, ...] = ()
+    delays: Ints | None = None
+
+    @classmethod
+    def from_arrays(
+        cls,
+        values: Floats,
+        links: Iterable[Link],
+        *,
+        self_driven: Iterable[int],
+        names: Sequence[str] | None = None,
+        delays: Ints | None = None,
+    ) -> Self:
+        """Label a rows × series array and its links, by default with x1, x2, ..."""
+        names = names or [f"x{number}" for number in range(1, values.shape[1] + 1)]
+        rows = [(names[cause], names[effect], lag) for cause, effect, lag in links]
+        truth = pd.DataFrame(rows, columns=["cause", "effect", "lag"])
+        return cls(
+            data=pd.DataFrame(values, columns=list(names), copy=False),
+            truth=truth.astype({"cause": str, "effect": str, "lag": "Int64"}),
+            self_driven=tuple(names[position] for position in self_driven),
+            delays=delays,
+        )
+
+    @property
+    def names(self) -> list[str]:
+        """The series, in the order of their columns."""
+        return [name for name in self.data.columns if name != "trial"]
+
+    def matrix(self, diagonal: bool = False) -> pd.DataFrame:
+        """The graph as 0 and 1, with causes down the index and effects across the columns."""
+        names = pd.Index(self.names)
+        cells = np.zeros((len(names), len(names)), dtype=int)
+        cells[names.get_indexer(self.truth["cause"]), names.get_indexer(self.truth["effect"])] = 1
+        if diagonal:
+            np.fill_diagonal(cells, names.isin(self.self_driven))
+        return pd.DataFrame(cells, index=names.rename("cause"), columns=names.rename("effect"))
+
+    def __repr__(self) -> str:
+        return (
+            f"Simulation(series={len(self.names)}, rows={len(self.data)}, links={len(self.truth)})"
+        )
