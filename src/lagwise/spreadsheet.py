@@ -14,7 +14,7 @@ NAME_COLUMNS = ("cause", "effect", "series")
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = r"(-?((0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?|inf))?"
-_INTEGER = r"-?[0-9]{1,18}"
+_INTEGER = r"-?(0|[1-9][0-9]{0,17})"
 
 
 def guard(text: str) -> str:

@@ -19,9 +19,9 @@ _MAX_PARENTS = 20
 _MOMENTS = {
     "linear": (0.0, 1.35),
     "saturating": (0.0, 0.71),
-    "even": (1.74, 2.19),
+    "even": (1.74, 2.2),
     "threshold": (0.36, 0.48),
-    "product": (0.0, 1.68),
+    "product": (0.0, 1.72),
 }
 
 

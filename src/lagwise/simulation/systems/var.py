@@ -47,7 +47,7 @@ def var(
         _require_stable(causes, weights, lags)
 
     terms = [
-        Term(cause, effect, lag, weights[effect, slot])
+        Term(cause, effect, lag, float(weights[effect][slot]))
         for (effect, slot), cause in np.ndenumerate(causes)
         for lag in range(1, lags + 1)
     ]
