@@ -1,112 +1,134 @@
-"""The two doors: `read` for files and `as_panel` for anything."""
+"""The two doors: `read`, with every option, and `as_panel`, for whatever a study is given."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
+from lagwise.data.assemble import SET_ASIDE, assemble, pick
+from lagwise.data.files import read_file
+from lagwise.data.frames import table_of
+from lagwise.data.join import join
+from lagwise.data.names import flag, listed, quoted
+from lagwise.data.options import Options
+from lagwise.data.panel import Label, Panel
+from lagwise.data.recording import Recording, record
+from lagwise.data.resample import resample as resampled
+from lagwise.data.table import Table
+from lagwise.errors import DataError, SettingError
 
-from lagwise.data.names import find
-from lagwise.data.panel import Clock, Panel, Series
-from lagwise.errors import DataError
-
-_SPLIT = ["year", "month", "day", "hour"]
+Names = Label | Sequence[Label] | None
 
 
 def read(
     *paths: Any,
-    time: Any = None,
-    trial: Any = None,
-    columns: Any = None,
-    targets: Any = None,
-    **options: Any,
+    encoding: str | None = None,
+    sheet: Names = None,
+    missing: str | float | Sequence[str | float] | None = None,
+    layout: str | None = None,
+    time: Names = None,
+    trial: Names = None,
+    columns: Names = None,
+    targets: Names = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    resample: str | float | None = None,
+    separator: str | None = None,
 ) -> Panel:
-    """Read a clean CSV file."""
-    if len(paths) != 1 or any(options.values()) or not Path(paths[0]).is_file():
-        raise DataError("Only one clean CSV file, with no option, can be read so far.")
-    return as_panel(pd.read_csv(paths[0]), time=time, trial=trial, columns=columns, targets=targets)
+    """Read files into a panel. Whatever is done to the data is told in its `notes`.
+
+    Args:
+        paths: CSV or other delimited text, workbooks, Parquet or `.npy`; several are joined on
+            their clocks. One frame, array or list of trials may stand in their place.
+        encoding: of a text file, if not UTF-8, UTF-16, Windows-1252 or GB18030.
+        sheet: a sheet's name or number (from 1), or several to join.
+        missing: further words or numbers that mark a gap. "none" stops the search for codes
+            such as -999.
+        layout: "wide" (a column a series), "long" (time, series, value) or "across" (a row a
+            series).
+        time: the clock's column, or its parts, or "none" to take the rows as they come.
+        trial: the column or columns that name the trial, "file" for a trial a file, or "none".
+        columns: the series to keep. Faults in other columns do not matter.
+        targets: series that must be kept; it is an error if one cannot be.
+        decimal: "." or ",", where 1,234 could be either.
+        date_order: "dmy", "mdy" or "ymd", where 01/02/2024 could be either.
+        resample: a coarser step to average to, such as "6h", "month" or "day:sum".
+        separator: the mark between fields: one character, "tab" or "space".
+
+    Raises:
+        DataError: the data is faulty or ambiguous. The message names the place and the cure.
+        SettingError: an option is wrong, or names a column that is not there.
+        LimitError: the data is past a stated limit.
+    """
+    options = Options.check(**locals())
+    sources = paths[0] if len(paths) == 1 and _are_paths(paths[0]) else paths
+    if len(sources) == 1 and isinstance(sources[0], Panel):
+        return _select(sources[0], options)
+    if len(sources) == 1 and not _are_paths(sources):
+        return assemble(_record(table_of(sources[0], options), options), options, ())
+    if not _are_paths(sources):
+        raise DataError("Give one or more paths, or one frame, array or list of trials.")
+    files = [Path(os.path.expanduser(path)) for path in sources]  # noqa: PTH111 (never raises)
+    parts = _record_files(files, options)
+    recording = join(parts, options) if len(parts) > 1 else parts.popitem()[1]
+    return assemble(recording, options, tuple(file.name for file in files))
 
 
 def as_panel(
-    data: Any, *, columns: Any = None, targets: Any = None, time: Any = None, trial: Any = None
+    data: Any,
+    *,
+    columns: Names = None,
+    targets: Names = None,
+    time: Names = None,
+    trial: Names = None,
 ) -> Panel:
-    """The panel of a path, a frame, an array or a list of trials."""
-    if isinstance(data, Panel):
-        if columns is None:
-            return data
-        return data.take_series(
-            [find(data.labels, c, "column") for c in dict.fromkeys([*columns, *(targets or ())])]
+    """A panel of at least two series, from anything that `read` takes or from a panel."""
+    panel = read(data, columns=columns, targets=targets, time=time, trial=trial)
+    if panel.n_series < 2:
+        aside = "".join(f" {note}" for note in panel.notes if note.startswith(SET_ASIDE))
+        raise DataError(
+            f"Too few series: at least two are needed, and the only usable one is "
+            f"{listed(panel.names)}.{aside} Add columns, or give several files to join them on "
+            "their clocks: lagwise discover a.csv b.csv (lagwise.read('a.csv', 'b.csv') in Python)."
         )
-    if isinstance(data, str | Path):
-        data = [data]
-    if isinstance(data, list | tuple) and isinstance(data[0], str | Path):
-        return read(*data, time=time, trial=trial, columns=columns, targets=targets)
-    if isinstance(data, list | tuple) or getattr(data, "ndim", 2) == 3:
-        frame = pd.concat(
-            [_frame(one).assign(trial=k) for k, one in enumerate(data)], ignore_index=True
-        )
-    else:
-        frame = _frame(data)
-    trial = trial or ("trial" if "trial" in frame else None)
-    codes, names = pd.factorize(frame.pop(trial)) if trial else (np.zeros(len(frame), int), ())
-    time = time or next((c for c in frame if str(c).lower() in ("time", "date", "t")), None)
-    when = None
-    if all(part in frame for part in _SPLIT):
-        when = pd.to_datetime(frame[_SPLIT])
-        frame = frame.drop(columns=_SPLIT)
-    elif time:
-        when = frame.pop(time)
-        when = when if when.dtype.kind in "iuf" else pd.to_datetime(when)
-    order = (
-        np.argsort(codes, kind="stable") if when is None else np.lexsort((when.to_numpy(), codes))
-    )
-    frame, codes = frame.iloc[order], codes[order]
-    times = None if when is None else when.to_numpy()[order]
-    clock = None
-    if times is not None and times.dtype.kind == "M":
-        hours = float(np.median(np.diff(times) / np.timedelta64(1, "h")))
-        clock = Clock(
-            "time", hours, "hour", tuple(p / hours for p in (24, 168, 8766) if p >= 2 * hours)
-        )
-    for name in targets or ():
-        find(list(frame), name, "target")
-    if columns is not None:
-        frame = frame.iloc[
-            :, [find(list(frame), c, "column") for c in dict.fromkeys([*columns, *(targets or ())])]
+    return panel
+
+
+def _are_paths(data: Any) -> bool:
+    is_list = isinstance(data, list | tuple) and len(data) > 0
+    return is_list and all(isinstance(one, str | os.PathLike) for one in data)
+
+
+def _record(table: Table, options: Options) -> Recording:
+    recording = record(table, options)
+    return resampled(recording, options.resample) if options.resample else recording
+
+
+def _record_files(files: Sequence[Path], options: Options) -> dict[str, Recording]:
+    """Each file or sheet, under a short name of its own."""
+    found = [(file, name, table) for file in files for name, table in read_file(file, options)]
+    names = [name for _, name, _ in found]
+    if len(set(names)) < len(names):
+        in_folders = len({file.name for file in files}) < len(files)
+        names = [
+            f"{file.parent.name if in_folders else file.name}.{name}" for file, name, _ in found
         ]
-    series, values, notes = [], [], []
-    for label, column in frame.items():
-        distinct = column.nunique()
-        if distinct < 2 or label == "No":
-            notes.append(f"Set aside {label}: a constant or a counter.")
-        elif column.dtype.kind in "iufb":
-            series.append(Series(label, "binary" if distinct == 2 else "continuous"))
-            values.append(column.to_numpy(float))
-        else:
-            found, words = pd.factorize(column, sort=True)
-            series.append(Series(label, "binary" if distinct == 2 else "categorical", tuple(words)))
-            values.append(np.where(found < 0, np.nan, found))
-    if len(series) < 2:
-        raise DataError("At least two usable series are needed.")
-    steps = np.arange(len(codes)) - np.searchsorted(codes, codes)
-    return Panel(
-        np.column_stack(values),
-        tuple(series),
-        codes,
-        steps,
-        clock,
-        times,
-        tuple(map(str, names)),
-        tuple(notes),
-    )
+    if len(set(names)) < len(names):
+        twice = next(
+            file for (file, _, _), n in zip(found, names, strict=True) if names.count(n) > 1
+        )
+        raise DataError(f"{twice.name} is given twice. Give each file once, under its own name.")
+    return {name: _record(table, options) for name, (_, _, table) in zip(names, found, strict=True)}
 
 
-def _frame(data: Any) -> pd.DataFrame:
-    if isinstance(data, np.ndarray):
-        return pd.DataFrame(data).add_prefix("x")
-    frame = data.to_pandas() if hasattr(data, "to_pandas") else pd.DataFrame(data)
-    return (
-        frame.reset_index(names="time")
-        if isinstance(frame.index, pd.DatetimeIndex)
-        else frame.copy()
-    )
+def _select(panel: Panel, options: Options) -> Panel:
+    """Some series of a panel, whose rows are settled already."""
+    if (options.time and not panel.clock) or (options.trial and not panel.trial_names):
+        option = "time" if options.time and not panel.clock else "trial"
+        raise SettingError(f"The data is read already. Give {flag(option)} when reading it.")
+    for name in options.targets:
+        for note in panel.notes if str(name) not in panel.names else ():
+            if note.startswith(SET_ASIDE) and quoted(name) in note:
+                raise DataError(f"The target {quoted(name)} cannot be analysed. {note}")
+    wanted, _ = pick(panel.labels, options)
+    return panel if wanted == list(range(panel.n_series)) else panel.take_series(wanted)

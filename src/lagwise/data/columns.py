@@ -1,0 +1,183 @@
+"""What each column is: a series of some kind, or something to set aside."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from lagwise import limits
+from lagwise.arrays import Array, Floats, Ints
+from lagwise.data.clocks import PARTS
+from lagwise.data.codes import find_codes, given_codes
+from lagwise.data.dates import MONTHS, WEEKDAY, is_date, is_time_of_day, mostly
+from lagwise.data.layouts import infinity_fault
+from lagwise.data.names import plain
+from lagwise.data.numerals import MISSING_AMONG_WORDS, without_words
+from lagwise.data.options import NONE, Options
+from lagwise.data.panel import Label
+from lagwise.data.table import Table, Text, is_whole
+
+_ROW_NAME = re.compile(
+    r"|no|nr|id|idx|index|row( ?(id|no|names?|number))?|obs|unnamed \d+|column 1"
+)
+_LABEL_NAME = re.compile(
+    r"(.* )?(name|id|comments?|notes?|remarks?|description|ticker)|.*(名称|代码)"
+)
+_CALENDAR_NAME = re.compile(
+    r"(is )?(week ?day|week ?end|dow|wday|season|day ?of ?(the )?(week|month)|week ?of ?year"
+    r"|hour of day|(day|month|week) (name|num|number))"
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column with its rows in order. It has values unless it is `aside` or has a `fault`.
+
+    Attributes:
+        aside: what it is instead of a series, to follow "it is".
+        fault: the message to stop with, if the column is wanted.
+        codes: the numbers in it that were read as missing.
+    """
+
+    label: Label
+    values: Floats | None = None
+    categories: tuple[str, ...] = ()
+    aside: str = ""
+    fault: str = ""
+    codes: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Order:
+    """The table's rows in time order (None if they are so already), and their trials and times."""
+
+    rows: Ints | None
+    trial: Ints
+    times: Array | None
+
+    def apply(self, values: Array) -> Array:
+        return np.ascontiguousarray(values) if self.rows is None else values[self.rows]
+
+
+def classify(table: Table, roles: dict[Label, str], order: Order, options: Options) -> list[Column]:
+    """Empty the table into columns. `roles` are those already in use, such as the clock."""
+    columns, given = [], given_codes(options.missing)
+    for label in list(table.columns):
+        if label in roles:
+            columns.append(Column(label, aside=roles[label]))
+        else:
+            columns.append(_column(table, label, order, given, options))
+        del table.columns[label]
+    if NONE[0] in options.missing:
+        return columns
+    found = find_codes(
+        {c.label: c.values for c in columns if c.values is not None and not c.categories}
+    )
+    return [_without(column, found.get(column.label, [])) for column in columns]
+
+
+def _column(
+    table: Table, label: Label, order: Order, given: list[float], options: Options
+) -> Column:
+    cells = table.columns[label]
+    if label in table.index:
+        return Column(label, aside="the index")
+    if isinstance(cells, Text) and (mostly(cells, is_date) or mostly(cells, is_time_of_day)):
+        return Column(label, aside="a date or a time, and not the clock")
+    if label in table.faults:
+        return Column(label, fault=table.faults[label])
+    if isinstance(cells, Text):
+        column = _categorical(label, cells, order, options)
+    elif cells.dtype.kind == "M":
+        return Column(label, aside="a date or a time, and not the clock")
+    else:
+        numbers = cells / np.timedelta64(1, "s") if cells.dtype.kind == "m" else cells
+        values = order.apply(numbers)
+        if np.inf not in given and np.isinf(values).any():
+            return Column(label, fault=infinity_fault(table, label))
+        if _is_counter(label, numbers, values, order):
+            return Column(label, aside="a counter")
+        column = _without(Column(label, values), given)
+    if not options.asks_for(label) and _is_calendar(column, order.times):
+        return Column(label, aside="part of the calendar")
+    return column
+
+
+def _without(column: Column, codes: list[float]) -> Column:
+    if column.values is None or not codes:
+        return column
+    present = [code for code in codes if (column.values == code).any()]
+    values = np.where(np.isin(column.values, present), np.nan, column.values)
+    return replace(column, values=values, codes=(*column.codes, *present))
+
+
+def _categorical(label: Label, text: Text, order: Order, options: Options) -> Column:
+    given = [word for word in options.missing if word != NONE[0]]
+    text = without_words(text, given if text.declared else [*MISSING_AMONG_WORDS, *given])
+    count, filled = len(text.words), int((text.codes >= 0).sum())
+    if count > limits.MAX_CATEGORIES:
+        return Column(label, aside=f"text with more than {limits.MAX_CATEGORIES} different values")
+    words = text.words.to_pylist()
+    if count > 1 and not text.declared and not options.asks_for(label):
+        if (
+            count > max(2, filled / 2)
+            or filled < len(text) / 2
+            or _LABEL_NAME.fullmatch(plain(label))
+        ):
+            return Column(label, aside="a label or a remark")
+        if all(word.lower() in MONTHS or re.fullmatch(WEEKDAY, word.lower()) for word in words):
+            return Column(label, aside="part of the calendar")
+    categories = words if text.declared else sorted(words)
+    codes = np.array([categories.index(word) for word in words], dtype=float)
+    return Column(label, order.apply(text.spread(codes, np.nan)), tuple(categories))
+
+
+def _is_counter(label: Label, as_given: Floats, values: Floats, order: Order) -> bool:
+    """Exactly even steps, by row or by time. A trend with any noise on it is a series."""
+    if len(values) < 5:
+        return False
+    for size in (12, len(values)):  # a glance at the start clears nearly every series
+        within = np.diff(order.trial[:size]) == 0
+        moves = np.diff(values[:size])[within]
+        rates = [moves, np.diff(as_given[:size])]
+        if order.times is not None:
+            elapsed = np.diff(order.times[:size]).astype(float)[within]
+            rates.append(moves[elapsed > 0] / elapsed[elapsed > 0])
+        if not any(map(_is_steady, rates)):
+            break
+    else:
+        return True
+    if not (_ROW_NAME.fullmatch(plain(label)) and is_whole(values)):
+        return False
+    # Row numbers from which some rows were removed, or that were shuffled with their rows.
+    moves = np.diff(np.sort(values))
+    return bool(moves.min() > 0 and (np.median(moves) == 1 or np.all(np.diff(as_given) > 0)))
+
+
+def _is_steady(moves: Floats) -> bool:
+    if len(moves) < 3 or moves[0] == 0:
+        return False
+    return bool(np.abs(moves - moves[0]).max() <= 1e-7 * abs(moves[0]))
+
+
+def _is_calendar(column: Column, times: Array | None) -> bool:
+    """Named like a part of the calendar, and moving as one."""
+    name, values = plain(column.label), column.values
+    if values is None or not (name in PARTS or _CALENDAR_NAME.fullmatch(name)):
+        return False
+    if not is_whole(values) or np.isnan(values).any() or values.min() == values.max():
+        return False
+    moves = np.diff(values)
+    moves = moves[moves != 0]
+    if np.mean((moves == 1) | (moves == values.min() - values.max())) >= 0.9 and np.ptp(values) > 1:
+        return True
+    if times is None or times.dtype.kind != "M":
+        return False
+    clock = pd.DatetimeIndex(times)
+    parts = (clock.year, clock.month, clock.day, clock.dayofweek, clock.hour, clock.minute)
+    for part in map(np.asarray, (*parts, clock.dayofyear, clock.isocalendar().week)):
+        pairs = len(np.unique(values + 1j * part.astype(float)))
+        if np.array_equal(values, part) or pairs == len(np.unique(part)) <= len(values) / 3:
+            return True
+    return False

@@ -1,0 +1,251 @@
+"""Text files: CSV, TSV and the like. A sample settles the dialect, and Arrow parses the rest."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from lagwise import limits
+from lagwise.data.frames import require_shape
+from lagwise.data.header import HEAD_ROWS, Header, find_header, finish
+from lagwise.data.names import counted, flag
+from lagwise.data.numerals import MISSING, are_numbers, proven_marks
+from lagwise.data.options import Options
+from lagwise.data.table import Cells, Table, Text
+from lagwise.errors import DataError
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
+_SAMPLE_BYTES = 1 << 21
+_SAMPLE_CELLS = 20_000
+_GAPS = sorted({form for word in MISSING for form in (word, word.upper(), word.title())} | {"NaN"})
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    encoding: str
+    separator: str = ","
+
+    def lines(self) -> Iterator[str]:
+        encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
+        with io.TextIOWrapper(pa.input_stream(self.path), encoding, newline="") as stream:
+            for line in stream:
+                yield " ".join(line.split()) if self.separator == " " else line
+
+    def records(self) -> Any:
+        return csv.reader(self.lines(), delimiter=self.separator, skipinitialspace=True)
+
+
+def read_delimited(path: Path, options: Options) -> Table:
+    with pa.input_stream(path) as stream:
+        sample = stream.read(_SAMPLE_BYTES)
+    encoding = options.encoding or _encoding(sample, path)
+    try:
+        separator = options.separator or _separator(_File(path, encoding))
+        table = _read(_File(path, encoding, separator), sample, options)
+    except UnicodeError:
+        raise DataError(
+            f"{path.name} is not all in the encoding {encoding}. Name its own with "
+            f"{flag('encoding')}, or save it as UTF-8."
+        ) from None
+    except csv.Error as error:
+        raise DataError(
+            f"{path.name} cannot be read as a table ({error}). Look for a quotation mark that is "
+            "never closed."
+        ) from None
+    if encoding != "utf-8":
+        table.notes.insert(0, f"The text was read as {encoding}; {flag('encoding')} changes that.")
+    return table
+
+
+def _encoding(sample: bytes, path: Path) -> str:
+    from charset_normalizer import from_bytes
+
+    if len(sample) == _SAMPLE_BYTES:  # end on a whole character
+        sample = re.sub(rb"(?s)^(.*[\r\n]\0?).*", rb"\1", sample)
+    found = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if found is None or "\0" in str(found):
+        raise DataError(
+            f"{path.name} is not text in UTF-8, UTF-16, Windows-1252 or GB18030. If it is text, "
+            f"name its encoding with {flag('encoding')}; else save it as CSV, xlsx or Parquet."
+        )
+    return found.encoding.replace("_", "-")
+
+
+def _separator(file: _File) -> str:
+    from clevercsv import Detector
+
+    lines = [line.rstrip("\r\n") for line in islice(file.lines(), HEAD_ROWS) if line.strip()]
+    if lines and (declared := re.fullmatch(r'"?sep=(.)"?', lines[0])):
+        return declared[1]
+    # The later lines are past any titles. A mark that most of them lack is not the separator.
+    late = lines[len(lines) // 2 :][:30] if len(lines) > 40 else lines
+    bare = [re.sub(r'"[^"]*"', "", line) for line in late]
+    marks = [mark for mark in "\t;|," if 2 * sum(mark in line for line in bare) > len(bare)]
+    if marks in ([], [","]) and sum(bool(re.search(r"\d +-?\d+,\d+ +-?\d", x)) for x in bare) > 2:
+        return " "
+    if len(marks) < 2:
+        return (
+            marks[0]
+            if marks
+            else " "
+            if 2 * sum(" " in x.strip() for x in bare) > len(bare)
+            else ","
+        )
+    # Commas that all stand between digits are part of the numbers.
+    if len(marks) == 2 and 2 * sum(not re.search(r"\D,|,\D", line) for line in bare) > len(bare):
+        return marks[0]
+    dialect = Detector().detect("\n".join(line[:2000] for line in late), delimiters=marks)
+    return str(dialect.delimiter) if dialect and dialect.delimiter else marks[0]
+
+
+def _read(file: _File, sample: bytes, options: Options) -> Table:
+    reader, head, ends, cells = file.records(), list[list[str]](), [0], 0
+    for row in islice(reader, HEAD_ROWS):
+        head.append(row)
+        ends.append(reader.line_num)
+        cells += len(row) if len(head) > 20 else 0
+        if cells > _SAMPLE_CELLS:
+            break
+    _require_size(file, sample, max(map(len, head), default=0), options)
+    header = find_header(head, file.path.name)
+    body = [row for row in head[header.start :] if len(row) == len(header.names)]
+    mark, types = _plain_columns(body, len(header.names), options)
+    try:
+        if file.separator == " " or any(
+            f'{file.separator} "' in x for x in islice(file.lines(), 99)
+        ):
+            raise pa.ArrowInvalid("Arrow does not skip the spaces before a field")
+        columns = _parse(file.path, types, file, ends[header.start], mark)
+    except (pa.ArrowInvalid, pa.ArrowCapacityError):
+        columns = _parse_uneven(file, header, types, mark)
+    pa.default_memory_pool().release_unused()
+    rows = np.arange(len(columns[0])) + header.start + 1
+    table = finish(header, columns, rows, file.path.name)
+    table.decimal, table.separator = mark, file.separator
+    return _without_empty_lines(table, file)
+
+
+def _require_size(file: _File, sample: bytes, width: int, options: Options) -> None:
+    rows = max(sample.count(b"\n"), sample.count(b"\r"))
+    rows *= max(1, file.path.stat().st_size // _SAMPLE_BYTES)
+    if rows > limits.MAX_ROWS / 2:  # near the limit, an estimate will not do
+        rows = -HEAD_ROWS
+        with pa.input_stream(file.path) as stream:
+            while rows <= limits.MAX_ROWS and (block := stream.read(1 << 24)):
+                rows += block.count(b"\n") or block.count(b"\r")
+    require_shape(rows, width, options)
+
+
+def _plain_columns(
+    body: list[list[str]], width: int, options: Options
+) -> tuple[str | None, list[pa.DataType]]:
+    """The decimal mark if the sample proves it, and the columns that Arrow can parse itself."""
+    marks = proven_marks([cell.strip() for row in body for cell in row])
+    mark = options.decimal or (marks.pop() if len(marks) == 1 else None)
+    fraction = rf"(?:{re.escape(mark)}\d*)?(?:[eE][+-]?\d+)?" if mark else ""
+    plain = re.compile(rf" *-?\d+{fraction} *", re.ASCII)
+    types = [pa.string()] * width
+    for position, cells in enumerate(zip(*body, strict=True)):
+        filled = [cell for cell in cells if cell not in _GAPS]
+        if filled and all(map(plain.fullmatch, filled)):
+            types[position] = pa.float64() if mark else pa.int64()
+    return mark, types
+
+
+def _parse(
+    source: Any, types: list[pa.DataType], file: _File, skip: int, mark: str | None
+) -> list[Cells]:
+    names = [str(position) for position in range(len(types))]
+    parsed = pyarrow.csv.read_csv(
+        source,
+        pyarrow.csv.ReadOptions(
+            column_names=names,
+            skip_rows=skip,
+            encoding=file.encoding,
+            block_size=1 << 22,
+            use_threads=False,  # threads read far ahead, and hold the whole file in memory
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=file.separator, ignore_empty_lines=False, newlines_in_values=True
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict(zip(names, types, strict=True)),
+            null_values=_GAPS,
+            decimal_point=mark or ".",
+        ),
+    ).columns
+    columns: list[Cells] = []
+    while parsed:
+        column = parsed.pop(0)
+        if column.type == pa.string():
+            columns.append(Text.of(column))
+        else:
+            columns.append(column.to_numpy().astype(np.float64, copy=False))
+    return columns
+
+
+def _parse_uneven(
+    file: _File, header: Header, types: list[pa.DataType], mark: str | None
+) -> list[Cells]:
+    """Rewrite rows of uneven length as even ones; if numbers still fail, keep all as text."""
+    width, buffer = len(types), io.BytesIO()
+    stream = io.TextIOWrapper(buffer, "utf-8", newline="")
+    writer, short, last = csv.writer(stream), [], 0
+    for number, row in enumerate(islice(file.records(), header.start, None), header.start + 1):
+        if row and row[0].startswith("#") and len(row) < width:
+            row = []
+        if len(row) != width and any(cell.strip() for cell in row):
+            if any(cell.strip() for cell in row[width:]) and are_numbers(row).any():
+                raise _uneven(file, number, len(row), width)
+            if any(header.names[len(row) :]):
+                short.append((number, row))
+        if len(row) >= width and any(row):
+            last = number
+        writer.writerow(row[:width] + [""] * (width - len(row)))
+    stream.flush()
+    cut = [
+        (number, row)
+        for number, row in short[:100]
+        if number < last or (len(row) > 1 and are_numbers(row[1:]).all() and row[0][:1].isdigit())
+    ]
+    # Some programs leave out empty cells at the end of a row. One or two short rows are damage.
+    if 0 < len(cut) < 3:
+        raise _uneven(file, cut[0][0], len(cut[0][1]), width)
+    if cut:
+        header.notes.append(
+            f"Some rows end early, first row {cut[0][0]}; their last cells are gaps."
+        )
+    even, data = _File(file.path, "utf-8"), pa.py_buffer(buffer.getbuffer())
+    with suppress(pa.ArrowInvalid):
+        return _parse(data, types, even, 0, mark)
+    return _parse(data, [pa.string()] * width, even, 0, mark)
+
+
+def _uneven(file: _File, number: int, fields: int, width: int) -> DataError:
+    return DataError(
+        f"Row {number} of {file.path.name} has {counted(fields, 'field')} where the table has "
+        f"{width}. Correct or remove that row. If {file.separator!r} is not what separates the "
+        f"fields, name the mark with {flag('separator')}."
+    )
+
+
+def _without_empty_lines(table: Table, file: _File) -> Table:
+    """An empty line is no row. A row of empty cells may be a gap, so it stays for now."""
+    if not table.blank_rows().any():
+        return table
+    empty = [
+        number
+        for number, row in enumerate(file.records(), 1)
+        if not row or (len(row) == 1 and not row[0].strip()) or row[0].startswith("#")
+    ]
+    return table.take(~(np.isin(table.rows, empty) & table.blank_rows()))

@@ -1,0 +1,63 @@
+"""A path as one or more tables, by the kind of file."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from lagwise.data.delimited import read_delimited
+from lagwise.data.frames import require_shape, table_of
+from lagwise.data.options import Options
+from lagwise.data.table import Table
+from lagwise.data.workbook import read_workbook
+from lagwise.errors import DataError, LagwiseError
+
+_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_PARQUET = {".parquet", ".pq"}
+_UNREAD = {".json", ".jsonl", ".zip", ".mat", ".h5", ".nc", ".pkl", ".npz", ".pdf", ".dta", ".rds"}
+
+
+def read_file(path: Path, options: Options) -> list[tuple[str, Table]]:
+    """The file's tables, each with a short name that tells it from other files or sheets."""
+    suffix = path.suffix.lower()
+    try:
+        if not path.is_file():
+            fault = "is not a file" if path.exists() else "does not exist"
+            raise DataError(f"{path} {fault}. Give the path of a CSV, xlsx or Parquet file.")
+        if suffix in _UNREAD:
+            raise DataError(f"{path.name} is not a kind that is read. Save it as CSV or Parquet.")
+        if suffix in _WORKBOOKS:
+            return read_workbook(path, options)
+        if suffix in _PARQUET or suffix == ".npy":
+            return [(path.stem, _read_binary(path, options))]
+        return [(path.stem, read_delimited(path, options))]
+    except LagwiseError:
+        raise
+    except (OSError, pa.ArrowException) as error:
+        raise _unreadable(path, error) from None
+
+
+def _read_binary(path: Path, options: Options) -> Table:
+    import pyarrow.parquet
+
+    if path.suffix.lower() == ".npy":
+        try:
+            array = np.load(path, mmap_mode="r", allow_pickle=False)
+        except (ValueError, EOFError) as error:
+            raise _unreadable(path, error) from None
+        return replace(table_of(array, options), source=path.name)
+    with pyarrow.parquet.ParquetFile(path) as file:
+        require_shape(file.metadata.num_rows, file.metadata.num_columns, options)
+        columns = file.read(use_threads=False)
+    frame = columns.to_pandas(split_blocks=True, self_destruct=True, date_as_object=False)
+    pa.default_memory_pool().release_unused()
+    return table_of(frame, options, path.name)
+
+
+def _unreadable(path: Path, error: Exception) -> DataError:
+    reason = getattr(error, "strerror", None) or str(error)
+    return DataError(
+        f"{path.name} cannot be read ({reason[:200]}). Check that it is whole, that it is of the "
+        "kind its name says, and that you may open it."
+    )

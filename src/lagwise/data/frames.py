@@ -1,0 +1,189 @@
+"""Frames, arrays and lists of them, as tables."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from lagwise import limits
+from lagwise.data.dates import without_zone
+from lagwise.data.names import flag, quoted
+from lagwise.data.options import Options
+from lagwise.data.panel import Label
+from lagwise.data.table import Cells, Table, Text, require_size
+from lagwise.errors import DataError
+
+_ACCEPTED = (
+    "Give a path, a pandas or polars frame, a dict of columns, an array of (rows, series), or a "
+    "list of frames or arrays, one for each trial."
+)
+_SPARE_COLUMNS = 20  # clocks and labels, which do not count as series
+
+
+def table_of(data: Any, options: Options, source: str = "") -> Table:
+    """Any data in memory as a table. The caller's object is only read."""
+    if _is_trials(data):
+        return _stack([_frame(one, options) for one in data], options)
+    frame, index = _with_index(_frame(data, options))
+    return _table(frame, np.arange(len(frame)) + bool(source), index=index, source=source)
+
+
+def require_shape(rows: float, columns: int, options: Options) -> None:
+    """Refuse, before it is read, a table that is plainly past the limits."""
+    may_shrink = columns <= limits.MAX_SERIES + _SPARE_COLUMNS or options.layout == "across"
+    require_size(rows, columns, chosen=may_shrink or bool(options.columns))
+
+
+def _is_trials(data: Any) -> bool:
+    if isinstance(data, list | tuple) and data:
+        first = data[0]
+        if isinstance(first, Mapping):
+            return all(np.ndim(column) for column in first.values())
+        if isinstance(first, list | tuple):
+            return bool(first) and isinstance(first[0], list | tuple | np.ndarray)
+        return len(getattr(first, "shape", ())) >= 2
+    return isinstance(data, np.ndarray) and data.ndim == 3 and len(data) > 0
+
+
+def _frame(data: Any, options: Options) -> pd.DataFrame:
+    if hasattr(data, "collect") and not isinstance(data, pd.DataFrame | pd.Series):
+        data = data.collect()
+    shape = getattr(data, "shape", ())
+    if len(shape) == 2:
+        require_shape(shape[0], shape[1], options)
+    if not isinstance(data, pd.DataFrame) and hasattr(data, "to_pandas"):
+        data = data.to_pandas()
+    if isinstance(data, pd.DataFrame):
+        return data
+    try:
+        records = isinstance(data, list) and data and isinstance(data[0], Mapping)
+        if records or isinstance(data, Mapping | pd.Series):
+            return pd.DataFrame(data)
+        if isinstance(data, list | tuple) and data and len(getattr(data[0], "shape", ())) == 1:
+            raise DataError(
+                "A list of one-dimensional arrays could be rows, series or trials. Give a dict "
+                "of columns, or one array of (rows, series)."
+            )
+        return _array_frame(data)
+    except DataError:
+        raise
+    except (ValueError, TypeError) as error:
+        raise DataError(f"The data is not a table ({error}). {_ACCEPTED}") from None
+
+
+def _array_frame(data: Any) -> pd.DataFrame:
+    array = np.asanyarray(data, dtype=object if isinstance(data, list | tuple) else None)
+    if array.dtype.names:
+        return pd.DataFrame(array)
+    if array.ndim not in (1, 2):
+        what = f"has {array.ndim} dimensions" if array.ndim else f"is a {type(data).__name__}"
+        raise DataError(f"The data {what}. {_ACCEPTED}")
+    if array.dtype == object and array.size and np.ndim(array.flat[0]):
+        raise DataError(f"The rows of the data differ in length. {_ACCEPTED}")
+    frame = pd.DataFrame(array, copy=np.ma.isMaskedArray(array))
+    frame.columns = [f"x{position}" for position in range(frame.shape[1])]
+    return frame
+
+
+def _with_index(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Label, ...]]:
+    """The frame with its index as columns, unless that is only pandas' own numbering."""
+    index = frame.index
+    if index.nlevels == 1 and index.name is None and index.dtype.kind in "iu":
+        return frame, ()
+    frame, added = frame.copy(deep=False), list[Label]()
+    frame.columns = pd.Index([_label(column) for column in frame.columns], dtype=object)
+    for level, name in enumerate(index.names):
+        if name is None and index.nlevels > 1:
+            name = "time" if level == index.nlevels - 1 else f"level {level}"
+        elif name is None:
+            name = "index"
+        elif _label(name) in frame.columns:
+            continue
+        label = f"{name} (index)" if name in frame.columns else _label(name)
+        frame.insert(len(added), label, index.get_level_values(level))
+        added.append(label)
+    return frame, tuple(added)
+
+
+def _stack(frames: Sequence[pd.DataFrame], options: Options) -> Table:
+    """Trials one after another, with columns matched by name."""
+    lengths = np.array([len(frame) for frame in frames])
+    require_shape(lengths.sum(), frames[0].shape[1], options)
+    flat, indexes = zip(*map(_with_index, frames), strict=True)
+    for number, frame in enumerate(flat):
+        if not len(frame) or not frame.columns.is_unique:
+            fault = "two columns of one name" if len(frame) else "no rows"
+            raise DataError(f"Trial {number} (counting from 0) has {fault}. Mend or remove it.")
+    joined = pd.concat(flat, ignore_index=True)
+    parts = np.repeat(np.arange(len(flat)), lengths)
+    rows = np.arange(len(joined)) - (np.cumsum(lengths) - lengths)[parts]
+    table = _table(joined, rows, index=indexes[0], parts=parts)
+    for number, frame in enumerate(flat):
+        if frame.shape[1] < joined.shape[1]:
+            for column in joined.columns.difference(frame.columns, sort=False):
+                table.faults.setdefault(
+                    _label(column),
+                    f"Trial {number} (counting from 0) has no column {quoted(column)}. Give every "
+                    f"trial the same columns, or choose those they share with {flag('columns')}.",
+                )
+    return table
+
+
+def _table(frame: pd.DataFrame, rows: Any, **rest: Any) -> Table:
+    labels = [_label(column) for column in frame.columns]
+    table = Table.of(labels, (_cells(column) for _, column in frame.items()), rows, **rest)
+    for label, dtype in zip(labels, frame.dtypes, strict=True):
+        if dtype.kind == "c":
+            table.faults[label] = (
+                f"Column {quoted(label)} holds complex numbers. Give their real and imaginary "
+                "parts, or their size, as columns."
+            )
+    return table
+
+
+def _label(column: Any) -> Label:
+    if isinstance(column, tuple):
+        return ".".join(str(part) for part in column if part != "")
+    is_integer = isinstance(column, int | np.integer) and not isinstance(column, bool)
+    return int(column) if is_integer else str(column)
+
+
+def _cells(column: pd.Series) -> Cells:
+    if column.dtype == object:
+        column = column.infer_objects()
+    dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        if dtype.categories.dtype.kind in "Mm":
+            return _cells(pd.Series(np.asarray(column)))
+        words = pa.array([str(word) for word in dtype.categories], pa.string())
+        return Text(column.cat.codes.to_numpy(np.int32), words, declared=True)[:]
+    if isinstance(dtype, pd.PeriodDtype):
+        return _cells(column.dt.to_timestamp())
+    if dtype.kind in "fiub":
+        if isinstance(dtype, np.dtype):
+            return column.to_numpy().astype(np.float64, copy=False)
+        return column.to_numpy(np.float64, na_value=np.nan)
+    if dtype.kind == "c":
+        return np.full(len(column), np.nan)
+    if dtype.kind == "m":
+        return column.to_numpy("timedelta64[us]")
+    if dtype.kind == "M":
+        moments = pd.DatetimeIndex(column)
+        wall = moments.tz_localize(None).to_numpy("datetime64[us]")
+        if moments.tz is None:
+            return wall
+        return without_zone(wall, moments.tz_convert(None).to_numpy("datetime64[us]"))
+    if isinstance(dtype, pd.StringDtype):
+        return Text.of(pa.chunked_array(pa.array(column, pa.large_string())))
+    gaps = column.isna().to_numpy()
+    return Text.of([None if gap else as_text(cell) for cell, gap in zip(column, gaps, strict=True)])
+
+
+def as_text(cell: object) -> str:
+    """A cell as text. A fraction gets an exponent, so that 1.234 cannot be taken for 1234."""
+    if not isinstance(cell, float | np.floating):
+        return str(cell)
+    text = repr(float(cell)).removesuffix(".0")
+    return f"{text}e0" if "." in text and "e" not in text else text

@@ -1,0 +1,171 @@
+"""Long tables, and tables with time running across, turned into one column a series."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from lagwise.arrays import Ints
+from lagwise.data.clocks import Timing
+from lagwise.data.dates import is_date, mostly
+from lagwise.data.header import period_names
+from lagwise.data.names import flag, listed, plain, quoted
+from lagwise.data.numerals import read_numbers
+from lagwise.data.options import Options
+from lagwise.data.panel import Label
+from lagwise.data.table import (
+    Cells,
+    Table,
+    Text,
+    is_empty,
+    is_numeric,
+    is_whole,
+    require_size,
+    spelled,
+)
+from lagwise.data.trials import Groups
+from lagwise.errors import DataError
+
+_SERIES = re.compile(
+    r"(series|variable|var|metric|indicator|parameter|measure|signal|channel|sensor|tag|key|name"
+    r"|field|item|symbol|ticker|unique)( ?(id|name|code))?"
+)
+_VALUE = re.compile(r"(obs )?(value|val|reading|measurement|wert|valeur|valor)")
+
+
+def turn_across(table: Table, options: Options) -> Table:
+    """If each row is a series and the columns are times, the table turned round."""
+    labels = list(table.columns)
+    texts = [label for label in labels if isinstance(table.columns[label], Text)]
+    if options.layout != "across" and (options.layout or options.time or not texts):
+        return table
+    periods = period_names([str(label) for label in labels])
+    if options.layout != "across" and (not periods or any(_is_dated(table, one) for one in texts)):
+        return table
+    steps = [labels[position] for position in periods] or [
+        label for label in labels if label not in texts or label in table.faults
+    ]
+    table = table.take(~table.blank_rows())
+    filled = [n for n, label in enumerate(steps) if not is_empty(table.columns[label]).all()]
+    if not filled:
+        raise DataError(f"No column{table.of_source} holds numbers, so time cannot run across.")
+    kept = slice(filled[0], filled[-1] + 1)
+    require_size(len(steps), len(table), chosen=bool(options.columns))
+    values = np.column_stack([_numbers(table, label) for label in steps[kept]])
+    naming = _naming_columns(table, [label for label in texts if label not in steps])
+    names: list[Label] = [
+        ".".join(spelled(table.columns[label], row) for label in naming) or f"x{row}"
+        for row in range(len(table))
+    ]
+    turned = Table.of(
+        names, values, np.arange(values.shape[1]), source=table.source, notes=table.notes
+    )
+    if periods:
+        turned.columns = {"time": Text.of(list(periods.values())[kept])} | turned.columns
+        read_numbers(turned, options)
+    named = f", named by {listed(naming)}" if naming else ""
+    turned.notes.append(f"Time runs across the columns, so each row was read as a series{named}.")
+    return turned
+
+
+def series_column(table: Table, taken: Sequence[Label], options: Options) -> Label | None:
+    """The column that says which series each row belongs to, if its name tells."""
+    if options.layout not in (None, "long"):
+        return None
+    for label, cells in table.columns.items():
+        named = label not in taken and _SERIES.fullmatch(plain(label))
+        if named and isinstance(cells, Text) and 1 < len(cells.words) <= len(table) / 2:
+            values = value_columns(table, [*taken, label])
+            if len(values) == 1 or options.layout == "long":
+                return label
+    return None
+
+
+def value_columns(table: Table, taken: Sequence[Label]) -> list[Label]:
+    """The columns of readings: the one called "value", or else all that vary."""
+    found = [
+        label
+        for label, cells in table.columns.items()
+        if label not in taken and (label in table.faults or _is_measured(cells))
+    ]
+    named = [label for label in found if _VALUE.fullmatch(plain(label))]
+    fractional = [label for label in found if not is_whole(table.columns[label])]
+    return named if len(named) == 1 and set(fractional) <= set(named) else found
+
+
+def widen(
+    table: Table, by: Label, timing: Timing | None, groups: Groups, options: Options
+) -> tuple[Table, Ints]:
+    """A long table with one column a series, and the old row that heads each new one."""
+    clock = timing.labels if timing else ()
+    values = value_columns(table, [by, *clock, *groups.labels])
+    if not values:
+        raise DataError(f"No column{table.of_source} holds the values of {quoted(by)}.")
+    series = Groups(np.zeros(len(table), np.int64)).split(table, by)
+    keys = pd.DataFrame({"trial": groups.codes, "time": timing.times if timing else 0})
+    keys["repeat"] = keys.groupby(["trial", "time", series.codes]).cumcount()
+    rows = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
+    heads = np.unique(rows, return_index=True)[1]
+    require_size(len(heads), series.count * len(values), chosen=bool(options.columns))
+    columns: dict[Label, Cells] = {}
+    for label in values:
+        wide = np.full((series.count, len(heads)), np.nan)
+        wide[series.codes, rows] = _numbers(table, label)
+        for name, column in zip(series.names(replace(table, parts=None)), wide, strict=True):
+            columns[name if len(values) == 1 else f"{name}.{label}"] = column
+    unused = [one for one in table.columns if one not in (by, *values, *clock, *groups.labels)]
+    table.notes.append(
+        f"The table is long: {quoted(by)} names the series and {listed(values)} holds the values."
+        + (f" Not used: {listed(unused)}." if unused else "")
+    )
+    return replace(
+        replace(table, columns={}).take(heads), columns=columns, faults={}, index=()
+    ), heads
+
+
+def _is_dated(table: Table, label: Label) -> bool:
+    cells = table.columns[label]
+    return isinstance(cells, Text) and len(cells.words) > 1 and mostly(cells, is_date)
+
+
+def _is_measured(cells: Cells) -> bool:
+    if not is_numeric(cells):
+        return False
+    known = cells[np.isfinite(cells)]
+    return len(known) > 1 and known.min() < known.max() and not np.all(np.diff(known) == 1)
+
+
+def _numbers(table: Table, label: Label) -> np.ndarray:
+    cells = table.columns[label]
+    if label in table.faults:
+        raise DataError(table.faults[label])
+    if not is_numeric(cells):
+        raise DataError(
+            f"Column {quoted(label)}{table.of_source} should hold numbers in this layout. Correct "
+            f"it, or give 'wide' to {flag('layout')}."
+        )
+    if np.isinf(cells).any():
+        raise DataError(infinity_fault(table, label))
+    return cells
+
+
+def infinity_fault(table: Table, label: Label) -> str:
+    row = np.argmax(np.isinf(np.asarray(table.columns[label])))
+    return (
+        f"There is an infinity in {table.where(row, label)}. Correct it, or give 'inf' to "
+        f"{flag('missing')} to read it as a gap."
+    )
+
+
+def _naming_columns(table: Table, texts: list[Label]) -> list[Label]:
+    """The first column that gives each row its own name, or else the few that together do."""
+    start = Groups(np.zeros(len(table), np.int64))
+    groups = start
+    for label in texts:
+        if start.split(table, label).count == len(table):
+            return [label]
+        finer = groups.split(table, label)
+        groups = finer if finer.count > groups.count else groups
+    return list(groups.labels)

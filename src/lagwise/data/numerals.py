@@ -1,0 +1,177 @@
+"""Numbers as people write them: decimal commas, thousands marks, signs, units, missing words."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lagwise.arrays import Bools, Floats
+from lagwise.data.names import flag, listed, quoted
+from lagwise.data.options import Options
+from lagwise.data.panel import Label
+from lagwise.data.table import Table, Text, spelled
+
+# Among words, "none" or "-" may be a category. Among numbers it is a gap.
+MISSING_AMONG_WORDS = frozenset(["na", "n/a", "#n/a", "nan", "null", "<na>", "nat", "?", "\\n"])
+MISSING = MISSING_AMONG_WORDS | {
+    *("", ".", "..", "...", "…", "-", "--", "---", "–", "—", ":", "-nan", "#na", "#nv"),
+    *("none", "nil", "missing", "n.a.", "n.a", "n.d.", "nd", "no data", "nodata"),
+}
+
+_MONEY = "[$€£¥₹]"
+_REWRITES = (
+    (r"[−–‒]", "-"),
+    (rf"\s*{_MONEY}\s*|\s*%$|^'", ""),
+    (r"^\((.*)\)$", r"-\1"),
+    (r"^([\d.,' ]*\d)-$", r"-\1"),
+    (r"(\d)[ '’](\d{3})", r"\1\2"),
+    (r"(\d)[ '’](\d{3})", r"\1\2"),  # again, since neighbouring groups overlap
+    (r"^\+", ""),
+    (r"(\d)\s?[kK]$", r"\1e3"),
+    (r"(\d)M$", r"\1e6"),
+    (r"(\d)B$", r"\1e9"),
+    (r"(?i)^true$", "1"),
+    (r"(?i)^false$", "0"),
+)
+_PLAIN = r"(?i)^-?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_EXPONENT = r"(?i)^-?(\d+[.,]?\d*e[+-]?\d+|inf|infinity)$"
+_SPELLING = {
+    ".": r"^-?((\d+|[1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?|\.\d+)$",
+    ",": r"^-?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)$",
+}
+_WITH_UNIT = re.compile(r"[-+−]?[\d.,]*\d(\s*[^\d\s.,][^\d]{0,7}\d?)")
+_OTHER = {".": ",", ",": "."}
+
+
+@dataclass(frozen=True)
+class _Words:
+    """Distinct cells, tidied, and which of them are numbers under each decimal mark."""
+
+    tidy: pa.Array
+    fits: dict[str, Bools]
+
+    @classmethod
+    def of(cls, words: pa.Array) -> "_Words":
+        if not matches(words, _PLAIN).all():
+            words = pc.utf8_normalize(words, "NFKC")
+            for pattern, replacement in _REWRITES:
+                words = pc.replace_substring_regex(words, pattern, replacement)
+        exponent = matches(words, _EXPONENT)
+        return cls(words, {mark: exponent | matches(words, _SPELLING[mark]) for mark in ".,"})
+
+    @property
+    def numeric(self) -> Bools:
+        return self.fits["."] | self.fits[","]
+
+    def proof(self, mark: str) -> int:
+        """How many can be read only with this decimal mark."""
+        return int((self.fits[mark] & ~self.fits[_OTHER[mark]]).sum())
+
+    def values(self, mark: str) -> Floats:
+        bare = pc.replace_substring(self.tidy, _OTHER[mark], "")
+        bare = pc.if_else(matches(self.tidy, _EXPONENT), self.tidy, bare)
+        bare = pc.if_else(self.fits[mark], pc.replace_substring(bare, ",", "."), None)
+        return np.asarray(bare.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def matches(words: pa.Array, pattern: str) -> Bools:
+    return np.asarray(pc.match_substring_regex(words, pattern).to_numpy(zero_copy_only=False))
+
+
+def are_numbers(cells: list[str]) -> Bools:
+    return _Words.of(pa.array(cells, pa.string())).numeric
+
+
+def proven_marks(cells: list[str]) -> set[str]:
+    """The decimal marks that some of these cells cannot be read without."""
+    words = _Words.of(pa.array(cells, pa.string()))
+    return {mark for mark in ".," if words.proof(mark)}
+
+
+def without_words(text: Text, words: Iterable[str]) -> Text:
+    unwanted = pa.array([word.lower() for word in words], pa.string())
+    found = pc.is_in(pc.utf8_lower(text.words), unwanted).to_numpy(zero_copy_only=False)
+    return text.keeping(~found) if found.any() else text
+
+
+def read_numbers(table: Table, options: Options) -> None:
+    """Turn the table's columns of written numbers into numbers, or record why one cannot be."""
+    found: dict[Label, tuple[Text, _Words]] = {}
+    for label, cells in table.columns.items():
+        if isinstance(cells, Text) and not cells.declared:
+            text = without_words(cells, [*MISSING, *options.missing])
+            words = _numerals(text)
+            if words is not None:
+                found[label] = text, words
+    marks = {mark for _, words in found.values() for mark in ".," if words.proof(mark)}
+    marks |= {table.decimal} if table.decimal else set()
+    commas = table.decimal == ","
+    for label, (text, words) in found.items():
+        mark = options.decimal or _decimal_mark(words, marks, table.separator)
+        if mark is None:
+            table.faults[label] = _unclear(table, label, text, words)
+        elif not words.fits[mark].all():
+            table.faults[label] = _stray(table, label, text, words.fits[mark])
+        else:
+            table.columns[label] = text.spread(words.values(mark), np.nan)
+            commas |= mark == ","
+    if commas:
+        table.notes.append("Numbers were read with a decimal comma.")
+
+
+def _numerals(text: Text) -> _Words | None:
+    """The column's words, if it is meant to hold numbers."""
+    sample = text.sample()
+    distinct = text.words[:: len(text.words) // 40 + 1].to_pylist()
+    units = Counter(found[1] for word in distinct if (found := _WITH_UNIT.fullmatch(word)))
+    numeric = are_numbers(sample + distinct)
+    by_row, by_word = numeric[: len(sample)].sum(), numeric[len(sample) :].sum()
+    if 2 * by_row >= len(sample) or (2 * by_word > len(distinct) and by_word > 2):
+        return _Words.of(text.words)
+    if len(distinct) > 3 and 2 * units.total() > len(distinct):
+        unit, count = units.most_common(1)[0]
+        # A few values with different endings, such as 1st and 2nd, are categories.
+        if not re.search(r"[-/:_年]|^\s*[QMWH]\d", unit[:2]) and (
+            count == len(distinct) or len(distinct) > 12
+        ):
+            return _Words.of(pc.replace_substring_regex(text.words, f"\\Q{unit}\\E$", ""))
+    return None
+
+
+def _decimal_mark(words: _Words, in_file: set[str], separator: str) -> str | None:
+    """The column's own evidence decides, then the rest of the file's."""
+    points, commas = words.proof("."), words.proof(",")
+    if points or commas:
+        return "." if points >= commas else ","
+    if not matches(words.tidy, r"^[^eE]*[.,][^eE]*$").any():
+        return "."
+    if len(in_file) == 1:
+        return next(iter(in_file))
+    if matches(words.tidy, ",").any():
+        return "." if separator == "," and not in_file else None
+    hundreds = matches(words.tidy, r"^-?\d{3}$").any()
+    return None if hundreds and (separator == ";" or in_file) else "."
+
+
+def _unclear(table: Table, label: Label, text: Text, words: _Words) -> str:
+    row = np.argmax(text.spread(matches(words.tidy, "[.,]"), False))
+    return (
+        f"{quoted(spelled(text, row))} in {table.where(row, label)} could have a decimal mark or "
+        f"a thousands mark. Give the decimal mark, ',' or '.', to {flag('decimal')}."
+    )
+
+
+def _stray(table: Table, label: Label, text: Text, fits: Bools) -> str:
+    rows = np.flatnonzero(text.spread(~fits, False))
+    others = [word for word in text.words.filter(~fits)[:5].to_pylist()]
+    others = [word for word in others if word != spelled(text, rows[0])]
+    also = f" The column also has {listed(others, most=4)}." if others else ""
+    return (
+        f"{quoted(spelled(text, rows[0]))} in {table.where(rows[0], label)} is not a number like "
+        f"the rest of the column.{also} Correct it, give it to {flag('missing')} if it marks a "
+        f"gap, or leave the column out with {flag('columns')}."
+    )

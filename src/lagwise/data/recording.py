@@ -1,0 +1,147 @@
+"""From a table to a recording: its clock and trials found, its rows in order."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lagwise.arrays import Array, Ints
+from lagwise.data import layouts, trials
+from lagwise.data.clocks import Timing, find_clock
+from lagwise.data.columns import Column, Order, classify
+from lagwise.data.names import counted, listed
+from lagwise.data.numerals import read_numbers
+from lagwise.data.options import NONE, Options
+from lagwise.data.panel import Label
+from lagwise.data.table import Table, is_empty, spelled
+from lagwise.data.trials import Groups
+from lagwise.errors import DataError
+
+THE_CLOCK, THE_TRIAL = "the clock", "the trial's name"
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Columns whose rows are sorted by trial and time, but not yet laid on an even clock."""
+
+    columns: list[Column]
+    trial: Ints
+    trial_names: tuple[str, ...]
+    timing: Timing | None
+    notes: list[str]
+
+    def take(self, rows: Array) -> "Recording":
+        return replace(
+            self,
+            columns=[
+                column if column.values is None else replace(column, values=column.values[rows])
+                for column in self.columns
+            ],
+            trial=self.trial[rows],
+            timing=self.timing and replace(self.timing, times=self.timing.times[rows]),
+        )
+
+
+def record(table: Table, options: Options) -> Recording:
+    """Work out the role of every column. The table is used up."""
+    if not len(table) or not table.columns:
+        raise DataError(f"The data{table.of_source} has no {'columns' if len(table) else 'rows'}.")
+    read_numbers(table, options)
+    table = layouts.turn_across(table, options)
+    table, groups, timing = _find_structure(table, options)
+    by = layouts.series_column(table, [*groups.labels, *(timing.labels if timing else ())], options)
+    if timing:
+        groups, timing, by = _settle_repeats(table, groups, timing, by, options)
+    if by is None and options.layout == "long":
+        raise DataError(
+            f"No column{table.of_source} says which series each row belongs to. A long table has "
+            "a time, a column of names such as 'series', and a column of values."
+        )
+    names = groups.names(table) if groups.labels or table.parts is not None else ()
+    roles = dict.fromkeys(groups.labels, THE_TRIAL)
+    roles |= dict.fromkeys(timing.labels if timing else (), THE_CLOCK)
+    if groups.labels:
+        table.notes.append(f"{listed(groups.labels)} marks {counted(len(names), 'trial')}.")
+    trial = groups.codes
+    if by is not None:
+        table, heads = layouts.widen(table, by, timing, groups, options)
+        roles, trial = {}, trial[heads]
+        timing = timing and replace(timing, times=timing.times[heads])
+    order = _sort(trial, timing, table.notes)
+    if timing and order.times is not None:
+        timing = replace(timing, times=order.times)
+    return Recording(
+        classify(table, roles, order, options), order.trial, names, timing, table.notes
+    )
+
+
+def _find_structure(table: Table, options: Options) -> tuple[Table, Groups, Timing | None]:
+    """The trials and the clock. Without either, an empty row is a gap; with one, it is no row."""
+    blank = table.blank_rows()
+    if blank.all():
+        raise DataError(f"The data{table.of_source} has no values: every cell is empty.")
+    filled = table.take(~blank) if blank.any() else table
+    groups = trials.declared_trials(filled, options)
+    timing = find_clock(filled, groups.codes, groups.labels, options)
+    if timing is None:
+        groups = trials.unclocked_trials(filled, groups, options)
+        if groups.labels:
+            return filled, groups, None
+        return (
+            table,
+            Groups(np.zeros(len(table), np.int64) if table.parts is None else table.parts),
+            None,
+        )
+    if np.isnan(timing.times).any():
+        row = int(np.argmax(np.isnan(timing.times)))
+        cells = [filled.columns[label] for label in timing.labels]
+        written = " ".join(spelled(column, row) for column in cells)
+        absent = any(is_empty(column)[row] for column in cells)
+        raise DataError(
+            f"The clock, {listed(timing.labels)}, {'is empty' if absent else f'reads {written!r}'} "
+            f"in {filled.where(row)}. Give that row a valid time, or remove it."
+        )
+    return filled, groups, timing
+
+
+def _settle_repeats(
+    table: Table, groups: Groups, timing: Timing, by: Label | None, options: Options
+) -> tuple[Groups, Timing, Label | None]:
+    """Explain times that repeat: by series in a long table, by trials, or by summer time."""
+    finest = groups if by is None else groups.split(table, by)
+    repeats = trials.repeated(finest.codes, timing.times)
+    if not repeats.any():
+        return groups, timing, by
+    label, likely = trials.separating_labels(table, finest, timing.times, timing.labels, options)
+    if (
+        label is None
+        and (times := trials.standard_time(finest.codes, timing.times, repeats)) is not None
+    ):
+        table.notes.append(
+            "An hour repeats where summer time ends, so the clock was put on standard time."
+        )
+        return groups, replace(timing, times=times), by
+    if by is None and likely is not None and (label is not None or options.layout == "long"):
+        values = layouts.value_columns(table, [likely, *groups.labels, *timing.labels])
+        if options.layout == "long" or (options.layout is None and len(values) == 1):
+            return _settle_repeats(table, groups, timing, likely, options)
+    if label is not None and options.trial != NONE:
+        return groups.split(table, label), timing, by
+    if options.resample and likely is None:
+        return groups, timing, by
+    raise trials.repeat_error(table, finest, timing.times, repeats, likely)
+
+
+def _sort(trial: Ints, timing: Timing | None, notes: list[str]) -> Order:
+    times = timing.times if timing else None
+    moves = np.diff(trial)
+    if np.all(moves >= 0) and (times is None or np.all((times[1:] >= times[:-1]) | (moves > 0))):
+        return Order(None, trial, times)
+    if times is None:
+        rows = np.argsort(trial, kind="stable")
+        return Order(rows, trial[rows], None)
+    rows = np.lexsort((times, trial))
+    backwards = (np.diff(rows) < 0)[np.diff(trial[rows]) == 0]
+    if backwards.any():
+        was = "newest first" if backwards.all() else "out of order"
+        notes.append(f"The rows were {was}, and are now oldest first.")
+    return Order(rows, trial[rows], times[rows])

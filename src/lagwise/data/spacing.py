@@ -1,0 +1,149 @@
+"""The step of a clock, and how many steps lie between each row and the next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagwise.arrays import Array, Floats, Ints
+from lagwise.data.clocks import Timing
+from lagwise.data.dates import DAY, MONTH
+from lagwise.data.names import counted, flag, quoted
+from lagwise.data.panel import Clock
+from lagwise.data.table import spelled
+from lagwise.errors import DataError
+
+BUSINESS_DAY = "business day"
+SECONDS = {
+    "year": 12 * MONTH,
+    "quarter": 3 * MONTH,
+    "month": MONTH,
+    "week": 7 * DAY,
+    "day": DAY,
+    "hour": 3600.0,
+    "minute": 60.0,
+    "second": 1.0,
+    "millisecond": 1e-3,
+    "microsecond": 1e-6,
+}
+_LONGEST_HOLIDAY = 10  # business days; a longer closure is a gap
+
+
+@dataclass(frozen=True)
+class Spacing:
+    """The clock, and the steps from each row to the next (1 from one trial to the next)."""
+
+    clock: Clock
+    moves: Ints
+    notes: tuple[str, ...] = ()
+
+
+def measure(timing: Timing, trial: Ints) -> Spacing:
+    """Find the step, allowing for absent rows, uneven months, weekends and a little jitter."""
+    within = np.diff(trial) == 0
+    dated = timing.times.dtype.kind == "M"
+    apart = np.diff(timing.times)[within]
+    apart = apart / np.timedelta64(1, "s") if dated else apart
+    if not len(apart):
+        raise DataError(f"No trial has two readings of the clock {quoted(timing.name)}.")
+    step = _usual_step(apart)
+    clock, step = _calendar_clock(timing, step) if dated else (_plain_clock(timing, step), step)
+    moves = np.ones(len(within), dtype=np.int64)
+    if dated and (clock.size, clock.unit) == (1, "day") and (week := _working_week(timing.times)):
+        return _business_days(timing, within, week)
+    ratio = np.minimum(apart / step, 2.0**52)
+    moves[within] = np.maximum(np.rint(ratio), 1)
+    uneven = np.abs(ratio - moves[within]) > 0.12
+    if np.mean(ratio < 0.5) > (0.1 if uneven.mean() > 0.3 else 0.02) and (ratio < 0.5).sum() > 1:
+        row = np.flatnonzero(within)[np.argmax(ratio < 0.5)]
+        raise DataError(
+            f"The clock {quoted(timing.name)} has no even step: rows are usually "
+            f"{clock.describe()} apart, but many are much closer, first at "
+            f"{spelled(timing.times, row)}. Average them to one step with {flag('resample')}, or "
+            f"give 'none' to {flag('time')} to count each row as a step."
+        )
+    if not uneven.any():
+        return Spacing(clock, moves)
+    if not within.all() or not _fits_one_grid(np.cumsum(apart)):
+        note = "each was counted as the nearest whole number of steps, and at least one"
+    else:
+        moves[:], note = 1, "each was counted as one step"
+    return Spacing(
+        clock, moves, (f"The clock is uneven at {counted(int(uneven.sum()), 'interval')}; {note}.",)
+    )
+
+
+def _fits_one_grid(elapsed: Floats) -> bool:
+    """Whether every reading is nearest to its own tick of a clock with no gaps."""
+    ticks = np.arange(len(elapsed) + 1)
+    elapsed = np.append(0, elapsed)
+    slope, start = np.polyfit(ticks, elapsed, 1)
+    off = np.abs(elapsed - start - slope * ticks) / slope
+    return bool(off.max() < 0.45 and np.diff(elapsed).max() < 1.8 * slope)
+
+
+def _usual_step(apart: Floats) -> float:
+    """The mean of the intervals around the commonest one."""
+    sample = apart[:: len(apart) // 100_000 + 1]
+    bins, counts = np.unique(np.rint(8 * np.log2(sample)), return_counts=True)
+    common = counts >= max(0.7 * counts.max(), 0.2 * len(sample))
+    guess = (
+        2 ** (bins[np.argmax(common)] / 8)
+        if common.any()
+        else np.quantile(sample, 0.5, method="lower")
+    )
+    near = apart[(apart > 0.6 * guess) & (apart < 1.4 * guess)]
+    middle = float(np.median(near))
+    return middle if np.mean(np.abs(near / middle - 1) < 1e-6) > 0.8 else float(near.mean())
+
+
+def _calendar_clock(timing: Timing, step: float) -> tuple[Clock, float]:
+    """The step in the largest unit that it is a whole number of."""
+    days = timing.times[:100].astype("M8[D]")
+    same_day = len(np.unique(days - days.astype("M8[M]"))) == 1
+    for unit, seconds in SECONDS.items():
+        size = round(step / seconds)
+        slack = (0.1 if same_day else 0.012) if seconds >= MONTH else 0.02
+        if size and abs(step / seconds - size) <= slack * min(size, 2):
+            break
+    else:
+        return Clock(timing.name, float(f"{step:.6g}"), "second", _periods(step)), step
+    return Clock(timing.name, float(size), unit, _periods(size * seconds)), size * seconds
+
+
+def _plain_clock(timing: Timing, step: float) -> Clock:
+    size, unit = float(f"{step:.6g}"), timing.unit
+    for part, share in (("month", 12), ("quarter", 4)):
+        if unit == "year" and abs(size * share - 1) < 0.05:
+            size, unit = 1.0, part
+    # Elapsed time knows the length of a day, but an experiment's seconds follow no calendar.
+    periods = _periods(size * SECONDS[unit]) if SECONDS.get(unit, 0) >= 3600 else ()
+    return Clock(timing.name, size, unit, periods)
+
+
+def _periods(step: float) -> tuple[float, ...]:
+    cycles = (SECONDS[unit] / step for unit in ("day", "week", "year"))
+    return tuple(round(rows, 6) for rows in cycles if rows >= 2)
+
+
+def _working_week(times: Array) -> list[bool] | None:
+    """The days of the week that have rows, if the others are a weekend."""
+    counts = np.bincount((times.astype("M8[D]").astype(np.int64) + 3) % 7, minlength=7)
+    closed = set(np.flatnonzero(counts == 0).tolist())
+    if (closed == {5, 6} and len(times) >= 6) or (
+        closed in ({4, 5}, {4}, {5}, {6}) and len(times) >= 40
+    ):
+        return [day not in closed for day in range(7)]
+    return None
+
+
+def _business_days(timing: Timing, within: Array, week: list[bool]) -> Spacing:
+    days = timing.times.astype("M8[D]")
+    elapsed = np.where(within, np.busday_count(days[:-1], days[1:], weekmask=week), 1)
+    moves = np.where(elapsed > _LONGEST_HOLIDAY + 1, elapsed, 1)
+    holidays = int((elapsed - moves).sum())
+    year = round(365.25 * sum(week) / 7 * int(moves.sum()) / int(elapsed.sum()), 2)
+    # Holidays shift the week against the rows, so it is a fixed cycle only without them.
+    periods = (year,) if holidays else (float(sum(week)), year)
+    skipped = f"weekends and {counted(holidays, 'holiday')}" if holidays else "weekends"
+    note = f"Business days count as consecutive steps: {skipped} are not gaps."
+    return Spacing(Clock(timing.name, 1.0, BUSINESS_DAY, periods), moves, (note,))

@@ -1,0 +1,191 @@
+"""Which rows belong together: trials, and the labels that tell repeated times apart."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lagwise.arrays import Array, Bools, Ints
+from lagwise.data.names import flag, plain, quoted
+from lagwise.data.options import BY_FILE, NONE, Options
+from lagwise.data.panel import Label
+from lagwise.data.table import Cells, Table, Text, is_empty, is_whole, spelled
+from lagwise.errors import DataError
+
+_SUFFIX = r"( ?(id|no|nr|num|number|idx|index|name|code))?"
+_TRIAL = re.compile(
+    r"(trial|subject|subj|participant|patient|session|run|replicate|replication|rep|episode|epoch"
+    rf"|recording|sweep|experiment|reali[sz]ation|trajectory){_SUFFIX}"
+)
+_UNIT = re.compile(
+    r"(id|unit|entity|group|firm|company|country|state|region|city|site|station|store|device"
+    rf"|machine|person|individual|animal|batch|block|panel){_SUFFIX}"
+)
+_SUMMER_TIME = (
+    "Europe/Berlin",
+    "Europe/London",
+    "Europe/Helsinki",
+    "America/New_York",
+    "Australia/Sydney",
+    "Pacific/Auckland",
+)
+
+
+@dataclass(frozen=True)
+class Groups:
+    """A code for each row, numbered in order of first appearance, and the columns that gave it."""
+
+    codes: Ints
+    labels: tuple[Label, ...] = ()
+
+    def split(self, table: Table, label: Label) -> "Groups":
+        own = _codes(table.columns[label])
+        codes = pd.factorize(self.codes * (own.max() + 2) + own + 1)[0]
+        return Groups(codes, (*self.labels, label))
+
+    @property
+    def count(self) -> int:
+        return int(self.codes.max()) + 1
+
+    @property
+    def runs(self) -> int:
+        return 1 + int(np.count_nonzero(np.diff(self.codes)))
+
+    def names(self, table: Table) -> tuple[str, ...]:
+        firsts = np.unique(self.codes, return_index=True)[1]
+        parts = [[spelled(table.columns[label], row) for row in firsts] for label in self.labels]
+        if table.parts is not None:
+            parts.insert(0, [str(part) for part in table.parts[firsts]])
+        return tuple(".".join(words) for words in zip(*parts, strict=True))
+
+
+def declared_trials(table: Table, options: Options) -> Groups:
+    """The trials that the user named, that came as a list, or that a column's name announces."""
+    groups = Groups(
+        np.zeros(len(table), np.int64) if table.parts is None else pd.factorize(table.parts)[0]
+    )
+    if options.trial in (NONE, BY_FILE) and options.trial[0] not in table.columns:
+        return groups
+    named = [table.label(name, "trial column") for name in options.trial]
+    for label in named or _possible_labels(table, options, _TRIAL):
+        finer = groups.split(table, label)
+        certain = label in named or re.fullmatch("trial" + _SUFFIX, plain(label))
+        if certain or groups.count < finer.count == finer.runs:
+            _require_labels(table, label)
+            groups = finer
+    return groups
+
+
+def unclocked_trials(table: Table, groups: Groups, options: Options) -> Groups:
+    """With no clock, a label that comes in blocks marks trials, and so does each later block."""
+    if not groups.labels and not options.trial:
+        for label in _possible_labels(table, options):
+            cells = table.columns[label]
+            if _names_groups(table, label) and not is_empty(cells).any():
+                finer = groups.split(table, label)
+                if groups.count < finer.count == finer.runs and np.bincount(finer.codes).min() >= 5:
+                    return finer
+    if groups.count < groups.runs <= len(table) / 5:
+        return Groups(np.cumsum(np.diff(groups.codes, prepend=0) != 0), groups.labels)
+    return groups
+
+
+def repeated(codes: Ints, times: Array) -> Bools:
+    """The rows whose time came earlier in the same group."""
+    if np.all((times[1:] > times[:-1]) | (codes[1:] > codes[:-1])) and np.all(np.diff(codes) >= 0):
+        return np.zeros(len(times), dtype=bool)
+    return np.asarray(pd.DataFrame({"group": codes, "time": times}).duplicated())
+
+
+def separating_labels(
+    table: Table, groups: Groups, times: Array, taken: Sequence[Label], options: Options
+) -> tuple[Label | None, Label | None]:
+    """The one label that tells repeated times apart, if there is one; and the likeliest."""
+    before, ranked = repeated(groups.codes, times).sum(), []
+    for label in _possible_labels(table, options):
+        if label not in taken and label not in groups.labels:
+            finer = groups.split(table, label)
+            left = int(repeated(finer.codes, times).sum())
+            # Parting a few repeats proves nothing: any column of words does that by chance.
+            proven = before >= len(table) / 5 or finer.runs == finer.count
+            if left <= before / 2 and proven and finer.count <= len(table) / 2:
+                ranked.append((left, not _names_groups(table, label), finer.count, label, finer))
+    if not ranked:
+        return None, None
+    ranked.sort(key=lambda entry: entry[:3])
+    left, doubtful, count, best, finer = ranked[0]
+    rivals = [one for one in ranked if one[:3] == (0, False, count)]
+    clear = all(np.array_equal(one[4].codes, finer.codes) for one in rivals)
+    sure = not left and not doubtful and clear and not is_empty(table.columns[best]).any()
+    return best if sure else None, best
+
+
+def standard_time(codes: Ints, times: Array, repeats: Bools) -> Array | None:
+    """Local times with summer time undone, if its end is what repeats an hour."""
+    if times.dtype.kind != "M" or repeats.mean() > 0.2:
+        return None
+    moves = np.sign(np.diff(times).astype(np.int64))
+    if abs(moves.mean()) < 0.8:
+        return None  # shuffled rows cannot say which of the two came first
+    local = pd.DatetimeIndex(times)
+    for zone in _SUMMER_TIME:
+        summer = ~repeats if moves.mean() > 0 else repeated(codes[::-1], times[::-1])[::-1]
+        aware = local.tz_localize(zone, ambiguous=summer, nonexistent="NaT")
+        utc = aware.tz_convert(None).to_numpy("datetime64[us]")
+        if not aware.hasnans and not repeated(codes, utc).any():
+            return np.asarray(utc + (times - utc).min())
+    return None
+
+
+def repeat_error(
+    table: Table, groups: Groups, times: Array, repeats: Bools, likely: Label | None
+) -> DataError:
+    row = int(np.argmax(repeats))
+    first = int(np.argmax((times == times[row]) & (groups.codes == groups.codes[row])))
+    if likely is None:
+        cure = f"If the rows are separate trials, name their column with {flag('trial')}."
+    else:
+        cure = f"Column {quoted(likely)} is likely to mark trials: name it with {flag('trial')}."
+    return DataError(
+        f"The time {spelled(times, row)} is repeated: in row {table.rows[first]} and again in "
+        f"{table.where(row)}. {cure} Otherwise remove the repeats, average them with "
+        f"{flag('resample')}, or name another clock, or 'none', with {flag('time')}."
+    )
+
+
+def _codes(cells: Cells) -> Ints:
+    return cells.codes.astype(np.int64) if isinstance(cells, Text) else pd.factorize(cells)[0]
+
+
+def _names_groups(table: Table, label: Label) -> bool:
+    name = plain(label)
+    named = label in table.index or _TRIAL.fullmatch(name) or _UNIT.fullmatch(name)
+    return bool(named or (isinstance(table.columns[label], Text) and label not in table.faults))
+
+
+def _possible_labels(
+    table: Table, options: Options, name: re.Pattern[str] | None = None
+) -> list[Label]:
+    """Columns of words or whole numbers that repeat, other than those asked for as series."""
+    found = []
+    for label, cells in table.columns.items():
+        if name and not name.fullmatch(plain(label)) and label not in table.index[:-1]:
+            continue
+        if not (isinstance(cells, Text) or is_whole(cells)):
+            continue
+        if (options.asks_for(label) and plain(label) != "trial") or label in options.time:
+            continue
+        if 0 < _codes(cells).max() < len(table) / 2:
+            found.append(label)
+    return found
+
+
+def _require_labels(table: Table, label: Label) -> None:
+    empty = is_empty(table.columns[label])
+    if empty.any():
+        raise DataError(
+            f"The trial is not named in {table.where(np.argmax(empty), label)}. Give every row "
+            "its trial, or remove that row."
+        )
