@@ -11,3 +11,17 @@ def shared_data():
     if not BENCHMARK_DATA.is_dir():
         pytest.skip("the benchmark data is absent")
     return BENCHMARK_DATA
+
+
+@pytest.fixture
+def command(capsys):
+    """Run the command in this process; gives its exit code, standard output and standard error."""
+    from lagwise.cli import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        return stop.value.code, printed.out, printed.err
+
+    return run

@@ -1,1 +1,52 @@
-"""lagwise."""
+"""Which time series drive which, at what delay, and how sure that is.
+
+import lagwise
+result = lagwise.discover("air.csv")
+result.links
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from lagwise.errors import (
+    ClusterError,
+    DataError,
+    FitError,
+    LagwiseError,
+    LimitError,
+    SettingError,
+    StorageError,
+)
+from lagwise.method.registry import METHODS as _METHODS
+
+if TYPE_CHECKING:
+    from lagwise.data import Panel, read
+    from lagwise.method.auto import Auto
+    from lagwise.method.granger import Granger, PairwiseGranger, TodaYamamoto
+    from lagwise.result import Result
+    from lagwise.simulation import score, simulate
+    from lagwise.studies.catalogue import methods
+    from lagwise.studies.discover import discover
+
+__version__ = "0.1.0"
+
+# Everything is imported on first use, so that the command starts quickly.
+_HOMES = {
+    "Panel": "data",
+    "read": "data",
+    "Result": "result",
+    "score": "simulation",
+    "simulate": "simulation",
+    "discover": "studies.discover",
+    "methods": "studies.catalogue",
+} | {entry.class_name: f"method.{entry.family}" for entry in _METHODS.values()}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lagwise' has no attribute {name!r}")
+    return getattr(import_module(f"lagwise.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *_HOMES])

@@ -1,0 +1,3 @@
+from lagwise.cli import main
+
+main()

@@ -1,0 +1,44 @@
+"""The commands, and what happens when one fails."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+import lagwise
+from lagwise.cli.discover import discover
+from lagwise.cli.methods import methods
+from lagwise.cli.simulate import score, simulate
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+for command in (discover, simulate, score, methods):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"lagwise {lagwise.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _lagwise(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find which time series drive which, at what delay, and how sure that is."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command. Bad input exits 2 with one message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name need not fit the locale
+    try:
+        app(arguments, prog_name="lagwise")
+    except lagwise.LagwiseError as error:
+        from lagwise.show.terminal import print_line
+
+        print_line(f"Error: {error}", stderr=True)
+        sys.exit(2)

@@ -1,0 +1,91 @@
+"""Forward and backward selection on cross-products, by the sweep operator."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.linalg.blas import dger
+
+from lagwise.arrays import Bools, Floats
+
+# A column with less than this share of its spread left is a combination of those in the model.
+_COLLINEAR = 1e-9
+# Errors below this share of the response's spread are rounding, and nothing explains them.
+EXACT = 1e-11
+
+
+class Stepwise:
+    """A regression of column 0 on a changing subset of the other columns.
+
+    With the chosen columns swept, `table[chosen, c]` holds the coefficients of any other
+    column c on them, and `table[c, d]` the cross-product of what they leave of c and d.
+    """
+
+    def __init__(self, gram: Floats, rows: float) -> None:
+        self.table = np.array(gram, order="F")
+        self.spreads = np.diag(gram) + 1e-12 * rows
+        self.rows = rows
+        self.chosen = np.zeros(len(gram), dtype=bool)
+
+    def copy(self) -> Stepwise:
+        twin = Stepwise(self.table, self.rows)
+        twin.spreads, twin.chosen = self.spreads, self.chosen.copy()
+        return twin
+
+    @property
+    def error(self) -> float:
+        return float(max(self.table[0, 0], 0.0) + EXACT * self.spreads[0])
+
+    @property
+    def freedom(self) -> float:
+        return max(self.rows - np.count_nonzero(self.chosen), 1.0)
+
+    def can_add(self) -> Bools:
+        return ~self.chosen & (self.table.diagonal() > _COLLINEAR * self.spreads)
+
+    def gains(self) -> Floats:
+        """For each column, twice the log-likelihood that it adds, or would add, to the model."""
+        pivots = np.abs(self.table.diagonal()) + 1e-300
+        change = np.where(self.chosen | self.can_add(), self.table[:, 0] ** 2 / pivots, 0.0)
+        change[0] = 0.0
+        error, floor = self.error, EXACT * self.spreads[0]
+        after = np.where(self.chosen, error + change, np.maximum(error - change, floor))
+        return self.freedom * np.abs(np.log(after / error))
+
+    def toggle(self, column: int) -> None:
+        """Add a column to the model, or take it out."""
+        table = self.table
+        pivot, line = table[column, column], table[:, column].copy()
+        dger(-1 / pivot, line, line, a=table, overwrite_a=True)
+        table[column, :] = table[:, column] = line / (-pivot if self.chosen[column] else pivot)
+        table[column, column] = -1 / pivot
+        self.chosen[column] = not self.chosen[column]
+
+    def add_all(self, columns: list[int] | range) -> None:
+        for column in columns:
+            if (
+                not self.chosen[column]
+                and self.table[column, column] > _COLLINEAR * self.spreads[column]
+            ):
+                self.toggle(column)
+
+    def select(self, prices: Floats, most: int) -> None:
+        """Add and drop columns while the log-likelihood less their `prices` improves.
+
+        A price of minus infinity keeps a column in, and plus infinity keeps it out.
+        """
+        for _ in range(4 * most + 20):
+            profit = self.gains() - prices
+            worst = int(np.where(self.chosen, profit, np.inf).argmin())
+            if self.chosen[worst] and profit[worst] < -1e-6:
+                self.toggle(worst)
+                continue
+            best = int(np.where(self.can_add(), profit, -np.inf).argmax())
+            if not best or profit[best] <= 0 or np.count_nonzero(self.chosen) >= most:
+                return
+            self.toggle(best)
+
+    def remainder(self, columns: list[int]) -> Floats:
+        """(columns, all columns) weights that form what the model leaves of each of `columns`."""
+        weights = -self.table[columns] * self.chosen
+        weights[np.arange(len(columns)), columns] = 1.0
+        return weights

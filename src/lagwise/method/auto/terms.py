@@ -1,0 +1,90 @@
+"""The terms that an effect's model is built from, and the prior weight of each.
+
+The weights of all terms that involve one cause sum to at most 1. They set both the price of a
+term in the search and the Bonferroni charge on its test, so simple terms at short lags are the
+easiest to find and nothing is searched for free.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lagwise.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A function of one z-scored series: a bend, or a filter over `len(taps)` adjacent lags."""
+
+    name: str
+    weight: float
+    bend: Callable[[Floats], Floats] | None = None
+    taps: tuple[float, ...] = (1.0,)
+
+
+def _hinge(knot: float) -> Shape:
+    return Shape(f"hinge at {knot:g} sd", 0.0, lambda x: np.maximum(x - knot, 0))
+
+
+def _step(knot: float) -> Shape:
+    return Shape(f"step at {knot:g} sd", 0.0, lambda x: np.tanh(8 * (x - knot)))
+
+
+SEARCHED = (
+    Shape("linear", 0.55),
+    Shape("change", 0.07, taps=(1.0, -1.0)),
+    Shape("mean of 3", 0.10, taps=(1 / 3, 1 / 3, 1 / 3)),
+    Shape("saturating", 0.05, lambda x: np.tanh(2 * x)),
+    Shape("absolute", 0.05, np.abs),
+    Shape("square", 0.04, np.square),
+    Shape("wave", 0.02, lambda x: x * (1.5 - x * x) * np.exp(-x * x / 2)),
+)
+# These only improve the fit of a variable already in the model; they are never evidence for it.
+# Without them, other series would stand in for the part of a curve that the bends miss.
+REFINING = (
+    Shape("gently saturating", 0.0, np.tanh),
+    Shape("cube", 0.0, lambda x: x * x * x),
+    *(_hinge(knot) for knot in (-1, 1, 2)),
+    *(_step(knot) for knot in (-1, -0.5, 0, 0.5, 1)),
+)
+SHAPES = SEARCHED + REFINING
+LINEAR, CHANGE, MEAN, SATURATING, ABSOLUTE, SQUARE = range(6)
+PRODUCT_WEIGHT = 0.12
+REFINING_WEIGHT = 0.01
+
+
+class Term(NamedTuple):
+    """`shape` of `column` at `lag`; or, if there is a `partner`, the product with it."""
+
+    column: int
+    lag: int
+    shape: int = LINEAR
+    partner: int = -1
+    partner_lag: int = 0
+
+    @classmethod
+    def product(cls, first: tuple[int, int], second: tuple[int, int]) -> "Term":
+        """The product of two (column, lag) variables."""
+        if first == second:
+            return cls(*first, SQUARE)
+        first, second = sorted((first, second))
+        return cls(*first, LINEAR, *second)
+
+    @property
+    def is_product(self) -> bool:
+        return self.partner >= 0
+
+    @property
+    def variables(self) -> list[tuple[int, int]]:
+        """Each (column, lag) that the term reads."""
+        if self.is_product:
+            return [(self.column, self.lag), (self.partner, self.partner_lag)]
+        return [(self.column, self.lag + k) for k in range(len(SHAPES[self.shape].taps))]
+
+
+def lag_weights(longest: int) -> Floats:
+    """The prior weight of lags 1 to `longest`, at those indices."""
+    weights = 1 / np.arange(1, longest + 1)
+    return np.r_[0.0, weights / weights.sum()]

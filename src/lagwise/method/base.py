@@ -1,0 +1,156 @@
+"""The one protocol that every method follows."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from lagwise.arrays import Array, Bools, Floats, Ints
+from lagwise.data.panel import Series
+from lagwise.method.settings import check_types
+from lagwise.prepare import Preparation, Prepared
+
+# What a block of effects yields. Plain arrays only, so that it can be kept on disk and resumed.
+Block = dict[str, Array]
+# Columns of equal length. The columns "cause", "effect", "series", "first" and "second" hold
+# positions of series, which the result turns into the user's names.
+Table = dict[str, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What is asked of a method.
+
+    Attributes:
+        data: the prepared series.
+        examined: (cause, effect) mask of the pairs to judge. Other pairs are not reported, but
+            every series may still be conditioned on.
+        max_lag: the longest delay to consider, or None for the method to choose.
+        device: "cpu" or "gpu", for methods that can use either.
+    """
+
+    data: Prepared
+    examined: Bools
+    max_lag: int | None = None
+    alpha: float = 0.05
+    seed: int = 0
+    device: str = "cpu"
+
+    @property
+    def effects(self) -> Ints:
+        return np.flatnonzero(self.examined.any(axis=0))
+
+    def generator(self, *series: int, stream: int = 0) -> np.random.Generator:
+        """Random numbers tied to the seed and the series' names, not their order or worker."""
+        names = "\0".join(self.data.names[position] for position in series)
+        return np.random.default_rng([self.seed, stream, *names.encode(errors="replace")])
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What a method found. Matrices are (cause, effect), with NaN where it cannot tell.
+
+    Attributes:
+        score: finite for every examined pair; higher is more likely.
+        max_lag: the longest delay that was considered.
+        p_value: only where the method has a valid test.
+        selected: the verdict. If None, it is Benjamini-Hochberg on `p_value`.
+        lags: cause, effect, lag and strength of each delay at which a pair acts. The result
+            keeps the rows of selected pairs, and adds the main lag where it is absent.
+        same_step: the method's own same-step links (first, second, direction, ..), if any.
+        innovations: (rows, series) forecast errors, to test same-step dependence with. Where
+            None, or in an all-NaN column, those of a linear model are used.
+        tables: what this method alone has, by name. It becomes `result.details`.
+        arrays: its fitted parameters, from which `Method.model` builds `result.model`.
+    """
+
+    score: Floats
+    max_lag: int
+    p_value: Floats | None = None
+    selected: Bools | None = None
+    lag: Floats | None = None
+    sign: Floats | None = None
+    strength: Floats | None = None
+    lags: Table | None = None
+    same_step: Table | None = None
+    innovations: Floats | None = None
+    tables: Mapping[str, Table] = field(default_factory=dict)
+    arrays: Mapping[str, Array] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    """A method's frozen settings, and its three stages: share, fit blocks, decide.
+
+    Blocks and seeds never depend on the number of workers, so threads and a cluster give the
+    same result.
+    """
+
+    # Whether effects can be fitted apart. If not, they all form one block.
+    separable: ClassVar[bool] = True
+    takes_categories: ClassVar[bool] = True
+    takes_gaps: ClassVar[bool] = True
+    # Whether it runs on JAX, which chooses a device and spreads one block over the cores itself.
+    uses_jax: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        check_types(self)
+        self.check()
+
+    def check(self) -> None:  # noqa: B027
+        """Raise a SettingError if a setting is out of range. Types are already checked."""
+
+    @property
+    def conditional(self) -> bool:
+        """Whether a link is judged given the other series, rather than pair by pair."""
+        return True
+
+    def share(self, task: Task) -> Any:
+        """Work that all blocks need. It is sent once to each worker, and must not be changed."""
+        return None
+
+    def block_size(self, task: Task, shared: Any) -> int:
+        """How many effects to fit together."""
+        return 1
+
+    @abstractmethod
+    def fit_block(self, task: Task, shared: Any, effects: Ints) -> Block:
+        """Fit some effects. This runs on several threads at once, or on another machine."""
+
+    @abstractmethod
+    def decide(self, task: Task, shared: Any, blocks: Sequence[Block]) -> Evidence:
+        """Join the blocks, which come in the order of `task.effects`, into one verdict."""
+
+    def model(self, fitted: Fitted) -> Any:
+        """The fitted model that `result.model` offers, or None."""
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """What a fresh or reloaded result keeps for building its model."""
+
+    series: tuple[Series, ...]
+    preparation: Preparation
+    arrays: Mapping[str, Array]
+
+
+def gather(task: Task, blocks: Sequence[Block], name: str) -> Floats:
+    """The (cause, effect) matrix from each block's (cause, its effects) array called `name`."""
+    matrix = np.full(task.examined.shape, np.nan)
+    matrix[:, task.effects] = np.concatenate([block[name] for block in blocks], axis=1)
+    return matrix
+
+
+def stack(blocks: Sequence[Block], prefix: str) -> Table:
+    """The table whose column c is stored in each block as "prefix.c"."""
+    names = [name for name in blocks[0] if name.startswith(f"{prefix}.")]
+    return {
+        name.removeprefix(f"{prefix}."): np.concatenate([block[name] for block in blocks])
+        for name in names
+    }

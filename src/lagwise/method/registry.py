@@ -1,0 +1,59 @@
+"""The methods by name. A method's code is imported only when it is used."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from lagwise.errors import SettingError
+from lagwise.wording import suggestion
+
+if TYPE_CHECKING:
+    from lagwise.method.base import Method
+
+
+@dataclass(frozen=True)
+class Entry:
+    family: str
+    class_name: str
+    summary: str
+
+    def load(self) -> type[Method]:
+        settings: type[Method] = getattr(
+            import_module(f"lagwise.method.{self.family}"), self.class_name
+        )
+        return settings
+
+
+METHODS = {
+    "auto": Entry("auto", "Auto", "The default: nonlinear, calibrated, and nothing to tune"),
+    "granger": Entry("granger", "Granger", "Linear Granger test, given all other series"),
+    "pairwise-granger": Entry("granger", "PairwiseGranger", "Linear Granger test, pair by pair"),
+    "toda-yamamoto": Entry("granger", "TodaYamamoto", "Granger test in levels, for unit roots"),
+}
+
+
+def build_method(name: str, settings: dict[str, Any] | None = None) -> Method:
+    """The method called `name`, with `settings` in place of its defaults."""
+    if name not in METHODS:
+        raise SettingError(
+            f"There is no method {name!r}.{suggestion(name, METHODS)} "
+            f"The methods are: {', '.join(METHODS)}."
+        )
+    owner = METHODS[name].load()
+    known = [setting.name for setting in fields(owner)]
+    for setting in settings or {}:
+        if setting not in known:
+            raise SettingError(
+                f"{name} has no setting {setting!r}.{suggestion(setting, known)} "
+                f"Its settings are: {', '.join(known) or 'none'}."
+            )
+    return owner(**(settings or {}))
+
+
+def name_of(method: Method) -> str:
+    """The registered name of a method, or its class's name if it is not registered."""
+    class_name = type(method).__name__
+    names = (name for name, entry in METHODS.items() if entry.class_name == class_name)
+    return next(names, class_name)

@@ -1,0 +1,182 @@
+"""Fitting the preparation: each treatment is applied only where the data show the need."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lagwise.arrays import Floats
+from lagwise.data.panel import Panel
+from lagwise.errors import DataError, SettingError
+from lagwise.prepare.describe import describe_treatments
+from lagwise.prepare.detect import PatternSearch
+from lagwise.prepare.patterns import Pattern, pattern_matrix
+from lagwise.prepare.preparation import Preparation, Treatment
+from lagwise.prepare.self_made import drop_self_made_cycles
+from lagwise.stats.unit_roots import integration_order
+from lagwise.stats.windows import Timeline
+
+TREATMENTS = ("trends", "seasons", "shifts", "trial-levels", "unit-roots")
+Adjust = bool | str | Collection[str]
+
+_LEAST_ROWS = 12
+_MOST_OFFERS = 24
+_HARMONICS = 12
+# Trials are also searched one by one if they are few, and long enough to show a pattern.
+_MOST_TRIALS_APART, _LEAST_ROWS_APART = 20, 50
+
+
+def fit_preparation(panel: Panel, adjust: Adjust = True) -> Preparation:
+    """Scale each series, and find its trial levels, patterns and unit roots."""
+    wanted = chosen_treatments(adjust)
+    timeline = Timeline(panel.trial, panel.steps)
+    treatments = [_scaling(panel, series) for series in range(panel.n_series)]
+
+    def scaled(series: int) -> Floats:
+        return (panel.values[:, series] - treatments[series].centre) / treatments[series].scale
+
+    observed = np.count_nonzero(~np.isnan(panel.values), axis=0)
+    treatable = [
+        position
+        for position, series in enumerate(panel.series)
+        if wanted and series.kind != "categorical" and observed[position] >= _LEAST_ROWS
+    ]
+    found = {series: _own_patterns(scaled(series), timeline, wanted) for series in treatable}
+    own = drop_self_made_cycles({k: found[k][0] for k in found}, scaled, timeline, panel.clock)
+    offers = _offers(list(own.values()), panel, wanted)
+    for series in treatable:
+        values, by_trial = scaled(series), found[series][1]
+        treatment = treatments[series]
+        if own[series] or by_trial or offers:
+            search = PatternSearch(values, timeline, by_trial)
+            treatment = _with_patterns(treatment, search, values, own[series], offers, timeline)
+        if "unit-roots" in wanted and treatment.subtract:
+            levels = values - treatment.baseline(timeline)
+            detrended = any(pattern.kind != "seasons" for pattern in treatment.patterns)
+            if np.nanstd(levels) > 1e-6:
+                order = integration_order(levels, timeline, detrended)
+                treatment = replace(treatment, differences=order)
+        treatments[series] = treatment
+    return Preparation(tuple(treatments), describe_treatments(treatments, panel))
+
+
+def chosen_treatments(adjust: Adjust) -> frozenset[str]:
+    """The treatments that `adjust` names. Singulars and underscores are understood."""
+    if isinstance(adjust, bool | np.bool_):
+        return frozenset(TREATMENTS if adjust else ())
+    if not isinstance(adjust, Collection):
+        raise SettingError(f"adjust must be True, False or a set of treatments, not {adjust!r}.")
+    chosen = set()
+    for word in [adjust] if isinstance(adjust, str) else adjust:
+        name = str(word).strip().lower().replace("_", "-").replace(" ", "-").removesuffix("s") + "s"
+        name = {"trials": "trial-levels", "level-shifts": "shifts"}.get(name, name)
+        if name not in TREATMENTS:
+            raise SettingError(
+                f"{word!r} is not a treatment. Adjust for any of: {', '.join(TREATMENTS)}."
+            )
+        chosen.add(name)
+    return frozenset(chosen)
+
+
+def _scaling(panel: Panel, position: int) -> Treatment:
+    series, values = panel.series[position], panel.values[:, position]
+    values = values[~np.isnan(values)]
+    if not len(values):
+        raise DataError(f"{series.name!r} has no value in these rows. Leave it out with --columns.")
+    if series.kind == "categorical":
+        return Treatment(subtract=False)
+    size = float(np.abs(values).max()) or 1.0  # squares of extreme units would overflow
+    scale = float(np.std(values / size)) * size
+    centre = float(np.mean(values / size)) * size
+    return Treatment(centre, scale or 1.0, subtract=series.kind == "continuous")
+
+
+def _own_patterns(
+    values: Floats, timeline: Timeline, wanted: frozenset[str]
+) -> tuple[tuple[Pattern, ...], bool]:
+    """The patterns that one series shows by itself, and whether its trials' levels differ."""
+    search = PatternSearch(values, timeline)
+    if timeline.n_trials == 1:
+        return search.find(wanted).patterns, False
+    if "trial-levels" in wanted:
+        apart = PatternSearch(values, timeline, by_trial=True)
+        search = apart if apart.levels_differ(search) else search
+    pooled = search.find(wanted)
+    if timeline.n_trials > _MOST_TRIALS_APART:
+        return pooled.patterns, search.by_trial
+    patterns = list(pooled.patterns)
+    for trial in range(timeline.n_trials):
+        rows = search.trial == trial
+        if rows.sum() >= _LEAST_ROWS_APART:
+            alone = Timeline(np.zeros(rows.sum(), dtype=int), search.steps[rows])
+            local = PatternSearch(pooled.rest[rows], alone).find(wanted).patterns
+            patterns += [replace(pattern, trial=trial) for pattern in local]
+    local_levels = len(patterns) > len(pooled.patterns) and "trial-levels" in wanted
+    return tuple(patterns), search.by_trial or local_levels
+
+
+def _offers(
+    found: Sequence[tuple[Pattern, ...]], panel: Panel, wanted: frozenset[str]
+) -> list[Pattern]:
+    """Patterns worth trying on every series: the calendar's, and those that others show.
+
+    A shared pattern too faint to be found in a series alone can still fake a link to it.
+    """
+    span = int(np.ptp(panel.steps)) + 1
+
+    def family(pattern: Pattern) -> tuple[str, int | None, float]:
+        coarse = round(pattern.value * span) if pattern.kind == "seasons" else pattern.value
+        return pattern.kind, pattern.trial, coarse
+
+    families: dict[tuple[str, int | None, float], list[Pattern]] = {}
+    for patterns in found:
+        for pattern in patterns:
+            families.setdefault(family(pattern), []).append(pattern)
+    counts = Counter({key: len(members) for key, members in families.items()})
+    # Among many series, a pattern that only a few show is chance or their own affair.
+    common = [key for key in families if counts[key] > len(found) // 12]
+    common.sort(key=lambda key: (-counts[key], key[0], key[2], key[1] or 0))
+    offers = [
+        sorted(families[key], key=lambda pattern: pattern.value)[counts[key] // 2]
+        for key in common[:_MOST_OFFERS]
+    ]
+    seasons = [offer for offer in offers if offer.kind == "seasons"]
+    if "seasons" in wanted and panel.clock and seasons:
+        cycles = [Pattern("seasons", 1 / period) for period in panel.clock.periods]
+        seasons = [cycle for cycle in cycles if cycle.value * span >= 1.5] + seasons
+    harmonics = [harmonic for season in seasons[:4] for harmonic in _harmonics(season, span)]
+    return list(dict.fromkeys(offers + harmonics))
+
+
+def _harmonics(season: Pattern, span: int) -> list[Pattern]:
+    """The frequencies that make up a season of any shape."""
+    frequency = season.value
+    if abs(1 / round(1 / frequency) - frequency) * span < 0.05:
+        frequency = 1 / round(1 / frequency)
+    # Harmonics faster than two rows a cycle fold back to lower frequencies.
+    folded = (abs(k * frequency - round(k * frequency)) for k in range(1, _HARMONICS + 1))
+    return [replace(season, value=round(value, 12)) for value in folded if value * span >= 1]
+
+
+def _with_patterns(
+    treatment: Treatment,
+    search: PatternSearch,
+    values: Floats,
+    own: Sequence[Pattern],
+    offers: Sequence[Pattern],
+    timeline: Timeline,
+) -> Treatment:
+    fit = search.adopt(search.fit(own), offers)
+    if not fit.patterns and not search.by_trial:
+        return treatment
+    explained = pattern_matrix(fit.patterns, search.steps, search.trial) @ fit.coefficients
+    rest = values[~np.isnan(values)] - explained
+    n_groups = timeline.n_trials if search.by_trial else 1
+    sizes = np.maximum(np.bincount(search.groups, minlength=n_groups), 1)
+    return replace(
+        treatment,
+        patterns=fit.patterns,
+        coefficients=tuple(fit.coefficients.tolist()),
+        offsets=tuple((np.bincount(search.groups, rest, n_groups) / sizes).tolist()),
+    )

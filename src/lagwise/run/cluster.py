@@ -1,0 +1,99 @@
+"""Blocks on a Dask cluster."""
+
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from lagwise.arrays import Ints
+from lagwise.errors import ClusterError
+from lagwise.method.base import Block
+from lagwise.run.job import Job
+
+_CONNECT_SECONDS = 3
+_WORKER_SECONDS = 20
+_ATTEMPTS = 3
+
+
+@contextmanager
+def connected(cluster: Any) -> Iterator[Any]:
+    """A Dask client for `cluster`: the client itself, or one opened and closed for an address."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ClusterError("A cluster needs Dask: install lagwise with its [dask] extra.") from None
+    if isinstance(cluster, Client):
+        yield cluster
+        return
+    try:
+        client = Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise ClusterError(
+            f"No Dask scheduler answered at {cluster!r}. Start one with `dask scheduler`, and "
+            "give the address that it prints, such as tcp://127.0.0.1:8786."
+        ) from error
+    with client:
+        yield client
+
+
+def run_on_cluster(job: Job, pending: dict[int, Ints], client: Any) -> Iterator[tuple[int, Block]]:
+    """Yield each block's number and output as it finishes.
+
+    The job goes to each worker once. Dask reruns the blocks of a worker that dies; if every copy
+    of the job dies too, it is sent again.
+    """
+    from distributed import KilledWorker, as_completed
+
+    pending = dict(pending)
+    for _ in range(_ATTEMPTS):
+        if not pending:
+            return
+        _check_workers(client)
+        futures = []
+        try:
+            [sent] = client.scatter([job], broadcast=True, hash=False)
+            futures = [client.submit(_fit, sent, *item, pure=False) for item in pending.items()]
+            for future in as_completed(futures, loop=client.loop):
+                number, block = future.result()
+                del pending[number]
+                yield number, block
+        except (CancelledError, KilledWorker, OSError):
+            continue
+        finally:
+            if client.status == "running":
+                client.cancel(futures)
+    if pending:
+        raise ClusterError("The cluster's workers kept dying. Give each of them more memory.")
+
+
+def _check_workers(client: Any) -> None:
+    from lagwise import __version__
+
+    try:
+        client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        versions = set(client.run(_version).values())
+    except ImportError:
+        versions = {"none"}
+    except (OSError, RuntimeError, CancelledError) as error:
+        raise ClusterError(
+            "The cluster has no worker that answers. Start one with `dask worker ADDRESS`."
+        ) from error
+    if versions - {__version__}:
+        raise ClusterError(
+            f"The workers have lagwise {', '.join(sorted(versions))}, and this machine has "
+            f"{__version__}. Install the same version everywhere."
+        )
+
+
+def _version() -> str:
+    from lagwise import __version__
+
+    return __version__
+
+
+def _fit(job: Job, number: int, effects: Ints) -> tuple[int, Block]:
+    # Left in force: other threads of this worker are fitting blocks too.
+    threadpool_limits(1, user_api="blas")
+    return job.fit(number, effects)

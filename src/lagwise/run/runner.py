@@ -1,0 +1,52 @@
+"""Share, fit the blocks, decide."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded for the thread limit to reach it)
+from threadpoolctl import threadpool_limits
+
+from lagwise.method.base import Evidence, Method, Task
+from lagwise.progress import track
+from lagwise.run.checkpoint import Checkpoint
+from lagwise.run.job import Job
+from lagwise.run.local import run_locally
+
+
+def run_method(
+    method: Method,
+    task: Task,
+    jobs: int = 1,
+    client: Any = None,
+    checkpoint: Checkpoint | None = None,
+) -> Evidence:
+    """Run `method` on `jobs` threads, or on a Dask `client`. The result is the same either way."""
+    with ExitStack() as stack:
+        # One BLAS thread per block: cores are not oversubscribed, and sums keep their order.
+        stack.enter_context(threadpool_limits(1, user_api="blas"))
+        shared = method.share(task)
+        effects = task.effects
+        size = method.block_size(task, shared) if method.separable else len(effects)
+        blocks = [effects[start : start + size] for start in range(0, len(effects), size)]
+        done = checkpoint.load(len(blocks)) if checkpoint else {}
+        resumed = len(done)
+        pending = {number: block for number, block in enumerate(blocks) if number not in done}
+        job = Job(method, task, shared)
+        if client is not None:
+            from lagwise.run.cluster import run_on_cluster
+
+            finished = run_on_cluster(job, pending, client)
+        else:
+            finished = run_locally(job, pending, jobs)
+        advance = stack.enter_context(track("Fitting", len(pending)))
+        for number, block in finished:
+            done[number] = block
+            if checkpoint:
+                checkpoint.keep(number, block)
+            advance()
+        evidence = method.decide(task, shared, [done[number] for number in range(len(blocks))])
+    if not resumed:
+        return evidence
+    note = f"Resumed an interrupted run: {resumed} of {len(blocks)} blocks were already finished."
+    return replace(evidence, notes=[*evidence.notes, note])

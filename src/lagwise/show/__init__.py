@@ -1,0 +1,1 @@
+"""Text, pages and pictures of results. Nothing here computes a statistic."""

@@ -1,0 +1,111 @@
+"""Results for a person at a terminal, and for a program reading standard output."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.measure import Measurement
+from rich.table import Table
+from rich.text import Text
+
+from lagwise.result import Result
+from lagwise.spreadsheet import to_csv
+
+_MOST_LINKS = 200
+_MOST_SAME_STEP = 10
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def plain(text: object, style: str = "") -> Text:
+    """Users' text as text: no markup is read, and control characters are spelled out."""
+    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text)), style=style)
+
+
+def print_line(text: str, style: str = "", stderr: bool = False) -> None:
+    Console(stderr=stderr).print(plain(text, style), soft_wrap=True)
+
+
+def print_notes(notes: Iterable[str], stderr: bool = False) -> None:
+    for note in notes:
+        print_line(f"- {note}", stderr=stderr)
+
+
+def print_table(frame: pd.DataFrame, wrap: bool = False) -> None:
+    """A frame with aligned columns. Unless `wrap`, no cell is ever cut or folded."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for name, dtype in frame.dtypes.items():
+        justify: Any = "right" if pd.api.types.is_numeric_dtype(dtype) else "left"
+        table.add_column(plain(name), justify=justify, overflow="fold")
+    for row in frame.itertuples(index=False):
+        table.add_row(*(plain(_cell(value)) for value in row))
+    console = Console()
+    if not wrap:
+        natural = Measurement.get(console, console.options.update_width(100_000), table).maximum
+        console = Console(width=max(natural, 20))
+    console.print("", table, "", sep="")
+
+
+def print_data(frame: pd.DataFrame, form: str) -> None:
+    """All of a frame as UTF-8 "csv" or "json" (a list of rows), and nothing else."""
+    if form == "csv":
+        print_raw(to_csv(frame))
+        return
+    cells = frame.astype(object).where(frame.notna(), None)
+    rows = (json.dumps(row, ensure_ascii=False, default=str) for row in cells.to_dict("records"))
+    print_raw("[\n" + ",\n".join(rows) + "\n]\n")
+
+
+def print_raw(text: str) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()
+
+
+def print_result(result: Result, form: str = "table") -> None:
+    if form != "table":
+        print_data(result.pairs, form)
+        print_notes(result.notes, stderr=True)
+        return
+    print_line(result.headline(), "bold")
+    links = result.links
+    if len(links):
+        print_table(_readable(links.head(_MOST_LINKS), result))
+    if len(links) > _MOST_LINKS:
+        print_line(f"These are the strongest {_MOST_LINKS}. For all, use --format csv or --out.")
+    if len(result.same_step):
+        shown = result.same_step.head(_MOST_SAME_STEP)
+        part = (
+            f" ({len(shown)} of {len(result.same_step):,})"
+            if len(result.same_step) > len(shown)
+            else ""
+        )
+        print_line(f"Dependence within one time step{part}", "bold")
+        print_table(shown.drop(columns=["p_value", "partial_correlation"], errors="ignore"))
+    if result.notes:
+        print_line("Notes", "bold")
+        print_notes(result.notes)
+
+
+def _readable(links: pd.DataFrame, result: Result) -> pd.DataFrame:
+    table = links[["cause", "effect", "lag", "sign", "strength", "score", "q_value"]]
+    table = table.assign(sign=links["sign"].map({1: "+", -1: "-"}))
+    if result.clock is not None and result.clock.unit != "step":
+        delays = [None if pd.isna(lag) else result.clock.describe(lag) for lag in links["lag"]]
+        table.insert(3, "delay", delays)
+    return table.dropna(axis="columns", how="all")
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        return f"{value:.0f}" if 100 <= abs(float(value)) < 1e6 else f"{value:.3g}"
+    return str(value)

@@ -1,0 +1,45 @@
+"""Forecast errors of linear models: the part of each series that is new at each step."""
+
+import numpy as np
+
+from lagwise.arrays import Floats
+from lagwise.stats.least_squares import moments, solve
+from lagwise.stats.windows import Timeline, in_chunks, spread_sample
+
+_MOST_ROWS = 50_000
+_MOST_COEFFICIENTS = 600
+
+
+def own_innovations(values: Floats, timeline: Timeline, order: int) -> Floats:
+    """Errors of an autoregression of each centred column on its own past; NaN where unknown."""
+    filled = timeline.fill_from_past(values)
+    errors = np.empty(values.shape, dtype=np.float32)
+    for column in range(values.shape[1]):
+        errors[:, [column]] = _errors(values[:, [column]], filled[:, [column]], timeline, order)
+    return errors
+
+
+def joint_innovations(values: Floats, timeline: Timeline, order: int) -> Floats:
+    """Errors of a vector autoregression, with fewer lags or only their own if rows are few."""
+    width = values.shape[1]
+    joint_order = min(order, len(values) // (5 * width), _MOST_COEFFICIENTS // width)
+    if joint_order < min(order, 2):
+        return own_innovations(values, timeline, order)
+    return _errors(values, timeline.fill_from_past(values), timeline, joint_order)
+
+
+def _errors(values: Floats, filled: Floats, timeline: Timeline, order: int) -> Floats:
+    def design(rows: np.ndarray) -> Floats:
+        return timeline.window(filled, rows, range(order + 1)).reshape(len(rows), -1)
+
+    size, rows = values.shape[1], timeline.rows(order)
+    errors = np.full(values.shape, np.nan, dtype=np.float32)
+    if len(rows) <= size * order + 1:
+        return errors
+    sample = spread_sample(rows, _MOST_ROWS)
+    found = moments(design, size * (order + 1), sample, np.zeros(len(sample), dtype=int))
+    weights = np.vstack([np.eye(size), -solve(found.gram[size:, size:], found.gram[size:, :size])])
+    for piece in in_chunks(rows, len(weights)):
+        errors[rows[piece]] = (design(rows[piece]) - found.means) @ weights
+    errors[np.isnan(values)] = np.nan
+    return errors

@@ -1,0 +1,71 @@
+"""Least squares from cross-products, so that a long design is only ever held in pieces."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+from lagwise.stats.windows import in_chunks
+
+# Below this share of the largest eigenvalue a direction is rounding error.
+RANK_TOLERANCE = 1e-11
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Cross-products of columns about their group's mean, which gives each group an intercept.
+
+    Attributes:
+        gram: (columns, columns).
+        means: (groups, columns).
+        sizes: (groups,) total weight.
+    """
+
+    gram: Floats
+    means: Floats
+    sizes: Floats
+
+
+def group_sums(
+    matrix: Floats, groups: Ints, n_groups: int, weights: Floats | None = None
+) -> Floats:
+    """The weighted sum of the rows of `matrix` in each group. `groups` never falls."""
+    if n_groups == 1:
+        return (matrix.sum(axis=0) if weights is None else weights @ matrix)[None]
+    sums = np.zeros((n_groups, matrix.shape[1]))
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    weighted = matrix if weights is None else matrix * weights[:, None]
+    sums[groups[starts]] = np.add.reduceat(weighted, starts, axis=0)
+    return sums
+
+
+def moments(design: Callable[[Ints], Floats], width: int, rows: Ints, groups: Ints) -> Moments:
+    """Accumulate the moments of `design(rows)`, piece by piece. `groups` matches `rows`."""
+    n_groups = int(groups.max()) + 1
+    gram, sums = np.zeros((width, width)), np.zeros((n_groups, width))
+    for piece in in_chunks(rows, width):
+        matrix = design(rows[piece])
+        gram += matrix.T @ matrix
+        sums += group_sums(matrix, groups[piece], n_groups)
+    sizes = np.bincount(groups, minlength=n_groups).astype(float)
+    means = sums / np.maximum(sizes, 1)[:, None]
+    return Moments(gram - sums.T @ means, means, sizes)
+
+
+def invert(gram: Floats) -> tuple[Floats, Floats]:
+    """A generalised inverse of `gram`, and a basis of the directions that it cannot resolve."""
+    diagonal = np.diag(gram)
+    floor = RANK_TOLERANCE * max(float(diagonal.max(initial=0.0)), 1e-300)
+    scale = np.sqrt(np.where(diagonal > floor, diagonal, np.inf))
+    strengths, directions = np.linalg.eigh(gram / np.outer(scale, scale))
+    resolved = strengths > RANK_TOLERANCE * strengths.max(initial=0.0)
+    kept = directions[:, resolved] / scale[:, None]
+    lost = directions[:, ~resolved] / np.where(np.isinf(scale), 1.0, scale)[:, None]
+    return (kept / strengths[resolved]) @ kept.T, lost / np.linalg.norm(lost, axis=0)
+
+
+def solve(gram: Floats, right: Floats) -> Floats:
+    """Solve normal equations, with just enough ridge that collinear columns do no harm."""
+    ridge = 1e-12 * np.diag(gram) + 1e-14 * np.trace(gram) / max(len(gram), 1) + 1e-300
+    return np.linalg.solve(gram + np.diag(ridge), right)

@@ -1,0 +1,121 @@
+"""Lag windows. This is the one place that knows how trials and gaps cut the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lagwise.arrays import Bools, Floats, Ints
+
+CELLS_PER_CHUNK = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """Where each row stands: its trial, and its step on that trial's clock.
+
+    A run is a stretch of consecutive steps in one trial. No window leaves its run.
+    """
+
+    trial: Ints
+    steps: Ints
+
+    @classmethod
+    def single(cls, rows: int) -> Timeline:
+        """One unbroken run."""
+        return cls(np.zeros(rows, dtype=int), np.arange(rows))
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    @property
+    def n_trials(self) -> int:
+        return int(self.trial[-1]) + 1
+
+    @cached_property
+    def bounds(self) -> Ints:
+        """The first row of each run, then the number of rows."""
+        breaks = (np.diff(self.trial) != 0) | (np.diff(self.steps) != 1)
+        return np.concatenate([[0], np.flatnonzero(breaks) + 1, [len(self)]])
+
+    @cached_property
+    def age(self) -> Ints:
+        """How many rows of its own run precede each row."""
+        return np.arange(len(self)) - np.repeat(self.bounds[:-1], np.diff(self.bounds))
+
+    @cached_property
+    def typical_run(self) -> int:
+        """The length of the run that the median row lies in."""
+        lengths = np.diff(self.bounds)
+        return int(np.median(np.repeat(lengths, lengths)))
+
+    def rows(self, depth: int) -> Ints:
+        """The rows that have `depth` earlier rows in their run."""
+        return np.flatnonzero(self.age >= depth)
+
+    def shift(self, values: Floats, lag: int) -> Floats:
+        """`values` as they were `lag` rows earlier, with NaN where that is before the run."""
+        shifted = np.empty_like(values)
+        shifted[lag:] = values[: max(len(values) - lag, 0)]
+        shifted[self.age < lag] = np.nan
+        return shifted
+
+    def window(self, values: Floats, rows: Ints, lags: Sequence[int] | Ints) -> Floats:
+        """The past of `rows`: (rows, lags) for one series, (rows, lags, series) for several.
+
+        A cell is NaN where it is a gap or lies before the run, so `isnan` is a mask per column.
+        """
+        back = np.asarray(lags, dtype=int)
+        past = values[np.maximum(rows[:, None] - back, 0)]
+        past[self.age[rows][:, None] < back] = np.nan
+        return past
+
+    def complete(self, missing: Bools, rows: Ints, lags: Sequence[int] | Ints) -> Bools:
+        """Which of `rows` have one series observed at every one of `lags`."""
+        keep = self.age[rows] >= max(lags, default=0)
+        for lag in lags:
+            keep &= ~missing[np.maximum(rows - lag, 0)]
+        return keep
+
+    def fill_from_past(self, values: Floats) -> Floats:
+        """Centred series with each gap filled by a forecast from that series' last reading.
+
+        The fill uses no later row and no other series, so it cannot plant a link. It does hide
+        part of the series, so a test must not *condition* on filled cells that matter.
+        """
+        missing = np.isnan(values)
+        if not missing.any():
+            return values
+        filled = values.copy()
+        index = np.arange(len(self))
+        for column in np.flatnonzero(missing.any(axis=0)):
+            series, gaps = values[:, column], np.flatnonzero(missing[:, column])
+            last = np.maximum.accumulate(np.where(missing[:, column], -1, index))[gaps]
+            forecast = series[last] * self.persistence(series) ** (gaps - last)
+            filled[gaps, column] = np.where(gaps - last <= self.age[gaps], forecast, 0.0)
+        return filled
+
+    def persistence(self, series: Floats) -> float:
+        """The slope of a centred series on its previous value, within -1 to 1."""
+        previous = self.shift(series, 1)
+        both = ~np.isnan(series + previous)
+        spread = float(previous[both] @ previous[both])
+        return float(np.clip(series[both] @ previous[both] / spread, -1, 1)) if spread else 0.0
+
+
+def in_chunks(rows: Ints, width: int) -> Iterator[slice]:
+    """Slices of `rows` small enough that a design `width` columns wide stays a few megabytes."""
+    size = max(CELLS_PER_CHUNK // max(width, 1), 512)
+    return (slice(start, start + size) for start in range(0, len(rows), size))
+
+
+def spread_sample(rows: Ints, limit: int, pieces: int = 40) -> Ints:
+    """At most `limit` of `rows`, in unbroken pieces spread evenly over them."""
+    if len(rows) <= limit:
+        return rows
+    length = limit // pieces
+    starts = np.linspace(0, len(rows) - length, pieces).astype(int)
+    return rows[(starts[:, None] + np.arange(length)).ravel()]

@@ -1,0 +1,1 @@
+"""Studies: short recipes over the data, the preparation and the methods."""

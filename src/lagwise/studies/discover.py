@@ -1,0 +1,120 @@
+"""The main job: a table of time series in, a causal graph out."""
+
+from collections.abc import Iterable
+from contextlib import nullcontext
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from lagwise.data import Label, Panel, as_panel
+from lagwise.method.base import Evidence, Method, Task
+from lagwise.method.registry import name_of
+from lagwise.prepare import Adjust, fit_preparation
+from lagwise.result import Details, Provenance, Result
+from lagwise.result.tables import judge_pairs, lags_frame, named_frame, pairs_frame
+from lagwise.run import run_method
+from lagwise.run.cluster import connected
+from lagwise.run.machine import choose_device, count_jobs
+from lagwise.studies.cautions import data_cautions
+from lagwise.studies.provenance import provenance_of
+from lagwise.studies.question import (
+    Names,
+    as_list,
+    check_options,
+    check_panel,
+    examined_pairs,
+    resolve_method,
+)
+from lagwise.studies.same_step import same_step_notes, same_step_table
+
+
+def discover(
+    data: Any,
+    method: str | Method = "auto",
+    *,
+    columns: Names = None,
+    targets: Names = None,
+    time: Names = None,
+    trial: Label | None = None,
+    max_lag: int | None = None,
+    alpha: float = 0.05,
+    seed: int = 0,
+    adjust: Adjust = True,
+    forbid: Iterable[tuple[Label, Label]] | None = None,
+    exogenous: Names = None,
+    jobs: int | None = None,
+    cluster: Any = None,
+    device: str = "auto",
+) -> Result:
+    """Find which series drive which, at what delay, and how sure that is.
+
+    Args:
+        data: a path, a pandas or polars frame, an array, a list of trials, or a panel from
+            `lagwise.read`.
+        method: a name from `lagwise.methods()`, or settings such as `Granger(order=2)`.
+        columns: the series to use. By default all that are usable.
+        targets: look only for the causes of these.
+        time, trial: the clock and trial columns, where they are not found by themselves.
+        max_lag: the longest delay to consider, in rows. By default the method chooses.
+        alpha: the share of the reported links that may be false.
+        seed: fixes every random choice.
+        adjust: treat "trends", "seasons", "shifts", "trial-levels" and "unit-roots" where the
+            data show them: True, False, or a set of these.
+        forbid: (cause, effect) pairs known not to be links. They are not examined.
+        exogenous: series that nothing in the table drives.
+        jobs: how many cores to use. By default all.
+        cluster: a Dask client, or a scheduler's address, to fit on.
+        device: "cpu", "gpu" or "auto", for the neural methods.
+
+    Raises:
+        LagwiseError: for any bad input, with the cause and the cure.
+    """
+    method = resolve_method(method)
+    check_options(max_lag, alpha, seed)
+    jobs = count_jobs(jobs)
+    device = choose_device(device, method.uses_jax, jobs)
+    targets = as_list(targets) or None
+    panel = as_panel(data, columns=columns, targets=targets, time=time, trial=trial)
+    check_panel(panel, method)
+    examined = examined_pairs(panel, targets, forbid, exogenous)
+    provenance = provenance_of(panel, adjust, method.uses_jax)
+    with nullcontext() if cluster is None else connected(cluster) as client:
+        prepared = fit_preparation(panel, adjust).apply(panel)
+        task = Task(prepared, examined, max_lag and int(max_lag), float(alpha), int(seed), device)
+        evidence = run_method(method, task, jobs, client)
+    return _result(panel, method, task, evidence, provenance)
+
+
+def _result(
+    panel: Panel, method: Method, task: Task, evidence: Evidence, provenance: Provenance
+) -> Result:
+    labels = panel.labels
+    pairs = judge_pairs(task, evidence)
+    same_step = evidence.same_step or same_step_table(task, evidence)
+    notes = [
+        *panel.notes,
+        *task.data.preparation.notes,
+        *evidence.notes,
+        *data_cautions(task, method.conditional),
+        *same_step_notes(task, same_step),
+    ]
+    return Result(
+        pairs=pairs_frame(pairs, labels),
+        lags=lags_frame(pairs, evidence.lags, labels),
+        same_step=named_frame(same_step, labels),
+        notes=notes,
+        details=Details({k: named_frame(table, labels) for k, table in evidence.tables.items()}),
+        method=name_of(method),
+        settings=asdict(method),
+        conditional=method.conditional,
+        alpha=task.alpha,
+        seed=task.seed,
+        max_lag=int(evidence.max_lag),
+        device=task.device,
+        series=panel.series,
+        clock=panel.clock,
+        preparation=task.data.preparation,
+        arrays={name: np.asarray(array) for name, array in evidence.arrays.items()},
+        provenance=provenance,
+    )

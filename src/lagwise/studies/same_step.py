@@ -1,0 +1,70 @@
+"""Dependence within one time step: what the past leaves unexplained in two series at once."""
+
+import numpy as np
+
+from lagwise.arrays import Bools, Floats
+from lagwise.method.base import Evidence, Table, Task
+from lagwise.stats.dependence import correlation_tests, partial_correlations
+from lagwise.stats.fdr import benjamini_hochberg
+from lagwise.stats.innovations import joint_innovations
+from lagwise.wording import counted, listed
+
+_MOST_LAGS = 10
+_WORTH_A_NOTE = 0.2
+
+
+def same_step_table(task: Task, evidence: Evidence) -> Table:
+    """The pairs whose forecast errors are correlated, under false-discovery control."""
+    errors = _innovations(task, evidence)
+    first, second = np.nonzero(np.triu(_family(task, errors), k=1))
+    correlation, p_value = correlation_tests(errors)
+    q_value = benjamini_hochberg(p_value[first, second])
+    keep = np.flatnonzero(q_value <= task.alpha)
+    keep = keep[np.argsort(-np.abs(correlation[first[keep], second[keep]]), kind="stable")]
+    at = first[keep], second[keep]
+    partial = partial_correlations(correlation, len(errors))[at] if len(keep) else np.empty(0)
+    return {
+        "first": at[0],
+        "second": at[1],
+        "direction": np.full(len(keep), "undirected"),
+        "correlation": correlation[at],
+        "partial_correlation": partial,
+        "p_value": p_value[at],
+        "q_value": q_value[keep],
+    }
+
+
+def same_step_notes(task: Task, table: Table) -> list[str]:
+    if "correlation" not in table:
+        return []
+    marked = np.flatnonzero(np.abs(table["correlation"]) >= _WORTH_A_NOTE)
+    if not len(marked):
+        return []
+    names = task.data.names
+    pairs = [f"{names[table['first'][k]]} with {names[table['second'][k]]}" for k in marked]
+    return [
+        f"{counted(len(pairs), 'pair')} of series {'moves' if len(pairs) == 1 else 'move'} "
+        f"together within one time step ({listed(pairs, most=3)}). That suggests a hidden "
+        "common driver, or sampling too slow to show which leads; doubt lagged links between them."
+    ]
+
+
+def _family(task: Task, errors: Floats) -> Bools:
+    """Pairs with a series that was an effect. A series that its past determines has no errors."""
+    is_effect = task.examined.any(axis=0)
+    varies = np.array([np.nanmax(np.abs(column), initial=0.0) > 1e-4 for column in errors.T])
+    return np.asarray((is_effect[:, None] | is_effect) & varies[:, None] & varies)
+
+
+def _innovations(task: Task, evidence: Evidence) -> Floats:
+    data, own = task.data, evidence.innovations
+    lacking: Bools = np.logical_not(data.categorical)
+    if own is not None:
+        lacking[np.count_nonzero(~np.isnan(own), axis=0) > 0] = False
+        if not lacking.any():
+            return own
+    errors = np.full(data.scaled.shape, np.nan, dtype=np.float32) if own is None else own.copy()
+    columns, owner = data.as_columns(data.levels, drop_one=True)
+    order = int(np.clip(min(evidence.max_lag + 1, data.timeline.typical_run // 8), 1, _MOST_LAGS))
+    errors[:, lacking] = joint_innovations(columns, data.timeline, order)[:, lacking[owner]]
+    return errors
