@@ -23,9 +23,8 @@ SET_ASIDE = "Set aside"
 def assemble(recording: Recording, options: Options, sources: tuple[str, ...]) -> Panel:
     """The panel of the wanted series. The recording is used up, to keep one copy in memory."""
     if len(recording.trial) < _FEWEST_ROWS:
-        raise DataError(
-            f"The data has only {counted(len(recording.trial), 'row')}. A time series needs many more."
-        )
+        rows = counted(len(recording.trial), "row")
+        raise DataError(f"The data has only {rows}. A time series needs many more.")
     recording.columns[:] = _choose(recording, options)
     recording, spacing = _space(recording)
     columns, notes = recording.columns, recording.notes
@@ -91,7 +90,8 @@ def _choose(recording: Recording, options: Options) -> list[Column]:
     if not kept:
         raise DataError(
             " ".join(["The data has no usable series.", *aside])
-            + f" Give columns of numbers that vary; if a file's were not told apart, see {flag('separator')}."
+            + " Give columns of numbers that vary. If a file's columns were not told apart, name "
+            f"the mark between them with {flag('separator')}."
         )
     return kept
 
@@ -137,11 +137,12 @@ def _space(recording: Recording) -> tuple[Recording, Spacing | None]:
             if working.clock.unit == BUSINESS_DAY:
                 recording, spacing = recording.take(filled), working
     assert recording.timing is not None
-    times = recording.timing.times
+    times, step = recording.timing.times, spacing.clock.describe()
+    if spacing.clock.unit == "step":
+        step = f"{spacing.clock.size:g}"
     recording.notes.append(
         f"The clock is {listed(recording.timing.labels)}: from {spelled(times, times.argmin())} to "
-        f"{spelled(times, times.argmax())}, in steps of "
-        f"{f'{spacing.clock.size:g}' if spacing.clock.unit == 'step' else spacing.clock.describe()}."
+        f"{spelled(times, times.argmax())}, in steps of {step}."
     )
     recording.notes.extend(spacing.notes)
     return recording, spacing
@@ -181,8 +182,9 @@ def _gap_notes(times: Array, moves: Ints) -> list[str]:
     if not len(gaps):
         return []
     return [
-        f"The clock skips {counted(int((moves - 1).sum()), 'step')} in {counted(len(gaps), 'gap')}, "
-        f"first after {spelled(times, gaps[0])}. The two sides of a gap are never taken as adjacent."
+        f"The clock skips {counted(int((moves - 1).sum()), 'step')} in "
+        f"{counted(len(gaps), 'gap')}, first after {spelled(times, gaps[0])}. The two sides of a "
+        "gap are never taken as adjacent."
     ]
 
 

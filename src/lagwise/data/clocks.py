@@ -9,7 +9,15 @@ import numpy as np
 
 from lagwise.arrays import Array, Floats, Ints
 from lagwise.data import dates
-from lagwise.data.dates import DAY, MONTHS, as_duration, from_parts, mostly
+from lagwise.data.calendars import (
+    PARTS,
+    are_years,
+    find_parts,
+    join_parts,
+    packed_dates,
+    part_values,
+)
+from lagwise.data.dates import DAY, MONTHS, as_duration, mostly
 from lagwise.data.names import flag, listed, plain, quoted
 from lagwise.data.numerals import MISSING, without_words
 from lagwise.data.options import NONE, Options
@@ -17,18 +25,6 @@ from lagwise.data.panel import Label
 from lagwise.data.table import Cells, Table, Text, is_empty, is_numeric, is_whole, spelled
 from lagwise.errors import DataError, SettingError
 
-_PART_NAMES = {
-    "year": "year years yr yyyy yy jahr année annee año ano anno 年 年份",
-    "quarter": "quarter qtr quartal",
-    "month": "month months mo mon mm mnth monat mois mes 月 月份",
-    "week": "week weeks wk",
-    "day": "day days dd dy tag jour dia día 日",
-    "day of year": "doy yday dayofyear",
-    "hour": "hour hours hr hh stunde heure hora 时",
-    "minute": "minute minutes min mn",
-    "second": "second seconds sec secs ss",
-}
-PARTS = {name: part for part, names in _PART_NAMES.items() for name in [part, *names.split()]}
 _SECONDS = {"hour": 3600.0, "minute": 60.0, "second": 1.0}
 _UNITS = {"s": "second", "ms": "millisecond", "h": "hour", "d": "day"} | {
     name: part for name, part in PARTS.items() if part != "day of year"
@@ -65,15 +61,15 @@ def find_clock(
     if options.time:
         return _named(table, [table.label(name, "time column") for name in options.time], options)
     free = [label for label in table.columns if label not in taken]
-    parts = _calendar_parts(table, free)
+    parts = find_parts(table, free)
     dated = [label for label in free if _holds_dates(table.columns[label])]
     daily = [label for label in free if _holds_times_of_day(table.columns[label])]
     dated.sort(key=lambda label: _date_merit(table, label), reverse=True)
     if dated and (daily or _date_merit(table, dated[0])[0]):
-        start = _dates(table, dated[0], options)
+        start = _dates(table, dated[0], daily, options)
         return _with_time_of_day(table, Timing((dated[0],), start), daily, parts)
     if "year" in parts and parts.keys() & {"quarter", "month", "week", "day of year"}:
-        return _with_time_of_day(table, _from_calendar(table, parts), daily, parts)
+        return _with_time_of_day(table, Timing(*join_parts(table, parts)), daily, parts)
     for label in sorted(free, key=lambda label: not _SURE.fullmatch(plain(label))):
         if _is_clock(table, label, trial):
             return _with_time_of_day(table, _numeric(table, label), daily, parts)
@@ -85,11 +81,11 @@ def find_clock(
 
 def _named(table: Table, labels: list[Label], options: Options) -> Timing:
     daily = [label for label in labels if _holds_times_of_day(table.columns[label])]
-    parts = _calendar_parts(table, labels)
+    parts = find_parts(table, labels)
     if len(labels) == 1 and daily:
         return _elapsed(table, labels[0])
     if len(labels) > 1 and "year" in parts:
-        timing = _from_calendar(table, parts)
+        timing = Timing(*join_parts(table, parts))
     else:
         first = next(label for label in [*labels, labels[0]] if label not in daily[-1:])
         cells = table.columns[first]
@@ -98,7 +94,7 @@ def _named(table: Table, labels: list[Label], options: Options) -> Timing:
         if is_numeric(cells):
             timing = _numeric(table, first)
         else:
-            timing = Timing((first,), _dates(table, first, options))
+            timing = Timing((first,), _dates(table, first, daily, options))
     timing = _with_time_of_day(table, timing, daily, parts, named=True)
     if unused := [label for label in labels if label not in timing.labels]:
         raise SettingError(
@@ -133,14 +129,16 @@ def _date_merit(table: Table, label: Label) -> tuple[bool, ...]:
     return usable, label in table.index, sure
 
 
-def _dates(table: Table, label: Label, options: Options) -> Array:
+def _dates(table: Table, label: Label, daily: list[Label], options: Options) -> Array:
     cells = table.columns[label]
     if not isinstance(cells, Text):
         return cells
     text = without_words(cells, MISSING)
     if not len(text.words):
         return np.full(len(text), dates.NO_DATE)
-    times, remark = dates.read_dates(text, options.date_order, partial(table.where, label=label))
+    where = partial(table.where, label=label)
+    hours = partial(_time_of_day, table, daily[0]) if daily else None
+    times, remark = dates.read_dates(text, options.date_order, where, hours)
     table.notes += [remark] if remark else []
     return times
 
@@ -178,54 +176,9 @@ def _with_time_of_day(
     for part, seconds in _SECONDS.items():
         if part not in parts:
             break
-        times = times + as_duration(seconds * _part_values(table.columns[parts[part]]))
+        times = times + as_duration(seconds * part_values(table.columns[parts[part]]))
         labels.append(parts[part])
     return Timing(tuple(labels), times)
-
-
-def _part_values(cells: Cells) -> Floats:
-    if not isinstance(cells, Text):
-        return cells
-    words = [word.lower().rstrip(".") for word in cells.words.to_pylist()]
-    numbers = [
-        MONTHS.get(w, int(w[-2:].lstrip("q")) if re.fullmatch(r"q?\d\d?", w) else -1) for w in words
-    ]
-    return cells.spread(np.array(numbers, dtype=float), np.nan)
-
-
-def _calendar_parts(table: Table, labels: Sequence[Label]) -> dict[str, Label]:
-    """Columns that are named like parts of a date, and mostly hold what such a part would."""
-    ranges = {"year": (0, 2500), "quarter": (1, 4), "month": (1, 12), "week": (0, 53)}
-    ranges |= {"day": (1, 31), "day of year": (1, 366), "hour": (0, 24)}
-    parts: dict[str, Label] = {}
-    for label in labels:
-        part = PARTS.get(plain(label))
-        if part and is_whole(values := _part_values(table.columns[label])):
-            low, high = ranges.get(part, (0, 60))
-            if np.mean((values >= low) & (values <= high)) > 0.9:
-                parts.setdefault(part, label)
-    return parts
-
-
-def _from_calendar(table: Table, parts: dict[str, Label]) -> Timing:
-    value = {part: _part_values(table.columns[label]) for part, label in parts.items()}
-    year = dates.full_years(value["year"])
-    if "month" in parts and ("day" in parts or "day of year" not in parts):
-        used = ["month", "day"] if "day" in parts else ["month"]
-        times = from_parts(year, value["month"], value.get("day", 1))
-    elif "day of year" in parts:
-        used, times = (
-            ["day of year"],
-            from_parts(year) + as_duration(DAY * (value["day of year"] - 1)),
-        )
-    elif "week" in parts:
-        fourth = from_parts(year, 1, 4)  # always in the first week
-        weekday = (fourth.astype("M8[D]").astype(np.int64) + 3) % 7
-        used, times = ["week"], fourth + as_duration(DAY * (7 * value["week"] - 7 - weekday))
-    else:
-        used = ["quarter"] if "quarter" in parts else []
-        times = from_parts(year, 3 * value.get("quarter", np.ones(1)) - 2)
-    return Timing(tuple(parts[part] for part in ["year", *used]), times)
 
 
 def _one_way(values: Floats) -> bool:
@@ -240,76 +193,41 @@ def _is_clock(table: Table, label: Label, trial: Ints) -> bool:
     if not is_numeric(cells) or not (label in table.index or _is_clock_name(label, table)):
         return False
     known = np.isfinite(cells)
-    values, trial = cells[known], trial[known]
+    values = cells[known]
     if 2 * len(values) <= len(cells) or values.min() == values.max():
         return False
-    sure = label in table.index[-1:] or _SURE.fullmatch(name) or PARTS.get(name) == "year"
-    dated = _as_dates(values, name)
-    if not (sure or _MAYBE.fullmatch(name) or name in PARTS):
-        years = is_whole(values) and values.min() >= 1700 and values.max() <= 2100
-        if not ((years or dated is not None) and _one_way(values)):
-            return False
-    if sure and _one_way(values):
+    dated, years = packed_dates(values, name), is_whole(values) and are_years(values)
+    sure = bool(label in table.index[-1:] or _SURE.fullmatch(name) or PARTS.get(name) == "year")
+    if sure and (_one_way(values) or (name != "time" and (years or dated is not None))):
         return True
-    distinct, counts = np.unique(
-        values if dated is None else dated.astype(float), return_counts=True
-    )
+    named = sure or _MAYBE.fullmatch(name) or name in PARTS
+    if not named and not ((years or dated is not None) and _one_way(values)):
+        return False
+    ticks = values if dated is None else dated.astype(float)
+    distinct, counts = np.unique(ticks, return_counts=True)
     apart = np.diff(distinct)
     slack = 0.25 if sure else 0.11 if dated is not None and apart.min() > 1e12 else 0.02
-    even = np.mean(np.abs(apart / np.median(apart) - 1) <= slack) >= (
-        0.6 if sure or dated is not None else 0.7
-    )
-    alone = len(np.unique(values + 1j * trial)) == len(values)
-    balanced = np.bincount(counts).max() >= 0.8 * len(counts) and len(counts) > 4
-    if name in PARTS and not sure:  # an hour or a month that comes round again is no clock
-        rounds = len(counts) <= 366 and values.min() <= 1 and not alone
-        texts = [one.codes for one in table.columns.values() if isinstance(one, Text)]
-        balanced &= not rounds or any(
-            len(np.unique(values + 1j * t[known])) == len(values) for t in texts
-        )
-    return bool(even and (alone or balanced or (sure and values.min() >= 1700 and name in PARTS)))
-
-
-def _as_dates(values: Floats, name: str) -> Array | None:
-    """Numbers that spell dates: 20240131, 202401, seconds since 1970, or a spreadsheet's days."""
-    known = values[np.isfinite(values)]
-    low, high = known.min(initial=np.inf), known.max(initial=-np.inf)
-    values = np.where(np.isfinite(values), values, np.nan)
-    for digits in (6, 8, 10, 12, 14):
-        if (
-            low / 10 ** (digits - 4) >= 1700
-            and high / 10 ** (digits - 4) < 2200
-            and is_whole(known)
-        ):
-            full = values * 10 ** (14 - digits)
-            month, day, hour, minute, second = (
-                full // 10**power % 100 for power in (8, 6, 4, 2, 0)
-            )
-            times = from_parts(full // 1e10, month, day if digits > 6 else 1)
-            if np.isnat(times).sum() == len(values) - len(known) and np.nanmax(hour) <= 24:
-                return times + as_duration(3600 * hour + 60 * minute + second)
-    for per_second in (1, 1e3, 1e6, 1e9):
-        if 3e8 < low / per_second <= high / per_second < 4.2e9:
-            return np.datetime64(0, "us") + as_duration(values / per_second)
-    if re.search("date|datum|fecha|日期|stamp", name) and 10_000 < low <= high < 80_000:
-        return np.datetime64("1899-12-30", "us") + as_duration(np.round(values * DAY))
-    return None
+    if len(apart) < 4 or np.mean(np.abs(apart / np.median(apart) - 1) <= slack) < 0.6:
+        return False
+    # Evenly spaced values are not enough either: each must come once in each trial.
+    labels = [one.codes for one in table.columns.values() if isinstance(one, Text)]
+    for codes in [trial, *(codes for codes in labels if 2 * codes.max() < len(codes))]:
+        if len(np.unique(values + 1j * codes[known])) == len(values):
+            return True
+    if name in PARTS:
+        return False  # an hour or a month comes round again
+    counts_on = np.mean(np.abs(np.diff(ticks) / np.median(apart) - 1) <= slack) >= 0.8
+    return bool(counts_on or np.bincount(counts).max() >= 0.8 * len(counts))
 
 
 def _numeric(table: Table, label: Label) -> Timing:
-    cells, name = table.columns[label], plain(label)
+    cells = table.columns[label]
     assert is_numeric(cells)
-    if (times := _as_dates(cells, name)) is not None:
+    if (times := packed_dates(cells, plain(label))) is not None:
         return Timing((label,), times)
-    values = np.where(np.isfinite(cells), cells, np.nan)
-    words = re.findall(r"[^\W_]+", str(label).lower())
-    unit = _UNITS.get(words[-1], "step") if words else "step"
-    if unit == "step" and np.all((values >= 1700) & (values <= 2100)):
-        unit = "year"
-    months = np.round(values % 1 * 100, 6)
-    if unit == "year" and set(np.unique(months)) == set(range(1, 13)):  # 2024.01 to 2024.12
-        return Timing((label,), from_parts(np.floor(values), months))
-    return Timing((label,), values, unit)
+    last_word = re.findall(r"[^\W_]+|^", str(label).lower())[-1]
+    unit = _UNITS.get(last_word, "year" if are_years(cells) else "step")
+    return Timing((label,), np.where(np.isfinite(cells), cells, np.nan), unit)
 
 
 def _refuse_unread(table: Table, labels: Sequence[Label], options: Options) -> None:
@@ -319,7 +237,7 @@ def _refuse_unread(table: Table, labels: Sequence[Label], options: Options) -> N
         if not isinstance(cells, Text) or options.asks_for(label):
             continue
         months = mostly(cells, lambda word: word.lower().rstrip(".") in MONTHS)
-        if months and len(odd := np.flatnonzero(_part_values(cells) < 0)):
+        if months and len(odd := np.flatnonzero(part_values(cells) < 0)):
             found = " and ".join(
                 f"{quoted(spelled(cells, row))} in {table.where(row)}" for row in odd[:2]
             )

@@ -54,7 +54,7 @@ def _own_codes(values: Floats) -> list[float]:
     usual = ~(np.isin(distinct, _CODES) | np.isin(distinct, list(suspects)))
     return [
         float(distinct[position])
-        for position in np.flatnonzero(~usual)
+        for position in np.flatnonzero(~usual).tolist()
         if _stands_apart(distinct[position], distinct[usual])
         or _piles_up(position, distinct, counts)
     ]

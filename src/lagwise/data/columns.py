@@ -8,7 +8,7 @@ import pandas as pd
 
 from lagwise import limits
 from lagwise.arrays import Array, Floats, Ints
-from lagwise.data.clocks import PARTS
+from lagwise.data.calendars import PARTS
 from lagwise.data.codes import find_codes, given_codes
 from lagwise.data.dates import MONTHS, WEEKDAY, is_date, is_time_of_day, mostly
 from lagwise.data.layouts import infinity_fault

@@ -43,8 +43,8 @@ def _suspects(columns: Sequence[Floats]) -> Bools:
     rows = np.unique(np.linspace(1, len(columns[0]) - 2, _PROBE_ROWS).astype(int))
     bends = _bends(columns, rows)
     # A rare event or a short record may miss every probe, so it gets probes of its own.
-    quiet = np.flatnonzero((np.abs(bends) > 0).sum(axis=1) < 4)
-    if len(quiet):
+    quiet = np.flatnonzero((np.abs(bends) > 0).sum(axis=1) < 4).tolist()
+    if quiet:
         extra = [np.flatnonzero(np.abs(np.diff(columns[one], 2)) > 0)[:4] + 1 for one in quiet]
         bends = _bends(columns, np.union1d(rows, np.concatenate(extra)))
     known = (~np.isnan(bends)).astype(np.float32)

@@ -67,8 +67,13 @@ def mostly(text: Text, test: Callable[[str], bool]) -> bool:
     return 2 * sum(map(test, sample)) > len(sample)
 
 
-def read_dates(text: Text, order: str | None, where: Where) -> tuple[Array, str]:
-    """A column of dates, with or without times, and a remark on how they were read."""
+def read_dates(
+    text: Text, order: str | None, where: Where, hours: Callable[[], Array] | None = None
+) -> tuple[Array, str]:
+    """A column of dates, with or without times, and a remark on how they were read.
+
+    `hours` gives the times of day in another column, which may settle the order of day and month.
+    """
     try:
         return text.spread(_array(text.words.cast(pa.timestamp("us"))), NO_DATE), ""
     except pa.ArrowInvalid:
@@ -76,15 +81,13 @@ def read_dates(text: Text, order: str | None, where: Where) -> tuple[Array, str]
     parts = pc.extract_regex(words, _STAMP)
     days = Text.of(pc.coalesce(pc.struct_field(parts, "date"), words))
     per_order = zip(*map(_readings, days.words.to_pylist()), strict=True)
+    time_of_day = as_duration(np.nan_to_num(_seconds(parts), posinf=np.nan))
     readings = {
-        name: days.spread(_dates(one), NO_DATE)
+        name: days.spread(_dates(one), NO_DATE) + time_of_day
         for name, one in zip(_ORDERS, per_order, strict=True)
     }
-    seconds = np.nan_to_num(_seconds(parts), posinf=np.nan)
-    for dates in readings.values():
-        dates[np.isnan(seconds)] = NO_DATE
-    chosen, remark = _choose(text, readings, order, where)
-    wall = readings[chosen] + as_duration(seconds)
+    chosen, remark = _choose(text, readings, order, where, hours)
+    wall = readings[chosen]
     ahead, zone = _field(parts, "ahead"), pc.struct_field(parts, "zone")
     minus = _array(pc.starts_with(pc.struct_field(parts, "ahead"), "-").fill_null(False))
     offset = np.nan_to_num(3600 * ahead + np.where(minus, -60, 60) * _field(parts, "extra", 0))
@@ -217,7 +220,11 @@ def _dates(days: tuple[Day | None, ...]) -> Array:
 
 
 def _choose(
-    text: Text, readings: dict[str, Array], order: str | None, where: Where
+    text: Text,
+    readings: dict[str, Array],
+    order: str | None,
+    where: Where,
+    hours: Callable[[], Array] | None,
 ) -> tuple[str, str]:
     """The order of day and month: the only one that fits, or the one that makes a regular clock."""
     failures = {name: int(np.isnat(dates).sum()) for name, dates in readings.items()}
@@ -236,10 +243,13 @@ def _choose(
     ]
     if order or not rivals:
         return best, ""
-    rows = text.codes[text.codes >= 0]
-    ranked = sorted((_regularity(readings[name][rows]), name) for name in [best, *rivals])
+    extra = hours() if hours else np.timedelta64(0, "us")
+    ranked = sorted(
+        (_regularity(text.spread(readings[name], NO_DATE) + extra), name)
+        for name in [best, *rivals]
+    )
     (runner_up, other), (score, best) = ranked[-2:]
-    if score < 0.2 or score < 1.5 * runner_up:
+    if score < 0.1 or score < 1.5 * runner_up:
         row = int(np.argmax(text.spread(readings[best] != readings[other], False)))
         one, two = (spelled(readings[name], text.codes[row]) for name in (best, other))
         raise DataError(
@@ -250,10 +260,10 @@ def _choose(
     return best, f"Dates were read {first} first, which alone gives a regular clock."
 
 
-def _regularity(dates: Array) -> float:
+def _regularity(times: Array) -> float:
     """How full the clock is, and how closely the rows follow it: 1 at best."""
-    days = dates.astype("M8[D]").astype(np.int64)
-    moves, apart = np.diff(days), np.diff(np.unique(days))
+    ticks = times[~np.isnat(times)].astype(np.int64)
+    moves, apart = np.diff(ticks), np.diff(np.unique(ticks))
     if not len(apart):
         return 1.0
     step = np.median(apart)

@@ -16,8 +16,8 @@ import pyarrow.csv
 
 from lagwise import limits
 from lagwise.data.frames import require_shape
-from lagwise.data.header import HEAD_ROWS, Header, find_header, finish
-from lagwise.data.names import counted, flag
+from lagwise.data.header import HEAD_ROWS, Header, find_header, finish, uneven_row
+from lagwise.data.names import flag
 from lagwise.data.numerals import MISSING, are_numbers, proven_marks
 from lagwise.data.options import Options
 from lagwise.data.table import Cells, Table, Text
@@ -72,7 +72,9 @@ def _encoding(sample: bytes, path: Path) -> str:
 
     if len(sample) == _SAMPLE_BYTES:  # end on a whole character
         sample = re.sub(rb"(?s)^(.*[\r\n]\0?).*", rb"\1", sample)
-    found = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    ranked = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0)
+    # Bytes are not valid UTF-8 by chance, however odd the text looks.
+    found = min(ranked, key=lambda one: "utf_8" not in one.could_be_from_charset, default=None)
     if found is None or "\0" in str(found):
         raise DataError(
             f"{path.name} is not text in UTF-8, UTF-16, Windows-1252 or GB18030. If it is text, "
@@ -84,28 +86,10 @@ def _encoding(sample: bytes, path: Path) -> str:
 def _separator(file: _File) -> str:
     from clevercsv import Detector
 
-    lines = [line.rstrip("\r\n") for line in islice(file.lines(), HEAD_ROWS) if line.strip()]
-    if lines and (declared := re.fullmatch(r'"?sep=(.)"?', lines[0])):
-        return declared[1]
-    # The later lines are past any titles. A mark that most of them lack is not the separator.
-    late = lines[len(lines) // 2 :][:30] if len(lines) > 40 else lines
-    bare = [re.sub(r'"[^"]*"', "", line) for line in late]
-    marks = [mark for mark in "\t;|," if 2 * sum(mark in line for line in bare) > len(bare)]
-    if marks in ([], [","]) and sum(bool(re.search(r"\d +-?\d+,\d+ +-?\d", x)) for x in bare) > 2:
-        return " "
-    if len(marks) < 2:
-        return (
-            marks[0]
-            if marks
-            else " "
-            if 2 * sum(" " in x.strip() for x in bare) > len(bare)
-            else ","
-        )
-    # Commas that all stand between digits are part of the numbers.
-    if len(marks) == 2 and 2 * sum(not re.search(r"\D,|,\D", line) for line in bare) > len(bare):
-        return marks[0]
-    dialect = Detector().detect("\n".join(line[:2000] for line in late), delimiters=marks)
-    return str(dialect.delimiter) if dialect and dialect.delimiter else marks[0]
+    lines = [line.strip(" \r\n") for line in islice(file.lines(), 80)]
+    late = [line[:2000] for line in lines if line][-30:]  # past any titles
+    dialect = Detector().detect("\n".join(late), delimiters=",;\t|") if late else None
+    return str(dialect.delimiter) if dialect and dialect.delimiter else " "
 
 
 def _read(file: _File, sample: bytes, options: Options) -> Table:
@@ -206,7 +190,7 @@ def _parse_uneven(
             row = []
         if len(row) != width and any(cell.strip() for cell in row):
             if any(cell.strip() for cell in row[width:]) and are_numbers(row).any():
-                raise _uneven(file, number, len(row), width)
+                raise uneven_row(file.path.name, number, len(row), width)
             if any(header.names[len(row) :]):
                 short.append((number, row))
         if len(row) >= width and any(row):
@@ -220,7 +204,7 @@ def _parse_uneven(
     ]
     # Some programs leave out empty cells at the end of a row. One or two short rows are damage.
     if 0 < len(cut) < 3:
-        raise _uneven(file, cut[0][0], len(cut[0][1]), width)
+        raise uneven_row(file.path.name, cut[0][0], len(cut[0][1]), width)
     if cut:
         header.notes.append(
             f"Some rows end early, first row {cut[0][0]}; their last cells are gaps."
@@ -229,14 +213,6 @@ def _parse_uneven(
     with suppress(pa.ArrowInvalid):
         return _parse(data, types, even, 0, mark)
     return _parse(data, [pa.string()] * width, even, 0, mark)
-
-
-def _uneven(file: _File, number: int, fields: int, width: int) -> DataError:
-    return DataError(
-        f"Row {number} of {file.path.name} has {counted(fields, 'field')} where the table has "
-        f"{width}. Correct or remove that row. If {file.separator!r} is not what separates the "
-        f"fields, name the mark with {flag('separator')}."
-    )
 
 
 def _without_empty_lines(table: Table, file: _File) -> Table:

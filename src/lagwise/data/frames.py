@@ -50,7 +50,7 @@ def _is_trials(data: Any) -> bool:
 def _frame(data: Any, options: Options) -> pd.DataFrame:
     if hasattr(data, "collect") and not isinstance(data, pd.DataFrame | pd.Series):
         data = data.collect()
-    shape = getattr(data, "shape", ())
+    shape: tuple[int, ...] = getattr(data, "shape", ())
     if len(shape) == 2:
         require_shape(shape[0], shape[1], options)
     if not isinstance(data, pd.DataFrame) and hasattr(data, "to_pandas"):

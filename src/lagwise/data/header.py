@@ -10,7 +10,7 @@ import numpy as np
 
 from lagwise.arrays import Array
 from lagwise.data.dates import is_date, is_time_of_day
-from lagwise.data.names import counted, quoted
+from lagwise.data.names import counted, flag, quoted
 from lagwise.data.numerals import MISSING, are_numbers
 from lagwise.data.table import Table, Text, is_empty, spelled
 from lagwise.errors import DataError
@@ -61,6 +61,9 @@ def find_header(rows: Sequence[Row], source: str) -> Header:
         if len(names) == width - 1 and len({row[0] for row in cells[body:]}) == len(cells) - body:
             # R leaves out the name of its row labels. Other programs end each row with a separator.
             names = ["", *names] if any(row[-1] for row in cells[body:]) else names
+        wider = [n for n in range(body, len(cells)) if any(cells[n][len(names) :])]
+        if width > len(names) and wider:
+            raise uneven_row(source, filled[wider[0]] + 1, len(cells[wider[0]]), len(names))
     skipped = [number for number in range(body) if number != chosen]
     if skipped:
         notes.append(
@@ -68,6 +71,14 @@ def find_header(rows: Sequence[Row], source: str) -> Header:
             f"with {quoted(' '.join(cells[skipped[0]]).strip(), 40)}."
         )
     return Header(names + [""] * (width - len(names)), start, notes)
+
+
+def uneven_row(source: str, number: int, fields: int, width: int) -> DataError:
+    return DataError(
+        f"Row {number} of {source} has {counted(fields, 'field')} where the header has {width}. "
+        "Correct that row: a value that holds the separator needs quotation marks. If the wrong "
+        f"mark was taken for the separator, name the right one with {flag('separator')}."
+    )
 
 
 def period_names(names: Sequence[str]) -> dict[int, str]:

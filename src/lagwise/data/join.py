@@ -34,11 +34,13 @@ def join(parts: dict[str, Recording], options: Options) -> Recording:
         )
     if len({timing.times.dtype.kind for timing in timings}) > 1:
         raise DataError(
-            f"{listed(parts)} cannot be joined: some clocks hold dates and some plain numbers. Write them alike."
+            f"{listed(parts)} cannot be joined: some clocks hold dates and some plain numbers. "
+            "Write them alike."
         )
     if len({bool(part.trial_names) for part in parts.values()}) > 1:
         raise DataError(
-            f"{listed(parts)} cannot be joined: only some have trials. Give each the same trial column."
+            f"{listed(parts)} cannot be joined: only some have trials. Give each the same trial "
+            "column."
         )
     names = tuple(dict.fromkeys(name for part in parts.values() for name in part.trial_names))
     times, working = _common_times(parts)
@@ -56,13 +58,14 @@ def join(parts: dict[str, Recording], options: Options) -> Recording:
         working = []
     elif np.sum(np.bincount(rows) > 1) < 3:
         raise DataError(
-            f"The clocks of {listed(parts)} have too few times in common to be joined. If they cover "
-            f"the same period, bring them to one step with {flag('resample')}."
+            f"The clocks of {listed(parts)} have too few times in common to be joined. If they "
+            f"cover the same period, bring them to one step with {flag('resample')}."
         )
     else:
         columns = _side_by_side(parts, places, len(keys))
         notes.append(
-            f"Joined {listed(parts)} on their clocks: {shared.sum():,} of {len(keys):,} times are in all."
+            f"Joined {listed(parts)} on their clocks: {shared.sum():,} of {len(keys):,} times are "
+            "in all."
             + (f" If each is a trial instead, give 'file' to {flag('trial')}." if alike else "")
         )
     timing = replace(timings[0], times=moments[keys % len(moments)])
@@ -153,7 +156,10 @@ def _merged_column(pieces: list[tuple[Column, Ints]], length: int) -> Column:
         readings = column.values[known]
         if words and len(readings):
             if not column.categories:
-                fault = f"Column {quoted(column.label)} holds numbers in one file and words in another. Write them alike."
+                fault = (
+                    f"Column {quoted(column.label)} holds numbers in one file and words in "
+                    "another. Write them alike."
+                )
                 return Column(column.label, fault=fault)
             readings = np.array([words.index(word) for word in column.categories])[
                 readings.astype(int)
@@ -184,7 +190,8 @@ def _as_trials(parts: dict[str, Recording], notes: list[str]) -> Recording:
     if timings:
         if len(timings) < len(parts) or len({one.times.dtype.kind for one in timings}) > 1:
             raise DataError(
-                f"{listed(parts)} do not all have the same kind of clock. Write them alike, or give 'none' to {flag('time')}."
+                f"{listed(parts)} do not all have the same kind of clock. Write them alike, or "
+                f"give 'none' to {flag('time')}."
             )
         timing = replace(timings[0], times=np.concatenate([one.times for one in timings]))
     notes.append(f"Each of {listed(parts)} was read as a trial.")

@@ -167,7 +167,7 @@ def _unclear(table: Table, label: Label, text: Text, words: _Words) -> str:
 
 def _stray(table: Table, label: Label, text: Text, fits: Bools) -> str:
     rows = np.flatnonzero(text.spread(~fits, False))
-    others = [word for word in text.words.filter(~fits)[:5].to_pylist()]
+    others = text.words.filter(~fits)[:5].to_pylist()
     others = [word for word in others if word != spelled(text, rows[0])]
     also = f" The column also has {listed(others, most=4)}." if others else ""
     return (

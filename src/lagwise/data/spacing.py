@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Array, Floats, Ints
+from lagwise.data.calendars import weekday
 from lagwise.data.clocks import Timing
 from lagwise.data.dates import DAY, MONTH
 from lagwise.data.names import counted, flag, quoted
@@ -104,10 +105,8 @@ def _calendar_clock(timing: Timing, step: float) -> tuple[Clock, float]:
         size = round(step / seconds)
         slack = (0.1 if same_day else 0.012) if seconds >= MONTH else 0.02
         if size and abs(step / seconds - size) <= slack * min(size, 2):
-            break
-    else:
-        return Clock(timing.name, float(f"{step:.6g}"), "second", _periods(step)), step
-    return Clock(timing.name, float(size), unit, _periods(size * seconds)), size * seconds
+            return Clock(timing.name, float(size), unit, _periods(size * seconds)), size * seconds
+    return Clock(timing.name, float(f"{step:.6g}"), "second", _periods(step)), step
 
 
 def _plain_clock(timing: Timing, step: float) -> Clock:
@@ -127,7 +126,7 @@ def _periods(step: float) -> tuple[float, ...]:
 
 def _working_week(times: Array) -> list[bool] | None:
     """The days of the week that have rows, if the others are a weekend."""
-    counts = np.bincount((times.astype("M8[D]").astype(np.int64) + 3) % 7, minlength=7)
+    counts = np.bincount(weekday(times), minlength=7)
     closed = set(np.flatnonzero(counts == 0).tolist())
     if (closed == {5, 6} and len(times) >= 6) or (
         closed in ({4, 5}, {4}, {5}, {6}) and len(times) >= 40

@@ -1,0 +1,116 @@
+"""Dates that are given as numbers: in parts, such as year, month and day, or packed in one."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from lagwise.arrays import Array, Floats
+from lagwise.data.dates import DAY, MONTHS, as_duration, from_parts, full_years
+from lagwise.data.names import plain
+from lagwise.data.panel import Label
+from lagwise.data.table import Cells, Table, Text, is_whole
+
+_PART_NAMES = {
+    "year": "years yr yyyy yy jahr année annee año ano anno 年 年份",
+    "quarter": "qtr quartal",
+    "month": "months mo mon mm mnth monat mois mes 月 月份",
+    "week": "weeks wk",
+    "day": "days dd dy tag jour dia día 日",
+    "day of year": "doy yday dayofyear",
+    "hour": "hours hr hh stunde heure hora 时",
+    "minute": "minutes min mn",
+    "second": "seconds sec secs ss",
+}
+PARTS = {name: part for part, names in _PART_NAMES.items() for name in [part, *names.split()]}
+_RANGES = {
+    "year": (0, 2500),
+    "quarter": (1, 4),
+    "month": (1, 12),
+    "week": (0, 53),
+    "day": (1, 31),
+    "day of year": (1, 366),
+    "hour": (0, 24),
+    "minute": (0, 59),
+    "second": (0, 60),
+}
+
+
+def find_parts(table: Table, labels: Sequence[Label]) -> dict[str, Label]:
+    """Columns that are named like parts of a date, and mostly hold what such a part would."""
+    parts: dict[str, Label] = {}
+    for label in labels:
+        part = PARTS.get(plain(label))
+        if part and is_whole(values := part_values(table.columns[label])):
+            low, high = _RANGES[part]
+            if np.mean((values >= low) & (values <= high)) > 0.9:
+                parts.setdefault(part, label)
+    return parts
+
+
+def part_values(cells: Cells) -> Floats:
+    """A part as numbers: "March" is 3, "Q2" is 2, and any other word is -1."""
+    if not isinstance(cells, Text):
+        return cells
+    words = [word.lower().rstrip(".") for word in cells.words.to_pylist()]
+    numbers = [
+        int(w.lstrip("q")) if re.fullmatch(r"q?\d\d?", w) else MONTHS.get(w, -1) for w in words
+    ]
+    return cells.spread(np.array(numbers, dtype=float), np.nan)
+
+
+def join_parts(table: Table, parts: Mapping[str, Label]) -> tuple[tuple[Label, ...], Array]:
+    """The columns that make up a date, the year first, and the dates that they make."""
+    value = {part: part_values(table.columns[label]) for part, label in parts.items()}
+    year = full_years(value["year"])
+    if "month" in parts and "day" in parts:
+        used, times = ["month", "day"], from_parts(year, value["month"], value["day"])
+    elif "day of year" in parts:
+        used = ["day of year"]
+        times = from_parts(year) + as_duration(DAY * (value["day of year"] - 1))
+    elif "week" in parts:
+        fourth = from_parts(year, 1, 4)  # always in the first week
+        used, times = (
+            ["week"],
+            fourth + as_duration(DAY * (7 * value["week"] - 7 - weekday(fourth))),
+        )
+    elif "month" in parts:
+        used, times = ["month"], from_parts(year, value["month"])
+    elif "quarter" in parts:
+        used, times = ["quarter"], from_parts(year, 3 * value["quarter"] - 2)
+    else:
+        used, times = [], from_parts(year)
+    return tuple(parts[part] for part in ["year", *used]), times
+
+
+def weekday(times: Array) -> Array:
+    """Monday is 0."""
+    return (times.astype("M8[D]").astype(np.int64) + 3) % 7
+
+
+def are_years(values: Floats) -> bool:
+    return bool(np.all((values >= 1700) & (values <= 2100)))
+
+
+def packed_dates(values: Floats, name: str) -> Array | None:
+    """Numbers that spell dates: 20240131, 202401, seconds since 1970, or a spreadsheet's days."""
+    known = values[np.isfinite(values)]
+    if not len(known):
+        return None
+    low, high = known.min(), known.max()
+    values = np.where(np.isfinite(values), values, np.nan)
+    for digits in (6, 8, 10, 12, 14):
+        if are_years(np.array([low, high]) // 10 ** (digits - 4)) and is_whole(known):
+            full = values * 10 ** (14 - digits)
+            month, day, hour, minute, second = (full // 10**n % 100 for n in (8, 6, 4, 2, 0))
+            times = from_parts(full // 1e10, month, day if digits > 6 else 1)
+            if np.isnat(times).sum() == len(values) - len(known) and np.nanmax(hour) <= 24:
+                return times + as_duration(3600 * hour + 60 * minute + second)
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if 3e8 < low / per_second <= high / per_second < 4.2e9:
+            return np.datetime64(0, "us") + as_duration(values / per_second)
+    if re.search("date|datum|fecha|日期|stamp", name) and 10_000 < low <= high < 80_000:
+        return np.datetime64("1899-12-30", "us") + as_duration(np.round(values * DAY))
+    if are_years(known) and set(np.unique(np.round(known % 1 * 100, 6))) == set(range(1, 13)):
+        return from_parts(np.floor(values), np.round(values % 1 * 100))  # 2024.01 to 2024.12
+    return None
