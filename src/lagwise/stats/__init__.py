@@ -1,0 +1,1 @@
+"""Statistics on arrays: lag windows, least squares, tests and false-discovery control."""
