@@ -49,7 +49,7 @@ def test_regular_steps(noise, freq, step, periods):
         ("h", lambda t: {"time": t.strftime("%Y-%m-%dT%H:%M:%SZ")}),
         ("h", lambda t: {"date": (t - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)}),
         ("D", lambda t: {"date": t.strftime("%Y%m%d")}),
-        ("D", lambda t: {"year": t.year, "doy": t.dayofyear}),
+        ("D", lambda t: {"year": t.year, "doy": t.day_of_year}),
         ("D", lambda t: {"日期": [f"{d.year}年{d.month}月{d.day}日" for d in t]}),
         ("W-MON", lambda t: {"week": t.strftime("%G-W%V")}),
         (

@@ -14,7 +14,7 @@ def test_what_is_not_a_series_is_set_aside_and_named(noise):
         "ramp": np.arange(197) * 0.1,
         "month": frame.date.dt.month,
         "weekday": frame.date.dt.day_name(),
-        "is_weekend": frame.date.dt.dayofweek > 4,
+        "is_weekend": frame.date.dt.day_of_week > 4,
         "ticket": [f"T-{n}" for n in range(197)],
         "loaded": frame.date + pd.Timedelta(days=2),
         "flat": 0.3,

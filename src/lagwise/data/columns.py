@@ -175,8 +175,8 @@ def _is_calendar(column: Column, times: Array | None) -> bool:
     if times is None or times.dtype.kind != "M":
         return False
     clock = pd.DatetimeIndex(times)
-    parts = (clock.year, clock.month, clock.day, clock.dayofweek, clock.hour, clock.minute)
-    for part in map(np.asarray, (*parts, clock.dayofyear, clock.isocalendar().week)):
+    parts = (clock.year, clock.month, clock.day, clock.day_of_week, clock.hour, clock.minute)
+    for part in map(np.asarray, (*parts, clock.day_of_year, clock.isocalendar().week)):
         pairs = len(np.unique(values + 1j * part.astype(float)))
         if np.array_equal(values, part) or pairs == len(np.unique(part)) <= len(values) / 3:
             return True

@@ -47,7 +47,7 @@ def _read_binary(path: Path, options: Options) -> Table:
         except (ValueError, EOFError) as error:
             raise _unreadable(path, error) from None
         return replace(table_of(array, options), source=path.name)
-    with pyarrow.parquet.ParquetFile(path) as file:
+    with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
         require_shape(file.metadata.num_rows, file.metadata.num_columns, options)
         columns = file.read(use_threads=False)
     frame = columns.to_pandas(split_blocks=True, self_destruct=True, date_as_object=False)

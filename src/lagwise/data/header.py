@@ -131,7 +131,7 @@ def _is_footer(table: Table, row: int) -> bool:
         return False
     words = [spelled(cells, row) for cells in unique]
     kinds = _kinds([words])[0]
-    labelled = len(words) == 1 or words[0].endswith(":") or not kinds[1] > _WORD
+    labelled = len(words) == 1 or ":" in words[0] or not kinds[1] > _WORD
     return bool(kinds[0] == _WORD and labelled)
 
 

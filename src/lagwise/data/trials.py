@@ -131,7 +131,7 @@ def standard_time(codes: Ints, times: Array, repeats: Bools) -> Array | None:
         return None  # shuffled rows cannot say which of the two came first
     local = pd.DatetimeIndex(times)
     for zone in _SUMMER_TIME:
-        summer = ~repeats if moves.mean() > 0 else repeated(codes[::-1], times[::-1])[::-1]
+        summer = ~repeats if moves.mean() > 0 else ~repeated(codes[::-1], times[::-1])[::-1]
         aware = local.tz_localize(zone, ambiguous=summer, nonexistent="NaT")
         utc = aware.tz_convert(None).to_numpy("datetime64[us]")
         if not aware.hasnans and not repeated(codes, utc).any():
