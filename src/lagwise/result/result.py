@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -147,6 +148,26 @@ class Result:
             cause, effect = link.pop("cause"), link.pop("effect")
             graph.add_edges_from([(cause, effect, {k: v for k, v in link.items() if pd.notna(v)})])
         return graph
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the tables as CSV, the graph, report.html, and the record that `load` opens.
+
+        An earlier result in `folder` is replaced, all or nothing. No other file is touched.
+
+        Raises:
+            StorageError: if a file that lagwise did not write, or that was edited since, is in
+                the way, or if the folder cannot be written.
+        """
+        from lagwise.result.storage import save
+        from lagwise.show.graph_files import to_dot, to_graphml
+        from lagwise.show.report import report_page
+
+        views = {
+            "report.html": report_page(self),
+            "graph.graphml": to_graphml(self),
+            "graph.dot": to_dot(self),
+        }
+        save(self, folder, views)
 
     def headline(self) -> str:
         """The result in one line."""

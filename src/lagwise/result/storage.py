@@ -1,0 +1,146 @@
+"""A result as a folder: files for people and other programs, and the record that `load` opens."""
+
+import json
+import warnings
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import pandas as pd
+
+from lagwise.data.panel import Clock, Series
+from lagwise.errors import StorageError
+from lagwise.prepare import Preparation
+from lagwise.result.folder import STAGING, Folder, as_path, check_folder, write_folder
+from lagwise.result.manifest import MANIFEST, damaged, digest, file_stems, read_manifest, to_json
+from lagwise.result.record import pack_arrays, pack_table, unpack_arrays, unpack_table
+from lagwise.result.result import Details, Provenance, Result
+from lagwise.spreadsheet import to_csv
+
+_KIND = "result"
+_TABLES = ("pairs", "lags", "same_step")
+_CSV_TABLES = (*_TABLES, "links")
+_VIEWS = ("report.html", "graph.graphml", "graph.dot")
+_FACTS = ("method", "conditional", "alpha", "seed", "max_lag", "device", "notes")
+
+
+def check_destination(folder: Folder) -> None:
+    """Raise a StorageError now if saving a result in `folder` would be refused. Writes nothing."""
+    names = [*_VIEWS, *(f"{name}.csv" for name in _CSV_TABLES)]
+    check_folder(folder, _KIND, names, subfolders=("record", "details"))
+
+
+def save(result: Result, folder: Folder, views: Mapping[str, str]) -> None:
+    """Write the record of `result`, its tables as CSV, and `views`, its page and its graph."""
+    files: dict[str, bytes] = {}
+    facts = {name: getattr(result, name) for name in _FACTS} | {
+        "settings": result.settings,
+        "provenance": asdict(result.provenance),
+        "clock": result.clock and asdict(result.clock),
+        "series": [asdict(series) for series in result.series],
+        "record": _add_record(result, files),
+    }
+    tables = {f"{name}.csv": getattr(result, name) for name in _CSV_TABLES}
+    for name, stem in file_stems(list(result.details)).items():
+        tables[f"details/{stem}.csv"] = result.details[name]
+    texts = {name: to_csv(table) for name, table in tables.items()} | dict(views)
+    files |= {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
+    write_folder(folder, _KIND, files, facts)
+
+
+def load(folder: Folder) -> Result:
+    """Open a folder written by `Result.save` or `lagwise discover --out`.
+
+    Raises:
+        StorageError: if it holds no result, a damaged one, or one from a newer lagwise.
+    """
+    path = as_path(folder)
+    try:
+        manifest = _result_manifest(path)
+        result = _rebuild(path, manifest)
+    except StorageError:
+        raise
+    except OSError as error:
+        raise StorageError(f"Cannot open the result in {path}: {error}.") from error
+    except (KeyError, TypeError, ValueError, AttributeError, EOFError, BadZipFile) as error:
+        raise damaged(path, f"its record cannot be understood ({error!r})") from error
+    if (path / STAGING).exists():
+        warnings.warn(
+            f"A save to {path} has not finished. This result is whole, but the CSV files and the "
+            "report there may belong to another. Saving it there again mends them.",
+            stacklevel=2,
+        )
+    return result
+
+
+def _add_record(result: Result, files: dict[str, bytes]) -> dict[str, Any]:
+    """Add the record's files to `files`, and say which holds what."""
+
+    def add(stem: str, suffix: str, content: bytes) -> str:
+        # Named by its content, so that a new record never touches the files of an earlier one.
+        name = f"record/{stem}-{digest(content)[:12]}.{suffix}"
+        files[name] = content
+        return name
+
+    def add_table(stem: str, table: pd.DataFrame) -> dict[str, Any]:
+        content, coding = pack_table(table)
+        return {"file": add(stem, "parquet", content), "objects": coding}
+
+    stems = file_stems(list(result.details))
+    return {
+        "tables": {name: add_table(name, getattr(result, name)) for name in _TABLES},
+        "details": {name: add_table(stem, result.details[name]) for name, stem in stems.items()},
+        "preparation": add("preparation", "json", to_json(result.preparation.to_record())),
+        "arrays": add("arrays", "npz", pack_arrays(result.arrays)),
+    }
+
+
+def _result_manifest(path: Path) -> dict[str, Any]:
+    if not (path / MANIFEST).exists():
+        why = f"it has no {MANIFEST}" if path.is_dir() else "there is no such folder"
+        raise StorageError(
+            f"Cannot open a result in {path}: {why}. Give the folder that `result.save` or "
+            "`lagwise discover --out` wrote."
+        )
+    manifest = read_manifest(path)
+    if manifest["kind"] != _KIND:
+        raise StorageError(
+            f"{path} holds the tables of a study other than discover. Read its CSV files, or "
+            "open its report.html."
+        )
+    return manifest
+
+
+def _rebuild(path: Path, manifest: dict[str, Any]) -> Result:
+    def read(name: str) -> bytes:
+        expected = manifest["files"][name]
+        if not (path / name).is_file():
+            raise damaged(path, f"{name} is missing")
+        content = (path / name).read_bytes()
+        if digest(content) != expected:
+            raise damaged(path, f"{name} has been changed since it was saved")
+        return content
+
+    def table(entry: dict[str, Any]) -> pd.DataFrame:
+        return unpack_table(read(entry["file"]), entry["objects"])
+
+    record = manifest["record"]
+    return Result(
+        **{name: manifest[name] for name in _FACTS},
+        **{name: table(record["tables"][name]) for name in _TABLES},
+        details=Details({name: table(entry) for name, entry in record["details"].items()}),
+        settings=_with_tuples(manifest["settings"]),
+        series=tuple(Series(**_with_tuples(series)) for series in manifest["series"]),
+        clock=manifest["clock"] and Clock(**_with_tuples(manifest["clock"])),
+        preparation=Preparation.from_record(json.loads(read(record["preparation"]))),
+        arrays=unpack_arrays(read(record["arrays"])),
+        provenance=Provenance(**_with_tuples(manifest["provenance"])),
+    )
+
+
+def _with_tuples(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _with_tuples(item) for name, item in value.items()}
+    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value

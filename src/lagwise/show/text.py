@@ -1,0 +1,38 @@
+"""Users' names, and numbers, as text for a person."""
+
+import re
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+# Control characters, marks that reorder the text around them, and what XML cannot hold.
+_UNSEEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def visible(name: object) -> str:
+    """`name` as one line, with each character that would not show spelled out."""
+    return spelled(str(name), _UNSEEN)
+
+
+def spelled(text: str, characters: re.Pattern[str]) -> str:
+    return characters.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def shortened(text: str, most: int) -> str:
+    """At most `most` characters. The end is kept, since long names often differ only there."""
+    return text if len(text) <= most else f"{text[: most * 3 // 5]}…{text[-(most * 2 // 5 - 1) :]}"
+
+
+def cell_text(value: Any) -> str:
+    """A table's cell: three significant digits, yes or no, and nothing for a missing value."""
+    if pd.isna(value) is True:
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        return f"{value:.0f}" if 100 <= abs(float(value)) < 1e6 else f"{value:.3g}"
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    return visible(value)
