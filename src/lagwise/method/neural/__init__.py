@@ -1,0 +1,1 @@
+"""Sparse forecasting networks: a model, a penalty and an objective over one trainer."""

@@ -1,0 +1,61 @@
+"""Penalties on one head's input weights, and their exact proximal steps.
+
+The weights are (units, lags, columns), the most recent lag first. `kin` is the (columns, columns)
+matrix with 1 where two columns belong to one series, as the indicators of a category do.
+"""
+
+from dataclasses import dataclass
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """A sum over the series, for w[k] the weights that read one series at lag k.
+
+    - "group": ‖w[1:K]‖, which keeps or drops the series.
+    - "sparse-group": mix · ‖w[1:K]‖ + (1 - mix) · Σ ‖w[k]‖, which also drops single lags.
+    - "hierarchical": Σ ‖w[k:K]‖, under which a lag is dropped only with all older ones.
+    - "l1": Σ |w|, weight by weight.
+    - "none": nothing.
+    """
+
+    name: str = "group"
+    mix: float = 0.5
+
+    def step(self, weights: Array, size: Array, kin: Array) -> Array:
+        """The v that minimises ‖v - weights‖² / 2 + size · penalty(v)."""
+        if self.name == "none":
+            return weights
+        if self.name == "l1":
+            return weights - jnp.clip(weights, -size, size)
+        squares = jnp.sum(weights**2, axis=0) @ kin
+        if self.name == "hierarchical":
+            return weights * _nested_factors(squares, size)
+        if self.name == "group":
+            return weights * _factor(squares.sum(axis=0), size)
+        by_lag = _factor(squares, (1 - self.mix) * size)
+        return weights * by_lag * _factor((by_lag**2 * squares).sum(axis=0), self.mix * size)
+
+    def noise_level(self, lags: int) -> float:
+        """How large a gradient this penalty must hold back, where one lag's noise is 1."""
+        whole = float(np.sqrt(lags) + 2) / 3
+        return {"group": whole, "sparse-group": self.mix * whole + 1 - self.mix}.get(self.name, 1.0)
+
+
+def _factor(squared_norm: Array, size: Array) -> Array:
+    """What a group is multiplied by when its norm is shortened by `size`."""
+    return jnp.maximum(1 - size * lax.rsqrt(squared_norm + 1e-30), 0.0)
+
+
+def _nested_factors(squares: Array, size: Array) -> Array:
+    """Shrink the groups from the oldest lag outwards. Lag k lies in groups 1 to k."""
+
+    def shrink(older: Array, own: Array) -> tuple[Array, Array]:
+        factor = _factor(older + own, size)
+        return factor**2 * (older + own), factor
+
+    _, factors = lax.scan(shrink, jnp.zeros_like(squares[0]), squares, reverse=True)
+    return jnp.cumprod(factors, axis=0)

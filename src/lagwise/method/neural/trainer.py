@@ -1,0 +1,216 @@
+"""The one trainer: any network, penalty and objective, with all heads in one computation.
+
+Each head minimises   MSE + penalty · Ω(input weights) + ridge · ‖later weights‖².
+The input weights take Adam's momentum but one step size for the whole head, so the proximal step
+that follows is exact and leaves true zeros. The other weights take plain Adam steps.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from lagwise.arrays import Floats, Ints
+from lagwise.errors import FitError
+from lagwise.method.neural.networks import Initial, Network
+from lagwise.method.neural.objectives import Batch, Prediction, targets_of, windows_of
+from lagwise.method.neural.penalties import Penalty
+from lagwise.method.neural.samples import Arrays, Samples, shuffled
+
+# Steps that one call of the compiled code takes.
+ROUND = 20
+_MOMENTUM, _SCALE_MEMORY, _ERROR_MEMORY = 0.9, 0.99, 0.9
+# A head that forecasts perfectly still needs a penalty, to shed the inputs that it can spare.
+_LEAST_ERROR = 0.05
+# On z-scores, guessing the mean has an error of 1.
+_HOPELESS_ERROR = 1e4
+_WINDOWS_PER_CALL = 512
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What is compiled. Equal recipes on like shapes share their code.
+
+    Attributes:
+        adaptive: momentum and scaled steps, or else plain gradient descent (ISTA).
+        relative: multiply each head's penalty by its current root mean squared error.
+    """
+
+    network: Network
+    penalty: Penalty = field(default_factory=lambda: Penalty("none"))
+    objective: Prediction = field(default_factory=Prediction)
+    adaptive: bool = True
+    relative: bool = False
+
+    @property
+    def penalised(self) -> bool:
+        return self.penalty.name != "none"
+
+
+class State(NamedTuple):
+    """`weights` is (the heads' parameters, the objective's); `error` is each head's recent MSE."""
+
+    weights: Any
+    rival: Any
+    momentum: Any
+    scale: Any
+    error: Any
+    count: Any
+
+
+class Trainer:
+    """Trains heads on some rows, a round of steps at a time."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        samples: Samples,
+        rows: Ints,
+        heads: Sequence[Initial],
+        *,
+        window: int,
+        batch: int,
+        ridge: float,
+        rng: np.random.Generator,
+    ) -> None:
+        self.recipe, self.samples, self.rng = recipe, samples, rng
+        self.window, self.ridge = window, np.float32(ridge)
+        self.arrays = samples.learning_from(rows)
+        self.draws = shuffled(rows, ROUND * batch, rng)
+        common, rival = recipe.objective.initial(rng, len(heads))
+        weights = {name: np.stack([head[name] for head in heads]) for name in heads[0]}, common
+        zeros = jax.tree.map(np.zeros_like, weights)
+        pooled = {"input": np.zeros((len(heads), 1, 1, 1))} if recipe.penalised else {}
+        scale = zeros[0] | pooled, zeros[1]
+        state = State(weights, rival, zeros, scale, np.ones(len(heads)), 0.0)
+        self.state = jax.device_put(jax.tree.map(np.float32, state), samples.device)
+
+    @property
+    def heads(self) -> Initial:
+        """The heads' parameters, each with a first axis of heads."""
+        return {name: np.asarray(values) for name, values in self.state.weights[0].items()}
+
+    def round(self, rate: float, penalty: float = 0.0) -> dict[str, float]:
+        """Take `ROUND` steps, and return the mean of each training curve over them."""
+        recipe, rows = self.recipe, next(self.draws).reshape(ROUND, -1)
+        batches = Batch(
+            self.samples.past(rows, range(1, recipe.objective.spans * self.window + 1)),
+            self.samples.around(rows, recipe.network.offsets(self.window)),
+            self.rng.standard_normal((*rows.shape, recipe.objective.noise_size), np.float32),
+        )
+        sizes = np.float32(rate), np.float32(penalty), self.ridge
+        self.state, curves = _round(recipe, self.state, self.arrays, batches, *sizes)
+        means = {name: float(np.asarray(values).mean()) for name, values in curves.items()}
+        finite = np.isfinite([*means.values(), self.heads["input"].sum()]).all()
+        if not (finite and np.asarray(self.state.error).max() < _HOPELESS_ERROR):
+            raise FitError(
+                f"The fit diverged by step {int(self.state.count)}, so there is no result. "
+                "Lower the setting learning_rate, or leave it at its default."
+            )
+        return means
+
+
+@partial(jax.jit, static_argnums=0)
+def _round(
+    recipe: Recipe,
+    state: State,
+    arrays: Arrays,
+    batches: Batch,
+    rate: Array,
+    penalty: Array,
+    ridge: Array,
+) -> tuple[State, dict[str, Array]]:
+    def step(state: State, batch: Batch) -> tuple[State, dict[str, Array]]:
+        spread = jnp.sqrt(state.error + _LEAST_ERROR**2)
+        unit = spread if recipe.relative else jnp.ones_like(spread)
+        slopes, (errors, outcome) = jax.grad(partial(_loss, recipe), has_aux=True)(
+            state.weights, state.rival, arrays, batch, ridge * unit
+        )
+        state, sizes = _descend(recipe, state, slopes, rate)
+        heads, common = state.weights
+        shrunk = jax.vmap(recipe.penalty.step)(heads["input"], sizes * penalty * unit, arrays.kin)
+        state = state._replace(
+            weights=(heads | {"input": shrunk}, common),
+            rival=outcome.rival,
+            error=_ERROR_MEMORY * state.error + (1 - _ERROR_MEMORY) * errors,
+        )
+        return state, {"forecast error": errors.mean(), **outcome.curves}
+
+    return lax.scan(step, state, batches)
+
+
+def _loss(
+    recipe: Recipe, weights: Any, rival: Any, arrays: Arrays, batch: Batch, ridge: Array
+) -> tuple[Array, Any]:
+    heads, common = weights
+    outcome = recipe.objective.run(recipe.network, heads, common, rival, arrays, batch)
+    targets = targets_of(arrays, batch.ahead)
+    known = ~jnp.isnan(targets)
+    misses = jnp.where(known, outcome.forecasts - targets, 0.0)
+    errors = jnp.sum(misses**2, axis=(1, 2)) / jnp.maximum(known.sum(axis=(1, 2)), 1)
+    later = sum(
+        jnp.sum(values.reshape(len(values), -1) ** 2, axis=1)
+        for name, values in heads.items()
+        if name != "input" and not name.startswith("bias")
+    )
+    return jnp.sum(errors + ridge * later) + outcome.loss, (errors, outcome)
+
+
+def _descend(recipe: Recipe, state: State, slopes: Any, rate: Array) -> tuple[State, Array]:
+    """One step on the smooth terms, and the size of each head's step on its input weights."""
+    count = state.count + 1
+    if not recipe.adaptive:
+        weights = jax.tree.map(lambda w, slope: w - rate * slope, state.weights, slopes)
+        return state._replace(weights=weights, count=count), jnp.full_like(state.error, rate)
+    squares = jax.tree.map(jnp.square, slopes)
+    if recipe.penalised:
+        squares[0]["input"] = squares[0]["input"].mean(axis=(1, 2, 3), keepdims=True)
+    momentum = _fade(state.momentum, slopes, _MOMENTUM, count)
+    scale = _fade(state.scale, squares, _SCALE_MEMORY, count)
+    sizes = jax.tree.map(lambda square: rate * lax.rsqrt(square + 1e-12), scale)
+    weights = jax.tree.map(lambda w, size, m: w - size * m, state.weights, sizes, momentum)
+    state = state._replace(weights=weights, momentum=momentum, scale=scale, count=count)
+    return state, sizes[0]["input"][:, 0, 0, 0]
+
+
+def _fade(means: Any, news: Any, memory: float, count: Array) -> Any:
+    """Fading means, free of the bias from starting at zero."""
+    share = (1 - memory) / (1 - memory**count)
+    return jax.tree.map(lambda mean, new: mean + share * (new - mean), means, news)
+
+
+def predict(
+    network: Network,
+    heads: Initial,
+    samples: Samples,
+    rows: Ints,
+    lags: int,
+    hidden: Floats | None = None,
+) -> Floats:
+    """(heads, rows) forecasts, one step ahead.
+
+    `hidden` is 1 in the (heads, lags, columns) cells that are to be replaced by their mean.
+    """
+    count, columns = samples.arrays.kin.shape[:2]
+    seen = np.ones((count, lags, columns), np.float32) - (0 if hidden is None else hidden)
+    placed = jax.device_put((heads, seen.astype(np.float32)), samples.device)
+    forecasts = np.empty((count, len(rows)))
+    for start in range(0, len(rows), _WINDOWS_PER_CALL):
+        piece = rows[start : start + _WINDOWS_PER_CALL]
+        past = samples.past(np.resize(piece, _WINDOWS_PER_CALL), range(1, lags + 1))
+        found = np.asarray(_predict(network, *placed, samples.arrays, past))
+        forecasts[:, start : start + len(piece)] = found[:, : len(piece)]
+    return forecasts
+
+
+@partial(jax.jit, static_argnums=0)
+def _predict(network: Network, heads: Any, seen: Array, arrays: Arrays, rows: Array) -> Array:
+    past, _ = windows_of(arrays, rows)
+    return jax.vmap(network.forward)(heads, past * seen[:, None])[:, 0]
