@@ -44,6 +44,7 @@ def test_regular_steps(noise, freq, step, periods):
         ("h", lambda t: {"date": t.strftime("%d/%m/%Y"), "time": t.strftime("%H:%M")}),
         ("h", lambda t: {"date": t.strftime("%Y-%m-%d"), "hour": t.hour}),
         ("h", lambda t: {"date": t.strftime("%Y%m%d"), "time": t.strftime("%I:%M %p")}),
+        ("h", lambda t: {"date": t.date, "time": 100 * t.hour}),
         ("h", lambda t: {"timestamp": t.as_unit("s").astype("int64")}),
         ("h", lambda t: {"ts": t.as_unit("ms").astype("int64")}),
         ("h", lambda t: {"time": t.strftime("%Y-%m-%dT%H:%M:%SZ")}),
@@ -220,3 +221,17 @@ def test_trials_with_no_clock(noise):
     assert read(nested, trial="none").n_trials == 1
     running = np.random.default_rng(0).integers(0, 2, 60)
     assert read(noise().assign(run=running)).names == ("a", "b", "c", "run")
+
+
+def test_tables_set_end_to_end_are_trials(noise, save):
+    stacked = pd.concat([noise(40), noise(20, seed=1)])
+    for panel in (read(stacked), read(save(stacked.to_csv()))):
+        assert (panel.names, np.bincount(panel.trial).tolist()) == (("a", "b", "c"), [40, 20])
+    dated = read(stacked.assign(date=pd.date_range("2020", periods=60)))
+    assert (dated.names, dated.n_trials) == (("a", "b", "c"), 1)
+
+
+def test_two_labels_mark_trials_together(noise):
+    blocks = [noise(20, freq="s").assign(animal=a, drug=d) for a in "pq" for d in "xy"]
+    panel = read(pd.concat(blocks, ignore_index=True))
+    assert panel.trial_names == ("p.x", "p.y", "q.x", "q.y")

@@ -113,3 +113,12 @@ def test_the_users_own_marks(noise, save):
     frame.loc[[1, 2, 3], "a"] = ["offline", -7, "inf"]
     panel = read(save(frame), missing=["offline", "-7", "inf"])
     assert np.flatnonzero(np.isnan(panel.values[:, 0])).tolist() == [1, 2, 3]
+
+
+def test_a_slip_in_a_label_makes_no_new_trial_or_category(noise):
+    frame = noise().assign(
+        trial=np.repeat(["Big Co", "Small Co"], 30), state="Raw", gene=["Aa", "aa"] * 30
+    )
+    frame.loc[7, ["trial", "state"]] = "Big\u00a0Co", "raw."
+    panel = read(frame)
+    assert (panel.trial_names, panel.names) == (("Big Co", "Small Co"), ("a", "b", "c", "gene"))

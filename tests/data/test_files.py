@@ -134,3 +134,18 @@ def test_sheets_are_chosen_and_joined(noise, tmp_path):
     panel = read(path, sheet=["gold", "3"])
     assert panel.names == ("gold.Price", "oil.Price")
     np.testing.assert_allclose(panel.values, np.column_stack([frame.a, prices]))
+
+
+@pytest.mark.parametrize("names", [["101", "205"], ["1M", "3M"], ["Na", "K"], ["m", "s"]])
+@pytest.mark.parametrize("freq", [None, "D"])
+def test_names_that_look_like_something_else(noise, save, names, freq):
+    frame = noise(names=names, freq=freq)
+    panel = read(save(frame))
+    assert panel.names == tuple(names)
+    np.testing.assert_array_equal(panel.values, frame[names])
+
+
+def test_an_open_quotation_mark_does_not_swallow_rows(save):
+    rows = BODY.replace("\n", ",ok\n")
+    with pytest.raises(DataError, match="quotation mark in row 8"):
+        read(save("a,b,state\n" + rows + '1,2,"odd\n' + rows))

@@ -187,3 +187,12 @@ def test_limits(save, noise, monkeypatch):
         as_panel(save(noise(1000)))
     with pytest.raises(LimitError, match="50 rows"):
         as_panel(save(noise(51)))
+
+
+def test_a_panel_survives_becoming_a_frame(noise):
+    trials = [noise(freq="D", seed=n).drop(5) for n in range(2)]
+    panel = as_panel([one.assign(wind=np.where(one.a > 0, "N", "S")) for one in trials])
+    again = as_panel(panel.to_frame())
+    assert (again.series, again.trial_names) == (panel.series, panel.trial_names)
+    np.testing.assert_array_equal(again.values, panel.values)
+    np.testing.assert_array_equal(again.times, panel.times)

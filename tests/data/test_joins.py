@@ -99,3 +99,11 @@ def test_resampling_rows_categories_and_codes(noise):
     assert panel.values[0, 0] == pytest.approx(frame.a[1:3].mean())
     with pytest.raises(SettingError, match="no dates"):
         read(frame, resample="day")
+
+
+def test_a_series_called_value_does_not_make_a_table_long(noise):
+    staff = np.random.default_rng(0).integers(5, 50, 20)
+    firms = [
+        noise(20, ["value"], "YS", seed=n).assign(staff=staff + n, firm=f"f{n}") for n in (0, 1)
+    ]
+    assert read(pd.concat(firms)).names == ("value", "staff")

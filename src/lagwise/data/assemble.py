@@ -47,6 +47,11 @@ def assemble(recording: Recording, options: Options, sources: tuple[str, ...]) -
     if spacing and recording.timing:
         times = _filled_times(recording.timing.times, before, past, spacing)
         notes += _gap_notes(recording.timing.times, moves)
+    elif len(series) > length:
+        notes.append(
+            f"There are more series ({len(series):,}) than rows ({length:,}). If time runs along "
+            f"the rows, transpose the data, or give 'across' to {flag('layout')}."
+        )
     clock = spacing.clock if spacing else None
     return Panel(
         values, series, trial, steps, clock, times, recording.trial_names, tuple(notes), sources

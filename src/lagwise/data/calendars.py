@@ -83,6 +83,19 @@ def join_parts(table: Table, parts: Mapping[str, Label]) -> tuple[tuple[Label, .
     return tuple(parts[part] for part in ["year", *used]), times
 
 
+def find_packed_time(table: Table, days: Array) -> tuple[Label, Array] | None:
+    """A column "time" of hours, or of numbers like 1830, that tells the rows of a day apart."""
+    for label, cells in table.columns.items():
+        if plain(label) in ("time", "hour", "hhmm") and is_whole(cells):
+            hours, minutes = (cells, 0 * cells) if cells.max() <= 24 else np.divmod(cells, 100)
+            if np.all((hours >= 0) & (hours <= 24) & (minutes < 60)):
+                times = as_duration(3600 * hours + 60 * minutes)
+                apart = np.diff(np.unique(days + times))
+                if len(apart) and np.mean(apart == apart.min()) > 0.6:
+                    return label, times
+    return None
+
+
 def weekday(times: Array) -> Array:
     """Monday is 0."""
     return (times.astype("M8[D]").astype(np.int64) + 3) % 7

@@ -12,6 +12,7 @@ from lagwise.data import dates
 from lagwise.data.calendars import (
     PARTS,
     are_years,
+    find_packed_time,
     find_parts,
     join_parts,
     packed_dates,
@@ -172,6 +173,8 @@ def _with_time_of_day(
     if daily:
         label = max(daily, key=lambda one: bool(_SURE.fullmatch(plain(one))))
         return Timing((*timing.labels, label), times + _time_of_day(table, label))
+    if "hour" not in parts and (found := find_packed_time(table, times)):
+        return Timing((*timing.labels, found[0]), times + found[1])
     labels = list(timing.labels)
     for part, seconds in _SECONDS.items():
         if part not in parts:

@@ -17,10 +17,8 @@ from lagwise.data.numerals import MISSING_AMONG_WORDS, without_words
 from lagwise.data.options import NONE, Options
 from lagwise.data.panel import Label
 from lagwise.data.table import Table, Text, is_whole
+from lagwise.data.trials import ROW_NAME, restarts
 
-_ROW_NAME = re.compile(
-    r"|no|nr|id|idx|index|row( ?(id|no|names?|number))?|obs|unnamed \d+|column 1"
-)
 _LABEL_NAME = re.compile(
     r"(.* )?(name|id|comments?|notes?|remarks?|description|ticker)|.*(名称|代码)"
 )
@@ -148,8 +146,10 @@ def _is_counter(label: Label, as_given: Floats, values: Floats, order: Order) ->
             break
     else:
         return True
-    if not (_ROW_NAME.fullmatch(plain(label)) and is_whole(values)):
+    if not (ROW_NAME.fullmatch(plain(label)) and is_whole(values)):
         return False
+    if restarts(as_given) is not None:
+        return True
     # Row numbers from which some rows were removed, or that were shuffled with their rows.
     moves = np.diff(np.sort(values))
     return bool(moves.min() > 0 and (np.median(moves) == 1 or np.all(np.diff(as_given) > 0)))
@@ -158,7 +158,7 @@ def _is_counter(label: Label, as_given: Floats, values: Floats, order: Order) ->
 def _is_steady(moves: Floats) -> bool:
     if len(moves) < 3 or moves[0] == 0:
         return False
-    return bool(np.abs(moves - moves[0]).max() <= 1e-7 * abs(moves[0]))
+    return bool(np.abs(moves - moves[0]).max() <= 1e-6 * abs(moves[0]))
 
 
 def _is_calendar(column: Column, times: Array | None) -> bool:

@@ -15,10 +15,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from lagwise import limits
+from lagwise.arrays import Ints
 from lagwise.data.frames import require_shape
 from lagwise.data.header import HEAD_ROWS, Header, find_header, finish, uneven_row
 from lagwise.data.names import flag
-from lagwise.data.numerals import MISSING, are_numbers, proven_marks
+from lagwise.data.numerals import MISSING, are_numbers, matches, proven_marks
 from lagwise.data.options import Options
 from lagwise.data.table import Cells, Table, Text
 from lagwise.errors import DataError
@@ -114,6 +115,7 @@ def _read(file: _File, sample: bytes, options: Options) -> Table:
         columns = _parse_uneven(file, header, types, mark)
     pa.default_memory_pool().release_unused()
     rows = np.arange(len(columns[0])) + header.start + 1
+    _require_closed_quotes(columns, rows, file)
     table = finish(header, columns, rows, file.path.name)
     table.decimal, table.separator = mark, file.separator
     return _without_empty_lines(table, file)
@@ -213,6 +215,18 @@ def _parse_uneven(
     with suppress(pa.ArrowInvalid):
         return _parse(data, types, even, 0, mark)
     return _parse(data, [pa.string()] * width, even, 0, mark)
+
+
+def _require_closed_quotes(columns: list[Cells], rows: Ints, file: _File) -> None:
+    """A quotation mark that is never closed swallows the rows after it into one cell."""
+    separators = min(max(len(columns) - 1, 1), 20)
+    swallowed = rf"[\r\n]([^\r\n]*\Q{file.separator}\E){{{separators}}}[^\r\n]*[\r\n]"
+    for cells in columns:
+        if isinstance(cells, Text) and (found := matches(cells.words, swallowed)).any():
+            raise DataError(
+                f"A quotation mark in row {rows[np.argmax(cells.spread(found, False))]} of "
+                f"{file.path.name} is not closed, so later rows run into it. Close or remove it."
+            )
 
 
 def _without_empty_lines(table: Table, file: _File) -> Table:

@@ -123,8 +123,13 @@ def _record_files(files: Sequence[Path], options: Options) -> dict[str, Recordin
 
 def _select(panel: Panel, options: Options) -> Panel:
     """Some series of a panel, whose rows are settled already."""
-    if (options.time and not panel.clock) or (options.trial and not panel.trial_names):
-        option = "time" if options.time and not panel.clock else "trial"
+    too_late = {
+        "time": options.time and not panel.clock,
+        "trial": options.trial and not panel.trial_names,
+        "missing": options.missing,
+        "resample": options.resample,
+    }
+    for option in filter(too_late.get, too_late):
         raise SettingError(f"The data is read already. Give {flag(option)} when reading it.")
     for name in options.targets:
         for note in panel.notes if str(name) not in panel.names else ():

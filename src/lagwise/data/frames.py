@@ -13,6 +13,7 @@ from lagwise.data.names import flag, quoted
 from lagwise.data.options import Options
 from lagwise.data.panel import Label
 from lagwise.data.table import Cells, Table, Text, require_size
+from lagwise.data.trials import restarts
 from lagwise.errors import DataError
 
 _ACCEPTED = (
@@ -91,7 +92,10 @@ def _with_index(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Label, ...]]:
     """The frame with its index as columns, unless that is only pandas' own numbering."""
     index = frame.index
     if index.nlevels == 1 and index.name is None and index.dtype.kind in "iu":
-        return frame, ()
+        stacked = (
+            index.has_duplicates and not index.hasnans and restarts(index.to_numpy()) is not None
+        )
+        return frame.assign(**{"row number": index}) if stacked else frame, ()
     frame, added = frame.copy(deep=False), list[Label]()
     frame.columns = pd.Index([_label(column) for column in frame.columns], dtype=object)
     for level, name in enumerate(index.names):

@@ -122,17 +122,17 @@ def finish(header: Header, columns: Sequence[Text | Array], rows: Array, source:
 
 
 def _is_footer(table: Table, row: int) -> bool:
-    columns = [cells for cells in table.columns.values() if not is_empty(cells[row : row + 1])[0]]
-    texts = [cells for cells in columns if isinstance(cells, Text)][:50]
-    unique = [cells for cells in texts if (cells.codes == cells.codes[row]).sum() == 1]
-    if any(_SUMMARY.fullmatch(spelled(cells, row)) for cells in unique[:1]):
-        return True
-    if len(unique) < len(columns) or len(columns) > 2:
+    """Whether a row is a total or a remark: it has no date, and a word that no other row has."""
+    filled = [cells for cells in table.columns.values() if not is_empty(cells[row : row + 1])[0]]
+    texts = [cells for cells in filled if isinstance(cells, Text)][:50]
+    own = [spelled(cells, row) for cells in texts if (cells.codes == cells.codes[row]).sum() == 1]
+    if any(map(_SUMMARY.fullmatch, own[:1])):
+        return not any(is_date(spelled(cells, row)) for cells in texts)
+    if len(filled) > 2 or spelled(filled[0], row) not in own:
         return False
-    words = [spelled(cells, row) for cells in unique]
+    words = [spelled(cells, row) for cells in filled]
     kinds = _kinds([words])[0]
-    labelled = len(words) == 1 or ":" in words[0] or not kinds[1] > _WORD
-    return bool(kinds[0] == _WORD and labelled)
+    return bool(kinds[0] == _WORD and (":" in words[0] or kinds.max() == _WORD))
 
 
 def _kinds(rows: Sequence[Row]) -> Array:
@@ -167,7 +167,10 @@ def _names_and_body(cells: list[list[str]], kinds: Array) -> tuple[int | None, i
     for number in range(first, max(first - 3, -1), -1):
         if period_names(cells[number]):
             return number, number + 1
-    is_names = (readings == 0) & (2 * words > measured.sum())
+    # A name may look like a mark for a gap, as sodium's does.
+    places = np.flatnonzero(measured).tolist()
+    written = np.array([sum(n < len(row) and row[n] != "" for n in places) for row in cells])
+    is_names = (readings == 0) & (words > 0) & (2 * written > len(places))
     above = np.flatnonzero(is_names[:first])
     if len(above) and not _has_numbers_for_names(cells, kinds, first - 1):
         last = int(above[-1])
@@ -189,17 +192,22 @@ def _name_merit(row: Row) -> tuple[bool, int]:
 
 
 def _has_numbers_for_names(cells: list[list[str]], kinds: Array, number: int) -> bool:
-    """Whether a row is "0, 1, 2" as pandas writes it, or "date, 101, 102" above dates."""
+    """Whether a row is "0, 1, 2", or "date, 101, 102" above dates, or whole above fractions."""
     if number < 0 or number + 1 >= len(cells) or len(cells[number]) != len(cells[number + 1]):
         return False
-    row, below = cells[number], kinds[number + 1 :]
-    if kinds[number, 0] == _WORD and below[0, 0] == _DATE:
+    row = cells[number]
+    if len(set(row)) < len(row):
+        return False
+    if kinds[number, 0] <= _WORD and kinds[number + 1, 0] == _DATE:
         digits = len(row) > 2 and all(cell.isdigit() for cell in row[1:])
-        return digits and not re.search(r"\d", row[0]) and len(set(row)) == len(row)
-    row = row[1:] if not row[0] else row
+        return digits and not re.search(r"\d", row[0])
+    skip = 0 if row[0] else 1
+    row, below = row[skip:], [cell for one in cells[number + 1 :][:20] for cell in one[skip:]]
+    if len(row) < 2 or not all(cell.isalnum() and cell[0].isdigit() for cell in row):
+        return False
+    fractions = np.mean([bool(re.search(r"[.,]\d", cell)) for cell in below])
     counts_up = any(row == [str(n + base) for n in range(len(row))] for base in (0, 1))
-    whole_below = all(cell.isdigit() for cell in cells[number + 1])
-    return counts_up and len(row) > (3 if whole_below else 1)
+    return bool(fractions > 0.9 or (counts_up and (fractions > 0 or len(row) > 3)))
 
 
 def _names(cells: list[list[str]], chosen: int, body: int) -> list[str]:

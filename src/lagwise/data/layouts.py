@@ -83,13 +83,18 @@ def series_column(table: Table, taken: Sequence[Label], options: Options) -> Lab
     return None
 
 
-def value_columns(table: Table, taken: Sequence[Label]) -> list[Label]:
-    """The columns of readings: the one called "value", or else all that vary."""
-    found = [
+def measured_columns(table: Table, taken: Sequence[Label]) -> list[Label]:
+    """The columns of numbers that vary."""
+    return [
         label
         for label, cells in table.columns.items()
         if label not in taken and (label in table.faults or _is_measured(cells))
     ]
+
+
+def value_columns(table: Table, taken: Sequence[Label]) -> list[Label]:
+    """A long table's readings: the column "value" if the rest could be flags, or else all."""
+    found = measured_columns(table, taken)
     named = [label for label in found if _VALUE.fullmatch(plain(label))]
     fractional = [label for label in found if not is_whole(table.columns[label])]
     return named if len(named) == 1 and set(fractional) <= set(named) else found

@@ -134,9 +134,9 @@ def _numerals(text: Text) -> _Words | None:
         return _Words.of(text.words)
     if len(distinct) > 3 and 2 * units.total() > len(distinct):
         unit, count = units.most_common(1)[0]
-        # A few values with different endings, such as 1st and 2nd, are categories.
+        # A few values such as 1st and 2nd, or 4G and 5G, are categories.
         if not re.search(r"[-/:_年]|^\s*[QMWH]\d", unit[:2]) and (
-            count == len(distinct) or len(distinct) > 12
+            (count == len(distinct) and not unit[0].isalpha()) or len(distinct) > 12
         ):
             return _Words.of(pc.replace_substring_regex(text.words, f"\\Q{unit}\\E$", ""))
     return None

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from lagwise.arrays import Array, Floats, Ints
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Kind = Literal["continuous", "binary", "categorical"]
 Label = str | int
@@ -95,6 +98,28 @@ class Panel:
     @property
     def n_trials(self) -> int:
         return int(self.trial[-1]) + 1
+
+    def to_frame(self) -> pd.DataFrame:
+        """A copy as a frame, indexed by time (or step), and first by trial if there are trials."""
+        import pandas as pd
+
+        columns = {
+            series.label: pd.Categorical.from_codes(
+                np.nan_to_num(values, nan=-1).astype(int), series.categories
+            )
+            if series.categories
+            else values
+            for series, values in zip(self.series, self.values.T, strict=True)
+        }
+        index = (
+            pd.Index(self.steps, name="step")
+            if self.times is None
+            else pd.Index(self.times, name="time")
+        )
+        if self.trial_names:
+            trials = pd.Index(np.array(self.trial_names)[self.trial], name="trial")
+            index = pd.MultiIndex.from_arrays([trials, index])
+        return pd.DataFrame(columns, index=index, copy=True)
 
     def take_rows(self, start: int, stop: int) -> Panel:
         """Rows `start` to `stop`. They keep their steps, so seasons keep their phase."""

@@ -12,6 +12,7 @@ from lagwise.data.names import counted, listed
 from lagwise.data.numerals import read_numbers
 from lagwise.data.options import NONE, Options
 from lagwise.data.panel import Label
+from lagwise.data.respell import mend_labels
 from lagwise.data.table import Table, is_empty, spelled
 from lagwise.data.trials import Groups
 from lagwise.errors import DataError
@@ -46,6 +47,7 @@ def record(table: Table, options: Options) -> Recording:
     if not len(table) or not table.columns:
         raise DataError(f"The data{table.of_source} has no {'columns' if len(table) else 'rows'}.")
     read_numbers(table, options)
+    mend_labels(table)
     table = layouts.turn_across(table, options)
     table, groups, timing = _find_structure(table, options)
     by = layouts.series_column(table, [*groups.labels, *(timing.labels if timing else ())], options)
@@ -60,7 +62,7 @@ def record(table: Table, options: Options) -> Recording:
     roles = dict.fromkeys(groups.labels, THE_TRIAL)
     roles |= dict.fromkeys(timing.labels if timing else (), THE_CLOCK)
     if groups.labels:
-        table.notes.append(f"{listed(groups.labels)} marks {counted(len(names), 'trial')}.")
+        table.notes.append(f"Read as {counted(len(names), 'trial')}, by {listed(groups.labels)}.")
     trial = groups.codes
     if by is not None:
         table, heads = layouts.widen(table, by, timing, groups, options)
@@ -121,12 +123,15 @@ def _settle_repeats(
         )
         return groups, replace(timing, times=times), by
     if by is None and likely is not None and (label is not None or options.layout == "long"):
-        values = layouts.value_columns(table, [likely, *groups.labels, *timing.labels])
+        values = layouts.measured_columns(table, [likely, *groups.labels, *timing.labels])
         if options.layout == "long" or (options.layout is None and len(values) == 1):
             return _settle_repeats(table, groups, timing, likely, options)
     if label is not None and options.trial != NONE:
         return groups.split(table, label), timing, by
-    if options.resample and likely is None:
+    nested = trials.nested_trials(table, groups, timing.times, timing.labels, options)
+    if nested and by is None and not options.trial:
+        return nested, timing, by
+    if options.resample and (likely is None or options.trial):
         return groups, timing, by
     raise trials.repeat_error(table, finest, timing.times, repeats, likely)
 

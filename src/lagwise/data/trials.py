@@ -23,6 +23,7 @@ _UNIT = re.compile(
     r"(id|unit|entity|group|firm|company|country|state|region|city|site|station|store|device"
     rf"|machine|person|individual|animal|batch|block|panel){_SUFFIX}"
 )
+ROW_NAME = re.compile(r"|no|nr|id|idx|index|row( ?(id|no|names?|number))?|obs|unnamed \d+|column 1")
 _SUMMER_TIME = (
     "Europe/Berlin",
     "Europe/London",
@@ -58,7 +59,8 @@ class Groups:
         parts = [[spelled(table.columns[label], row) for row in firsts] for label in self.labels]
         if table.parts is not None:
             parts.insert(0, [str(part) for part in table.parts[firsts]])
-        return tuple(".".join(words) for words in zip(*parts, strict=True))
+        names = tuple(".".join(words) for words in zip(*parts, strict=True))
+        return names if len(set(names)) == len(names) else tuple(map(str, range(len(names))))
 
 
 def declared_trials(table: Table, options: Options) -> Groups:
@@ -72,6 +74,8 @@ def declared_trials(table: Table, options: Options) -> Groups:
     for label in named or _possible_labels(table, options, _TRIAL):
         finer = groups.split(table, label)
         certain = label in named or re.fullmatch("trial" + _SUFFIX, plain(label))
+        if not (label in named or finer.count <= len(table) / 2):
+            continue  # a row for each trial: it numbers the rows
         if certain or groups.count < finer.count == finer.runs:
             _require_labels(table, label)
             groups = finer
@@ -83,6 +87,9 @@ def unclocked_trials(table: Table, groups: Groups, options: Options) -> Groups:
     if not groups.labels and not options.trial:
         for label in _possible_labels(table, options):
             cells = table.columns[label]
+            numbers_rows = ROW_NAME.fullmatch(plain(label)) and groups.count == 1
+            if numbers_rows and is_whole(cells) and (blocks := restarts(cells)) is not None:
+                return Groups(blocks, (label,))
             if _names_groups(table, label) and not is_empty(cells).any():
                 finer = groups.split(table, label)
                 if groups.count < finer.count == finer.runs and np.bincount(finer.codes).min() >= 5:
@@ -90,6 +97,27 @@ def unclocked_trials(table: Table, groups: Groups, options: Options) -> Groups:
     if groups.count < groups.runs <= len(table) / 5:
         return Groups(np.cumsum(np.diff(groups.codes, prepend=0) != 0), groups.labels)
     return groups
+
+
+def restarts(numbers: Array) -> Ints | None:
+    """If row numbers start again, as in tables set end to end, the block of each row."""
+    again = np.diff(numbers, prepend=numbers[0] - 1) != 1
+    counts_rows = numbers[0] in (0, 1) and np.all(numbers[again] == numbers[0])
+    return np.cumsum(again) if counts_rows and 0 < again.sum() < len(numbers) / 5 else None
+
+
+def nested_trials(
+    table: Table, groups: Groups, times: Array, taken: Sequence[Label], options: Options
+) -> Groups | None:
+    """Blocks that several labels mark together, such as animal and condition."""
+    for label in _possible_labels(table, options):
+        if label not in taken and _names_groups(table, label):
+            finer = groups.split(table, label)
+            if groups.count < finer.count and finer.runs <= len(table) / 5:
+                groups = finer
+            if groups.count == groups.runs and not repeated(groups.codes, times).any():
+                return groups
+    return None
 
 
 def repeated(codes: Ints, times: Array) -> Bools:
@@ -177,7 +205,7 @@ def _possible_labels(
             continue
         if (options.asks_for(label) and plain(label) != "trial") or label in options.time:
             continue
-        if 0 < _codes(cells).max() < len(table) / 2:
+        if 0 < _codes(cells).max() < len(table) - 4:
             found.append(label)
     return found
 
