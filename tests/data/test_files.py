@@ -149,3 +149,12 @@ def test_an_open_quotation_mark_does_not_swallow_rows(save):
     rows = BODY.replace("\n", ",ok\n")
     with pytest.raises(DataError, match="quotation mark in row 8"):
         read(save("a,b,state\n" + rows + '1,2,"odd\n' + rows))
+
+
+def test_commas_in_numbers_and_dates_are_not_separators(noise, save):
+    frame = noise(freq="D").assign(a=lambda f: f.a.abs())
+    rows = [
+        f"({a:.4f})|{a + 5:.4f}|{t:%b %d, %Y}" for a, t in zip(frame.a, frame.date, strict=True)
+    ]
+    panel = read(save("\n".join(["a|b|date", *rows]).replace(".", ",")))
+    np.testing.assert_array_equal(panel.values[:, 0], -frame.a)

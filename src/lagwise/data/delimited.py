@@ -89,7 +89,10 @@ def _separator(file: _File) -> str:
 
     lines = [line.strip(" \r\n") for line in islice(file.lines(), 80)]
     late = [line[:2000] for line in lines if line][-30:]  # past any titles
-    dialect = Detector().detect("\n".join(late), delimiters=",;\t|") if late else None
+    # Commas also stand in numbers and dates, so they yield to a mark that nearly every line has.
+    bare = [re.sub(r'"[^"]*"', "", line) for line in late]
+    marks = [mark for mark in ";\t|" if sum(mark in line for line in bare) > 0.9 * len(bare)]
+    dialect = Detector().detect("\n".join(late), delimiters=marks or ",;\t|") if late else None
     return str(dialect.delimiter) if dialect and dialect.delimiter else " "
 
 
