@@ -128,12 +128,7 @@ class LSTM(Network):
             return (state, cell), parameters["output"] @ state
 
         rest = jnp.zeros((self.hidden, len(past)))
-        _, outputs = lax.scan(
-            jax.checkpoint(advance, prevent_cse=False),
-            (rest, rest),
-            past.transpose(1, 2, 0),
-            reverse=True,
-        )
+        _, outputs = lax.scan(advance, (rest, rest), past.transpose(1, 2, 0), reverse=True)
         return (outputs[0] if self.horizon else outputs[:, 0]) + parameters["bias_output"]
 
 
@@ -162,9 +157,7 @@ class GRU(Network):
             state = hold * state + (1 - hold) * jnp.tanh(read[2] + reset * kept[2])
             return state, parameters["output"] @ state
 
-        state, outputs = lax.scan(
-            jax.checkpoint(advance, prevent_cse=False), start, past.transpose(1, 2, 0), reverse=True
-        )
+        state, outputs = lax.scan(advance, start, past.transpose(1, 2, 0), reverse=True)
         return state, outputs[:, 0] + parameters["bias_output"]
 
 

@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from lagwise.arrays import Floats
+
 
 @dataclass(frozen=True)
 class Penalty:
@@ -38,6 +40,19 @@ class Penalty:
             return weights * _factor(squares.sum(axis=0), size)
         by_lag = _factor(squares, (1 - self.mix) * size)
         return weights * by_lag * _factor((by_lag**2 * squares).sum(axis=0), self.mix * size)
+
+    def value(self, weights: Floats, kin: Floats) -> float:
+        """The penalty itself."""
+        if self.name in ("none", "l1"):
+            return float(np.abs(weights).sum()) if self.name == "l1" else 0.0
+        squares = np.sum(weights**2, axis=0) @ kin
+        tails = np.sqrt(np.cumsum(squares[::-1], axis=0))
+        by_column = {
+            "group": tails[-1],
+            "sparse-group": self.mix * tails[-1] + (1 - self.mix) * np.sqrt(squares).sum(axis=0),
+            "hierarchical": tails.sum(axis=0),
+        }[self.name]
+        return float(np.sum(by_column / kin.sum(axis=0)))
 
     def noise_level(self, lags: int) -> float:
         """How large a gradient this penalty must hold back, where one lag's noise is 1."""

@@ -31,7 +31,11 @@ _MOMENTUM, _SCALE_MEMORY, _ERROR_MEMORY = 0.9, 0.99, 0.9
 _LEAST_ERROR = 0.05
 # On z-scores, guessing the mean has an error of 1.
 _HOPELESS_ERROR = 1e4
-_WINDOWS_PER_CALL = 512
+_WINDOWS_PER_CALL = 256
+# At this level the code compiles sooner, and the LSTM also runs twice as fast.
+_compiled = partial(
+    jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 1}
+)
 
 
 @dataclass(frozen=True)
@@ -97,6 +101,14 @@ class Trainer:
         """The heads' parameters, each with a first axis of heads."""
         return {name: np.asarray(values) for name, values in self.state.weights[0].items()}
 
+    def sparsity(self) -> float:
+        """What the penalty's weight is multiplied by in the loss of all heads."""
+        kin, error = np.asarray(self.arrays.kin), np.asarray(self.state.error)
+        values = np.array(list(map(self.recipe.penalty.value, self.heads["input"], kin)))
+        return float(
+            np.sum(values * (np.sqrt(error + _LEAST_ERROR**2) if self.recipe.relative else 1))
+        )
+
     def round(self, rate: float, penalty: float = 0.0) -> dict[str, float]:
         """Take `ROUND` steps, and return the mean of each training curve over them."""
         recipe, rows = self.recipe, next(self.draws).reshape(ROUND, -1)
@@ -117,7 +129,7 @@ class Trainer:
         return means
 
 
-@partial(jax.jit, static_argnums=0)
+@_compiled
 def _round(
     recipe: Recipe,
     state: State,
@@ -210,7 +222,7 @@ def predict(
     return forecasts
 
 
-@partial(jax.jit, static_argnums=0)
+@_compiled
 def _predict(network: Network, heads: Any, seen: Array, arrays: Arrays, rows: Array) -> Array:
     past, _ = windows_of(arrays, rows)
     return jax.vmap(network.forward)(heads, past * seen[:, None])[:, 0]

@@ -1,0 +1,89 @@
+"""The heads of one block: what each forecasts, what it reads, and what it makes of each series."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagwise.arrays import Bools, Floats, Ints
+from lagwise.method.neural.networks import Initial, Network
+from lagwise.method.neural.samples import Samples
+from lagwise.method.neural.trainer import predict
+from lagwise.stats.windows import Timeline
+
+
+@dataclass(frozen=True, eq=False)
+class Heads:
+    """Head h forecasts column `columns[h]` from the columns `reads[h]`.
+
+    Attributes:
+        values, filled: (rows, all columns), with gaps as NaN and filled from the past.
+        owner: the series of each of all columns.
+    """
+
+    network: Network
+    lags: int
+    columns: Ints
+    reads: Ints
+    owner: Ints
+    values: Floats
+    filled: Floats
+    samples: Samples
+
+    @classmethod
+    def of(
+        cls,
+        network: Network,
+        lags: int,
+        columns: Ints,
+        reads: Ints,
+        owner: Ints,
+        values: Floats,
+        filled: Floats,
+        timeline: Timeline,
+        device: str,
+    ) -> Heads:
+        inputs = filled if reads.shape[1] == len(owner) else filled[:, reads].swapaxes(0, 1)
+        samples = Samples.of(timeline, inputs, values[:, columns].T, owner[reads], device)
+        return cls(network, lags, columns, reads, owner, values, filled, samples)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def weights(self, parameters: Initial, n_series: int) -> Floats:
+        """(heads, lags or 1, series): the norm of the input weights that read each series."""
+        squares = self.network.reliance(parameters["input"]).astype(float) ** 2
+        totals = np.zeros((len(self), n_series, squares.shape[1]))
+        np.add.at(totals, (np.arange(len(self))[:, None], self.owner[self.reads]), squares.mT)
+        return np.asarray(np.sqrt(totals).mT)
+
+    def forecast(
+        self, parameters: Initial, rows: Ints, without: Ints | None = None, lag: int | None = None
+    ) -> Floats:
+        """(heads, rows) forecasts, with one series of each head hidden at one lag or at all."""
+        hidden = np.zeros((len(self), self.lags, self.reads.shape[1]), dtype=np.float32)
+        if without is not None:
+            at = slice(None) if lag is None else slice(lag - 1, lag)
+            hidden[:, at] = (self.owner[self.reads] == without[:, None])[:, None]
+        return predict(self.network, parameters, self.samples, rows, self.lags, hidden)
+
+    def past(self, series: int, rows: Ints, gaps: bool = False) -> Floats:
+        """(rows, lags, its columns) of one series, with its gaps filled or left as NaN."""
+        start = int(np.argmax(self.owner == series))
+        own = slice(start, start + np.count_nonzero(self.owner == series))
+        source = (self.values if gaps else self.filled)[:, own]
+        return self.samples.timeline.window(source, rows, range(1, self.lags + 1))
+
+
+def ranked(weights: Floats, wanted: Bools, most: int) -> Ints:
+    """(heads, up to `most`): each head's wanted series, heaviest first, and then -1."""
+    order = np.argsort(np.where(wanted, -weights, np.inf), axis=1, kind="stable")
+    order = order[:, : min(most, int(wanted.sum(axis=1).max()))]
+    return np.where(np.take_along_axis(wanted, order, axis=1), order, -1)
+
+
+def present(series: Ints) -> Iterator[tuple[int, int]]:
+    """The (head, series) of one column of `ranked`."""
+    return ((head, int(one)) for head, one in enumerate(series) if one >= 0)

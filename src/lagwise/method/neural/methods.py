@@ -1,0 +1,198 @@
+"""The six neural methods, each a network, a penalty and an objective."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal
+
+from lagwise.errors import SettingError
+from lagwise.limits import MAX_LAG
+from lagwise.method.neural.base import NeuralMethod, SparseMethod, Threshold
+from lagwise.method.neural.networks import GRU, LSTM, MLP, Convolution, Linear
+from lagwise.method.neural.objectives import Adversarial, Prediction, Variational
+from lagwise.method.neural.path import Schedule
+from lagwise.method.neural.penalties import Penalty
+from lagwise.method.neural.trainer import Recipe
+from lagwise.method.settings import require_range
+
+_MOST_UNITS, _MOST_LAYERS = 2048, 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class _LagPenalised(SparseMethod):
+    penalty: Literal["group", "sparse-group", "hierarchical"] = "hierarchical"
+    mix: float = 0.5
+
+    def check(self) -> None:
+        super().check()
+        require_range(self, "mix", least=0, most=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class VARLasso(_LagPenalised):
+    """A vector autoregression with a penalty on each cause's lags (Nicholson et al., 2020).
+
+    Attributes:
+        penalty: "group" keeps or drops a cause, "sparse-group" also drops single lags, and
+            "hierarchical" finds a longest lag for each link.
+        mix: the share of the sparse-group penalty that is on whole causes.
+    """
+
+    def recipe(self, lags: int) -> Recipe:
+        penalty = Penalty(self.penalty, self.mix)
+        return Recipe(Linear(), penalty, relative=self.penalty_weight is None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CMLP(_LagPenalised):
+    """One multilayer perceptron for each effect, sparse in its inputs (Tank et al., 2022).
+
+    Attributes:
+        penalty, mix: as for `VARLasso`.
+        hidden, layers: the width and number of the hidden layers.
+    """
+
+    hidden: int = 16
+    layers: int = 1
+
+    def check(self) -> None:
+        super().check()
+        require_range(self, "hidden", least=1, most=_MOST_UNITS)
+        require_range(self, "layers", least=1, most=_MOST_LAYERS)
+
+    def recipe(self, lags: int) -> Recipe:
+        network, penalty = MLP(self.hidden, self.layers), Penalty(self.penalty, self.mix)
+        return Recipe(network, penalty, relative=self.penalty_weight is None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CLSTM(SparseMethod):
+    """One LSTM for each effect, sparse in its inputs (Tank et al., 2022).
+
+    Attributes:
+        hidden: the size of the state.
+        context: the rows in a training window. By default twice the lags.
+    """
+
+    reads_lags: ClassVar[bool] = False
+
+    batch: int = 32
+    hidden: int = 12
+    context: int | None = None
+
+    def check(self) -> None:
+        super().check()
+        require_range(self, "hidden", least=1, most=_MOST_UNITS)
+        require_range(self, "context", least=1, most=2 * MAX_LAG)
+
+    def window(self, lags: int) -> int:
+        return self.context or 2 * lags
+
+    def recipe(self, lags: int) -> Recipe:
+        return Recipe(LSTM(self.hidden), Penalty(), relative=self.penalty_weight is None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CRVAE(CLSTM):
+    """Sparse GRU decoders that start from an encoded summary of the past (Li et al., 2023).
+
+    Links are judged, and forecasts made, with that summary at its prior mean, since a cause
+    could otherwise reach an effect through it, past the penalty.
+
+    Attributes:
+        hidden: the size of the state, in the encoder and in each decoder.
+        context: the rows that the encoder reads, and then the decoders.
+        divergence: β, the weight of the Kullback-Leibler term.
+    """
+
+    separable: ClassVar[bool] = False
+
+    divergence: float = 0.1
+
+    def check(self) -> None:
+        super().check()
+        require_range(self, "divergence", least=0)
+
+    def recipe(self, lags: int) -> Recipe:
+        objective = Variational(self.hidden, self.divergence)
+        return Recipe(GRU(self.hidden), Penalty(), objective, relative=self.penalty_weight is None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GCGAN(SparseMethod):
+    """Sparse LSTM forecasters, trained against one convolutional discriminator (Wu, 2025).
+
+    Attributes:
+        hidden: the size of each LSTM's state.
+        horizon: τ, the rows forecast at once. Above 1, indirect links appear.
+        adversary: the weight of the adversarial loss. 0 switches the discriminator off.
+        discriminator_steps: N_d, its steps before each step of the forecasters.
+        discriminator_rate, filters, kernel: its step size, and its convolution's number of
+            filters and (rows, series) shape.
+        penalty: "group", or the paper's "l1".
+        optimizer: "adaptive", or the paper's "ista", which needs a `learning_rate` near 0.2.
+        patience: end a stage after this many checks, 20 steps apart, in which held-out error plus
+            penalty has not fallen. None never stops early.
+    """
+
+    separable: ClassVar[bool] = False
+    reads_lags: ClassVar[bool] = False
+
+    steps: int = 840
+    batch: int = 128
+    threshold: Threshold = "otsu"
+    hidden: int = 12
+    horizon: int = 1
+    adversary: float = 0.1
+    discriminator_steps: int = 1
+    discriminator_rate: float = 0.01
+    filters: int = 8
+    kernel: tuple[int, int] = (1, 3)
+    penalty: Literal["group", "l1"] = "group"
+    optimizer: Literal["adaptive", "ista"] = "adaptive"
+    patience: int | None = 2
+
+    def check(self) -> None:
+        super().check()
+        require_range(self, "hidden", "filters", least=1, most=_MOST_UNITS)
+        require_range(self, "horizon", "discriminator_steps", least=1, most=100)
+        require_range(self, "adversary", "discriminator_rate", least=0)
+        require_range(self, "patience", least=1)
+        if not all(1 <= side <= 20 for side in self.kernel):
+            raise SettingError(f"The kernel's sides must be from 1 to 20, not {self.kernel!r}.")
+
+    def schedule(self, lags: int, rows: int) -> Schedule:
+        return replace(super().schedule(lags, rows), patience=self.patience)
+
+    def recipe(self, lags: int) -> Recipe:
+        rival = Adversarial(
+            self.adversary, self.horizon, self.discriminator_steps,
+            self.filters, self.kernel, self.discriminator_rate,
+        )  # fmt: skip
+        return Recipe(
+            LSTM(self.hidden, self.horizon),
+            Penalty(self.penalty),
+            rival if self.adversary else Prediction(),
+            adaptive=self.optimizer == "adaptive",
+            relative=self.penalty_weight is None,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TCDF(NeuralMethod):
+    """Attention over causal convolutions, one network for each effect (Nauta et al., 2019).
+
+    Every series is delayed by a row, so no link is within one step. The score is the attention.
+
+    Attributes:
+        layers: of convolutions. Their kernel is the smallest that reaches the longest lag.
+    """
+
+    learning_rate: float = 0.01
+    layers: int = 1
+
+    def check(self) -> None:
+        super().check()
+        require_range(self, "layers", least=1, most=_MOST_LAYERS)
+
+    def recipe(self, lags: int) -> Recipe:
+        kernel = next(size for size in range(1, lags + 1) if size**self.layers >= lags)
+        return Recipe(Convolution(kernel, self.layers))

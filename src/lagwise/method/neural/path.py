@@ -1,0 +1,90 @@
+"""Training along a path of rising penalties, each stage starting where the last one ended."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+from lagwise.method.neural.networks import Initial
+from lagwise.method.neural.trainer import ROUND, Trainer, predict
+from lagwise.stats.windows import spread_sample
+
+_WATCHED_ROWS = 1024
+_LAST_RATE = 0.25
+_LEAST_GAIN = 0.999
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The penalty of each stage, and the most rounds of steps that it may take.
+
+    Attributes:
+        patience: end a stage, once half done, after this many rounds in which held-out error
+            plus penalty has not fallen.
+    """
+
+    penalties: tuple[float, ...]
+    rounds: tuple[int, ...]
+    rate: float
+    ridge: float
+    patience: int | None = None
+
+    @classmethod
+    def spread(
+        cls, penalties: Sequence[float], steps: int, rate: float, ridge: float = 0.0
+    ) -> Schedule:
+        """The first stage starts from nothing, so it gets a double share of the steps."""
+        share = max(round(steps / ROUND / (len(penalties) + 1)), 1)
+        first = max(-(-steps // ROUND) - share * (len(penalties) - 1), 1)
+        return cls(tuple(penalties), (first, *[share] * (len(penalties) - 1)), rate, ridge)
+
+    @property
+    def judged(self) -> int:
+        """The stage whose links are put to the test."""
+        return len(self.penalties) // 2
+
+
+@dataclass(eq=False)
+class Path:
+    """For each stage: the heads' parameters, their held-out errors, and the rounds that it took."""
+
+    heads: list[Initial] = field(default_factory=list)
+    errors: list[Floats] = field(default_factory=list)
+    rounds: list[int] = field(default_factory=list)
+    curves: list[dict[str, float]] = field(default_factory=list)
+
+
+def follow(
+    trainer: Trainer, schedule: Schedule, held_out: Ints, lags: int, advance: Callable[..., None]
+) -> Path:
+    """Train through the schedule. `held_out` rows, if there are any, are only watched."""
+    path, watched = Path(), spread_sample(held_out, _WATCHED_ROWS)
+    for penalty, rounds in zip(schedule.penalties, schedule.rounds, strict=True):
+        least, stale = np.inf, 0
+        for done in range(rounds):
+            # The steps shorten, so that a stage ends on its optimum and not on minibatch noise.
+            slowing = min(1.0, 2 - (2 - _LAST_RATE) * (done + 1) / rounds) if rounds > 1 else 1.0
+            rate = schedule.rate * (slowing if trainer.recipe.adaptive else 1.0)
+            # A full penalty on untrained weights would remove them before they are of any use.
+            warming = 1.0 if path.heads else min(1.0, 3 * (done + 1) / rounds)
+            path.curves.append(trainer.round(rate, penalty * warming))
+            advance()
+            if schedule.patience and len(watched) and 2 * done >= rounds - 2:
+                loss = mean_errors(trainer, watched, lags).sum() + penalty * trainer.sparsity()
+                least, stale = (loss, 0) if loss < _LEAST_GAIN * least else (least, stale + 1)
+                if stale >= schedule.patience:
+                    break
+        path.heads.append(trainer.heads)
+        path.errors.append(mean_errors(trainer, watched, lags))
+        path.rounds.append(done + 1)
+    return path
+
+
+def mean_errors(trainer: Trainer, rows: Ints, lags: int) -> Floats:
+    """Each head's mean squared error on `rows`, one step ahead."""
+    forecasts = predict(trainer.recipe.network, trainer.heads, trainer.samples, rows, lags)
+    squares = (forecasts - trainer.samples.targets(rows)) ** 2
+    return np.asarray(np.nansum(squares, axis=1) / np.maximum(np.sum(squares >= 0, axis=1), 1))

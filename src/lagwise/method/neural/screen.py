@@ -1,0 +1,96 @@
+"""A quick look at every column, so that a head in a wide table reads only the plausible ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+from lagwise.stats.least_squares import solve
+from lagwise.stats.windows import Timeline, spread_sample
+
+_MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 10_000_000, 1000, 10_000
+_ROUNDS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """Each column's lags on a sample of rows.
+
+    Attributes:
+        past: (columns, lags, rows).
+        plain, sizes: orthonormal bases of those lags, and of their absolute values.
+    """
+
+    rows: Ints
+    past: Floats
+    plain: Floats
+    sizes: Floats
+
+    @classmethod
+    def of(cls, filled: Floats, timeline: Timeline, rows: Ints, lags: int) -> Screen:
+        affordable = _MOST_CELLS // (filled.shape[1] * lags)
+        rows = spread_sample(rows, int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS)))
+        past = np.ascontiguousarray(timeline.window(filled, rows, range(1, lags + 1)).T)
+        past -= past.mean(axis=2, keepdims=True)
+        return cls(rows, past, _orthonormal(past), _orthonormal(np.abs(past)))
+
+    def choose(self, values: Floats, heads: Ints, keep: int | None) -> tuple[Ints, Floats]:
+        """The (heads, keep) columns to read, and each column's (heads, columns) merit.
+
+        Each round regresses a head on the columns that it has, and adds those that best explain
+        what is left: by their values, their sizes, or their products with an earlier choice.
+        If `keep` is None, all columns are read.
+        """
+        targets = values[self.rows][:, heads].T
+        chosen, columns = heads[:, None], len(self.past)
+        first = merit = self._merit(targets, chosen)
+        if keep is None:
+            return np.tile(np.arange(columns), (len(heads), 1)), first
+        # Early rounds take few, since the strongest causes hide the others.
+        totals = np.unique(np.round(np.geomspace(min(2, keep), keep, _ROUNDS + 1)).astype(int))
+        for total in totals:
+            open_merit = merit.copy()
+            np.put_along_axis(open_merit, chosen, -np.inf, axis=1)
+            best = np.argsort(-open_merit, axis=1, kind="stable")[:, : total - chosen.shape[1]]
+            chosen = np.hstack([chosen, best])
+            if total < keep:
+                merit = self._merit(targets, chosen)
+        return np.sort(chosen, axis=1), first
+
+    def _merit(self, targets: Floats, chosen: Ints) -> Floats:
+        """The largest chi-square of each column over the views, at its best number of lags."""
+        errors = np.stack([self._errors(*pair) for pair in zip(targets, chosen, strict=True)])
+        views = [(self.plain, errors), (self.sizes, errors), (self.sizes, np.abs(errors))]
+        views += [(self.plain, errors * self.past[partner, 0]) for partner in chosen.T[:4]]
+        columns, lags, rows = self.past.shape
+        merit = np.zeros((len(targets), columns))
+        for basis, probes in views:
+            probes = probes - probes.mean(axis=1, keepdims=True)
+            probes /= probes.std(axis=1, keepdims=True) + 1e-12
+            squares = (probes @ basis.reshape(-1, rows).T).reshape(-1, columns, lags) ** 2
+            merit = np.maximum(merit, (np.cumsum(squares - 2, axis=2) + 2).max(axis=2))
+        return merit
+
+    def _errors(self, target: Floats, chosen: Ints) -> Floats:
+        known = ~np.isnan(target)
+        errors = np.zeros(len(target), dtype=np.float32)
+        # Recent lags come first, in case the rows cannot bear them all.
+        design = self.past[chosen].swapaxes(0, 1).reshape(-1, len(target))[: known.sum() // 4]
+        if len(design):
+            design = np.vstack([design, np.ones(len(target))])[:, known]
+            errors[known] = (
+                target[known] - solve(design @ design.T, design @ target[known]) @ design
+            )
+        return errors
+
+
+def _orthonormal(past: Floats) -> Floats:
+    """Each lag less what the more recent ones explain, at unit length."""
+    basis = past - past.mean(axis=2, keepdims=True)
+    for lag in range(basis.shape[1]):
+        one, recent = basis[:, lag], basis[:, :lag]
+        one -= np.einsum("cl,clr->cr", np.einsum("clr,cr->cl", recent, one), recent)
+        one /= np.linalg.norm(one, axis=1, keepdims=True) + 1e-2
+    return basis
