@@ -1,6 +1,8 @@
 """`lagwise discover`."""
 
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from lagwise.cli import options as o
 
@@ -17,7 +19,11 @@ def discover(
     adjust: o.Adjustments = "all",
     forbid: o.Forbidden = None,
     exogenous: o.Exogenous = None,
+    stability: Annotated[
+        int, typer.Option(metavar="N", help="See how often each link recurs in N resamples.")
+    ] = 0,
     form: o.Output = o.Format.table,
+    out: o.OutFolder = None,
     jobs: o.Jobs = None,
     cluster: o.Cluster = None,
     device: o.Device = "auto",
@@ -25,20 +31,18 @@ def discover(
     """Find which series drive which."""
     import lagwise
     from lagwise.method.registry import build_method
-    from lagwise.show.terminal import print_result
+    from lagwise.show.terminal import print_line, print_result
 
     result = lagwise.discover(
         panel,
         build_method(method, o.parse_settings(settings)),
-        targets=target,
-        max_lag=max_lag,
-        alpha=alpha,
-        seed=seed,
-        adjust=o.parse_adjust(adjust),
-        forbid=o.parse_forbidden(forbid),
-        exogenous=exogenous,
+        **o.question(target, max_lag, alpha, seed, adjust, forbid, exogenous),
+        stability=stability,
+        out=out,
         jobs=jobs,
         cluster=cluster,
         device=device,
     )
     print_result(result, form)
+    if out is not None:
+        print_line(f"Saved. Open {out / 'report.html'} in a browser.", stderr=True)

@@ -69,11 +69,15 @@ _FILES = Annotated[
 ]
 _READ_OPTIONS = {
     "columns": Annotated[list[str] | None, _reading("Use only these series.", "A,B")],
-    "time": Annotated[list[str] | None, _reading("The clock's column or columns.", "COL")],
-    "trial": Annotated[str | None, _reading("The column that names each trial.", "COL")],
-    "missing": Annotated[list[str] | None, _reading("A missing-value code. Repeatable.", "CODE")],
+    "time": Annotated[list[str] | None, _reading("The clock's column or columns, or none.", "COL")],
+    "trial": Annotated[
+        str | None, _reading("The column that names each trial; file; none.", "COL")
+    ],
+    "missing": Annotated[
+        list[str] | None, _reading("A missing-value code, or none. Repeatable.", "CODE")
+    ],
     "layout": Annotated[str | None, _reading("wide, long, or across (time in columns).", "L")],
-    "resample": Annotated[str | None, _reading("Average into coarser steps, such as 1h.", "STEP")],
+    "resample": Annotated[str | None, _reading("Coarser steps: 6h, day, month:sum.", "STEP")],
     "sheet": Annotated[list[str] | None, _reading("A workbook's sheet. Repeatable.", "NAME")],
     "encoding": Annotated[str | None, _reading("Such as shift-jis.", "NAME")],
     "separator": Annotated[str | None, _reading("Between cells.", "CHAR")],
@@ -143,6 +147,27 @@ def _parse_value(text: str) -> Any:
 def parse_adjust(text: str) -> bool | list[str]:
     words = {"all": True, "true": True, "none": False, "false": False}
     return words.get(text.lower(), comma_separated([text]))
+
+
+def question(
+    target: list[str] | None,
+    max_lag: int | None,
+    alpha: float,
+    seed: int,
+    adjust: str,
+    forbid: list[str] | None,
+    exogenous: list[str] | None,
+) -> dict[str, Any]:
+    """The options that say what is asked, as the keywords of `discover`."""
+    return {
+        "targets": target,
+        "max_lag": max_lag,
+        "alpha": alpha,
+        "seed": seed,
+        "adjust": parse_adjust(adjust),
+        "forbid": parse_forbidden(forbid),
+        "exogenous": exogenous,
+    }
 
 
 def parse_forbidden(pairs: list[str] | None) -> list[Any]:

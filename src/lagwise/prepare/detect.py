@@ -72,8 +72,11 @@ class PatternSearch:
             patterns, columns = (*known.patterns, *patterns), np.hstack([known.columns, columns])
         return self._fit_columns(tuple(patterns), columns)
 
-    def find(self, kinds: Collection[str]) -> Fit:
-        """Add the best proposal while that pays, then drop what no longer does."""
+    def find(self, kinds: Collection[str]) -> tuple[Fit, list[float]]:
+        """Add the best proposal while that pays, then drop what no longer does.
+
+        Returns the fit, and the gain of each of its patterns.
+        """
         best = current = self.plain
         room = min(_MOST_COLUMNS, self.size // 8)
         misses = 0
@@ -239,6 +242,7 @@ class PatternSearch:
             patterns = list(fit.patterns)
             for k, move in zip(seasons, np.clip(moves, -0.25, 0.25), strict=True):
                 frequency = np.clip(patterns[k].value + move / span, _LEAST_CYCLES / span, 0.5)
+                frequency = 0.5 if (0.5 - frequency) * span < 0.25 else frequency
                 patterns[k] = replace(patterns[k], value=float(frequency))
             tuned = self.fit(patterns)
             gain = fit.costs[0] - tuned.costs[0]
@@ -247,7 +251,8 @@ class PatternSearch:
                 break
         return fit
 
-    def _prune(self, fit: Fit) -> Fit:
+    def _prune(self, fit: Fit) -> tuple[Fit, list[float]]:
+        gains: list[float] = []
         for k in reversed(range(len(fit.patterns))):
             start = sum(pattern.width for pattern in fit.patterns[:k])
             dropped = np.arange(start, start + fit.patterns[k].width)
@@ -255,4 +260,6 @@ class PatternSearch:
             narrower = self._fit_columns(patterns, np.delete(fit.columns, dropped, axis=1))
             if self._profit(fit, narrower) < 0:
                 fit = narrower
-        return fit
+            else:
+                gains.insert(0, fit.gain_over(narrower))
+        return fit, gains

@@ -1,6 +1,5 @@
 """Fitting the preparation: each treatment is applied only where the data show the need."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -9,11 +8,11 @@ import numpy as np
 from lagwise.arrays import Floats
 from lagwise.data.panel import Panel
 from lagwise.errors import DataError, SettingError
+from lagwise.prepare.confirm import Sighting, confirmed
 from lagwise.prepare.describe import describe_treatments
 from lagwise.prepare.detect import PatternSearch
 from lagwise.prepare.patterns import Pattern, pattern_matrix
 from lagwise.prepare.preparation import Preparation, Treatment
-from lagwise.prepare.self_made import drop_self_made_cycles
 from lagwise.stats.unit_roots import integration_order
 from lagwise.stats.windows import Timeline
 
@@ -42,11 +41,24 @@ def fit_preparation(panel: Panel, adjust: Adjust = True) -> Preparation:
         for position, series in enumerate(panel.series)
         if wanted and series.kind != "categorical" and observed[position] >= _LEAST_ROWS
     ]
-    found = {series: _own_patterns(scaled(series), timeline, wanted) for series in treatable}
-    own = drop_self_made_cycles({k: found[k][0] for k in found}, scaled, timeline, panel.clock)
-    offers = _offers(list(own.values()), panel, wanted)
+    found = {series: _sightings(series, scaled(series), timeline, wanted) for series in treatable}
+    any_by_trial = any(by_trial for _, by_trial in found.values())
+    sightings = confirmed(
+        [sighting for seen, _ in found.values() for sighting in seen],
+        sorted(treatable, key=panel.names.__getitem__),
+        scaled,
+        timeline,
+        groups=timeline.trial * any_by_trial,
+        periods=panel.clock.periods if panel.clock else (),
+    )
+    offers = _offers(sightings, len(treatable), panel, wanted)
+    own: dict[int, list[Pattern]] = {series: [] for series in treatable}
+    for sighting in sightings:
+        own[sighting.series].append(sighting.pattern)
     for series in treatable:
-        values, by_trial = scaled(series), found[series][1]
+        values = scaled(series)
+        local = any(pattern.trial is not None for pattern in own[series])
+        by_trial = found[series][1] or (local and "trial-levels" in wanted)
         treatment = treatments[series]
         if own[series] or by_trial or offers:
             search = PatternSearch(values, timeline, by_trial)
@@ -92,55 +104,47 @@ def _scaling(panel: Panel, position: int) -> Treatment:
     return Treatment(centre, scale or 1.0, subtract=series.kind == "continuous")
 
 
-def _own_patterns(
-    values: Floats, timeline: Timeline, wanted: frozenset[str]
-) -> tuple[tuple[Pattern, ...], bool]:
+def _sightings(
+    series: int, values: Floats, timeline: Timeline, wanted: frozenset[str]
+) -> tuple[list[Sighting], bool]:
     """The patterns that one series shows by itself, and whether its trials' levels differ."""
-    search = PatternSearch(values, timeline)
-    if timeline.n_trials == 1:
-        return search.find(wanted).patterns, False
-    if "trial-levels" in wanted:
+    sightings = []
+
+    def look(search: PatternSearch, trial: int | None = None) -> Floats:
+        fit, gains = search.find(wanted)
+        for pattern, gain in zip(fit.patterns, gains, strict=True):
+            sightings.append(
+                Sighting(series, replace(pattern, trial=trial), gain, search.price(pattern))
+            )
+        return fit.rest
+
+    pooled = PatternSearch(values, timeline)
+    if timeline.n_trials > 1 and "trial-levels" in wanted:
         apart = PatternSearch(values, timeline, by_trial=True)
-        search = apart if apart.levels_differ(search) else search
-    pooled = search.find(wanted)
-    if timeline.n_trials > _MOST_TRIALS_APART:
-        return pooled.patterns, search.by_trial
-    patterns = list(pooled.patterns)
-    for trial in range(timeline.n_trials):
-        rows = search.trial == trial
-        if rows.sum() >= _LEAST_ROWS_APART:
-            alone = Timeline(np.zeros(rows.sum(), dtype=int), search.steps[rows])
-            local = PatternSearch(pooled.rest[rows], alone).find(wanted).patterns
-            patterns += [replace(pattern, trial=trial) for pattern in local]
-    local_levels = len(patterns) > len(pooled.patterns) and "trial-levels" in wanted
-    return tuple(patterns), search.by_trial or local_levels
+        pooled = apart if apart.levels_differ(pooled) else pooled
+    rest = look(pooled)
+    if 1 < timeline.n_trials <= _MOST_TRIALS_APART:
+        for trial in np.flatnonzero(np.bincount(pooled.trial) >= _LEAST_ROWS_APART).tolist():
+            rows = pooled.trial == trial
+            alone = Timeline(np.zeros(rows.sum(), dtype=int), pooled.steps[rows])
+            look(PatternSearch(rest[rows], alone), trial)
+    return sightings, pooled.by_trial
 
 
 def _offers(
-    found: Sequence[tuple[Pattern, ...]], panel: Panel, wanted: frozenset[str]
+    sightings: list[Sighting], n_series: int, panel: Panel, wanted: frozenset[str]
 ) -> list[Pattern]:
     """Patterns worth trying on every series: the calendar's, and those that others show.
 
     A shared pattern too faint to be found in a series alone can still fake a link to it.
     """
     span = int(np.ptp(panel.steps)) + 1
-
-    def family(pattern: Pattern) -> tuple[str, int | None, float]:
-        coarse = round(pattern.value * span) if pattern.kind == "seasons" else pattern.value
-        return pattern.kind, pattern.trial, coarse
-
-    families: dict[tuple[str, int | None, float], list[Pattern]] = {}
-    for patterns in found:
-        for pattern in patterns:
-            families.setdefault(family(pattern), []).append(pattern)
-    counts = Counter({key: len(members) for key, members in families.items()})
-    # Among many series, a pattern that only a few show is chance or their own affair.
-    common = [key for key in families if counts[key] > len(found) // 12]
-    common.sort(key=lambda key: (-counts[key], key[0], key[2], key[1] or 0))
-    offers = [
-        sorted(families[key], key=lambda pattern: pattern.value)[counts[key] // 2]
-        for key in common[:_MOST_OFFERS]
-    ]
+    families: dict[tuple[str, float, int], list[Pattern]] = {}
+    for sighting in sorted(sightings, key=lambda sighting: -sighting.gain):
+        families.setdefault(sighting.pattern.family(span), []).append(sighting.pattern)
+    # Among many series, a pattern that only a few show is their own affair.
+    common = [members for members in families.values() if len(members) > n_series // 12]
+    offers = [members[0] for members in sorted(common, key=len, reverse=True)[:_MOST_OFFERS]]
     seasons = [offer for offer in offers if offer.kind == "seasons"]
     if "seasons" in wanted and panel.clock and seasons:
         cycles = [Pattern("seasons", 1 / period) for period in panel.clock.periods]

@@ -27,12 +27,18 @@ class Pattern:
     def width(self) -> int:
         return 2 if self.kind == "seasons" else 1
 
+    def family(self, span: int) -> tuple[str, float, int]:
+        """Equal for patterns that `span` steps could hardly tell apart."""
+        coarse = round(self.value * span) if self.kind == "seasons" else self.value
+        return self.kind, coarse, -1 if self.trial is None else self.trial
+
     def columns(self, steps: Ints) -> list[Floats]:
         if self.kind == "shifts":
             return [(steps >= self.value).astype(float)]
         if self.kind == "seasons":
             angle = 2 * np.pi * self.value * steps
-            return [np.cos(angle), np.sin(angle)]
+            # At two rows a cycle the sine is zero, but for rounding.
+            return [np.cos(angle), np.sin(angle) * (self.value != 0.5)]
         position = 2 * (steps - self.start) / max(self.stop - self.start, 1) - 1
         if self.value == 1:
             return [position]

@@ -98,6 +98,8 @@ def _readable(links: pd.DataFrame, result: Result) -> pd.DataFrame:
     if result.clock is not None and result.clock.unit != "step":
         delays = [None if pd.isna(lag) else result.clock.describe(lag) for lag in links["lag"]]
         table.insert(3, "delay", delays)
+    if "stability" in result.details:
+        table = table.merge(result.details["stability"].drop(columns="selected"), how="left")
     return table.dropna(axis="columns", how="all")
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lagwise.arrays import Floats
-from lagwise.stats.least_squares import invert
+from lagwise.stats.least_squares import group_sums, invert
 from lagwise.stats.windows import Timeline, spread_sample
 
 # 1% critical values of the t statistic. A missed unit root invents links and a needless
@@ -15,25 +15,20 @@ _MOST_ROWS = 200_000
 
 
 def dickey_fuller(series: Floats, timeline: Timeline, lags: int) -> tuple[float, float]:
-    """The t statistic and the estimated root, with an intercept and `lags` lagged differences."""
+    """The t statistic and the estimated root, given `lags` lagged changes and trial levels."""
     previous = timeline.shift(series, 1)
     change = series - previous
-    if timeline.n_trials > 1:
-        # Measuring from each trial's first reading removes its level without biasing the root.
-        observed = np.flatnonzero(~np.isnan(series))
-        trials, first = np.unique(timeline.trial[observed], return_index=True)
-        origin = np.zeros(timeline.n_trials)
-        origin[trials] = series[observed[first]]
-        previous = previous - origin[timeline.trial]
     rows = spread_sample(timeline.rows(lags + 1), _MOST_ROWS)
     table = np.column_stack(
         [change[rows], previous[rows], timeline.window(change, rows, range(1, lags + 1))]
     )
-    table = table[~np.isnan(table).any(axis=1)]
-    freedom = len(table) - lags - 2
+    complete = ~np.isnan(table).any(axis=1)
+    table, trial = table[complete], timeline.trial[rows[complete]]
+    sizes = np.bincount(trial, minlength=timeline.n_trials)
+    freedom = len(table) - lags - 1 - np.count_nonzero(sizes)
     if freedom < 5:
         return -np.inf, 0.0
-    table -= table.mean(axis=0)
+    table -= (group_sums(table, trial, len(sizes)) / np.maximum(sizes, 1)[:, None])[trial]
     gram = table.T @ table
     inverse, _ = invert(gram[1:, 1:])
     slopes = inverse @ gram[1:, 0]
@@ -43,14 +38,20 @@ def dickey_fuller(series: Floats, timeline: Timeline, lags: int) -> tuple[float,
     return float(slopes[0] / np.sqrt(variance)), float(1 + slopes[0])
 
 
+def usual_lags(series: Floats, timeline: Timeline) -> int:
+    """How many lagged changes to include: fewer where gaps or short runs make them costly."""
+    return min(2 if np.isnan(series).mean() > 0.05 else 4, timeline.typical_run // 25 + 1)
+
+
 def integration_order(series: Floats, timeline: Timeline, detrended: bool = False) -> int:
     """How many differences, up to two, make `series` stationary."""
-    gappy = np.isnan(series).mean() > 0.05
-    lags = min(2 if gappy else 4, timeline.typical_run // 25 + 1)
     critical = _CRITICAL_WITH_TREND if detrended else _CRITICAL
+    # A level per trial moves the statistic down by about 1.25 √trials, and the root by 3 / length.
+    drift = 1.25 * (np.sqrt(timeline.n_trials) - 1)
+    least_root = _LEAST_ROOT - (3 / timeline.typical_run if timeline.n_trials > 1 else 0)
     for order in range(2):
-        statistic, root = dickey_fuller(series, timeline, lags)
-        if statistic < critical or root < _LEAST_ROOT:
+        statistic, root = dickey_fuller(series, timeline, usual_lags(series, timeline))
+        if statistic < critical - drift or root < least_root:
             return order
         series, critical = series - timeline.shift(series, 1), _CRITICAL
     return 2

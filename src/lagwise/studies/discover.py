@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,22 +13,24 @@ from lagwise.data import Label, Panel, as_panel
 from lagwise.method.base import Evidence, Method, Task
 from lagwise.method.registry import name_of
 from lagwise.prepare import Adjust, fit_preparation
-from lagwise.result import Details, Provenance, Result
+from lagwise.result import Details, Provenance, Result, check_destination
 from lagwise.result.tables import judge_pairs, lags_frame, named_frame, pairs_frame
-from lagwise.run import run_method
+from lagwise.run import Checkpoint, run_method
 from lagwise.run.cluster import connected
 from lagwise.run.machine import choose_device, count_jobs
 from lagwise.studies.cautions import data_cautions
-from lagwise.studies.provenance import provenance_of
+from lagwise.studies.provenance import code_hash, provenance_of
 from lagwise.studies.question import (
     Names,
     as_list,
     check_options,
     check_panel,
     examined_pairs,
+    require_whole,
     resolve_method,
 )
 from lagwise.studies.same_step import same_step_notes, same_step_table
+from lagwise.studies.stability import link_stability
 
 
 def discover(
@@ -43,6 +47,8 @@ def discover(
     adjust: Adjust = True,
     forbid: Iterable[tuple[Label, Label]] | None = None,
     exogenous: Names = None,
+    stability: int = 0,
+    out: str | PathLike[str] | None = None,
     jobs: int | None = None,
     cluster: Any = None,
     device: str = "auto",
@@ -63,6 +69,10 @@ def discover(
             data show them: True, False, or a set of these.
         forbid: (cause, effect) pairs known not to be links. They are not examined.
         exogenous: series that nothing in the table drives.
+        stability: how many block-bootstrap resamples to rerun the method on. The share that
+            selects each link goes in `result.details.stability`.
+        out: a folder to save the result in. Finished blocks are kept there meanwhile, so the
+            same call resumes a run that was killed.
         jobs: how many cores to use. By default all.
         cluster: a Dask client, or a scheduler's address, to fit on.
         device: "cpu", "gpu" or "auto", for the neural methods.
@@ -72,6 +82,7 @@ def discover(
     """
     method = resolve_method(method)
     check_options(max_lag, alpha, seed)
+    require_whole("stability", stability, least=0)
     jobs = count_jobs(jobs)
     device = choose_device(device, method.uses_jax, jobs)
     targets = as_list(targets) or None
@@ -79,11 +90,29 @@ def discover(
     check_panel(panel, method)
     examined = examined_pairs(panel, targets, forbid, exogenous)
     provenance = provenance_of(panel, adjust, method.uses_jax)
+    if out is not None:
+        check_destination(out)
     with nullcontext() if cluster is None else connected(cluster) as client:
         prepared = fit_preparation(panel, adjust).apply(panel)
         task = Task(prepared, examined, max_lag and int(max_lag), float(alpha), int(seed), device)
-        evidence = run_method(method, task, jobs, client)
-    return _result(panel, method, task, evidence, provenance)
+        kept = None if out is None else Checkpoint(Path(out), _identity(method, task, provenance))
+        evidence = run_method(method, task, jobs, client, kept)
+        if stability:
+            table = link_stability(
+                task, evidence, lambda t: run_method(method, t, jobs, client), stability
+            )
+            evidence = replace(evidence, tables={**evidence.tables, "stability": table})
+    result = _result(panel, method, task, evidence, provenance)
+    if out is not None and kept is not None:
+        result.save(out)
+        kept.clear()
+    return result
+
+
+def _identity(method: Method, task: Task, provenance: Provenance) -> str:
+    """Everything that a block depends on."""
+    asked = np.packbits(task.examined).tobytes().hex(), task.max_lag, task.alpha, task.seed
+    return repr((method, asked, task.device, replace(provenance, sources=()), code_hash()))
 
 
 def _result(

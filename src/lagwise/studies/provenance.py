@@ -4,6 +4,7 @@ import hashlib
 import platform
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 
@@ -25,6 +26,13 @@ def provenance_of(panel: Panel, adjust: Adjust, uses_jax: bool) -> Provenance:
         adjust=tuple(sorted(chosen_treatments(adjust))),
         versions={"python": platform.python_version()} | {p: _version(p) for p in packages},
     )
+
+
+@cache
+def code_hash() -> str:
+    """A digest of lagwise's source, which can change between installs under one version."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 _version = cache(version)

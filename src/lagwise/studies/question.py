@@ -20,7 +20,7 @@ _LEAST_ROWS = 10
 _BYTES_PER_CELL, _BYTES_PER_PAIR = 60, 400
 
 
-def as_list(names: Names) -> list[Any]:
+def as_list(names: Any) -> list[Any]:
     if names is None:
         return []
     return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)

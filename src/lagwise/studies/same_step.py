@@ -51,16 +51,16 @@ def same_step_notes(task: Task, table: Table) -> list[str]:
 
 def _family(task: Task, errors: Floats) -> Bools:
     """Pairs with a series that was an effect. A series that its past determines has no errors."""
-    is_effect = task.examined.any(axis=0)
+    is_effect = np.isin(np.arange(task.data.n_series), task.effects)
     varies = np.array([np.nanmax(np.abs(column), initial=0.0) > 1e-4 for column in errors.T])
     return np.asarray((is_effect[:, None] | is_effect) & varies[:, None] & varies)
 
 
 def _innovations(task: Task, evidence: Evidence) -> Floats:
     data, own = task.data, evidence.innovations
-    lacking: Bools = np.logical_not(data.categorical)
+    lacking = np.array([kind != "categorical" for kind in data.kinds])
     if own is not None:
-        lacking[np.count_nonzero(~np.isnan(own), axis=0) > 0] = False
+        lacking &= np.array([np.isnan(column).all() for column in own.T])
         if not lacking.any():
             return own
     errors = np.full(data.scaled.shape, np.nan, dtype=np.float32) if own is None else own.copy()

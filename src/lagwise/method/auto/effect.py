@@ -1,83 +1,40 @@
 """One response from start to finish: search, choose the rows, test, describe."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
-from lagwise.method.auto.inference import judge_causes
+from lagwise.arrays import Floats
+from lagwise.method.auto.bench import Bench
+from lagwise.method.auto.inference import build_cases, charged_tests
 from lagwise.method.auto.library import Library
-from lagwise.method.auto.problem import Bench, Problem
+from lagwise.method.auto.problem import Problem
 from lagwise.method.auto.profile import Profile, profile_of
-from lagwise.method.auto.reach import Reach, lag_needed, own_depth
-from lagwise.method.auto.screen import Features, Screen
+from lagwise.method.auto.reach import lag_needed, own_depth
+from lagwise.method.auto.screen import Screen
 from lagwise.method.auto.search import observed_rows, refit, search
 from lagwise.method.auto.terms import CHANGE, LINEAR, MEAN, Term
+from lagwise.method.auto.workshop import Workshop
 from lagwise.prepare import Prepared
-from lagwise.stats.innovations import own_innovations
 from lagwise.stats.tails import log_chi2_tail
-from lagwise.stats.volatility import recent_power, volatility_weights
-from lagwise.stats.windows import spread_sample
+from lagwise.stats.volatility import volatility_weights
 
-# Longer tables are searched on a sample of their rows, and then tested on all of them.
-_SEARCH_ROWS, _SEARCH_CELLS = 60_000, 4_000_000
 _FINALISTS = 60
 _MOST_LINEAR_EXTRAS = 150
-_GRID_POINTS = 25
 _LEAST_ROWS = 6
-
-
-@dataclass(frozen=True, eq=False)
-class Workshop:
-    """What every effect's search shares."""
-
-    library: Library
-    sample: Ints
-    sampled: Library
-    features: Features
-    reach: Reach
-    shocks: Floats
-    shared_power: Floats
-    grid: Floats
-    nonlinear: bool
-
-    @classmethod
-    def of(cls, data: Prepared, max_lag: int | None, nonlinear: bool) -> Workshop:
-        library = Library.of(data, data.levels)
-        limit = int(np.clip(_SEARCH_CELLS // len(library.owner), 10_000, _SEARCH_ROWS))
-        pieces = int(np.clip(limit // (20 * (max_lag or 1)), 1, 20))
-        sample = spread_sample(np.arange(data.n_rows), limit, pieces)
-        sampled = library if len(sample) == data.n_rows else library.take(sample)
-        features = Features.of(sampled)
-        if not nonlinear:
-            linear = np.isin(features.shapes, (LINEAR, CHANGE, MEAN))
-            features = Features(*(part[linear] for part in vars(features).values()))
-        order = int(np.clip(data.timeline.typical_run // 10, 1, 3))
-        shocks = own_innovations(library.values.T, data.timeline, order).T
-        shocks[library.missing] = np.nan
-        levels = (np.arange(_GRID_POINTS) + 0.5) / _GRID_POINTS
-        return cls(
-            library=library,
-            sample=sample,
-            sampled=sampled,
-            features=features,
-            reach=Reach.of(data, max_lag, sampled.values.size),
-            shocks=shocks,
-            shared_power=recent_power(shocks[library.smooth].T),
-            grid=np.quantile(sampled.values, levels, axis=1, method="nearest").T,
-            nonlinear=nonlinear,
-        )
 
 
 @dataclass(frozen=True)
 class Findings:
-    """The evidence on each series as a cause of one response. Arrays have a value per series."""
+    """The evidence on each series as a cause of one response. Arrays have a value per series.
+
+    `support` and `first_order` are the log odds from the full search and from one on lag 1 alone.
+    """
 
     bench: Bench
     log_p: Floats
     support: Floats
+    first_order: Floats
     lag: Floats
     sign: Floats
     strength: Floats
@@ -86,45 +43,40 @@ class Findings:
 
 def examine(data: Prepared, shop: Workshop, response: int) -> Findings | None:
     """Find and test the causes of one column. None if it has too few rows."""
-    library = shop.library
-    weights = None
+    library, weights = shop.library, None
     if library.smooth[response]:
         weights = volatility_weights(shop.shocks[response], shop.shared_power)
     sampled_weights = None if weights is None else weights[shop.sample]
-    problem = _problem(data, shop.sampled, response, shop.reach.usual, sampled_weights)
-    if problem is None:
-        return None
-    products = shop.nonlinear and bool(library.smooth.any())
-    screen = Screen(problem, shop.features, products)
-    bench = search(problem, screen, shop.nonlinear)
-    shocks = shop.shocks if shop.sampled is library else shop.shocks.take(shop.sample, axis=1)
-    longest = lag_needed(bench, shop.features, np.nan_to_num(shocks), shop.reach.farthest)
-    if longest > problem.longest and (
-        wider := _problem(data, shop.sampled, response, longest, sampled_weights)
-    ):
-        problem, screen = wider, Screen(wider, shop.features, products)
-        bench = search(problem, screen, shop.nonlinear, start=bench)
 
-    feature, lag = screen.best_of_each_series()
-    leaders = np.argsort(-screen.merit[feature, lag], kind="stable")[:_FINALISTS]
-    finalists = [screen.term(feature[k], lag[k]) for k in leaders]
-    if shop.sampled is not library:
-        problem = _problem(data, library, response, problem.longest, weights) or problem
-        lags = range(1, problem.longest + 1)
-        linear = [Term(column, k) for k in lags for column in range(len(library.owner))]
-        finalists += linear[:_MOST_LINEAR_EXTRAS]
-    if data.gappy.any():
-        # The first pass drops terms that only stood in for gaps, which gives their rows back.
-        bench = refit(bench, observed_rows(bench, problem), [])
-        problem = observed_rows(bench, problem)
-    return _findings(refit(bench, problem, finalists), screen, shop.grid)
+    def searched(longest: int, depth: int, start: Bench | None) -> tuple[Bench, Screen] | None:
+        problem = _problem(data, shop.sampled, response, longest, depth, sampled_weights)
+        if problem is None:
+            return None
+        screen = Screen(problem, shop.features, shop.nonlinear and bool(library.smooth.any()))
+        return search(problem, screen, shop.nonlinear, start), screen
+
+    # A smooth series' own lags can mimic its causes and end a greedy search too soon, so the
+    # search starts from the best model that has only the last step to go on.
+    if (found := searched(1, 1, None)) is None:
+        return None
+    first_order = _support(*found)
+    usual = shop.reach.usual
+    bench, screen = searched(usual, own_depth(data, usual), found[0]) or found
+    longest = lag_needed(bench, shop.features, shop.sampled_shocks, shop.reach.farthest)
+    if longest > usual:
+        bench, screen = searched(longest, own_depth(data, longest), bench) or (bench, screen)
+    return _findings(_final_bench(data, shop, bench, screen, weights), screen, first_order, shop)
 
 
 def _problem(
-    data: Prepared, library: Library, response: int, longest: int, weights: Floats | None
+    data: Prepared,
+    library: Library,
+    response: int,
+    longest: int,
+    depth: int,
+    weights: Floats | None,
 ) -> Problem | None:
     effect = int(library.owner[response])
-    depth = own_depth(data, longest)
     rows = library.timeline.rows(depth)
     rows = rows[~library.missing[response, rows]]
     if len(rows) < _LEAST_ROWS:
@@ -136,29 +88,48 @@ def _problem(
     return replace(problem, patterns=data.patterns(effect)[: len(rows) // 8])
 
 
-def _findings(bench: Bench, screen: Screen, grid: Floats) -> Findings:
+def _final_bench(
+    data: Prepared, shop: Workshop, bench: Bench, screen: Screen, weights: Floats | None
+) -> Bench:
+    """The model on the rows that it is tested on, with each likely cause's best term at hand."""
+    problem, library = bench.problem, shop.library
+    feature, lag = screen.best_of_each_series()
+    leaders = np.argsort(-screen.merit[feature, lag], kind="stable")[:_FINALISTS]
+    finalists = [screen.term(feature[k], lag[k]) for k in leaders]
+    if shop.sampled is not library:
+        whole = _problem(data, library, problem.response, problem.longest, problem.depth, weights)
+        problem = whole or problem
+        lags = range(1, problem.longest + 1)
+        linear = [Term(column, k) for k in lags for column in range(len(library.owner))]
+        finalists += linear[:_MOST_LINEAR_EXTRAS]
+    if data.gappy.any():
+        # The first pass drops terms that only stood in for gaps, which gives their rows back.
+        bench = refit(bench, observed_rows(bench, problem), [])
+        problem = observed_rows(bench, problem)
+    return refit(bench, problem, finalists)
+
+
+def _support(bench: Bench, screen: Screen) -> Floats:
+    support = screen.merit[screen.best_of_each_series()] / 2
+    for cause, case in build_cases(bench).items():
+        chosen = case.null is not bench.model
+        support[cause] = case.support if chosen else max(case.support, support[cause])
+    return support
+
+
+def _findings(bench: Bench, screen: Screen, first_order: Floats, shop: Workshop) -> Findings:
     """Causes with a term on the bench are tested there; the rest keep the screen's figures."""
-    problem = bench.problem
-    feature, lag_index = screen.best_of_each_series()
-    gains = screen.gains[feature, lag_index]
+    best = feature, lag_index = screen.best_of_each_series()
+    gains, support = screen.gains[best], screen.merit[best] / 2
     # The screen's test is not robust, so it may rank a cause but never select one.
-    support = screen.merit[feature, lag_index] / 2
-    log_p = np.maximum(log_chi2_tail(gains) - screen.log_prior[feature, lag_index], np.log(0.5))
+    log_p = np.maximum(log_chi2_tail(gains) - screen.log_prior[best], 0.0)
     lag = lag_index + 1.0
     straight = np.isin(screen.features.shapes[feature], (LINEAR, CHANGE, MEAN))
-    sign = np.where(straight, np.sign(screen.slopes[feature, lag_index]), np.nan)
+    sign = np.where(straight & (gains > 0), np.sign(screen.slopes[best]), np.nan)
     strength = np.sqrt(np.minimum(gains / len(screen.problem.rows), 1.0))
-
-    columns_of: dict[int, list[int]] = {}
-    for column, term in enumerate(bench.terms, start=bench.offset):
-        for cause in problem.causes(term):
-            columns_of.setdefault(cause, []).append(column)
-    profiles = {}
-    for cause, verdict in judge_causes(bench, columns_of).items():
-        profile = profile_of(bench, cause, columns_of[cause], verdict.column, grid)
-        log_p[cause], support[cause] = verdict.log_p, verdict.support
+    cases, profiles = build_cases(bench), {}
+    for cause, test in zip(cases, charged_tests(bench, list(cases.values())), strict=True):
+        log_p[cause], support[cause] = test[0], cases[cause].support
+        profile = profiles[cause] = profile_of(bench, cause, test[1], shop.grid)
         lag[cause], sign[cause], strength[cause] = profile.lag, profile.sign, profile.strength
-        profiles[cause] = profile
-    return Findings(
-        bench, log_p, support, lag, np.where(sign == 0, np.nan, sign), strength, profiles
-    )
+    return Findings(bench, log_p, support, first_order, lag, sign, strength, profiles)

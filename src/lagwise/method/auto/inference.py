@@ -1,8 +1,9 @@
 """Testing each cause of one effect.
 
 The null model for a cause is searched afresh *without* it, so that rivals get the chance to
-explain what it explained. The cause's best terms are then tested against that model, and each
-p-value is divided by the term's prior weight: a Bonferroni bound over everything searched.
+explain what it explained. The cause's best terms are then tested against that model, and their
+p-values are joined by the harmonic mean weighted by their priors (Wilson, 2019). Those weights
+are shares of everything that was searched, screened out or not, so the search is paid for.
 """
 
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Floats
-from lagwise.method.auto.problem import Bench
+from lagwise.method.auto.bench import Bench
 from lagwise.method.auto.stepwise import Stepwise
 from lagwise.method.auto.terms import LINEAR
 from lagwise.stats.events import log_coincidence_tail
@@ -24,50 +25,51 @@ _WANDERING_INFLATION, _WANDERING_SCALE = 1.2, 25.0
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """One cause's test.
+class Case:
+    """What speaks for one cause.
 
     Attributes:
-        log_p: the charged log p-value. It may exceed 0, and then still ranks.
-        support: the cause's worth by the search's own criterion, in log odds.
-        column: the term that gave the evidence.
+        null: the best model without it.
+        columns: its best terms to add to that model, best first.
+        support: its worth by the search's own criterion, in log odds.
     """
 
-    log_p: float
+    null: Stepwise
+    columns: list[int]
     support: float
-    column: int
 
 
-def judge_causes(bench: Bench, columns_of: dict[int, list[int]]) -> dict[int, Verdict]:
-    """A verdict for each cause that has a testable term among `columns_of`."""
-    problem = bench.problem
-    priors = np.r_[np.zeros(bench.offset), [*map(problem.prior, bench.terms)]]
-    with np.errstate(divide="ignore"):
-        log_priors = np.log(priors)
-    nulls, support, tests = [bench.model], {}, []
-    full_merit = bench.model.gains() + 2 * log_priors
-    for cause, columns in columns_of.items():
-        null, merit, slot = bench.model, full_merit, 0
-        if bench.model.chosen[columns].any():
-            null, slot = _without(bench, columns), len(nulls)
-            merit = null.gains() + 2 * log_priors
-            nulls.append(null)
-        addable = null.can_add()
-        ranked = sorted((c for c in columns if priors[c] and addable[c]), key=lambda c: -merit[c])
-        tests += [(cause, slot, column) for column in ranked[:_TESTED_TERMS]]
-        support[cause] = merit[ranked[0]] / 2 if ranked else -np.inf
-        if slot:
-            odds = (_cost(bench, null) - _cost(bench, bench.model)) / 2
-            support[cause] = max(support[cause], odds + 1 + np.log(problem.library.owner[-1]))
-    if not tests:
-        return {}
-    slots, columns = [test[1] for test in tests], [test[2] for test in tests]
-    log_p = _test_terms(bench, nulls, slots, columns) - log_priors[columns]
-    verdicts: dict[int, Verdict] = {}
-    for (cause, _, column), value in zip(tests, log_p.tolist(), strict=True):
-        if cause not in verdicts or value < verdicts[cause].log_p:
-            verdicts[cause] = Verdict(value, float(support[cause]), column)
-    return verdicts
+def build_cases(bench: Bench) -> dict[int, Case]:
+    """A case for each cause that has a testable term on the bench."""
+    model, cases = bench.model, {}
+    merit_given_all = model.gains() + 2 * bench.log_priors
+    for cause, columns in bench.columns_of.items():
+        null, merit, odds = model, merit_given_all, -np.inf
+        if model.chosen[columns].any():
+            null = _without(bench, columns)
+            merit = null.gains() + 2 * bench.log_priors
+            # The prices include a charge for choosing among causes; the merits do not.
+            odds = (_cost(bench, null) - _cost(bench, model)) / 2 + 1 + np.log(bench.problem.rivals)
+        addable = null.can_add() & np.isfinite(merit)
+        if ranked := sorted((c for c in columns if addable[c]), key=lambda c: -merit[c]):
+            support = max(merit[ranked[0]] / 2, odds)
+            cases[cause] = Case(null, ranked[:_TESTED_TERMS], float(support))
+    return cases
+
+
+def charged_tests(bench: Bench, cases: list[Case]) -> list[tuple[float, int]]:
+    """For each case its log p-value, which may exceed 0, and the term that gave most evidence."""
+    if not cases:
+        return []
+    nulls = list(dict.fromkeys(case.null for case in cases))
+    slots = [nulls.index(case.null) for case in cases for _ in case.columns]
+    columns = [column for case in cases for column in case.columns]
+    evidence = bench.log_priors[columns] - _test_terms(bench, nulls, slots, columns)
+    ends = np.cumsum([len(case.columns) for case in cases])
+    return [
+        (-float(np.logaddexp.reduce(part)), case.columns[int(part.argmax())])
+        for case, part in zip(cases, np.split(evidence, ends[:-1]), strict=True)
+    ]
 
 
 def _without(bench: Bench, columns: list[int]) -> Stepwise:
@@ -116,7 +118,7 @@ def _test_terms(
         meat_squares += np.einsum("kt,kt->k", shares, shares)
         kurtosis += np.einsum("kt,kt->k", leverage, leverage)
         jumps += np.diff(terms, axis=1) ** 2 @ follows[piece][1:]
-    inflation = _wandering_inflation(bench, jumps / spread / max(follows.mean(), 1e-9))
+    inflation = _wandering_inflation(bench, columns, jumps / spread / max(follows.mean(), 1e-9))
     explained = slope * cross / inflation
     meat = meat * len(problem.rows) / freedom + 1e-6 * variance
     carrying = np.minimum(1 / kurtosis, 3 * meat**2 / (meat_squares + 1e-300))
@@ -130,12 +132,16 @@ def _test_terms(
     return log_p
 
 
-def _wandering_inflation(bench: Bench, roughness: Floats) -> Floats:
+def _wandering_inflation(bench: Bench, columns: list[int], roughness: Floats) -> Floats:
     """`roughness` is the mean squared change over the variance: 2(1 - autocorrelation)."""
     problem = bench.problem
     slow_patterns = sum(pattern.kind != "seasons" for pattern in problem.patterns)
     rows_per_level = len(problem.rows) / (problem.n_groups + slow_patterns / 2)
-    return 1 + _WANDERING_INFLATION * np.exp(-rows_per_level * roughness / 2 / _WANDERING_SCALE)
+    # A smooth cycle changes little from row to row, but its series does not wander.
+    terms = [bench.term(column) for column in columns]
+    of_series = [min(problem.library.reversion[k] for k, _ in term.variables) for term in terms]
+    reversion = np.maximum(rows_per_level * roughness / 2, of_series)
+    return 1 + _WANDERING_INFLATION * np.exp(-reversion / _WANDERING_SCALE)
 
 
 def _coincidence_test(bench: Bench, null: Stepwise, column: int) -> float | None:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.method.auto.terms import LINEAR, MEAN, SEARCHED, SHAPES, Term
 from lagwise.prepare import Prepared
+from lagwise.stats.unit_roots import dickey_fuller
 from lagwise.stats.windows import Timeline
 
 
@@ -21,6 +22,7 @@ class Library:
         missing: (columns, rows), where the gaps were.
         owner: the series of each column.
         smooth: which columns are continuous, and so can be bent and multiplied.
+        reversion: rows × (1 - root) of each column in a typical trial, small if it wanders.
         centres, scales: what takes `values` back to the view.
     """
 
@@ -28,6 +30,7 @@ class Library:
     missing: Bools
     owner: Ints
     smooth: Bools
+    reversion: Floats
     centres: Floats
     scales: Floats
     timeline: Timeline
@@ -36,21 +39,21 @@ class Library:
     def of(cls, data: Prepared, view: Floats) -> Library:
         columns, owner = data.as_columns(view)
         values = np.empty(columns.shape[::-1])
-        centres, scales = np.empty((2, len(owner)))
+        reversion, centres, scales = np.empty((3, len(owner)))
         for k, column in enumerate(columns.T):
             centres[k], scales[k] = np.nanmean(column), np.nanstd(column) or 1.0
             standard = (column - centres[k]) / scales[k]
             values[k] = data.timeline.fill_from_past(standard[:, None])[:, 0]
+            statistic, _ = dickey_fuller(values[k], data.timeline, lags=1)
+            reversion[k] = 2 * min(statistic, 0.0) ** 2 / data.timeline.n_trials
         smooth = np.array([data.kinds[series] == "continuous" for series in owner])
         missing = np.ascontiguousarray(np.isnan(columns).T)
-        return cls(values, missing, owner, smooth, centres, scales, data.timeline)
+        return cls(values, missing, owner, smooth, reversion, centres, scales, data.timeline)
 
     def take(self, rows: Ints) -> Library:
         timeline = Timeline(self.timeline.trial[rows], self.timeline.steps[rows])
         values, missing = self.values.take(rows, axis=1), self.missing.take(rows, axis=1)
-        return Library(
-            values, missing, self.owner, self.smooth, self.centres, self.scales, timeline
-        )
+        return replace(self, values=values, missing=missing, timeline=timeline)
 
     def fill(self, out: Floats, terms: list[Term], start: int, stop: int) -> None:
         """Write each term's values at rows `start` to `stop` into a row of `out`."""

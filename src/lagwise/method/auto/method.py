@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Ints
-from lagwise.method.auto.effect import Workshop, examine
+from lagwise.method.auto.effect import examine
+from lagwise.method.auto.ranking import combined_score, simple_views
 from lagwise.method.auto.screen import product_lags
 from lagwise.method.auto.tables import TABLES, effect_block
+from lagwise.method.auto.workshop import Workshop
 from lagwise.method.base import Block, Evidence, Method, Task, gather, stack
 from lagwise.wording import listed
 
@@ -39,10 +41,11 @@ class Auto(Method):
             innovations[:, effect] = block["innovations"]
         tables = {name: stack(blocks, name) for name in TABLES}
         longest = max(shared.reach.usual, *(int(block["longest"][0]) for block in blocks))
+        supports = gather(task, blocks, "support"), gather(task, blocks, "first_order")
         return Evidence(
-            score=np.nan_to_num(gather(task, blocks, "support"), nan=-10, neginf=-10),
+            score=combined_score(*supports, simple_views(task.data)),
             max_lag=longest,
-            # Šidák's form of the Bonferroni bound, which stays below 1 without ties.
+            # The charged p-value can exceed 1. This equals it where it is small, and never ties.
             p_value=-np.expm1(-np.exp(np.minimum(log_p, 5))),
             lag=gather(task, blocks, "lag"),
             sign=gather(task, blocks, "sign"),
@@ -61,8 +64,8 @@ class Auto(Method):
 
         reach, notes = shop.reach, []
         if reach.capped:
-            notes.append(f"Lags were capped at {reach.farthest}: the rows allow no more.")
-        if reach.farthest > longest:
+            notes.append(f"Lags were capped at {longest}: the rows allow no more.")
+        elif reach.farthest > longest:
             notes.append(
                 f"Lags up to {longest} were searched in full, after a scan up to {reach.farthest}. "
                 "Set --max-lag to search further."

@@ -1,4 +1,4 @@
-"""One response, the rows it is fitted on, and the cross-products of any terms over them."""
+"""One response, the rows it is fitted on, and what each term costs."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.method.auto.library import Library
-from lagwise.method.auto.stepwise import Stepwise
 from lagwise.method.auto.terms import (
     CHANGE,
     LINEAR,
@@ -21,11 +20,7 @@ from lagwise.method.auto.terms import (
     lag_weights,
 )
 from lagwise.prepare.patterns import Pattern, pattern_matrix
-from lagwise.stats.least_squares import group_sums
 from lagwise.stats.windows import in_chunks
-
-_MOST_TERMS = 40
-_ROWS_PER_TERM = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +77,11 @@ class Problem:
     def n_partners(self) -> int:
         return max(int(self.library.smooth.sum()), 1)
 
+    @property
+    def rivals(self) -> int:
+        """How many other series there are."""
+        return int(self.library.owner[-1])
+
     def allows(self, term: Term) -> bool:
         owner = self.library.owner
         if term.shape == CHANGE:  # its second lag only anchors the first
@@ -115,7 +115,7 @@ class Problem:
             kept = term.lag == 1 and term.column == self.response
             return -np.inf if kept else 1 + 2 * np.log(term.lag)
         prior = self.prior(term)
-        rivals = 1 if own or not prior else int(self.library.owner[-1])
+        rivals = 1 if own or not prior else self.rivals
         return 2 + 2 * np.log(rivals / (prior or REFINING_WEIGHT * self.lag_weights[term.lag]))
 
     def pieces(self, terms: list[Term]) -> Iterator[tuple[slice, Floats]]:
@@ -130,64 +130,3 @@ class Problem:
             matrix[1 : self.offset] = pattern_matrix(self.patterns, steps, trial).T
             library.fill(matrix[self.offset :], terms, start, stop)
             yield piece, matrix if len(rows) == stop - start else matrix.take(rows - start, axis=1)
-
-
-class Bench:
-    """A working set of terms, with their cross-products and the best model among them."""
-
-    def __init__(self, problem: Problem, terms: list[Term], start: list[Term]) -> None:
-        self.problem, self.terms = problem, terms
-        self.offset = problem.offset
-        self._roots = None if problem.weights is None else np.sqrt(problem.weights[problem.rows])
-        gram = self._accumulate()
-        self.prices = np.r_[np.inf, np.full(self.offset - 1, -np.inf), [*map(problem.price, terms)]]
-        rows = len(problem.rows) - problem.n_groups
-        self.most = self.offset - 1 + int(np.clip(rows // _ROWS_PER_TERM, 2, _MOST_TERMS))
-        self.model = Stepwise(gram, rows)
-        place = {term: self.offset + k for k, term in enumerate(terms)}
-        self.model.add_all([*range(1, self.offset), *(place[term] for term in start)])
-        self.model.select(self.prices, self.most)
-
-    def term(self, column: int) -> Term:
-        return self.terms[column - self.offset]
-
-    def chosen_columns(self) -> list[int]:
-        return (np.flatnonzero(self.model.chosen[self.offset :]) + self.offset).tolist()
-
-    def chosen_terms(self) -> list[Term]:
-        return [self.term(column) for column in self.chosen_columns()]
-
-    def combine(self, weights: Floats, weighted: bool = True) -> Iterator[tuple[slice, Floats]]:
-        """Centred combinations of the columns, (combinations, rows), a slice of rows at a time."""
-        used = np.flatnonzero(weights.any(axis=0))
-        if self._whole is not None:
-            weights, means = weights[:, used], self._means[:, used]
-            pieces = iter([(slice(None), self._whole[used])])
-        else:
-            used = np.union1d(np.arange(self.offset), used)
-            weights, means = weights[:, used], self._means[:, used]
-            pieces = self.problem.pieces([self.term(column) for column in used[self.offset :]])
-        levels = weights @ means.T
-        for piece, matrix in pieces:
-            combined = weights @ matrix
-            combined -= levels[:, self.problem.groups[piece]] if len(means) > 1 else levels
-            if weighted and self._roots is not None:
-                combined *= self._roots[piece]
-            yield piece, combined
-
-    def residuals(self, weighted: bool = True) -> Floats:
-        pieces = self.combine(self.model.remainder([0]), weighted)
-        return np.concatenate([combined[0] for _, combined in pieces])
-
-    def _accumulate(self) -> Floats:
-        problem, size = self.problem, self.offset + len(self.terms)
-        gram, sums = np.zeros((size, size)), np.zeros((problem.n_groups, size))
-        weights = None if self._roots is None else self._roots**2
-        for piece, matrix in problem.pieces(self.terms):
-            scaled = matrix if self._roots is None else matrix * self._roots[piece]
-            gram += scaled @ scaled.T
-            part = None if weights is None else weights[piece]
-            sums += group_sums(matrix.T, problem.groups[piece], problem.n_groups, part)
-        self._whole = matrix if matrix.shape[1] == len(problem.rows) else None
-        self._means = sums / np.bincount(problem.groups, weights)[:, None]
-        return gram - sums.T @ self._means

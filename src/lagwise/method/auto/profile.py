@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Floats
-from lagwise.method.auto.problem import Bench
+from lagwise.method.auto.bench import Bench
 from lagwise.method.auto.terms import SHAPES
 
 # A curve has a sign if it correlates with a straight line at least this well.
@@ -25,13 +25,13 @@ class Profile:
     curve: Floats | None
 
 
-def profile_of(bench: Bench, cause: int, columns: list[int], best: int, grid: Floats) -> Profile:
-    """Describe the cause's chosen `columns` or, if it has none, its `best` one.
+def profile_of(bench: Bench, cause: int, best: int, grid: Floats) -> Profile:
+    """Describe the cause's chosen terms or, if it has none, its `best` one.
 
     `grid` is (library columns, points): evenly spaced quantiles of each column.
     """
     model, library = bench.model, bench.problem.library
-    chosen = [column for column in columns if model.chosen[column]]
+    chosen = [column for column in bench.columns_of[cause] if model.chosen[column]]
     if chosen:
         slopes = model.table[chosen, 0]
         explained = float(slopes @ np.linalg.solve(-model.table[np.ix_(chosen, chosen)], slopes))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Floats
-from lagwise.method.auto.problem import Bench
+from lagwise.method.auto.bench import Bench
 from lagwise.method.auto.screen import Features
 from lagwise.method.auto.terms import ABSOLUTE, LINEAR
 from lagwise.prepare import Prepared
@@ -33,7 +33,7 @@ class Reach:
         if max_lag is not None:
             allowed = max(min(max_lag, run // 4), 1)
             return cls(allowed, allowed, allowed < max_lag)
-        usual = max(min(_USUAL, run // 7, data.n_rows // 10), 1)
+        usual = max(min(_USUAL, run // 7, max(data.n_rows // 20, 3)), 1)
         farthest = min(_FARTHEST, run // 6, max(_SCAN_BUDGET // cells, 12))
         return cls(usual, max(usual, farthest), usual < _USUAL)
 

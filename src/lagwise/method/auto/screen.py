@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
+from lagwise.method.auto.bench import Bench
 from lagwise.method.auto.library import Library
-from lagwise.method.auto.problem import Bench, Problem
+from lagwise.method.auto.problem import Problem
 from lagwise.method.auto.terms import CHANGE, PRODUCT_WEIGHT, SEARCHED, Term
 
 # Multiplications allowed for one scan of products.

@@ -5,7 +5,8 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from lagwise.method.auto.problem import Bench, Problem
+from lagwise.method.auto.bench import Bench
+from lagwise.method.auto.problem import Problem
 from lagwise.method.auto.screen import Screen
 from lagwise.method.auto.terms import LINEAR, SHAPES, Term
 
@@ -28,7 +29,8 @@ def own_past(problem: Problem) -> list[Term]:
 def search(problem: Problem, screen: Screen, nonlinear: bool, start: Bench | None = None) -> Bench:
     """Grow a model until the screen finds nothing worth adding. The screen ends up to date."""
     own = own_past(problem)
-    bench = Bench(problem, own, own[:1]) if start is None else refit(start, problem, own)
+    begun = own[:1] if start is None else start.chosen_terms()
+    bench = Bench(problem, list(dict.fromkeys(own + (_rivals(start) if start else []))), begun)
     screen.scan(bench)
     for _ in range(_ROUNDS):
         chosen = bench.chosen_terms()

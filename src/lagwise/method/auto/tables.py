@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.method.auto.effect import Findings, Workshop
+from lagwise.method.auto.effect import Findings
 from lagwise.method.auto.terms import SHAPES, Term
+from lagwise.method.auto.workshop import Workshop
 from lagwise.method.base import Block, Task
 from lagwise.prepare import Prepared
 
@@ -16,7 +17,7 @@ _LAYOUT: dict[str, dict[str, type]] = {
     "self_links": {"series": int, "score": float, "selected": bool},
 }
 TABLES = tuple(_LAYOUT)
-_MATRICES = ("log_p", "support", "lag", "sign", "strength")
+_MATRICES = ("log_p", "support", "first_order", "lag", "sign", "strength")
 
 
 def effect_block(task: Task, shop: Workshop, effect: int, found: list[Findings]) -> Block:
