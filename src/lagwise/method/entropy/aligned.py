@@ -1,0 +1,261 @@
+"""A pair whose cause is aligned to its effect before the two are compared.
+
+An aligned cause resembles the effect even when the two are unrelated. So the choice of sign,
+the alignment and the binning are all made afresh for every surrogate.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from lagwise.arrays import Bools, Floats, Ints
+from lagwise.method.entropy import symbols as sym
+from lagwise.method.entropy.compression import Segments
+from lagwise.method.entropy.pairwise import Pair
+from lagwise.method.entropy.series import Effect
+from lagwise.method.entropy.settings import ratio_columns
+from lagwise.stats.surrogates import Outcome, Shuffler
+
+_QUICK_PENALTY = 8.0
+_PATH_PENALTIES = (np.inf, 512.0, 128.0, 64.0, 32.0, 16.0, 8.0, 4.0)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to align and what to measure. Without `bins`, the measure is Granger's ln(S0/S1)."""
+
+    dtw: bool
+    penalty: float | None
+    bins: sym.Bins | None
+    block: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """An alignment of the observed pair: at each row, the delay and the values that it joins."""
+
+    delays: Ints
+    cause: Floats
+    effect: Floats
+    sign: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidates:
+    """A batch of causes as single series, each with its strongest fixed delay and its sign."""
+
+    series: Floats
+    column: Ints
+    lag: Ints
+    sign: Floats
+
+
+class AlignedPair(Pair):
+    """Its views are each of the cause's `forms` under each penalty on changing the delay.
+
+    Args:
+        forms: (segments, columns) z-scores of the cause, all with the same gaps.
+        reach: the longest delay, in segments.
+    """
+
+    width = 2
+
+    def __init__(
+        self, forms: Sequence[Floats], effect: Effect, segments: Segments, reach: int, how: Recipe
+    ) -> None:
+        self.effect, self.segments, self.reach, self.how = effect, segments, reach, how
+        self.shuffler = Shuffler.of(np.hstack(forms), segments.timeline, how.block)
+        self.forms = [np.nan_to_num(form.T).astype(np.float32, order="C") for form in forms]
+        self.width *= len(self.forms[0])
+        conditioned = how.bins is not None and not effect.idle_state
+        self.rows = rows = effect.rows(reach, conditioned)
+        self.state = effect.state[rows] if conditioned else np.zeros(len(rows), dtype=int)
+        self.errors = sym.z_scores(effect.errors[rows]).T.astype(np.float32, order="C")
+        # A quickly changing delay, a slowly changing one, and a fixed one.
+        usual = (_QUICK_PENALTY, max(1.5 * len(rows) ** 0.5, 2 * _QUICK_PENALTY), np.inf)
+        self.penalties = (0.0,) if how.dtw else usual if how.penalty is None else (how.penalty,)
+
+    def statistics(self, orders: Ints) -> Floats:
+        found = []
+        for form in self.forms:
+            candidates = self._candidates(form, orders)
+            for penalty in self.penalties:
+                _, _, matched = self._align(candidates, penalty)
+                found.append(self._measure(matched, self.errors[candidates.column]))
+        return np.column_stack(found)
+
+    @cached_property
+    def path(self) -> Path:
+        """The alignment with the best BIC, where a change costs the naming of a row and a delay."""
+        size, paths = len(self.rows), []
+        for form in self.forms:
+            candidates = self._candidates(form, self.shuffler.identity())
+            for penalty in _PATH_PENALTIES if len(self.penalties) > 1 else self.penalties:
+                delays, signs, matched = self._align(candidates, penalty)
+                effect = self.errors[candidates.column[0]]
+                paths.append(Path(delays[0], signs[0] * matched[0], effect, float(signs[0])))
+
+        def cost(path: Path) -> float:
+            changes = np.count_nonzero(np.diff(path.delays))
+            naming = 2 * changes * np.log(np.e * size * self.reach / max(changes, 1))
+            return float(naming - size * _granger(path.cause[None], path.effect[None])[0])
+
+        return min(paths, key=cost)
+
+    def describe(self, outcome: Outcome | None) -> dict[str, float]:
+        path, size = self.path, self.segments.size
+        signless = self.effect.categorical or len(self.forms[0]) > 1
+        found = {
+            "lag": size * int(np.bincount(path.delays).argmax()),
+            "sign": np.nan if signless else path.sign,
+            "reach": size * self.reach,
+            "delay_changes": np.count_nonzero(np.diff(path.delays)),
+        }
+        if self.how.bins is None:
+            found["log_variance_ratio"] = _granger(path.cause[None], path.effect[None])[0]
+        else:
+            found |= ratio_columns(*self._both_ways(path))
+            cells = len(sym.quantiles(self.how.bins)) + 1
+            found["rows_per_cell"] = self.effect.rows_per_cell(self.rows, cells)
+        strength = float(outcome.excess.max()) if outcome else found["transfer_entropy"]
+        return found | {"strength": max(strength, 0.0)}
+
+    def original_rows(self) -> Ints:
+        """(segments aligned, size): the rows that each delay of the path stands for."""
+        return self.segments.starts[self.rows][:, None] + np.arange(self.segments.size)
+
+    @cached_property
+    def _leads(self) -> Floats:
+        """(segments, columns × lags): the effect that follows each segment at each delay."""
+        leads = np.zeros((self.shuffler.n_rows, len(self.errors), self.reach), dtype=np.float32)
+        for lag in range(1, self.reach + 1):
+            leads[self.rows - lag, :, lag - 1] = self.errors.T
+        return leads.reshape(len(leads), -1)
+
+    def _candidates(self, form: Floats, orders: Ints) -> _Candidates:
+        """Several columns, as of a categorical series, are merged as the strongest lag suggests."""
+        shuffled, each = form.take(orders, axis=1), np.arange(len(orders))
+        products = (shuffled.reshape(-1, orders.shape[1]) @ self._leads).reshape(
+            len(form), len(orders), -1
+        )
+        best = (products**2).sum(axis=0).argmax(axis=1)
+        column, lag = np.divmod(best, self.reach)
+        weights = products[:, each, best]
+        if len(form) == 1:
+            return _Candidates(shuffled[0], column, lag + 1, np.where(weights[0] < 0, -1.0, 1.0))
+        merged = np.einsum("cb,cbn->bn", weights, shuffled)
+        merged /= np.maximum(merged.std(axis=1, keepdims=True), 1e-20)
+        return _Candidates(merged, column, lag + 1, np.ones(len(orders)))
+
+    def _align(self, candidates: _Candidates, penalty: float) -> tuple[Ints, Floats, Floats]:
+        """Each candidate's delays, its sign, and its unsigned values at those delays."""
+        from lagwise.method.entropy.alignment import align_by_dtw, align_steadily, delayed
+
+        series, signs, rows = candidates.series, candidates.sign.copy(), self.rows
+        delays = np.repeat(candidates.lag.astype(np.int32)[:, None], len(rows), axis=1)
+        for column in np.unique(candidates.column) if np.isfinite(penalty) else ():
+            group, errors = candidates.column == column, self.errors[column]
+            if not self.how.dtw:
+                delays[group], signs[group] = align_steadily(
+                    errors, series[group], rows, self.reach, penalty
+                )
+                continue
+            signed = series[group] * signs[group, None]
+            warped = align_by_dtw(errors, signed, rows, self.reach)
+            misses = [np.abs(errors - delayed(signed, rows, d)) for d in (warped, delays[group])]
+            delays[group] = np.where(misses[0] < misses[1], warped, delays[group])
+        matched = delayed(series, rows, delays)
+        if self.how.dtw:
+            matched[~self._leading(candidates)] = 0.0
+        return delays, signs, matched
+
+    def _leading(self, candidates: _Candidates) -> Bools:
+        """The classic method gives up on a cause that correlates best with the effect's past."""
+        series, errors, rows = candidates.series, self.errors[candidates.column], self.rows
+
+        def strength(lags: Ints) -> Floats:
+            places = np.minimum(rows - lags[:, None], series.shape[1] - 1)
+            return np.abs((np.take_along_axis(series, places, axis=1) * errors).sum(axis=1))
+
+        behind = [strength(np.full(len(series), -lag)) for lag in range(1, self.reach + 1)]
+        return strength(candidates.lag) >= np.max(behind, axis=0)
+
+    def _measure(self, matched: Floats, errors: Floats) -> Floats:
+        from lagwise.method.entropy.counting import transfer_entropies
+
+        if self.how.bins is None:
+            return _granger(matched, errors)
+        present, places = self.effect.present[self.rows], np.arange(len(self.rows))
+        return transfer_entropies(present, self.state, self._binned(matched), places, range(1))[
+            :, 0, 0
+        ]
+
+    def _binned(self, scores: Floats) -> Ints:
+        """Normal scores fall into bins of equal frequency at the normal quantiles."""
+        symbols = np.zeros(scores.shape, dtype=np.int16)
+        for cut in special.ndtri(sym.quantiles(self.how.bins or 3)).tolist():
+            symbols += scores > cut
+        return symbols
+
+    def _both_ways(self, path: Path) -> tuple[float, float]:
+        """The papers' TE(u → effect) and TE(effect → u), where u[t - 1] is matched to effect[t]."""
+        from lagwise.method.entropy.counting import information
+
+        effect = self.effect
+        matched = np.full(len(effect.present), -1)
+        matched[self.rows] = self._binned(path.cause)
+        last, matched_last, before_last = (
+            sym.earlier(symbols, effect.timeline, lag)
+            for symbols, lag in ((effect.present, 1), (matched, 1), (effect.present, 2))
+        )
+        return (
+            information(effect.present, matched, last),
+            information(matched, before_last, matched_last),
+        )
+
+
+class Copies(Pair):
+    """One pair in several imputed copies, which take turns to supply the surrogates.
+
+    The observed statistic is the copies' median, and so its p-value is their median p-value.
+    """
+
+    def __init__(self, copies: Sequence[AlignedPair]) -> None:
+        self.copies, self.shuffler, self.width = copies, copies[0].shuffler, copies[0].width
+        self.turn = 0
+
+    def statistics(self, orders: Ints) -> Floats:
+        parts = np.array_split(orders, min(len(self.copies), max(len(orders) // 4, 1)))
+        first, self.turn = self.turn, self.turn + len(parts)
+        return np.vstack(
+            [
+                self.copies[turn % len(self.copies)].statistics(part)
+                for turn, part in enumerate(parts, first)
+            ]
+        )
+
+    @cached_property
+    def _observed(self) -> Floats:
+        return np.array([copy.observed() for copy in self.copies])
+
+    def observed(self) -> Floats:
+        return np.median(self._observed, axis=0)
+
+    def describe(self, outcome: Outcome | None) -> dict[str, float]:
+        spread = self._observed[:, outcome.view if outcome else 0].std()
+        size = self.copies[0].segments.size
+        return self.copies[0].describe(outcome) | {"compression": size, "spread": float(spread)}
+
+
+def _granger(cause: Floats, errors: Floats) -> Floats:
+    """ln(S0/S1) of each row of z-scored `errors`, before and after regressing it on `cause`."""
+    size = cause.shape[1]
+    product = np.einsum("bn,bn->b", cause, errors).astype(float)
+    spread = np.einsum("bn,bn->b", cause, cause) - cause.sum(axis=1).astype(float) ** 2 / size
+    explained = product**2 / size / np.where(spread > 1e-4 * size, spread, np.inf)
+    return -np.log1p(-np.minimum(explained, 1 - 1e-6))

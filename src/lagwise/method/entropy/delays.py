@@ -1,0 +1,42 @@
+"""The delays of the links over time, as tables in the original rows."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from lagwise.method.base import Table
+from lagwise.method.entropy.aligned import AlignedPair
+
+_MOST_ROWS = 2_000_000
+# A delay that holds for this share of the rows is listed among the link's lags.
+_LEAST_SHARE = 0.05
+
+
+def delay_tables(links: Iterable[tuple[int, int, AlignedPair]], cells: int) -> dict[str, Table]:
+    """The tables "delays" and "lags" of (cause, effect, pair). `cells` is links × rows.
+
+    A lag's strength is the correlation of the pair over the rows at that delay.
+    """
+    delays, lags = [np.empty((0, 4), dtype=int)], [np.empty((0, 4))]
+    for cause, effect, pair in links:
+        path, size = pair.path, pair.segments.size
+        columns = cause, effect, pair.original_rows().ravel(), np.repeat(size * path.delays, size)
+        delays.append(np.column_stack(np.broadcast_arrays(*columns))[:: _stride(cells)].copy())
+        counts = np.bincount(path.delays)
+        for delay in np.flatnonzero(counts >= min(_LEAST_SHARE * counts.sum(), counts.max())):
+            x, y = path.cause[path.delays == delay], path.effect[path.delays == delay]
+            strength = abs(x @ y) / (np.sqrt((x @ x) * (y @ y)) or 1.0)
+            lags.append(np.array([[cause, effect, size * delay, strength]]))
+    return {
+        "delays": dict(zip(("cause", "effect", "row", "delay"), np.vstack(delays).T, strict=True)),
+        "lags": dict(zip(("cause", "effect", "lag", "strength"), np.vstack(lags).T, strict=True)),
+    }
+
+
+def thinning_notes(cells: int) -> list[str]:
+    stride = _stride(cells)
+    return [f"The table of delays lists one row in {stride}."] if stride > 1 else []
+
+
+def _stride(cells: int) -> int:
+    return max(-(-cells // _MOST_ROWS), 1)

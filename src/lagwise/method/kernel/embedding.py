@@ -1,0 +1,97 @@
+"""The past that an effect is explained from, before any cause is tested.
+
+Every lag of every series soon makes more features than there are rows, so the few lags that
+matter are chosen first. The cause under test takes no part in that choice.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+from lagwise.method.entropy.series import Source
+from lagwise.prepare import Prepared
+from lagwise.stats.past_model import fit_past
+from lagwise.stats.windows import spread_sample
+
+MOST_ROWS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """All series as z-scored `columns`, in the order of their names, and the `owner` of each."""
+
+    data: Prepared
+    sources: tuple[Source, ...]
+    columns: Floats
+    filled: Floats
+    owner: Ints
+    reach: int
+
+    @classmethod
+    def of(cls, data: Prepared, reach: int) -> Inputs:
+        sources = tuple(Source.of(data, position) for position in range(data.n_series))
+        order = np.argsort(data.names)
+        groups = [sources[position].columns(stationary=True) for position in order]
+        columns, owner = np.hstack(groups), np.repeat(order, [group.shape[1] for group in groups])
+        return cls(data, sources, columns, data.timeline.fill_from_past(columns), owner, reach)
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """One effect at its usable `rows`.
+
+    Attributes:
+        terms: the (column, lag) of each chosen input, the effect's last value first.
+        design: the chosen terms and covariates, which stay in every model.
+    """
+
+    inputs: Inputs
+    effect: int
+    rows: Ints
+    terms: tuple[tuple[int, int], ...]
+    design: Floats
+
+    @classmethod
+    def of(cls, inputs: Inputs, effect: int, choose: bool, cause: int = -1) -> Embedding:
+        timeline, own = inputs.data.timeline, np.flatnonzero(inputs.owner == effect)
+        offered = np.flatnonzero(inputs.owner != cause)
+        rows = timeline.rows(inputs.reach)
+        rows = rows[~np.isnan(inputs.columns[rows, own[0]])]
+        terms = [(int(own[0]), 1)] if len(own) == 1 else []
+        designs = [np.empty((len(timeline), 0))]
+        depth, past = inputs.reach * choose, inputs.columns[:, offered]
+        for response in inputs.columns[:, own].T:
+            covariates = inputs.sources[effect].covariates(response)
+            model = fit_past(response, past, timeline, depth, 3, covariates)
+            rows = rows[model.trusted[rows]]
+            terms += [(int(offered[column]), int(lag)) for column, lag, _ in model.terms]
+            designs.append(model.design)
+        rows = spread_sample(rows, MOST_ROWS)
+        design = np.hstack([design[rows] for design in designs])
+        return cls(inputs, effect, rows, tuple(dict.fromkeys(terms)), design)
+
+    @property
+    def responses(self) -> Floats:
+        return self.inputs.columns[np.ix_(self.rows, self.inputs.owner == self.effect)]
+
+    def without(self, cause: int) -> Embedding:
+        if all(self.inputs.owner[column] != cause for column, _ in self.terms):
+            return self
+        return Embedding.of(self.inputs, self.effect, choose=True, cause=cause)
+
+    def series_but(self, cause: int) -> list[int]:
+        return [series for series in range(self.inputs.data.n_series) if series != cause]
+
+    def past(self, series: Sequence[int], lags: Sequence[int]) -> Floats:
+        columns = self.inputs.filled[:, np.isin(self.inputs.owner, series)]
+        return self.inputs.data.timeline.window(columns, self.rows, lags).reshape(
+            len(self.rows), -1
+        )
+
+    def leading_terms(self, count: int) -> Floats:
+        columns = [self.inputs.filled[self.rows - lag, k] for k, lag in self.terms[:count]]
+        return np.column_stack(columns) if columns else np.empty((len(self.rows), 0))

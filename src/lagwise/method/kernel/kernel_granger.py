@@ -1,0 +1,202 @@
+"""Kernel Granger causality (Marinazzo, Pellicoro and Stramaglia 2008), given the other series."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+from lagwise.errors import DataError
+from lagwise.limits import MAX_LAG, require_memory
+from lagwise.method.base import Block, Evidence, Method, Task, gather, stack
+from lagwise.method.entropy.pairwise import direction, reach, reach_notes
+from lagwise.method.kernel import features as f
+from lagwise.method.kernel.embedding import MOST_ROWS, Embedding, Inputs
+from lagwise.method.kernel.projection import Gain, Restricted
+from lagwise.method.settings import require_range
+from lagwise.wording import counted, listed
+
+_MOST_MONOMIALS, _MOST_JOINT_MONOMIALS, _MOST_JOINT_ORDER = 600, 120, 3
+_MOST_KERNEL_INPUTS = 4
+_MATRICES = ("log_p", "lag", "sign", "strength", "index", "components")
+
+
+@dataclass(frozen=True)
+class KernelGranger(Method):
+    """Do a cause's lags add directions, in a kernel's feature space, that explain the effect?
+
+    Attributes:
+        kernel: "polynomial", (1 + a·b)^degree, or "gaussian", exp(-|a - b|² / (2 width²)).
+        width: by default grows with the root of the number of inputs.
+        order: use this many lags of every series, as the paper does. By default each delay up
+            to `max_lag` or 12 is tested beside the few lags of other series that matter, and
+            the first lags of all series are tested together where the rows allow.
+        rank: the most features of a kernel that is not written out as monomials.
+        rule: "test" all added directions together, or the paper's "filter": a link where any
+            one direction passes Bonferroni's correction over all directions and pairs.
+    """
+
+    kernel: Literal["polynomial", "gaussian"] = "polynomial"
+    degree: int = 2
+    width: float | None = None
+    order: int | None = None
+    rank: int = 60
+    rule: Literal["test", "filter"] = "test"
+
+    def check(self) -> None:
+        require_range(self, "degree", least=1, most=6)
+        require_range(self, "width", least=1e-3, most=1e3)
+        require_range(self, "order", least=1, most=MAX_LAG)
+        require_range(self, "rank", least=2, most=_MOST_MONOMIALS)
+
+    def share(self, task: Task) -> Inputs:
+        inputs = Inputs.of(task.data, self.order or reach(task))
+        rows, width = len(task.data.timeline.rows(inputs.reach)), len(inputs.owner)
+        if self.order and rows < 2 * width * self.order + 10:
+            raise DataError(
+                f"{counted(rows, 'row')} are too few for {task.data.n_series} series at order "
+                f"{self.order}. Lower the order, or leave it to be chosen."
+            )
+        require_memory(
+            30 * min(rows, MOST_ROWS) * width * (self.order or 1),
+            f"A kernel on {width:,} series",
+            "Choose fewer with --columns, or use the default method.",
+        )
+        return inputs
+
+    def fit_block(self, task: Task, shared: Inputs, effects: Ints) -> Block:
+        effect = int(effects[0])
+        block = {name: np.full((task.data.n_series, 1), np.nan) for name in _MATRICES}
+        components = [np.empty((0, 3))]
+        usual = Embedding.of(shared, effect, choose=self.order is None)
+        for cause in np.flatnonzero(task.examined[:, effect]).tolist():
+            embedding = usual.without(cause)
+            found = self._test(embedding, cause) if len(embedding.rows) > 10 else None
+            if found is not None:
+                cells, gain = found
+                for name, value in cells.items():
+                    block[name][cause] = value
+                columns = np.full(len(gain.squares), cause), gain.squares, gain.component_log_p()
+                components.append(np.column_stack(columns))
+        cause, squares, log_p = np.vstack(components).T
+        return block | {
+            "components.cause": cause.astype(int),
+            "components.effect": np.full(len(cause), effect),
+            "components.square": squares,
+            "components.log_p": log_p,
+        }
+
+    def decide(self, task: Task, shared: Inputs, blocks: Sequence[Block]) -> Evidence:
+        cells = {name: gather(task, blocks, name) for name in _MATRICES}
+        parts, filtered = stack(blocks, "components"), np.zeros(task.examined.shape)
+        searched = 1 if self.order else shared.reach + 1
+        passing = parts["log_p"] < np.log(task.alpha / max(searched * len(parts["log_p"]), 1))
+        np.add.at(filtered, (parts["cause"], parts["effect"]), parts["square"] * passing)
+        cause, effect = np.nonzero(task.examined & ~np.isnan(cells["log_p"]))
+        return Evidence(
+            score=np.nan_to_num(-cells["log_p"] / np.log(10), nan=-10.0),
+            max_lag=shared.reach,
+            p_value=-np.expm1(-np.exp(np.minimum(cells["log_p"], 50))),
+            selected=filtered > 0 if self.rule == "filter" else None,
+            lag=cells["lag"],
+            sign=cells["sign"],
+            strength=cells["strength"],
+            tables={
+                "tests": {
+                    "cause": cause,
+                    "effect": effect,
+                    "index": cells["index"][cause, effect],
+                    "filtered_index": filtered[cause, effect],
+                    "components": cells["components"][cause, effect].astype(int),
+                }
+            },
+            notes=self._notes(task, shared, np.isnan(cells["log_p"]) & task.examined),
+        )
+
+    def _notes(self, task: Task, shared: Inputs, untested: np.ndarray) -> list[str]:
+        data, notes = task.data, [] if self.order else reach_notes(task)
+        rows = min(len(data.timeline.rows(shared.reach)), MOST_ROWS)
+        if rows == MOST_ROWS:
+            notes.append(f"The kernels were fitted on {MOST_ROWS:,} rows, spread over the data.")
+        if self.order and not self._explicit(len(shared.owner) * self.order, rows):
+            notes.append(
+                f"The kernel was cut to rank {self._rank(rows)}, so it may miss links, or credit "
+                "one series with what is another's. Leaving the order to be chosen is safer."
+            )
+        if len(starved := np.flatnonzero(untested.any(axis=0))):
+            names = listed([data.names[effect] for effect in starved])
+            notes.append(f"Too few rows were left to test some causes of {names}.")
+        return notes
+
+    def _test(self, embedding: Embedding, cause: int) -> tuple[dict[str, float], Gain] | None:
+        """The best of the tests. Its "log_p" is of the number as good expected by chance."""
+        lags = range(1, embedding.inputs.reach + 1)
+        near = embedding.leading_terms(self._kernel_inputs(len(embedding.rows)))
+        model = self._restricted(embedding, near)
+        single = [self._gain(model, near, embedding.past([cause], [lag])) for lag in lags]
+        lag = 1 + int(np.argmin([gain.log_p if gain else np.inf for gain in single]))
+        tests = [] if self.order else [(gain, len(lags)) for gain in single]
+        if order := self.order or self._joint_order(embedding):
+            others = embedding.past(embedding.series_but(cause), lags[:order])
+            joint = self._restricted(embedding, others)
+            tests.append((self._gain(joint, others, embedding.past([cause], lags[:order])), 1))
+        families = 2 if order and not self.order else 1
+        charged = [(gain.log_p + np.log(size * families), gain) for gain, size in tests if gain]
+        if not charged:
+            return None
+        log_p, gain = min(charged, key=lambda found: found[0])
+        past, sign = model.rest(embedding.past([cause], [lag])), np.nan
+        if past.shape[1] == model.errors.shape[1] == 1:
+            sign = direction(past[:, 0], model.errors[:, 0], gain.excess / (order or 1))
+        return {
+            "log_p": log_p,
+            "lag": lag,
+            "sign": sign,
+            "strength": gain.excess**0.5,
+            "index": gain.index,
+            "components": len(gain.squares),
+        }, gain
+
+    def _restricted(self, embedding: Embedding, inputs: Floats) -> Restricted:
+        return Restricted(
+            np.hstack([self._features(inputs), embedding.design]), embedding.responses
+        )
+
+    def _gain(self, model: Restricted, inputs: Floats, cause: Floats) -> Gain | None:
+        both = np.hstack([inputs, cause])
+        features = self._features(both)
+        if self._explicit(both.shape[1], len(both)):
+            features = features[:, f.uses_last(both.shape[1], self.degree, cause.shape[1])]
+        return model.gain(features)
+
+    def _features(self, inputs: Floats) -> Floats:
+        rows, count = inputs.shape
+        if self._explicit(count, rows):
+            return f.monomials(inputs, self.degree)
+        if self.kernel == "polynomial":
+            return f.low_rank_polynomial(inputs, self.degree, self._rank(rows))
+        return f.low_rank_gaussian(inputs, self.width or 2 * max(count, 1) ** 0.5, self._rank(rows))
+
+    def _explicit(self, inputs: int, rows: int) -> bool:
+        count = f.monomial_count(inputs, self.degree)
+        return self.kernel == "polynomial" and count <= min(rows // 2, _MOST_MONOMIALS)
+
+    def _rank(self, rows: int) -> int:
+        return max(min(self.rank, rows // 6), 2)
+
+    def _kernel_inputs(self, rows: int) -> int:
+        """How many other terms may interact with the cause. The rest enter on their own."""
+        sizes = range(_MOST_KERNEL_INPUTS + 1)
+        return max(k for k in sizes if not k or f.monomial_count(k + 1, self.degree) <= rows // 8)
+
+    def _joint_order(self, embedding: Embedding) -> int:
+        """The most lags of every series whose monomials the rows can bear; 0 if none."""
+        if self.kernel == "gaussian":
+            return 0
+        room = min(len(embedding.rows) // 4, _MOST_JOINT_MONOMIALS)
+        orders = range(min(embedding.inputs.reach, _MOST_JOINT_ORDER) + 1)
+        width = len(embedding.inputs.owner)
+        return max(k for k in orders if f.monomial_count(k * width, self.degree) <= room)

@@ -1,0 +1,123 @@
+"""Tests against surrogates: copies of a cause whose timing is scrambled and whose habits are not.
+
+Circular shifts will not do: there are only about as many as rows, and neighbours share delays.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+from lagwise.stats.windows import Timeline
+
+# Once this many surrogates reach the observed value, a pair is plainly null.
+ENOUGH_REACHED = 10
+_FIRST_BATCH = 20
+_SHORTEST_BLOCK, _LEAST_BLOCKS, _LEAST_TRIALS = 20, 10, 12
+
+
+@dataclass(frozen=True, eq=False)
+class Shuffler:
+    """Draws orders of rows by permuting blocks of `length` among the `movable` rows."""
+
+    n_rows: int
+    movable: Ints
+    length: int
+    whole_trials: bool = False
+
+    @classmethod
+    def of(cls, values: Floats, timeline: Timeline, length: int | None = None) -> Shuffler:
+        """For a cause with these (rows, columns) values.
+
+        Its gaps stay where they are, so every surrogate meets the effect on as many rows. Many
+        trials of one length are swapped whole, which also keeps what is locked to their start.
+        """
+        runs = np.diff(timeline.bounds)
+        if length is None and len(runs) >= _LEAST_TRIALS and runs.min() == runs.max():
+            return cls(len(values), np.arange(len(values)), int(runs[0]), whole_trials=True)
+        movable = np.flatnonzero(~np.isnan(values[:, 0]))
+        if length is None:
+            wanted = max(_SHORTEST_BLOCK, int(len(movable) ** 0.5), 4 * _memory(values[movable]))
+            length = min(wanted, len(movable) // _LEAST_BLOCKS)
+        return cls(len(values), movable, max(min(length, len(movable) // 2), 1))
+
+    def identity(self) -> Ints:
+        return np.arange(self.n_rows)[None]
+
+    def draw(self, rng: np.random.Generator, count: int) -> Ints:
+        """(count, rows): for each surrogate, the row that takes each row's place."""
+        size = len(self.movable)
+        blocks = np.tile(np.arange(0, size, self.length), (count, 1))
+        picked = (rng.permuted(blocks, axis=1)[:, :, None] + np.arange(self.length)).ravel()
+        picked = (picked[picked < size] if size % self.length else picked).reshape(count, size)
+        if self.whole_trials:
+            return picked
+        picked += rng.integers(size, size=(count, 1))
+        picked = np.tile(self.movable, 2).take(picked)
+        if size == self.n_rows:
+            return picked
+        orders = np.tile(np.arange(self.n_rows), (count, 1))
+        orders[:, self.movable] = picked
+        return orders
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """How a statistic stands among its surrogates.
+
+    Attributes:
+        score: standard deviations above the surrogates' mean, in the best view.
+        view: which view that is.
+        excess: each view's observed value less its surrogates' mean.
+        drawn, reached: the surrogates drawn, and those at least as extreme as the observed.
+    """
+
+    p_value: float
+    score: float
+    view: int
+    excess: Floats
+    drawn: int
+    reached: int
+
+
+def surrogate_test(observed: Floats, draw: Callable[[int], Floats], most: int) -> Outcome:
+    """Compare `observed` (views,) with `draw(count)` (count, views), up to `most` surrogates.
+
+    The test is on the best of the standardised views, so choosing among them is paid for.
+    Drawing stops early for a plainly null pair (Besag and Clifford 1991). The count that reach
+    the observed value is raised by its standard error, so that lucky draws do not make a link:
+
+        p = (1 + reached + sqrt(reached)) / (1 + drawn)
+    """
+    values = observed[None].astype(float)
+    drawn = reached = 0
+    while drawn < most and reached < ENOUGH_REACHED:
+        values = np.vstack([values, draw(min(max(drawn // 2, _FIRST_BATCH), most - drawn))])
+        best = _standardised(values, values).max(axis=1)
+        drawn, reached = len(values) - 1, int(np.count_nonzero(best[1:] >= best[0] - 1e-6))
+    scores = _standardised(values[0], values[1:])
+    return Outcome(
+        p_value=min((1 + reached + reached**0.5) / (1 + drawn), 1.0),
+        score=float(scores.max()),
+        view=int(scores.argmax()),
+        excess=values[0] - values[1:].mean(axis=0),
+        drawn=drawn,
+        reached=reached,
+    )
+
+
+def _standardised(values: Floats, among: Floats) -> Floats:
+    return (values - among.mean(axis=0)) / np.maximum(among.std(axis=0), 1e-7)
+
+
+def _memory(values: Floats) -> int:
+    """The first lag, in powers of two, from which no column is much like its own past."""
+    centred = values - values.mean(axis=0) if len(values) else values
+    power = np.maximum((centred**2).sum(axis=0), 1e-300)
+    lag = 1
+    while lag < len(values) and ((centred[lag:] * centred[:-lag]).sum(axis=0) / power).max() > 0.2:
+        lag *= 2
+    return lag
