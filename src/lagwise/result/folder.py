@@ -96,7 +96,9 @@ def _check_access(path: Path) -> None:
 
 def _owned(path: Path, kind: str) -> Owned:
     owned: Owned = set()
-    if os.path.lexists(path / MANIFEST):
+    if (path / MANIFEST).is_symlink():
+        raise StorageError(f"{path / MANIFEST} is a link, which saving would replace. {_ELSEWHERE}")
+    if (path / MANIFEST).exists():
         try:
             manifest = read_manifest(path)
         except StorageError as error:

@@ -16,7 +16,9 @@ MANIFEST = "lagwise.json"
 # formats: tests/result/saved holds a folder of each.
 FORMAT_VERSION = 1
 # The only names that a manifest can make us read or delete.
-OUR_NAME = re.compile(r"(record/|details/)?[\w-]+\.(csv|html|graphml|dot|parquet|npz|json)")
+OUR_NAME = re.compile(
+    r"(details/)?[\w-]+\.(csv|html|graphml|dot)|record/[\w-]+\.(parquet|npz|json)"
+)
 
 
 def digest(content: bytes) -> str:
@@ -72,7 +74,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     if "kind" not in manifest or not isinstance(files, dict):
         raise damaged(folder, f"{MANIFEST} does not say what the folder holds")
     for name, hashed in files.items():
-        if name == MANIFEST or not OUR_NAME.fullmatch(name) or not isinstance(hashed, str):
+        if not OUR_NAME.fullmatch(name) or not isinstance(hashed, str):
             raise damaged(folder, f"{MANIFEST} lists {name!r}, which lagwise never writes")
     return manifest
 

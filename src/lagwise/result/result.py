@@ -21,6 +21,7 @@ from lagwise.wording import counted, listed
 
 if TYPE_CHECKING:
     import networkx as nx
+    from matplotlib.figure import Figure
 
 
 class Details(Mapping[str, pd.DataFrame]):
@@ -149,6 +150,16 @@ class Result:
             graph.add_edges_from([(cause, effect, {k: v for k, v in link.items() if pd.notna(v)})])
         return graph
 
+    def plot(self, kind: str = "graph", truth: Any = None) -> Figure:
+        """A Matplotlib figure: "graph", "matrix", "lags" or "roc". Keep it with `savefig`.
+
+        `truth` is the true graph, in any form that `lagwise.score` takes. "roc" needs it; with
+        it, the others mark the mistakes.
+        """
+        from lagwise.show.plots import plot
+
+        return plot(self, kind, truth)
+
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the tables as CSV, the graph, report.html, and the record that `load` opens.
 
@@ -183,3 +194,8 @@ class Result:
         table = links.to_string(index=False, max_rows=40, float_format="{:.3g}".format)
         parts = [self.headline(), *([table] if len(links) else [])]
         return "\n".join([*parts, *(f"- {note}" for note in self.notes)])
+
+    def _repr_html_(self) -> str:
+        from lagwise.show.report import notebook_html
+
+        return notebook_html(self)

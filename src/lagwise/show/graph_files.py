@@ -8,7 +8,8 @@ import pandas as pd
 
 from lagwise.data.panel import Label
 from lagwise.result import Result
-from lagwise.show.colours import LOWERS, RAISES, UNSIGNED
+from lagwise.show.colours import BY_VERB
+from lagwise.show.findings import verb_of
 from lagwise.show.text import spelled, visible
 
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -57,7 +58,7 @@ def to_dot(result: Result) -> str:
         # Graphviz reads HTML's entities in any label.
         lines.append(f"  {node} [label={_quoted(visible(name).replace('&', '&amp;'))}];")
     for link in result.links.to_dict("records"):
-        colour = {1: RAISES, -1: LOWERS}.get(link["sign"], UNSIGNED)
+        colour = BY_VERB[verb_of(link["sign"])]
         lag = f', label="lag {link["lag"]}"' if pd.notna(link["lag"]) else ""
         lines.append(f'  {ids[link["cause"]]} -> {ids[link["effect"]]} [color="{colour}"{lag}];')
     return "\n".join([*lines, "}", ""])

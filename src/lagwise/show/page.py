@@ -15,6 +15,7 @@ from lagwise import __version__
 from lagwise.show.text import cell_text, visible
 
 _MOST_ROWS, _MOST_COLUMNS = 300, 40
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,13 @@ def render(template: str, scripts: tuple[str, ...] = (), **values: Any) -> str:
     """A page with its style and `scripts` inside it. No other script can run in it."""
     script = "\n".join(_asset(name) for name in scripts)
     allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    policy = f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{allowed}'"
-    page = _environment().get_template(template)
-    return page.render(script=Markup(script), policy=Markup(policy), version=__version__, **values)
+    policy = Markup(f"{_POLICY}; script-src 'sha256-{allowed}'")
+    return fragment(template, script=Markup(script), policy=policy, version=__version__, **values)
+
+
+def fragment(template: str, **values: Any) -> str:
+    """A template of assets/, with all of `values` escaped."""
+    return _environment().get_template(template).render(**values)
 
 
 @cache

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from lagwise.show.colours import PALETTE, UNSIGNED
-from lagwise.show.text import shortened, visible
+from lagwise.show.text import name_text, visible
 
 _CJK_FONTS = (
     *("Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC"),
@@ -52,7 +52,7 @@ def new_figure(width: float = 6.5, height: float = 4.0) -> Figure:
 
 def label(name: object, most: int | None = None) -> str:
     """A user's name as Matplotlib must be given it to show it as it is, in `most` characters."""
-    text = visible(name) if most is None else shortened(visible(name), most)
+    text = visible(name) if most is None else name_text(name, most)
     # A legend leaves out a label that starts with an underscore.
     return ("\u200b" if text.startswith("_") else "") + text.replace("$", r"\$")
 

@@ -25,6 +25,10 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most * 3 // 5]}…{text[-(most * 2 // 5 - 1) :]}"
 
 
+def name_text(name: object, most: int = 200) -> str:
+    return shortened(visible(name), most)
+
+
 def cell_text(value: Any) -> str:
     """A table's cell: three significant digits, yes or no, and nothing for a missing value."""
     if pd.isna(value) is True:
@@ -35,4 +39,4 @@ def cell_text(value: Any) -> str:
         return f"{value:.0f}" if 100 <= abs(float(value)) < 1e6 else f"{value:.3g}"
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
-    return visible(value)
+    return name_text(value, 400)

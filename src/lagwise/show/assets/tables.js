@@ -1,9 +1,11 @@
 "use strict";
 
+const collator = new Intl.Collator(undefined, { numeric: true });
+
 // Orders numbers or words, with empty cells last in either direction.
 function compareCells(a, b, direction) {
   if (a === null || b === null) return (a === null) - (b === null);
-  if (typeof a === "string") return direction * a.localeCompare(b, undefined, { numeric: true });
+  if (typeof a === "string") return direction * collator.compare(a, b);
   return direction * ((a > b) - (a < b));
 }
 
