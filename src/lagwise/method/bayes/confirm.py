@@ -1,0 +1,99 @@
+"""A second look at each edge, for the three ways in which the score alone invents one.
+
+1. It tries thousands of edges, and some pay by chance. The level here counts them all.
+2. It takes rows for independent. Where what is unexplained in both series is persistent or
+   seasonal, the statistic is divided by Bartlett's factor for the rows that this wastes.
+3. A bin hides where in it a value lies, and any related series gives that away. So the edge
+   must also hold given the unbinned values of the other parents and of the child's own past.
+
+Only observed cells count, never repaired ones.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from lagwise.arrays import Floats, Ints
+from lagwise.method.bayes.dataset import GAP, Dataset, Parents, freedom, information
+from lagwise.method.bayes.search import log_tail
+from lagwise.stats.windows import Timeline, spread_sample
+
+_OWN_LAGS = 3
+_MOST_ROWS = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Confirmation:
+    """Attributes:
+    ranks: the unbinned values of each binned series, with gaps filled from the past.
+    level: the most that an edge's p-value may be.
+    """
+
+    ranks: dict[int, Floats]
+    timeline: Timeline
+    level: float
+
+    def doubt(self, data: Dataset, child: int, others: Parents, parent: int) -> float:
+        """The log of the edge's p-value over the level: above 0, the edge fails."""
+        table = next(data.tables(child, others, np.array([parent])))
+        statistic, degrees = 2 * np.log(2) * information(table)[0], freedom(table)[0]
+        log_p = float(log_tail(statistic, degrees))
+        if data.series[parent] != child and log_p < np.log(self.level):
+            inflation, unbinned = self._closer_look(data, child, others, parent)
+            tests = [(statistic, degrees), *unbinned]
+            log_p = max(float(log_tail(value / inflation, count)) for value, count in tests)
+        return log_p - float(np.log(self.level))
+
+    def _closer_look(
+        self, data: Dataset, child: int, others: Parents, parent: int
+    ) -> tuple[float, list[tuple[float, int]]]:
+        """Bartlett's factor, and if bins hide anything, χ² and its freedom given what they hide."""
+        given = data.configuration(others)
+        rows = np.flatnonzero(data.configuration((*others, parent, child)) != GAP)
+        rows = spread_sample(rows, _MOST_ROWS)
+        hidden = self._hidden(data, child, others, data.rows[rows])
+        split = int(data.sizes[child])
+        rest = np.hstack([np.eye(data.sizes[k])[data.cells[k, rows]] for k in (child, parent)])
+        statistic, degrees = 0.0, 0
+        by_stratum = np.argsort(given[rows], kind="stable")
+        for members in np.split(by_stratum, np.flatnonzero(np.diff(given[rows][by_stratum])) + 1):
+            explained, left = _basis(hidden[members]), rest[members]
+            left -= explained @ (explained.T @ left)
+            rest[members] = left
+            one, other = _basis(left[:, :split]), _basis(left[:, split:])
+            statistic += (len(members) - explained.shape[1]) * float(np.sum((one.T @ other) ** 2))
+            degrees += one.shape[1] * other.shape[1]
+        inflation = bartlett_factor(rest[:, :split], rest[:, split:])
+        return inflation, [(statistic, degrees)] if hidden.shape[1] > 1 else []
+
+    def _hidden(self, data: Dataset, child: int, others: Parents, rows: Ints) -> Floats:
+        """(rows, 1 + columns): an intercept, and the unbinned values to hold fixed."""
+        wanted = {(int(data.series[other]), int(data.lags[other])) for other in others}
+        wanted |= {(child, lag) for lag in range(1, _OWN_LAGS + 1)}
+        columns = [
+            self.timeline.window(self.ranks[series], rows, [lag])
+            for series, lag in sorted(wanted)
+            if series in self.ranks
+        ]
+        return np.nan_to_num(np.hstack([np.ones((len(rows), 1)), *columns]))
+
+
+def bartlett_factor(one: Floats, other: Floats) -> float:
+    """The largest Σ_k r_a(k) r_b(k), over all lags k, of a column a of `one` and b of `other`.
+
+    It is the variance of the correlation of two independent series, over that for white noise.
+    """
+    length = fft.next_fast_len(2 * len(one), real=True)
+    spectra = []
+    for columns in (one, other):
+        power = np.abs(fft.rfft(columns.T, length)) ** 2
+        spectra.append(power / (np.sum(columns**2, axis=0)[:, None] + 1e-9))
+    return max(float((spectra[0] @ spectra[1].T).max()) / spectra[0].shape[1], 1.0)
+
+
+def _basis(columns: Floats) -> Floats:
+    """Orthonormal columns that span `columns`."""
+    sizes, directions = np.linalg.eigh(columns.T @ columns)
+    real = sizes > 1e-9 * len(columns)
+    return np.asarray(columns @ (directions[:, real] / np.sqrt(sizes[real])))

@@ -1,0 +1,115 @@
+"""The transformed data set: every series now and at its lags, side by side, and counts over it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+
+import numpy as np
+from scipy.special import xlogy
+
+from lagwise.arrays import Array, Floats, Ints
+from lagwise.stats.windows import Timeline
+
+GAP = -1
+# The columns that are one child's parents.
+Parents = tuple[int, ...]
+
+_CELLS_PER_BATCH = 500_000
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Column k is series k now; the lag columns follow.
+
+    Attributes:
+        cells: (columns, rows) states from 0, or GAP.
+        sizes, series, lags: each column's number of states, its series and its lag.
+        rows: the row of the table that each row stands for.
+    """
+
+    cells: Ints
+    sizes: Ints
+    series: Ints
+    lags: Ints
+    rows: Ints
+
+    @classmethod
+    def of(
+        cls, codes: Ints, sizes: Ints, lag_sets: Sequence[Sequence[int]], timeline: Timeline
+    ) -> Dataset:
+        """From (series, rows) `codes`. All columns share the rows that the longest lag allows."""
+        columns = [(series, 0) for series in range(len(codes))]
+        columns += [(series, lag) for series, lags in enumerate(lag_sets) for lag in lags]
+        series, lags = np.array(columns).T
+        rows = timeline.rows(int(lags.max()))
+        cells = np.empty((len(columns), len(rows)), dtype=np.int8)
+        for k, states in enumerate(codes):
+            cells[series == k] = timeline.window(states.astype("f4"), rows, lags[series == k]).T
+        return cls(cells, sizes[series], series, lags, rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: Ints) -> Dataset:
+        return replace(self, cells=self.cells.take(rows, axis=1), rows=self.rows[rows])
+
+    def n_configurations(self, columns: Sequence[int]) -> int:
+        return prod(int(self.sizes[column]) for column in columns)
+
+    def configuration(self, columns: Sequence[int]) -> Ints:
+        """Each row's joint state of `columns`, the last varying fastest; GAP if one is a gap."""
+        joint, known = np.zeros(len(self), dtype=np.int32), np.ones(len(self), dtype=bool)
+        for column in columns:
+            joint *= int(self.sizes[column])
+            joint += self.cells[column]
+            known &= self.cells[column] != GAP
+        joint[~known] = GAP
+        return joint
+
+    def counts(self, columns: Sequence[int]) -> Ints:
+        """The contingency table of `columns`, an axis each, on the rows that have them all."""
+        joint = self.configuration(columns)
+        counts = np.bincount(joint[joint != GAP], minlength=self.n_configurations(columns))
+        return counts.reshape([self.sizes[column] for column in columns])
+
+    def tables(self, child: int, parents: Parents, candidates: Ints) -> Iterator[Ints]:
+        """Counts by (candidate, parents' states, child's state, candidate's), in batches."""
+        from lagwise.method.bayes import kernels
+
+        base, height = self.configuration((*parents, child)), self.n_configurations(parents)
+        states, width = int(self.sizes[child]), int(self.sizes[candidates].max(initial=1))
+        size = max(_CELLS_PER_BATCH // (height * states * width), 1)
+        for start in range(0, max(len(candidates), 1), size):
+            batch = np.array(candidates[start : start + size], dtype=np.int64)
+            tables = np.zeros((len(batch), height * states, width), dtype=np.int32)
+            kernels.count(self.cells, batch, base, tables)
+            yield tables.reshape(len(batch), height, states, width)
+
+
+def n_log_n(counts: Array) -> Floats:
+    return np.asarray(xlogy(counts, counts) / np.log(2))
+
+
+def cost(counts: Array) -> float:
+    """The bits that code the last axis' states, given the other axes: rows × entropy."""
+    return float(n_log_n(counts.sum(axis=-1)).sum() - n_log_n(counts).sum())
+
+
+def information(tables: Array) -> Floats:
+    """Rows × conditional mutual information, in bits, of each (given, one, other) table."""
+    given = tables.sum(axis=3)
+    bits = n_log_n(tables).sum(axis=(1, 2, 3)) + n_log_n(given.sum(axis=2)).sum(axis=1)
+    bits -= n_log_n(given).sum(axis=(1, 2)) + n_log_n(tables.sum(axis=2)).sum(axis=(1, 2))
+    return np.asarray(np.maximum(bits, 0.0))
+
+
+def freedom(tables: Array) -> Ints:
+    """The degrees of freedom of each (given, one, other) table, less those of unseen states."""
+    one, other = (np.maximum(np.count_nonzero(tables.sum(axis=k), axis=2) - 1, 0) for k in (3, 2))
+    return np.asarray((one * other).sum(axis=1))
+
+
+def without(parents: Parents, *columns: int) -> Parents:
+    return tuple(parent for parent in parents if parent not in columns)

@@ -1,0 +1,252 @@
+"""The fitted network: its tables, what-if queries, and export."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from graphlib import TopologicalSorter
+from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lagwise.arrays import Array, Floats
+from lagwise.data.panel import Label
+from lagwise.errors import SettingError, StorageError
+from lagwise.method.bayes import bif, inference
+from lagwise.method.bayes.inference import Node, Variable
+from lagwise.wording import counted, listed, suggestion
+
+_HISTORY = 20
+_FARTHEST = 1000
+
+
+def smoothed(counts: Array) -> Floats:
+    """P(last axis | the others), with one imagined row spread evenly over the whole table."""
+    padded = counts + 1 / counts.size
+    return np.asarray(padded / padded.sum(axis=-1, keepdims=True))
+
+
+def direct_effect(counts: Array, axis: int) -> Floats:
+    """Σ_z P(y | u, z) P(z), by (u, y): u is the parent on `axis`, and z are the others."""
+    shape = counts.shape[axis], -1, counts.shape[-1]
+    others = smoothed(np.moveaxis(counts, axis, 0).reshape(shape).sum(axis=(0, 2)))
+    return np.asarray(others @ np.moveaxis(smoothed(counts), axis, 0).reshape(shape))
+
+
+@dataclass(frozen=True, eq=False)
+class _Series:
+    """`parents` are (series, lag). `cuts` are there only if they divide the user's own values."""
+
+    label: Label
+    states: tuple[str, ...]
+    cuts: Floats | None
+    shares: Floats
+    parents: tuple[tuple[int, int], ...]
+    counts: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Network:
+    """A dynamic Bayesian network, and what has been observed or set in it.
+
+    Time is counted in rows from now: `at=-2` is two rows ago. `observe` and `intervene` return
+    a new network, so they chain:
+
+        network.intervene({"valve": "open"}, at=-2).probability("pressure")
+    """
+
+    _series: tuple[_Series, ...]
+    _seen: Mapping[Variable, int] = field(default_factory=dict)
+    _set: Mapping[Variable, int] = field(default_factory=dict)
+
+    @classmethod
+    def from_arrays(cls, labels: Sequence[Label], arrays: Mapping[str, Array]) -> Network:
+        sizes, found, start = np.bincount(arrays["state_series"]), [], 0
+        for series, label in enumerate(labels):
+            own, edges = arrays["state_series"] == series, arrays["edge_effect"] == series
+            causes, lags = arrays["edge_cause"][edges], arrays["edge_lag"][edges]
+            shape = (*sizes[causes], sizes[series])
+            counts = arrays["counts"][start : start + np.prod(shape)].reshape(shape)
+            start += counts.size
+            of_values = arrays["state_basis"][own][0] == "value"
+            one = _Series(
+                label=label,
+                states=tuple(arrays["state_state"][own].tolist()),
+                cuts=arrays["state_up_to"][own][:-1] if of_values else None,
+                shares=smoothed(arrays["state_rows"][own]),
+                parents=tuple(zip(causes.tolist(), lags.tolist(), strict=True)),
+                counts=counts,
+            )
+            found.append(one)
+        return cls(tuple(found))
+
+    def states(self, series: Label) -> tuple[str, ...]:
+        return self._series[self._position(series)].states
+
+    def parents(self, series: Label) -> list[tuple[Label, int]]:
+        """(series, lag) of each parent."""
+        parents = self._series[self._position(series)].parents
+        return [(self._series[parent].label, lag) for parent, lag in parents]
+
+    def table(self, series: Label) -> pd.DataFrame:
+        """P(series | parents) as queries use it: a row for each joint state of the parents."""
+        one = self._series[self._position(series)]
+        levels = [self._series[parent].states for parent, _ in one.parents]
+        names = [f"{label}[t{-lag or ''}]" for label, lag in self.parents(series)]
+        index = pd.MultiIndex.from_product(levels, names=names) if levels else None
+        lines = smoothed(one.counts).reshape(-1, len(one.states))
+        return pd.DataFrame(lines, index=index, columns=pd.Index(one.states, name=one.label))
+
+    def direct_effect(self, cause: Label, effect: Label, lag: int) -> pd.DataFrame:
+        """P(effect) when one parent is set to each state, and the others keep their ways."""
+        one, source = self._series[self._position(effect)], self._position(cause)
+        if (source, lag) not in one.parents:
+            known = [f"{label} at lag {steps}" for label, steps in self.parents(effect)]
+            raise SettingError(
+                f"{cause!r} at lag {lag} is not a parent of {effect!r}, which has "
+                f"{listed(known) or 'none'}. For an indirect effect, use intervene."
+            )
+        return pd.DataFrame(
+            direct_effect(one.counts, one.parents.index((source, lag))),
+            index=pd.Index(self._series[source].states, name=cause),
+            columns=pd.Index(one.states, name=effect),
+        )
+
+    def observe(self, values: Mapping[Label, Any], at: int = 0) -> Network:
+        """Suppose that series were *seen* in these states. That is news about their causes too.
+
+        A value is a state's name, or a number in the series' own units.
+        """
+        return replace(self, _seen={**self._seen, **self._coded(values, at, self._set)})
+
+    def intervene(self, values: Mapping[Label, Any], at: int = 0) -> Network:
+        """Suppose that series were *set* to these states. Only their effects change."""
+        return replace(self, _set={**self._set, **self._coded(values, at, self._seen)})
+
+    def probability(self, series: Label, at: int = 0, history: int = _HISTORY) -> pd.Series:
+        """The distribution of a series, given all that has been observed and set.
+
+        The network is unrolled from `history` rows before the earliest step that the question
+        names; before that, series are independent. The answer is exact where the network allows,
+        and else comes from a seeded sample. Its `attrs["exact"]` says which.
+        """
+        target = self._position(series), _step("at", at)
+        first = min(step for _, step in (target, *self._seen, *self._set))
+        nodes = self._unroll([target, *self._seen], first - _step("history", history, least=0))
+        exact = inference.is_tractable(nodes, target)
+        shares = (inference.eliminate if exact else inference.sample)(nodes, target, self._seen)
+        one = self._series[target[0]]
+        answer = pd.Series(shares, index=pd.Index(one.states, name=one.label), name="probability")
+        answer.attrs["exact"] = exact
+        return answer
+
+    def to_bif(self, path: str | PathLike[str] | None = None, history: int = 0) -> str:
+        """The network as BIF text, also written to `path` if one is given.
+
+        Its nodes are `x_now`, `x_lag1`, .., under the names that `bif_names` lists. The steps from
+        `history` rows ago have their parents; earlier ones are roots. Interventions are part of
+        the network; observations are not.
+        """
+        first = -_step("history", history, least=0)
+        wanted = [(k, step) for step in range(first, 1) for k in range(len(self._series))]
+        text = bif.write(self._unroll([*wanted, *self._set], first), *self._words())
+        if path is not None:
+            try:
+                Path(path).write_text(text, encoding="ascii")
+            except OSError as error:
+                raise StorageError(f"Cannot write {path}: {error.strerror}.") from error
+        return text
+
+    def bif_names(self) -> pd.DataFrame:
+        """The words that stand for each series and state in BIF."""
+        rows = [
+            (one.label, state, word, state_word)
+            for one, word, states in zip(self._series, *self._words(), strict=True)
+            for state, state_word in zip(one.states, states, strict=True)
+        ]
+        return pd.DataFrame(rows, columns=["series", "state", "bif_series", "bif_state"])
+
+    def __repr__(self) -> str:
+        edges = sum(len(one.parents) for one in self._series)
+        supposed = [
+            f", {verb} {self._series[k].label}={self._series[k].states[code]} at {step}"
+            for verb, codes in (("observed", self._seen), ("set", self._set))
+            for (k, step), code in codes.items()
+        ]
+        return f"Network({len(self._series)} series, {counted(edges, 'edge')}{''.join(supposed)})"
+
+    def _words(self) -> tuple[list[str], list[list[str]]]:
+        series = bif.words([str(one.label) for one in self._series], "x")
+        return series, [bif.words(one.states, "s") for one in self._series]
+
+    def _unroll(self, wanted: Sequence[Variable], first: int) -> list[Node]:
+        """`wanted` and their ancestors, parents first. Variables before `first` are roots."""
+        tables = [smoothed(one.counts) for one in self._series]
+        nodes: dict[Variable, Node] = {}
+        waiting = list(wanted)
+        while waiting:
+            series, step = variable = waiting.pop()
+            if variable in nodes:
+                continue
+            one = self._series[series]
+            if variable in self._set:
+                nodes[variable] = Node(variable, (), np.eye(len(one.states))[self._set[variable]])
+            elif step < first:
+                nodes[variable] = Node(variable, (), one.shares)
+            else:
+                parents = tuple((parent, step - lag) for parent, lag in one.parents)
+                nodes[variable] = Node(variable, parents, tables[series])
+                waiting += parents
+        same_step = {
+            k: [parent for parent, lag in one.parents if lag == 0]
+            for k, one in enumerate(self._series)
+        }
+        place = {k: at for at, k in enumerate(TopologicalSorter(same_step).static_order())}
+        return [nodes[k] for k in sorted(nodes, key=lambda k: (k[1], place[k[0]]))]
+
+    def _position(self, series: Label) -> int:
+        names = [str(one.label) for one in self._series]
+        if str(series) not in names:
+            raise SettingError(
+                f"The network has no series {series!r}.{suggestion(str(series), names)} "
+                f"It has {listed(names)}."
+            )
+        return names.index(str(series))
+
+    def _coded(
+        self, values: Mapping[Label, Any], at: int, taken: Mapping[Variable, int]
+    ) -> dict[Variable, int]:
+        if not isinstance(values, Mapping):
+            raise SettingError(f"Give {{series: state}}, not {values!r}.")
+        coded = {}
+        for series, value in values.items():
+            variable = self._position(series), _step("at", at)
+            if variable in taken:
+                raise SettingError(f"{series!r} at {at} cannot be both observed and set.")
+            coded[variable] = _code(self._series[variable[0]], value)
+        return coded
+
+
+def _code(series: _Series, value: Any) -> int:
+    spellings = [str(value)]
+    if isinstance(value, Real | np.bool_) and np.isfinite(float(value)):
+        if series.cuts is not None:
+            return int(np.searchsorted(series.cuts, float(value)))
+        spellings.append(f"{float(value):.15g}")
+    for spelling in spellings:
+        if spelling in series.states:
+            return series.states.index(spelling)
+    choices = listed([repr(state) for state in series.states], most=20, last="or")
+    raise SettingError(f"{series.label!r} has no state {value!r}. Choose {choices}.")
+
+
+def _step(name: str, value: Any, least: int = -_FARTHEST) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) <= _FARTHEST:
+        raise SettingError(
+            f"{name} must be a whole number of rows from {least} to {_FARTHEST}, not {value!r}."
+        )
+    return int(value)

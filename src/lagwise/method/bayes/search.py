@@ -1,0 +1,160 @@
+"""The minimum description length (MDL) score, and the greedy search for one child's parents.
+
+    MDL = -Σ N_jk log2(N_jk / N_j) + (log2 N) / 2 · Q · (r - 1)
+
+for a child of r states whose parents have Q joint states. With gaps, a move is scored before
+and after on the same rows: those that have every column it involves.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagwise.arrays import Array, Floats, Ints
+from lagwise.method.bayes.dataset import GAP, Dataset, Parents, cost, information, n_log_n, without
+from lagwise.stats.tails import log_f_tail
+from lagwise.stats.windows import spread_sample
+
+MOST_PAIR_ROWS = 20_000
+_WORD = 64
+# Gains are rounded, so that a tie goes to the earlier candidate and not to rounding error.
+_DECIMALS = 6
+
+
+def mdl(data: Dataset, child: int, parents: Parents) -> float:
+    """The local score in bits, on the rows without a gap in this family. Lower is better."""
+    counts = data.counts((*parents, child))
+    parameters = data.n_configurations(parents) * (data.sizes[child] - 1)
+    return cost(counts) + float(_price(counts.sum(), parameters))
+
+
+def log_tail(statistic: Array | float, freedom: Array | float) -> Floats:
+    """log P(χ²(freedom) > statistic), and 0 where there is no freedom."""
+    some = np.maximum(freedom, 1)
+    tail = log_f_tail(np.asarray(np.maximum(statistic, 0) / some), some, 1e7)
+    return np.where(np.asarray(freedom) > 0, tail, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """Greedy search over additions and removals.
+
+    Attributes:
+        look_ahead: when no single move helps, how many candidates to try in pairs. Above 0,
+            exchanging a parent is tried too.
+        pair_level: how unlikely by chance the best pair must be, the search counted.
+    """
+
+    data: Dataset
+    max_parents: int
+    look_ahead: int = 0
+    pair_level: float = 0.001
+
+    def parents(self, child: int, candidates: Ints, start: Parents = ()) -> Parents:
+        """The parents of `child` among `candidates`, of which the earlier win ties."""
+        current, seen = start, set()
+        # With gaps, moves are scored on different rows, and could otherwise go round in a circle.
+        while frozenset(current) not in seen:
+            seen.add(frozenset(current))
+            others = candidates[~np.isin(candidates, current)]
+            move = self._single(child, current, others)
+            if move is None and self.look_ahead:
+                move = self._exchange(child, current, others) or self._pair(child, current, others)
+            current = current if move is None else move
+        return current
+
+    def gains(self, child: int, parents: Parents, candidates: Ints) -> Floats:
+        """By how many bits each candidate would lower the score."""
+        data = self.data
+        added = self._parameters(child, parents) * (data.sizes[candidates] - 1.0)
+        gains = np.full(len(candidates), -np.inf)
+        if (payable := self._payable(child, added)).any():
+            batches = data.tables(child, parents, candidates[payable])
+            found = [(information(tables), tables.sum(axis=(1, 2, 3))) for tables in batches]
+            bits, rows = np.concatenate(found, axis=1)
+            gains[payable] = bits - _price(rows, added[payable])
+        return gains.round(_DECIMALS)
+
+    def worth(self, child: int, parents: Parents, parent: int) -> float:
+        """By how many bits the score would rise without `parent`."""
+        return float(self.gains(child, without(parents, parent), np.array([parent]))[0])
+
+    def _single(self, child: int, parents: Parents, others: Ints) -> Parents | None:
+        moves = [(-self.worth(child, parents, k), without(parents, k)) for k in parents]
+        if len(parents) < self.max_parents and len(others):
+            gains = self.gains(child, parents, others)
+            moves.append((float(gains.max()), (*parents, int(others[gains.argmax()]))))
+        return _best(moves)
+
+    def _exchange(self, child: int, parents: Parents, others: Ints) -> Parents | None:
+        moves = []
+        for parent in parents if len(others) else ():
+            rest = without(parents, parent)
+            gains = self.gains(child, rest, others)
+            gain = float(gains.max()) - self.worth(child, parents, parent)
+            moves.append((gain, (*rest, int(others[gains.argmax()]))))
+        return _best(moves)
+
+    def _pair(self, child: int, parents: Parents, others: Ints) -> Parents | None:
+        """Two parents that help only together, as in an exclusive or."""
+        data, parameters = self.data, self._parameters(child, parents)
+        others = others[data.sizes[others] > 1]
+        if len(parents) + 2 > self.max_parents or len(others) < 2:
+            return None
+        least = data.sizes[others] * data.sizes[others].min() - 1.0
+        others = others[self._payable(child, parameters * least)]
+        if len(others) > self.look_ahead:
+            promising = np.argsort(-self.gains(child, parents, others), kind="stable")
+            others = others[np.sort(promising[: self.look_ahead])]
+        if len(others) < 2:
+            return None
+        added = parameters * (np.outer(data.sizes[others], data.sizes[others]) - 1.0)
+        bits, rows = pair_information(data, child, parents, others)
+        gains = (bits - _price(rows, added)).round(_DECIMALS)
+        gains[np.tril_indices(len(others))] = -np.inf
+        best = np.unravel_index(gains.argmax(), gains.shape)
+        wider = (*parents, *others[list(best)].tolist())
+        counts = data.counts((*wider, child))
+        found = cost(counts.sum(axis=(-3, -2))) - cost(counts)
+        chance = log_tail(2 * np.log(2) * found, added[best]) + np.log(len(others) ** 2 / 2)
+        pays = found > _price(counts.sum(), added[best]) and chance < np.log(self.pair_level)
+        return wider if pays else None
+
+    def _parameters(self, child: int, parents: Parents) -> float:
+        return self.data.n_configurations(parents) * (self.data.sizes[child] - 1.0)
+
+    def _payable(self, child: int, added: Floats) -> Array:
+        """Whether even a perfect forecast would pay for `added` parameters."""
+        rows = len(self.data)
+        return np.asarray(_price(rows, added) <= rows * np.log2(self.data.sizes[child]))
+
+
+def pair_information(data: Dataset, child: int, parents: Parents, columns: Ints) -> Floats:
+    """(2, columns, columns): above the diagonal, each pair's bits on `child`, and its rows."""
+    from lagwise.method.bayes import kernels
+
+    base = data.configuration((*parents, child))
+    rows = spread_sample(np.flatnonzero(base != GAP), MOST_PAIR_ROWS)
+    rows = rows[np.argsort(base[rows], kind="stable")]
+    sizes = np.bincount(base[rows], minlength=data.n_configurations((*parents, child)))
+    words = np.r_[0, np.cumsum(-(-sizes // _WORD))]
+    places = np.arange(len(rows)) + np.repeat(words[:-1] * _WORD - np.cumsum(sizes) + sizes, sizes)
+    padded = np.full((len(columns), words[-1] * _WORD), GAP, dtype=np.int8)
+    padded[:, places] = data.cells[np.ix_(columns, rows)]
+    planes = np.r_[0, np.cumsum(data.sizes[columns])]
+    owner = np.repeat(np.arange(len(columns)), data.sizes[columns])
+    state = (np.arange(planes[-1]) - planes[owner]).astype(np.int8)
+    bits = np.packbits(padded[owner] == state[:, None], axis=1).view(np.uint64)
+    out = np.zeros((2, len(columns), len(columns)))
+    totals = np.zeros(data.sizes[child], dtype=np.int64)
+    kernels.pair_information(bits, planes, words, n_log_n(np.arange(len(rows) + 1)), totals, out)
+    return out
+
+
+def _price(rows: Array | int, parameters: Array | float) -> Floats:
+    return np.asarray(np.log2(np.maximum(rows, 2)) / 2 * parameters)
+
+
+def _best(moves: list[tuple[float, Parents]]) -> Parents | None:
+    gain, parents = max(moves, key=lambda move: move[0], default=(0.0, ()))
+    return parents if gain > 0 else None

@@ -1,0 +1,165 @@
+"""Discretisation: each series as a few named states."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+from lagwise.method.bayes.dataset import GAP
+from lagwise.prepare import Prepared
+
+Scheme = Literal[
+    "equal-frequency", "equal-width", "up-down", "up-flat-down", "turning-2", "turning-3",
+    "turning-4",
+]  # fmt: skip
+# What the states divide: the series' own categories or values, its values less their trends and
+# seasons, its changes from row to row, or its local shape.
+Basis = Literal["category", "as is", "value", "adjusted", "change", "shape"]
+
+# The symbol for (down, down), (down, up), (up, down) and (up, up), and the symbols' names.
+_TURNS = {
+    "turning-4": ([2, 1, 0, 3], ("peak", "trough", "falling", "rising")),
+    "turning-3": ([2, 1, 0, 2], ("peak", "trough", "straight")),
+    "turning-2": ([1, 0, 0, 1], ("turn", "straight")),
+}
+_BIN_NAMES = {1: ("all",), 2: ("low", "high"), 3: ("low", "middle", "high")}
+# Numbers are taken for states if there are this few, or up to the second if each is common.
+_FEW_VALUES, _SOME_VALUES, _COMMON = 5, 10, 0.04
+# A value with this share of the rows, such as no rain, would be smeared by adjusting.
+_LUMP = 1 / 3
+# In standard deviations: closer than this, values differ only by rounding.
+_DECIMALS = 9
+
+
+@dataclass(frozen=True, eq=False)
+class States:
+    """One series' states.
+
+    Attributes:
+        codes: the state of each row, or GAP.
+        cuts: between bins, in the user's units. A value on a cut belongs to the bin below.
+        ranks: for bins, what they hide: each row's centred rank, or NaN.
+    """
+
+    codes: Ints
+    names: tuple[str, ...]
+    basis: Basis
+    cuts: tuple[float, ...] = ()
+    ranks: Floats | None = None
+
+    @property
+    def ordered(self) -> bool:
+        """Whether a later state means more."""
+        if self.basis == "category":
+            return len(self.names) == 2
+        return self.basis != "shape" or self.names[0] == "down"
+
+    @property
+    def counts(self) -> Ints:
+        return np.bincount(self.codes[self.codes != GAP], minlength=len(self.names))
+
+
+def looks_discrete(data: Prepared, series: int, bins: int) -> bool:
+    if data.kinds[series] != "continuous":
+        return True
+    counts = np.unique(_known(data.scaled[:, series]), return_counts=True)[1]
+    common = len(counts) <= _SOME_VALUES and counts.min() >= max(_COMMON * counts.sum(), 5)
+    return bool(len(counts) <= max(_FEW_VALUES, bins) or common)
+
+
+def as_it_is(data: Prepared, series: int) -> States:
+    """A state for each category or distinct value, with no adjustment."""
+    column, treatment = data.scaled[:, series], data.preparation.treatments[series]
+    present = np.unique(_known(column))
+    codes = _with_gaps(np.searchsorted(present, column), column)
+    values = present * treatment.scale + treatment.centre
+    if categories := data.categories[series]:
+        return States(codes, tuple(categories[round(value)] for value in values), "category")
+    decimals = _DECIMALS - int(np.log10(treatment.scale))
+    names = tuple(f"{round(float(value), decimals) + 0.0:.15g}" for value in values)
+    return States(codes, names, "as is")
+
+
+def at_cuts(data: Prepared, series: int, cuts: tuple[float, ...]) -> States:
+    """Bins between given cuts, which are in the user's units and so on unadjusted values."""
+    column, treatment = data.scaled[:, series], data.preparation.treatments[series]
+    return _bins(column, (np.array(cuts) - treatment.centre) / treatment.scale, cuts, "value")
+
+
+def by_scheme(data: Prepared, series: int, scheme: Scheme, bins: int, tolerance: float) -> States:
+    if scheme not in ("equal-frequency", "equal-width"):
+        return _shapes(data, series, scheme, tolerance)
+    column, basis = _steady(data, series)
+    known, treatment = _known(column), data.preparation.treatments[series]
+    if not len(known) or known.min() == known.max():
+        cuts = np.empty(0)
+    elif scheme == "equal-width":
+        cuts = np.linspace(known.min(), known.max(), bins + 1)[1:-1]
+    else:
+        cuts = _equal_shares(known, bins)
+    in_units = cuts * treatment.scale + (treatment.centre if basis == "value" else 0.0)
+    return _bins(column, cuts, tuple(in_units.tolist()), basis)
+
+
+def _steady(data: Prepared, series: int) -> tuple[Floats, Basis]:
+    """The series without what would make its bins a mere calendar, in standard deviations."""
+    column = data.scaled[:, series]
+    counts = np.unique(_known(column), return_counts=True)[1]
+    treatment = data.preparation.treatments[series]
+    if counts.max() >= _LUMP * counts.sum() or not (
+        treatment.changes_levels or treatment.differences
+    ):
+        return column, "value"
+    column = data.levels[:, series]
+    for _ in range(treatment.differences):
+        column = column - data.timeline.shift(column, 1)
+    return column.round(_DECIMALS), "change" if treatment.differences else "adjusted"
+
+
+def _equal_shares(values: Floats, bins: int) -> Floats:
+    """Cuts that never part equal values. Each shares out evenly what earlier ones left."""
+    distinct, counts = np.unique(values, return_counts=True)
+    below = np.cumsum(counts)[:-1]
+    places: list[int] = []
+    for left in range(bins, 1, -1):
+        first, done = (places[-1] + 1, below[places[-1]]) if places else (0, 0)
+        if first < len(below):
+            wanted = done + (len(values) - done) / left
+            places.append(first + int(np.abs(below[first:] - wanted).argmin()))
+    return np.array([(distinct[place] + distinct[place + 1]) / 2 for place in places])
+
+
+def _bins(column: Floats, cuts: Floats, in_units: tuple[float, ...], basis: Basis) -> States:
+    count = len(cuts) + 1
+    names = _BIN_NAMES.get(count) or tuple(f"bin{k + 1}" for k in range(count))
+    ordered = np.sort(_known(column))
+    places = np.searchsorted(ordered, column) + np.searchsorted(ordered, column, side="right")
+    ranks = np.where(np.isnan(column), np.nan, places / max(len(ordered), 1) - 1).astype("f4")
+    return States(_with_gaps(np.searchsorted(cuts, column), column), names, basis, in_units, ranks)
+
+
+def _shapes(data: Prepared, series: int, scheme: str, tolerance: float) -> States:
+    """Symbols for the local shape. Only a rise counts as "up", which settles the ties."""
+    column = data.levels[:, series]
+    change = (column - data.timeline.shift(column, 1)).round(_DECIMALS)
+    if scheme == "up-down":
+        return States(_with_gaps(change > 0, change), ("down", "up"), "shape")
+    if scheme == "up-flat-down":
+        flat = tolerance * np.sqrt(np.nansum(change**2) / max(len(_known(change)), 1))
+        codes = 1 + (change > flat).astype(int) - (change < -flat)
+        return States(_with_gaps(codes, change), ("down", "flat", "up"), "shape")
+    before = data.timeline.shift(change, 1)
+    symbols, names = _TURNS[scheme]
+    codes = np.array(symbols)[2 * (before > 0) + (change > 0)]
+    return States(_with_gaps(codes, before + change), names, "shape")
+
+
+def _known(column: Floats) -> Floats:
+    return column[~np.isnan(column)]
+
+
+def _with_gaps(codes: np.ndarray, column: Floats) -> Ints:
+    return np.where(np.isnan(column), GAP, codes).astype(np.int8)
