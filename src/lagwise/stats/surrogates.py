@@ -17,6 +17,7 @@ from lagwise.stats.windows import Timeline
 ENOUGH_REACHED = 10
 _FIRST_BATCH = 20
 _SHORTEST_BLOCK, _LEAST_BLOCKS, _LEAST_TRIALS = 20, 10, 12
+_BURST_ROWS, _CLEAR_BURSTS = 4, 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +108,27 @@ def surrogate_test(observed: Floats, draw: Callable[[int], Floats], most: int) -
         drawn=drawn,
         reached=reached,
     )
+
+
+def local_scale(errors: Floats) -> Floats:
+    """The typical size of the errors around each row, or all ones if it does not come in bursts.
+
+    A surrogate moves the cause's bursts away from the effect's, so bursts that they share would
+    count as a link. Dividing by this scale takes them out.
+    """
+    known = ~np.isnan(errors)
+    sizes = np.abs(np.nan_to_num(errors))
+    if known.sum() < 5 * _BURST_ROWS or not sizes.any():
+        return np.ones(len(errors))
+    weights = np.exp(-np.abs(np.arange(-2 * _BURST_ROWS, 2 * _BURST_ROWS + 1)) / _BURST_ROWS)
+    weights[2 * _BURST_ROWS] = 0.0
+    squares = (sizes / sizes[known].mean()) ** 2
+    # Half a row of the typical size keeps the scale above zero in a flat stretch.
+    around, count = (np.convolve(x, weights, "same") + 0.5 for x in (squares, known))
+    own, others = (np.argsort(np.argsort(x[known], kind="stable")) for x in (sizes, around / count))
+    if np.corrcoef(own, others)[0, 1] * np.sqrt(known.sum()) <= _CLEAR_BURSTS:
+        return np.ones(len(errors))
+    return np.sqrt((around + squares) / (count + known))
 
 
 def _standardised(values: Floats, among: Floats) -> Floats:

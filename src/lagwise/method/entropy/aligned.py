@@ -101,7 +101,7 @@ class AlignedPair(Pair):
                 paths.append(Path(delays[0], signs[0] * matched[0], effect, float(signs[0])))
 
         def cost(path: Path) -> float:
-            changes = np.count_nonzero(np.diff(path.delays))
+            changes = int(np.count_nonzero(np.diff(path.delays)))
             naming = 2 * changes * np.log(np.e * size * self.reach / max(changes, 1))
             return float(naming - size * _granger(path.cause[None], path.effect[None])[0])
 
@@ -110,11 +110,11 @@ class AlignedPair(Pair):
     def describe(self, outcome: Outcome | None) -> dict[str, float]:
         path, size = self.path, self.segments.size
         signless = self.effect.categorical or len(self.forms[0]) > 1
-        found = {
+        found: dict[str, float] = {
             "lag": size * int(np.bincount(path.delays).argmax()),
             "sign": np.nan if signless else path.sign,
             "reach": size * self.reach,
-            "delay_changes": np.count_nonzero(np.diff(path.delays)),
+            "delay_changes": int(np.count_nonzero(np.diff(path.delays))),
         }
         if self.how.bins is None:
             found["log_variance_ratio"] = _granger(path.cause[None], path.effect[None])[0]

@@ -82,7 +82,7 @@ def _steady(
                 least_plus, least_minus = min(least_plus, with_plus), min(least_minus, with_minus)
             best[0, i] = best_plus = least_plus
             best[1, i] = best_minus = least_minus
-            advantage += least_minus - least_plus
+            advantage += float(least_minus - least_plus)
         side = 0 if advantage >= 0 else 1
         signs[series], k = 1 - 2 * side, -1
         for i in range(size - 1, -1, -1):

@@ -52,7 +52,9 @@ def impute_by_chains(
     """
     missing = [np.isnan(column) for column in columns]
     steps = np.arange(len(timeline))
-    filled = [np.interp(steps, steps[~m], c[~m]) for c, m in zip(columns, missing, strict=True)]
+    filled: list[Floats] = [
+        np.interp(steps, steps[~m], c[~m]) for c, m in zip(columns, missing, strict=True)
+    ]
     has_next = np.append(timeline.age[1:] > 0, False)
     for _ in range(_SWEEPS):
         for series, gaps in enumerate(missing):

@@ -12,6 +12,7 @@ from lagwise.method.entropy import symbols as sym
 from lagwise.prepare import Prepared
 from lagwise.stats.least_squares import group_sums
 from lagwise.stats.past_model import PastModel, fit_past
+from lagwise.stats.surrogates import local_scale
 from lagwise.stats.windows import Timeline
 
 _OWN_DEPTH = 24
@@ -107,10 +108,15 @@ class Source:
         """(rows, columns): what is new in the series at each row, as z-scores."""
         # An imputed value is a reading like any other here: a cause is never conditioned on.
         models = replace(self, imputed=None).past_models(powers=1)
-        return self.scores(np.column_stack([model.errors for model in models]))
+        return self.scores(np.column_stack([model.errors for model in models]), calm=True)
 
-    def scores(self, columns: Floats) -> Floats:
-        """`columns` made from this series, on a common scale and with their gaps shared."""
+    def scores(self, columns: Floats, calm: bool = False) -> Floats:
+        """`columns` made from this series, on a common scale and with their gaps shared.
+
+        `calm` also evens out bursts of variance.
+        """
+        if calm and not self.discrete:
+            columns = columns / local_scale(columns[:, 0])[:, None]
         columns = np.where(np.isnan(columns).any(axis=1, keepdims=True), np.nan, columns)
         return sym.z_scores(columns) if self.discrete else sym.normal_scores(columns[:, 0])[:, None]
 
@@ -143,6 +149,7 @@ class Effect:
         history: int | None,
         whiten: bool,
         given: tuple[tuple[Source, int], ...] = (),
+        calm: bool = False,
     ) -> Effect:
         """`given` holds further series to condition on, each with the lag at which it acts."""
         timeline, own = source.data.timeline, source.symbols(bins)
@@ -158,7 +165,7 @@ class Effect:
                 parts += _outlook(models)
         else:
             models, errors = [], source.columns(stationary=True)
-        errors = source.scores(errors)
+        errors = source.scores(errors, calm and whiten)
         present = own if source.discrete or not whiten else sym.binned(errors[:, 0], bins)
         present = np.where(np.isnan(errors[:, 0]), -1, present)
         state = sym.combined(parts, len(own))

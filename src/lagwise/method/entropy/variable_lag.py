@@ -96,7 +96,8 @@ class _VariableLag(SurrogateMethod):
             for effect in np.flatnonzero(selected.any(axis=0)).tolist():
                 causes = np.flatnonzero(selected[:, effect])
                 aligned = self._aligned(task, shared, effect, causes)
-                yield from ((k, effect, pair[0]) for k, pair in zip(causes, aligned, strict=True))
+                for cause, copies in zip(causes.tolist(), aligned, strict=True):
+                    yield cause, effect, copies[0]
 
         return delay_tables(links(), int(selected.sum()) * task.data.n_rows)
 
@@ -108,7 +109,7 @@ class _VariableLag(SurrogateMethod):
         return Recipe(self.alignment == "dtw", self.penalty, None, self.block)
 
     def _effect(self, source: Source) -> Effect:
-        return Effect.of(source, 3, 0, self.whiten)
+        return Effect.of(source, 3, 0, self.whiten, calm=True)
 
     def _scores(self, source: Source) -> Floats:
         return source.innovations() if self.whiten else source.scores(source.columns(True))
@@ -172,7 +173,7 @@ def _filtered(cause: Source, source: Source, effect: Effect) -> Floats:
     filled = timeline.fill_from_past(values[:, None])[:, 0]
     for lag, weight in effect.filter:
         values = values - weight * timeline.shift(filled, lag)
-    return cause.scores(values[:, None])
+    return cause.scores(values[:, None], calm=True)
 
 
 @dataclass(frozen=True)
@@ -188,7 +189,7 @@ class VLTE(_VariableLag, EntropyMethod):
         return replace(super()._recipe(), bins=self.bins)
 
     def _effect(self, source: Source) -> Effect:
-        return Effect.of(source, self.bins, self.history, self.whiten)
+        return Effect.of(source, self.bins, self.history, self.whiten, calm=True)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from lagwise.arrays import Floats, Ints
 from lagwise.method.entropy.series import Source
 from lagwise.prepare import Prepared
 from lagwise.stats.past_model import fit_past
+from lagwise.stats.surrogates import local_scale
 from lagwise.stats.windows import spread_sample
 
 MOST_ROWS = 100_000
@@ -47,6 +48,7 @@ class Embedding:
     Attributes:
         terms: the (column, lag) of each chosen input, the effect's last value first.
         design: the chosen terms and covariates, which stay in every model.
+        scale: the size of the errors at each row, where they come in bursts.
     """
 
     inputs: Inputs
@@ -54,6 +56,7 @@ class Embedding:
     rows: Ints
     terms: tuple[tuple[int, int], ...]
     design: Floats
+    scale: Floats
 
     @classmethod
     def of(cls, inputs: Inputs, effect: int, choose: bool, cause: int = -1) -> Embedding:
@@ -62,7 +65,7 @@ class Embedding:
         rows = timeline.rows(inputs.reach)
         rows = rows[~np.isnan(inputs.columns[rows, own[0]])]
         terms = [(int(own[0]), 1)] if len(own) == 1 else []
-        designs = [np.empty((len(timeline), 0))]
+        designs: list[Floats] = [np.empty((len(timeline), 0))]
         depth, past = inputs.reach * choose, inputs.columns[:, offered]
         for response in inputs.columns[:, own].T:
             covariates = inputs.sources[effect].covariates(response)
@@ -72,7 +75,9 @@ class Embedding:
             designs.append(model.design)
         rows = spread_sample(rows, MOST_ROWS)
         design = np.hstack([design[rows] for design in designs])
-        return cls(inputs, effect, rows, tuple(dict.fromkeys(terms)), design)
+        even = inputs.sources[effect].discrete or not choose
+        scale = np.ones(len(rows)) if even else local_scale(model.errors)[rows]
+        return cls(inputs, effect, rows, tuple(dict.fromkeys(terms)), design, scale)
 
     @property
     def responses(self) -> Floats:

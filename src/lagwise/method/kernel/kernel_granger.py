@@ -161,9 +161,8 @@ class KernelGranger(Method):
         }, gain
 
     def _restricted(self, embedding: Embedding, inputs: Floats) -> Restricted:
-        return Restricted(
-            np.hstack([self._features(inputs), embedding.design]), embedding.responses
-        )
+        features = np.hstack([self._features(inputs), embedding.design])
+        return Restricted(features, embedding.responses, embedding.scale)
 
     def _gain(self, model: Restricted, inputs: Floats, cause: Floats) -> Gain | None:
         both = np.hstack([inputs, cause])

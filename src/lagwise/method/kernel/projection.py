@@ -43,16 +43,21 @@ class Gain:
 
 
 class Restricted:
-    """The least-squares model of (rows, responses) on `features` that leave the cause out."""
+    """The least-squares model of (rows, responses) on `features` that leave the cause out.
 
-    def __init__(self, features: Floats, responses: Floats) -> None:
-        self.basis = principal_directions(features - features.mean(axis=0), 1e-12)
+    Each row is divided by its `scale`.
+    """
+
+    def __init__(self, features: Floats, responses: Floats, scale: Floats) -> None:
+        self.roots = 1 / scale[:, None]
+        centred = np.column_stack([np.ones(len(features)), features - features.mean(axis=0)])
+        self.basis = principal_directions(self.roots * centred, 1e-12)
         self.errors = self.rest(responses)
-        self.leverage = 1 / len(features) + (self.basis**2).sum(axis=1)
-        self.freedom = len(features) - self.basis.shape[1] - 1
+        self.leverage = (self.basis**2).sum(axis=1)
+        self.freedom = len(features) - self.basis.shape[1]
 
     def rest(self, columns: Floats) -> Floats:
-        centred = columns - columns.mean(axis=0)
+        centred = self.roots * (columns - columns.mean(axis=0))
         return centred - self.basis @ (self.basis.T @ centred)
 
     def gain(self, features: Floats) -> Gain | None:

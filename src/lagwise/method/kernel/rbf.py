@@ -13,7 +13,7 @@ from lagwise.method.entropy.pairwise import LEAST_ROWS, Pair, SurrogateMethod, d
 from lagwise.method.entropy.series import Source
 from lagwise.method.kernel.features import principal_directions, radial_basis
 from lagwise.method.settings import require_range
-from lagwise.stats.surrogates import Outcome, Shuffler
+from lagwise.stats.surrogates import Outcome, Shuffler, local_scale
 
 _MOST_CENTRES, _ROWS_PER_CENTRE = 30, 20
 _RIDGE = 1e-4
@@ -81,12 +81,14 @@ class _Restricted:
     """The effect's model of itself, from row `reach` on, and zero at rows that cannot be used.
 
     Attributes:
-        columns: an orthonormal basis of the model, then its unit errors for each response.
+        weights: of each row, lower in a burst of variance.
+        columns: an orthonormal basis of the model, then its unit errors for each response,
+            all times the weights.
     """
 
     source: Source
     reach: int
-    usable: Floats
+    weights: Floats
     columns: Floats
     rank: int
 
@@ -99,19 +101,21 @@ class _Restricted:
         if len(rows) < LEAST_ROWS:
             return None
         design = np.hstack([np.nan_to_num(last[rows]), *(model.design[rows] for model in models)])
-        own = principal_directions(design - design.mean(axis=0), 1e-10)
-        own = np.column_stack([np.full(len(rows), len(rows) ** -0.5), own])
-        errors = np.column_stack([model.errors[rows] for model in models])
+        scale = np.ones(len(rows)) if source.discrete else local_scale(models[0].errors)[rows]
+        roots = 1 / scale[:, None] / np.sqrt(np.mean(scale**-2))
+        own = principal_directions(roots * np.column_stack([np.ones(len(rows)), design]), 1e-10)
+        errors = roots * np.column_stack([model.errors[rows] for model in models])
         errors -= own @ (own.T @ errors)
         lengths = np.linalg.norm(errors, axis=0)
         columns = np.zeros((len(timeline), own.shape[1] + len(models)), dtype=np.float32)
-        columns[rows] = np.hstack([own, errors / np.where(lengths > 1e-6, lengths, np.inf)])
-        usable = (columns[reach:, 0] > 0).astype(np.float32)
-        return cls(source, reach, usable, columns[reach:], own.shape[1])
+        columns[rows] = roots * np.hstack([own, errors / np.where(lengths > 1e-6, lengths, np.inf)])
+        weights = np.zeros(len(timeline), dtype=np.float32)
+        weights[rows] = roots[:, 0] ** 2
+        return cls(source, reach, weights[reach:], columns[reach:], own.shape[1])
 
     @property
     def freedom(self) -> int:
-        return int(np.count_nonzero(self.usable)) - self.rank
+        return int(np.count_nonzero(self.weights)) - self.rank
 
 
 class _RBFPair(Pair):
@@ -127,14 +131,12 @@ class _RBFPair(Pair):
         effect, size = self.effect, orders.shape[1]
         moved = self.features.take(orders, axis=0)
         across = np.ascontiguousarray(moved.transpose(0, 2, 1))
-        grams, products = [], []
+        grams, products, even = [], [], (effect.weights == 1).all()
         for lag in range(1, effect.reach + 1):
             past = slice(effect.reach - lag, size - lag)
-            masked = (
-                across[:, :, past] if effect.usable.all() else across[:, :, past] * effect.usable
-            )
-            grams.append(masked @ moved[:, past])
-            products.append(masked.reshape(-1, masked.shape[2]) @ effect.columns)
+            weighted = across[:, :, past] if even else across[:, :, past] * effect.weights
+            grams.append(weighted @ moved[:, past])
+            products.append(across[:, :, past].reshape(-1, len(effect.weights)) @ effect.columns)
         product = np.reshape(products, (effect.reach, len(orders), self.width, -1)).astype(float)
         overlap, gain = product[..., : effect.rank], product[..., effect.rank :]
         gram = np.array(grams) - overlap @ overlap.swapaxes(-1, -2)
@@ -149,7 +151,7 @@ class _RBFPair(Pair):
         lag, excess = int(shares.argmax()) + 1, max(float(outcome.excess[0]), 0.0) if outcome else 0
         sign = np.nan
         if not (self.cause.categorical or effect.source.categorical):
-            rows = np.flatnonzero(effect.usable)
+            rows = np.flatnonzero(effect.weights)
             past = self.cause.stationary[rows + effect.reach - lag]
             sign = direction(past, effect.columns[rows, -1], excess / 2)
         return {
