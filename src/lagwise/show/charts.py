@@ -107,7 +107,7 @@ def _training_curves(result: Result) -> Gallery:
         _chart(name_text(name, 40), "step", "", [_line("", rows["step"], rows["value"], 200)])
         for _, (name, rows) in zip(range(_MOST_CHARTS), curves, strict=False)
     ]
-    about = "How the fit went, step by step."
+    about = "How the fit went, step by step. The error climbs again wherever a penalty is raised."
     return Gallery("training_curves", "Training curves", about, charts, curves.ngroups)
 
 

@@ -73,7 +73,7 @@ def how_to_read(result: Result, links: pd.DataFrame) -> str:
     )
     sureness = ""
     if links["q_value"].isna().all():
-        sureness = " This method has no test, so the share of false links is not known."
+        sureness = " This method gives no p-values, so the share of false links is not known."
     elif (links["q_value"] <= result.alpha).all():
         sureness = f" The cut aims to keep the share of false links under {100 * result.alpha:g}%."
     return f"A link means that the cause's past helps to predict the effect{basis}{sureness}"

@@ -14,6 +14,8 @@ def print_inspection(inspection: Inspection, form: str = "table") -> None:
     table = inspection.series.drop(columns="treatment").dropna(axis="columns", how="all")
     if not table["missing"].any():
         table = table.drop(columns=["missing", "longest_gap"])
+    if (table["kind"] == "continuous").all():
+        table = table.drop(columns="kind")
     print_table(table)
     if inspection.notes:
         print_line("What was read", "bold")

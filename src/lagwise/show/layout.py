@@ -10,7 +10,7 @@ from lagwise.arrays import Floats, Ints
 from lagwise.data.panel import Label
 from lagwise.show.colours import BY_VERB
 from lagwise.show.findings import verb_of
-from lagwise.show.text import name_text
+from lagwise.show.text import short_names
 from lagwise.wording import counted
 
 MOST_SERIES, MOST_LINKS = 120, 400
@@ -139,7 +139,7 @@ def _ring(
     names: list[Label], boxed: bool, font_size: float, linked: np.ndarray
 ) -> tuple[list[Node], float, float]:
     """The nodes, and the width and height that they need."""
-    texts = [name_text(name, _LONGEST_NAME) for name in names]
+    texts = short_names(names, _LONGEST_NAME)
     widths = np.array([font_size * _ems(text) for text in texts])
     angles = 180 + 360 * np.arange(len(names)) / len(names)
     across, down = np.cos(np.radians(angles)), np.sin(np.radians(angles))
@@ -156,7 +156,9 @@ def _ring(
         x -= (np.max(x + widths / 2) + np.min(x - widths / 2)) / 2
         width, height = 2 * np.max(x + widths / 2) + 16, 2 * max(np.abs(y).max(), 30) + 56
     else:
-        radius = np.clip(120 + 4 * len(names), 190, 330)
+        # Long names shrink the ring, as far as their lines allow, so that they keep their size.
+        roomy = min(120 + 4 * len(names), 330, 400 - widths.max())
+        radius = max(roomy, 190, 1.1 * font_size * len(names) / (2 * np.pi))
         x, y, reach = radius * across, radius * down, radius + widths + 14
         width, height = 2 * np.abs(reach * across).max() + 16, 2 * np.abs(reach * down).max() + 16
     columns = (x, y, widths, angles % 360, linked)

@@ -19,6 +19,7 @@ from lagwise.show.colours import BY_VERB, FAINT, INK, LOWERS, RAISES, UNSIGNED
 from lagwise.show.findings import lag_axis, verb_of
 from lagwise.show.layout import BOX_HEIGHT, Drawing, lay_out
 from lagwise.show.style import label, new_figure
+from lagwise.show.text import short_names
 from lagwise.simulation.comparison import compare
 from lagwise.simulation.scoring import roc_curve, score
 from lagwise.wording import listed, suggestion
@@ -114,7 +115,7 @@ def _draw_nodes(axes: Axes, drawing: Drawing, points: float) -> None:
 
 def _matrix(result: Result, truth: Any) -> Figure:
     scores, n_series = result.matrix("score").to_numpy(), len(result.series)
-    names = [label(name, 24) for name in result.names]
+    names = [label(name) for name in short_names(result.names, 24)]
     side = float(np.clip(1.5 + 0.25 * n_series, 2.6, 7.5))
     cell = 72 * side / n_series
     size = min(9.0, 0.85 * cell)
@@ -139,7 +140,7 @@ def _matrix(result: Result, truth: Any) -> Figure:
     axes.set(xlabel=f"effect{unit}", ylabel=f"cause{unit}")
     axes.spines[:].set(visible=True, edgecolor=FAINT)
     marks: dict[str, dict[str, Any]] = {
-        "link": {"marker": "o", "mfc": "white", "mec": INK},
+        "link": {"marker": "o", "mfc": "white" if cell > 8 else INK, "mec": INK},
         "false link": {"marker": "X", "mfc": LOWERS, "mec": "white"},
         "missed link": {"marker": "s", "mfc": "none", "mec": LOWERS},
     }
@@ -161,7 +162,7 @@ def _lags(result: Result, truth: Any) -> Figure:
     figure = new_figure(_PAGE_WIDTH, 1.4 + 0.25 * max(len(shown), 2))
     axes = figure.add_subplot(xlabel=label(lag_axis(result.clock)))
     largest = result.lags["strength"].max()
-    names = []
+    names, short = [], dict(zip(result.names, short_names(result.names, 20), strict=True))
     for row, link in enumerate(shown):
         own = (result.lags["cause"] == link["cause"]) & (result.lags["effect"] == link["effect"])
         lags = result.lags[own]
@@ -170,7 +171,7 @@ def _lags(result: Result, truth: Any) -> Figure:
         areas = 10 + 130 * (lags["strength"] / largest).fillna(0.4).clip(0, 1)
         axes.scatter(lags["lag"], [row] * len(lags), areas, colours, ec=main, lw=0.5, zorder=2)
         false = " (false)" if link["verdict"] == "false link" else ""
-        names.append(f"{label(link['cause'], 20)} → {label(link['effect'], 20)}{false}")
+        names.append(f"{label(short[link['cause']])} → {label(short[link['effect']])}{false}")
     axes.set_yticks(range(len(names)), names)
     reach = max([result.max_lag, *result.lags["lag"]])
     start = min([1, *result.lags["lag"]]) - 0.5 - 0.02 * reach

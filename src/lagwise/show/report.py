@@ -2,6 +2,7 @@
 
 import base64
 import json
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from lagwise.show.colours import PALETTE
 from lagwise.show.findings import findings, how_to_read, lag_axis, span_text
 from lagwise.show.layout import MOST_SERIES, Drawing, lay_out
 from lagwise.show.page import PageTable, fragment, page_table, render
-from lagwise.show.text import name_text
+from lagwise.show.text import name_text, short_names
 from lagwise.wording import counted, listed
 
 _MOST_FINDINGS, _MOST_CHARTED, _MOST_PROBABILITY_TABLES = 8, 1_000, 40
@@ -36,6 +37,9 @@ def report_page(result: Result) -> str:
     charted = sorted({*range(min(len(links), _MOST_CHARTED)), *(a.row for a in drawing.arrows)})
     shown = galleries(result, links)
     files = {name: f"details/{stem}.csv" for name, stem in file_stems(list(result.details)).items()}
+    elsewhere = {gallery.table for gallery in shown} | {
+        name for name in ("response_curves", "probability_tables") if len(detail(result, name))
+    }
     data = _explorer(result, in_table, links.iloc[charted], drawing)
     return render(
         "report.html",
@@ -53,7 +57,7 @@ def report_page(result: Result) -> str:
         tables=[
             (page_table(name, table, files[name]), _ABOUT.get(name, ""))
             for name, table in result.details.items()
-            if name not in ("response_curves", *(gallery.table for gallery in shown))
+            if name not in elsewhere
         ],
         record=_record(result),
     )
@@ -118,6 +122,7 @@ def _explorer(
     ends = zip(charted["cause"], charted["effect"], strict=True)
     return {
         "names": [name_text(name) for name in result.names],
+        "short": short_names(result.names, 24),
         "matrix": in_matrix.tolist(),
         "listed": len(listed_pairs),
         "complete": bool(listed_pairs["selected"].sum() == in_table["selected"].sum()),
@@ -148,8 +153,11 @@ def _probability_tables(result: Result, whole: str) -> tuple[list[PageTable], in
     tables = []
     for _, (effect, rows) in zip(range(_MOST_PROBABILITY_TABLES), groups, strict=False):
         wide = rows.pivot_table("probability", "given", "state", sort=False).round(3)
-        wide = wide.rename(columns=lambda state: f"P({state})").reset_index()
-        tables.append(page_table(f"Given its causes: {name_text(effect)}", wide, whole, most=100))
+        wide = wide.rename(columns=lambda state: f"P({state})")
+        if "rows" in rows:
+            wide["rows"] = rows.groupby("given")["rows"].first()
+        table = page_table("", wide.reset_index(), whole, most=100)
+        tables.append(replace(table, title=name_text(effect)))
     return tables, groups.ngroups
 
 

@@ -1,7 +1,10 @@
 """Users' names, and numbers, as text for a person."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from numbers import Integral, Real
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -27,6 +30,20 @@ def shortened(text: str, most: int) -> str:
 
 def name_text(name: object, most: int = 200) -> str:
     return shortened(visible(name), most)
+
+
+def short_names(names: Sequence[object], most: int) -> list[str]:
+    """Each name in about `most` characters, such that names which differ still look different."""
+    whole = [visible(name) for name in names]
+    short = [shortened(text, most) for text in whole]
+    for text in [text for text, count in Counter(short).items() if count > 1]:
+        alike = [k for k, own in enumerate(short) if own == text and len(whole[k]) > most]
+        # Start a little before the place where they part.
+        start = max(len(commonprefix([whole[k] for k in alike])) - most // 4, 0)  # noqa: RUF071
+        for k in alike:
+            short[k] = shortened(f"…{whole[k][start:]}", most)
+    repeats = Counter(short)
+    return [f"{text} #{k + 1}" if repeats[text] > 1 else text for k, text in enumerate(short)]
 
 
 def cell_text(value: Any) -> str:

@@ -16,8 +16,8 @@ from lagwise.prepare.preparation import Treatment
 from lagwise.studies.question import check_panel
 from lagwise.wording import counted, listed
 
-_FEWEST_TESTED = 12
-_ALLOWANCES = {"trends": "trend", "seasons": "season", "shifts": "level shift"}
+_FEWEST_TESTED, _OVERTONES = 12, 12
+_ALLOWANCES = {"trends": "a trend", "seasons": "a season", "shifts": "a level shift"}
 _WORDS = ("trend", "season", "shifts", "stationarity")
 
 
@@ -112,16 +112,34 @@ def _gap_lengths(panel: Panel, observed: np.ndarray) -> np.ndarray:
 
 
 def _patterns(panel: Panel, position: int, treatment: Treatment) -> dict[str, str | None]:
-    periods = [describe_period(period, panel) for period in season_periods(treatment)]
     shifts = [describe_step(step, panel) for step in shift_steps(treatment)]
     observed = np.count_nonzero(~np.isnan(panel.values[:, position]))
     testable = panel.series[position].kind == "continuous" and observed >= _FEWEST_TESTED
     return {
         "trend": _trend(treatment),
-        "season": periods[0] if periods else None,
+        "season": listed(_seasons(season_periods(treatment), panel)[:3]) or None,
         "shifts": listed(shifts, most=3) or None,
         "stationarity": _stationarity(treatment) if testable else None,
     }
+
+
+def _seasons(periods: list[float], panel: Panel) -> list[str]:
+    """The cycles behind `periods`, by name where they are the calendar's, without overtones."""
+    # A clock lacks only the cycles that are too short for its step.
+    lengths = reversed(panel.clock.periods) if panel.clock else ()
+    calendar = dict(zip(lengths, ("yearly", "weekly", "daily"), strict=False))
+
+    def fits(period: float, cycle: float) -> bool:
+        times = round(cycle / period)
+        return 1 <= times <= _OVERTONES and abs(cycle / period - times) < 0.025 * min(times, 4)
+
+    def describe(period: float) -> str:
+        for cycle in sorted(calendar):
+            if fits(period, cycle) and any(abs(own / cycle - 1) < 0.025 for own in periods):
+                return calendar[cycle]
+        return describe_period(max(own for own in periods if fits(period, own)), panel)
+
+    return list(dict.fromkeys(map(describe, periods)))
 
 
 def _trend(treatment: Treatment) -> str | None:
@@ -146,7 +164,7 @@ def _treatment(treatment: Treatment) -> str:
     kinds = {pattern.kind for pattern in treatment.patterns}
     parts = ["trial levels"] if treatment.by_trial else []
     parts += [word for kind, word in _ALLOWANCES.items() if kind in kinds]
-    parts += ["unit root"] if treatment.differences else []
+    parts += ["a unit root"] if treatment.differences else []
     return f"allow for {listed(parts)}" if parts else "use as it is"
 
 

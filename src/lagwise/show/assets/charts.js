@@ -61,9 +61,10 @@ function drawChart(chart, palette) {
   const xs = chart.lines.flatMap((line) => line.x), ys = chart.lines.flatMap((line) => line.y);
   const y = axis(chart.bars || chart.steps ? [0, ...ys] : ys, bottom, top, { whole: chart.steps, margin: 0.06 });
   const yTicks = chart.bars && !chart.y ? [] : y.ticks;
-  const left = (chart.y ? 22 : 8) + 6.5 * Math.max(0, ...yTicks.map((tick) => tickText(tick).length));
+  const left = (chart.y ? 26 : 8) + 6.5 * Math.max(0, ...yTicks.map((tick) => tickText(tick).length));
   const span = chart.bars ? [Math.min(1, ...xs) - 0.6, chart.bars + 0.6] : xs;
   const x = axis(span, left, right, { log: chart.log, whole: xs.every(Number.isInteger) });
+  if (chart.bars <= 12) x.ticks = Array.from({ length: chart.bars }, (_, k) => k + 1);
 
   for (const tick of yTicks) {
     add("path", { d: `M${left},${y.place(tick)}H${right}`, stroke: tick ? "#eceef2" : "#c9cdd8" });

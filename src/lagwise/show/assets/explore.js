@@ -1,9 +1,6 @@
 const $ = (selector) => document.querySelector(selector);
 const all = (selector) => [...document.querySelectorAll(selector)];
-const shortName = (series) => {
-  const letters = [...names[series]];
-  return letters.length > 24 ? `${letters.slice(0, 14).join("")}…${letters.slice(-9).join("")}` : names[series];
-};
+const shortName = (series) => data.short[series];
 let chosen = null;
 
 function choosePair(pair) {

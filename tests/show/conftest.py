@@ -1,0 +1,105 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lagwise
+from lagwise.data.panel import Clock, Series
+from lagwise.result import Details
+from lagwise.result.tables import lags_frame, named_frame, pairs_frame
+
+
+@pytest.fixture(scope="session")
+def awkward():
+    """Names that some format or other would take for markup."""
+    return [
+        "</script><script>window.ran = 1</script>",
+        "<img src=x onerror='window.ran = 1'>",
+        "=1+1",
+        "$x^$",
+        "[bold]{{ 7 }}&amp;<!--",
+        "温度",
+        'say "hi"\\',
+        "two\nlines\x01\r",
+        "two\\nlines\\x01\\r",
+        "_hidden",
+        "__proto__",
+        7,
+    ]
+
+
+@pytest.fixture(scope="session")
+def make_result():
+    """Build a result with given links: (cause, effect, lag, sign), by position, strongest first."""
+    real = lagwise.discover(np.random.default_rng(0).normal(size=(80, 2)), "granger")
+
+    def make(names, links=(), blank=(), tables=None, **changes):
+        known = np.array(links, dtype=float).reshape(-1, 4)
+        linked = known[:, :2].astype(int)
+        rest = ~np.eye(len(names), dtype=bool)
+        rest[tuple(linked.T)] = False
+        cause, effect = np.vstack([linked, np.argwhere(rest)]).T
+        falling, selected = np.linspace(1, 0.01, len(cause)), np.arange(len(cause)) < len(known)
+        pairs = {
+            "cause": cause,
+            "effect": effect,
+            "selected": selected,
+            "score": 10 * falling,
+            "lag": np.append(known[:, 2], np.ones(rest.sum())),
+            "sign": np.append(known[:, 3], np.ones(rest.sum())),
+            "strength": falling / 2,
+            "p_value": np.where(selected, 0.001, 0.5),
+            "q_value": np.where(selected, 0.01, 0.9),
+        } | {name: np.full(len(cause), np.nan) for name in blank}
+        details = {name: named_frame(table, names) for name, table in (tables or {}).items()}
+        return replace(
+            real,
+            pairs=pairs_frame(pairs, names),
+            lags=lags_frame(pairs, None, names),
+            same_step=pd.DataFrame({"first": names[:1], "second": names[1:2]}),
+            details=Details(details),
+            series=tuple(map(Series, names)),
+            **{"clock": Clock("time", 1, "hour"), "max_lag": 6, "notes": []} | changes,
+        )
+
+    return make
+
+
+# Playwright keeps an event loop running, which must not outlast the tests that use it.
+@pytest.fixture(scope="module")
+def tab():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("there is no chromium on PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield browser.new_page(viewport={"width": 1280, "height": 900}, offline=True)
+        browser.close()
+
+
+@pytest.fixture
+def visit(tab, tmp_path):
+    """Open a page's text in Chromium. Any request, error or injected script fails the test."""
+    faults = []
+    listeners = {
+        "request": lambda r: (
+            r.url.endswith("/page.html") or r.url[:5] == "data:" or faults.append(r)
+        ),
+        "pageerror": lambda error: faults.append(error),
+        "console": lambda message: faults.append(message.text),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+
+    def open_page(html):
+        (tmp_path / "page.html").write_text(html, encoding="utf-8")
+        tab.goto((tmp_path / "page.html").as_uri())
+        return tab
+
+    yield open_page
+    assert tab.evaluate("window.ran") is None
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    assert not faults
