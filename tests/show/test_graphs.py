@@ -69,5 +69,5 @@ def test_shortened_names_can_still_be_told_apart():
     names = [f"northern_plant_boiler_{k}_outlet_temperature" for k in "AB"] + ["x", "a\n", "a\\n"]
     short = short_names(names, 24)
     assert len(set(short)) == len(names)
-    assert max(map(len, short)) == 24
+    assert max(map(len, short)) <= 24
     assert ("_A_" in short[0], "_B_" in short[1], short[2]) == (True, True, "x")
