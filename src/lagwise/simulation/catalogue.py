@@ -12,9 +12,11 @@ from lagwise.errors import LimitError, SettingError
 from lagwise.simulation import checks
 from lagwise.simulation.outcome import Simulation
 from lagwise.simulation.systems.chaos import henon, lorenz96
+from lagwise.simulation.systems.discrete import discrete
 from lagwise.simulation.systems.followers import follower, group, moving_lag
 from lagwise.simulation.systems.independent import independent
 from lagwise.simulation.systems.mixed import mixed
+from lagwise.simulation.systems.switching import switching
 from lagwise.simulation.systems.var import var
 
 _MIN_ROWS = 10
@@ -60,6 +62,12 @@ SYSTEMS: Mapping[str, System] = {
     ),
     "moving-lag": System(moving_lag, "A pair whose lag is redrawn at intervals", 2, 500, None),
     "group": System(group, "Three causes, their followers and the sums of those", 10, None, None),
+    "discrete": System(
+        discrete, "A Bayesian network over a few states, with random tables", 8, 3000
+    ),
+    "switching": System(
+        switching, "Two links that switch together, and one that stays", 6, 8000, 6
+    ),
 }
 
 

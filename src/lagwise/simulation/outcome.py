@@ -23,12 +23,14 @@ class Simulation:
             missing where the link has no single one.
         self_driven: The series that depend on their own past.
         delays: The true lag at each row of a `moving-lag` pair; otherwise None.
+        weights: For `switching`, the (rows, links) size of each link of `truth`; otherwise None.
     """
 
     data: pd.DataFrame
     truth: pd.DataFrame
     self_driven: tuple[str, ...] = ()
     delays: Ints | None = None
+    weights: Floats | None = None
 
     @classmethod
     def from_arrays(

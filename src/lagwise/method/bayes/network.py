@@ -14,11 +14,12 @@ import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Array, Floats
+from lagwise.data.names import find
 from lagwise.data.panel import Label
 from lagwise.errors import SettingError, StorageError
 from lagwise.method.bayes import bif, inference
 from lagwise.method.bayes.inference import Node, Variable
-from lagwise.wording import counted, listed, suggestion
+from lagwise.wording import counted, listed
 
 _HISTORY = 20
 _FARTHEST = 1000
@@ -209,13 +210,7 @@ class Network:
         return [nodes[k] for k in sorted(nodes, key=lambda k: (k[1], place[k[0]]))]
 
     def _position(self, series: Label) -> int:
-        names = [str(one.label) for one in self._series]
-        if str(series) not in names:
-            raise SettingError(
-                f"The network has no series {series!r}.{suggestion(str(series), names)} "
-                f"It has {listed(names)}."
-            )
-        return names.index(str(series))
+        return find([one.label for one in self._series], series, "series")
 
     def _coded(
         self, values: Mapping[Label, Any], at: int, taken: Mapping[Variable, int]

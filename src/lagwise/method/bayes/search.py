@@ -17,6 +17,7 @@ from lagwise.stats.windows import spread_sample
 
 MOST_PAIR_ROWS = 20_000
 _WORD = 64
+_MOST_EXTRAPOLATION = 3.0
 # Gains are rounded, so that a tie goes to the earlier candidate and not to rounding error.
 _DECIMALS = 6
 
@@ -43,12 +44,15 @@ class Search:
         look_ahead: when no single move helps, how many candidates to try in pairs. Above 0,
             exchanging a parent is tried too.
         pair_level: how unlikely by chance the best pair must be, the search counted.
+        extrapolate: with gaps, estimate the gain that the complete rows would give. Gaps then
+            cost an edge little, but noise is magnified, so edges must be confirmed afterwards.
     """
 
     data: Dataset
     max_parents: int
     look_ahead: int = 0
     pair_level: float = 0.001
+    extrapolate: bool = False
 
     def parents(self, child: int, candidates: Ints, start: Parents = ()) -> Parents:
         """The parents of `child` among `candidates`, of which the earlier win ties."""
@@ -72,7 +76,7 @@ class Search:
             batches = data.tables(child, parents, candidates[payable])
             found = [(information(tables), tables.sum(axis=(1, 2, 3))) for tables in batches]
             bits, rows = np.concatenate(found, axis=1)
-            gains[payable] = bits - _price(rows, added[payable])
+            gains[payable] = self._gain(bits, rows, added[payable])
         return gains.round(_DECIMALS)
 
     def worth(self, child: int, parents: Parents, parent: int) -> float:
@@ -117,8 +121,17 @@ class Search:
         counts = data.counts((*wider, child))
         found = cost(counts.sum(axis=(-3, -2))) - cost(counts)
         chance = log_tail(2 * np.log(2) * found, added[best]) + np.log(len(others) ** 2 / 2)
-        pays = found > _price(counts.sum(), added[best]) and chance < np.log(self.pair_level)
+        pays = self._gain(found, counts.sum(), added[best]) > 0
+        pays &= chance < np.log(self.pair_level)
         return wider if pays else None
+
+    def _gain(self, bits: Array | float, rows: Array | int, added: Array | float) -> Floats:
+        """The fall in the score, when `added` parameters save `bits` on `rows`."""
+        if not self.extrapolate:
+            return np.asarray(bits - _price(rows, added))
+        scale = np.minimum(len(self.data) / np.maximum(rows, 1), _MOST_EXTRAPOLATION)
+        by_chance = added / (2 * np.log(2))
+        return np.asarray(bits + (scale - 1) * (bits - by_chance) - _price(scale * rows, added))
 
     def _parameters(self, child: int, parents: Parents) -> float:
         return self.data.n_configurations(parents) * (self.data.sizes[child] - 1.0)

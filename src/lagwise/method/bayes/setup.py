@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
+from lagwise.data.names import find
 from lagwise.errors import DataError, SettingError
 from lagwise.limits import require_memory
 from lagwise.method.base import Task
@@ -12,12 +13,12 @@ from lagwise.method.bayes import states as discretise
 from lagwise.method.bayes.confirm import Confirmation
 from lagwise.method.bayes.dataset import GAP, Dataset, cost
 from lagwise.method.bayes.learn import Learner
-from lagwise.method.bayes.order import Order, order_series
+from lagwise.method.bayes.order import Order, order_series, require_no_cycle
 from lagwise.method.bayes.repair import COPIES, completed_copies, likeliest_tree
 from lagwise.method.bayes.search import MOST_PAIR_ROWS, Search
 from lagwise.method.bayes.settings import Settings
 from lagwise.method.bayes.states import States
-from lagwise.wording import counted, suggestion
+from lagwise.wording import counted
 
 USUAL_LAG = 3
 _LEAST_ROWS = 5
@@ -68,13 +69,7 @@ def set_up(settings: Settings, task: Task) -> Setup:
 
 
 def _position(task: Task, name: str | int, setting: str) -> int:
-    names = task.data.names
-    if str(name) not in names:
-        raise SettingError(
-            f"The setting {setting} names {name!r}, which is not among the series."
-            f"{suggestion(str(name), names)}"
-        )
-    return names.index(str(name))
+    return find(task.data.names, name, f"series in the setting {setting}")
 
 
 def _states(settings: Settings, task: Task) -> tuple[States, ...]:
@@ -133,7 +128,8 @@ def _search(settings: Settings, task: Task, data: Dataset) -> Search:
     effects = len(task.effects)
     per_pair = 9 * (min(len(data), MOST_PAIR_ROWS) / 64 + 60)
     width = int(np.clip(np.sqrt(2 * _PAIR_BUDGET / (per_pair * effects)), 40, 1000))
-    return Search(data, settings.max_parents, width * settings.look_ahead, task.alpha / 5 / effects)
+    level = task.alpha / 5 / effects
+    return Search(data, settings.max_parents, width * settings.look_ahead, level, settings.confirm)
 
 
 def _order(settings: Settings, task: Task, entropies: Floats, by_name: Ints) -> Order:
@@ -141,6 +137,8 @@ def _order(settings: Settings, task: Task, entropies: Floats, by_name: Ints) -> 
         (_position(task, earlier, "order or before"), _position(task, later, "order or before"))
         for earlier, later in settings.constraints
     ]
+    names = task.data.names  # spellings that differ in case may close a cycle only now
+    require_no_cycle([(names[earlier], names[later]) for earlier, later in constraints])
     # A forbidden link is knowledge too: within one step, only the other direction is left.
     is_effect = task.examined.any(axis=0)
     one_way = np.argwhere(task.examined & ~task.examined.T & is_effect[:, None]).tolist()

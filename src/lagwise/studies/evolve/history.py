@@ -1,0 +1,109 @@
+"""The story of a link that changes: when it is on, how strong, and what happens in between."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy import special
+
+from lagwise.arrays import Bools, Floats, Ints
+from lagwise.stats.change_points import find_levels, mean_level
+from lagwise.studies.evolve.model import Track
+from lagwise.studies.evolve.segments import Segments
+
+# A level is "off" if it is under the first share of the strongest, or under the second and no
+# different from nothing at this level of significance.
+_FAINT, _WEAK, _PRESENT = 0.2, 0.6, 0.002
+# The cosine above which two levels are the same link, only stronger or weaker.
+_ALIKE = 0.5
+
+
+@dataclass(frozen=True)
+class Change:
+    """`segment` is the first that is mostly in the new state; `position` dates it to the row."""
+
+    kind: str
+    segment: int
+    position: int
+    before: float
+    after: float
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """For each segment: the link's state (0 is off), and its size there."""
+
+    states: Ints
+    sizes: Floats
+    changes: tuple[Change, ...]
+
+    @property
+    def active(self) -> Bools:
+        return self.states > 0
+
+    @classmethod
+    def of(cls, track: Track, segments: Segments) -> History:
+        states = _with_off_state(track, find_levels(track.slopes, track.weights))
+        members = states == np.arange(states.max() + 1)[:, None]
+        levels = mean_level(track.slopes, track.weights * members[:, :, None])
+        levels[0] = 0.0
+        directions = _directions(levels, track.signed)
+        size = (levels * directions).sum(axis=1)
+        edges = np.r_[0, np.flatnonzero(np.diff(states)) + 1, len(states)]
+        middles = [(segments.bounds[a] + segments.bounds[b]) // 2 for a, b in pairwise(edges)]
+        changes = []
+        for at, (early, late) in zip(edges[1:-1].tolist(), pairwise(middles), strict=True):
+            old, new = states[at - 1], states[at]
+            first = (
+                segments.bounds[at - 1] if at == edges[1] else max(segments.bounds[at - 1], early)
+            )
+            last = (
+                segments.bounds[at + 1] if at == edges[-2] else min(segments.bounds[at + 1], late)
+            )
+            position = track.date(levels[old], levels[new], int(first), int(last))
+            kind = _kind(levels[old], levels[new])
+            changes.append(Change(kind, at, position, float(size[old]), float(size[new])))
+        return cls(states, _sizes(track, directions[states]), tuple(changes))
+
+
+def steady_sizes(track: Track) -> Floats:
+    """The size in each segment of a link that does not change."""
+    level = mean_level(track.slopes, track.weights)
+    return _sizes(track, _directions(level[None], track.signed))
+
+
+def _sizes(track: Track, directions: Floats) -> Floats:
+    return np.where(track.weights.any(axis=1), (track.slopes * directions).sum(axis=1), np.nan)
+
+
+def _with_off_state(track: Track, labels: Ints) -> Ints:
+    """`labels` from 1, and 0 for the levels at which there is no link."""
+    weights = track.weights * (labels == np.arange(labels.max() + 1)[:, None])[:, :, None]
+    levels, precision = mean_level(track.slopes, weights), weights.sum(axis=1)
+    noise = np.divide(1, precision, out=np.zeros(precision.shape), where=precision > 0).sum(axis=1)
+    size = np.sqrt(np.maximum((levels**2).sum(axis=1) - noise, 1e-12))
+    absent = special.chdtrc(levels.shape[1], (precision * levels**2).sum(axis=1)) > _PRESENT
+    off = size < size.max() * np.where(absent, _WEAK, _FAINT)
+    return np.where(off, 0, np.cumsum(~off))[labels]
+
+
+def _directions(levels: Floats, signed: bool) -> Floats:
+    """A unit vector for each level, turned so that a level opposite the strongest is negative."""
+    lengths = np.linalg.norm(levels, axis=1, keepdims=True)
+    units = levels / np.maximum(lengths, 1e-300)
+    reference = units[lengths.argmax()]
+    reference = -reference if signed and reference[0] < 0 else reference
+    units = np.where(lengths > 0, units, reference)
+    return np.asarray(units * np.where(units @ reference < -_ALIKE, -1, 1)[:, None])
+
+
+def _kind(before: Floats, after: Floats) -> str:
+    old, new = np.linalg.norm(before), np.linalg.norm(after)
+    if not old or not new:
+        return "starts" if new else "stops"
+    cosine = before @ after / (old * new)
+    if cosine > _ALIKE:
+        return "strengthens" if new > old else "weakens"
+    return "reverses" if cosine < -_ALIKE else "changes form"

@@ -1,0 +1,192 @@
+"""A small regression for one effect, whose slopes are followed from segment to segment.
+
+It is the same whatever the method, so a change is judged on the rows themselves and never on a
+verdict's flicker. Slopes, unlike correlations, stay put when only a variance changes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from lagwise.arrays import Floats, Ints
+from lagwise.stats.change_points import change_p_value
+from lagwise.stats.local_slopes import echo_factor, local_residuals, local_slopes, orthonormal
+from lagwise.stats.windows import spread_sample
+from lagwise.studies.evolve.segments import Segments
+from lagwise.studies.evolve.terms import Shapes, Term, series_in
+
+_ROWS_PER_TERM, _FEWEST_TERMS, _MOST_TERMS = 6, 4, 24
+_MOST_VARYING = 4
+_STEADY_LEVEL, _OWN_LEVEL, _VARYING_LEVEL = 0.02, 0.01, 0.02
+_CELLS_TO_SCREEN = 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """One link through the segments.
+
+    Attributes:
+        slopes, weights: (segments, components) estimates, and 1 / their variance. A slope is
+            about a partial correlation.
+        signed: whether the first component is a plain slope between two numbers.
+        terms, rest, positions: for each row, the link's terms, what the other terms leave of the
+            effect, and the row's position.
+    """
+
+    slopes: Floats
+    weights: Floats
+    signed: bool
+    terms: Floats
+    rest: Floats
+    positions: Ints
+
+    @property
+    def p_value(self) -> float:
+        return float(change_p_value(self.slopes, self.weights))
+
+    def date(self, before: Floats, after: Floats, first: int, last: int) -> int:
+        """The position, from `first` to `last`, at which the slopes most likely switch."""
+        near = (self.positions >= first) & (self.positions < last)
+        old, new = (
+            ((self.rest[near] - self.terms[near] @ level.reshape(self.terms.shape[1], -1)) ** 2)
+            for level in (before, after)
+        )
+        regret = np.bincount(self.positions[near] - first, (old - new).sum(axis=1), last - first)
+        cost = np.cumsum(regret)[:-1]
+        best = np.flatnonzero(cost == cost.min()) if len(cost) else [-1]
+        return first + 1 + int(best[-1])
+
+
+@dataclass(frozen=True, eq=False)
+class EffectModel:
+    """Attributes:
+    steady: the terms that matter over the whole table. Choosing them does not bias a test
+        for change.
+    varying: further terms, chosen because they seem to change; a test must count the search.
+    fixed: steady terms for which the segments have no room. They keep one slope throughout.
+    """
+
+    shapes: Shapes
+    effect: int
+    steady: tuple[Term, ...]
+    varying: tuple[Term, ...] = ()
+    fixed: tuple[Term, ...] = ()
+
+    @classmethod
+    def choose(
+        cls, shapes: Shapes, effect: int, candidates: Sequence[Term], segments: Segments
+    ) -> EffectModel:
+        own = shapes.last_value(effect)
+        candidates = [*own, *(term for term in candidates if term not in own)]
+        rows = _rows(shapes, effect, own, segments, _CELLS_TO_SCREEN // len(candidates))
+        bounds = _bounds(segments, rows)
+        table = np.nan_to_num(shapes.matrix(candidates, rows, np.float32), copy=False)
+        response = shapes.response(effect, rows).astype(np.float32)
+        is_own = np.array([series_in(term) == {effect} for term in candidates])
+        levels = np.where(is_own, _OWN_LEVEL, _STEADY_LEVEL / len(candidates))
+        steady = _steady_terms(table, response, bounds, len(own), levels)
+        room = int(np.median(np.diff(bounds)) // _ROWS_PER_TERM)
+        room = max(room, _FEWEST_TERMS, len(own) + 2)
+        varying: list[int] = []
+        while len(varying) < _MOST_VARYING:
+            chosen = steady[:room] + varying
+            p_values = _screen(table, response, chosen, bounds, bool(shapes.lumpy[effect]))
+            p_values[steady + varying] = 1.0
+            if p_values.min() > _VARYING_LEVEL / len(candidates):
+                break
+            varying.append(int(p_values.argmin()))
+        groups = steady[:room], varying, steady[room:]
+        return cls(shapes, effect, *(tuple(candidates[k] for k in group) for group in groups))
+
+    def causes(self) -> set[int]:
+        return {k for term in (*self.steady, *self.varying) for k in series_in(term)} - {
+            self.effect
+        }
+
+    def track(self, terms: Sequence[Term], segments: Segments) -> Track | None:
+        """The slopes of `terms` in each segment, given the model's other terms there."""
+        others = [term for term in (*self.steady, *self.varying) if term not in terms]
+        everything = [*terms, *others, *self.fixed]
+        rows = _rows(self.shapes, self.effect, everything, segments)
+        bounds = _bounds(segments, rows)
+        matrix = self.shapes.matrix(everything, rows)
+        tested, nuisance, fixed = np.split(matrix, np.cumsum([len(terms), len(others)]), axis=1)
+        columns = np.hstack([fixed, tested, self.shapes.response(self.effect, rows)])
+        columns, freedom = local_residuals(columns, nuisance, bounds)
+        if np.count_nonzero(freedom) < 2:
+            return None
+        pooled = orthonormal(columns[:, : len(self.fixed)])
+        columns = columns[:, len(self.fixed) :]
+        columns -= pooled @ (pooled.T @ columns)
+        tested, rest = (
+            orthonormal(k) * np.sqrt(len(rows)) for k in np.hsplit(columns, [len(terms)])
+        )
+        if not tested.size or not rest.size:
+            return None
+        common = tested.T @ rest / len(rows)
+        # Turn the effect's columns so that their errors, and so the components, are uncorrelated.
+        errors = rest - tested @ common
+        turn = np.linalg.eigh(errors.T @ errors)[1]
+        rest, common, errors = rest @ turn, common @ turn, errors @ turn
+        lumpy = bool(self.shapes.lumpy[self.effect])
+        slopes, weights = local_slopes(tested, errors, bounds, freedom, lumpy)
+        weights /= echo_factor(tested, errors, bounds)
+        (cause, shape, _), *more = terms[0]
+        signed = not more and shape != 1 and self.shapes.numeric[[cause, self.effect]].all()
+        slopes, weights = (k.reshape(len(freedom), -1) for k in (slopes + common, weights))
+        return Track(slopes, weights, bool(signed), tested, rest, segments.positions[rows])
+
+
+def _rows(
+    shapes: Shapes, effect: int, terms: Sequence[Term], segments: Segments, most: int | None = None
+) -> Ints:
+    """The rows that have the effect and every one of `terms`, sorted by segment."""
+    rows = np.flatnonzero(~np.isnan(shapes.columns[effect][:, 0]))
+    for series, lag in {(series, lag) for term in terms for series, _, lag in term}:
+        rows = rows[shapes.timeline.complete(np.isnan(shapes.columns[series][:, 0]), rows, [lag])]
+    rows = rows[np.argsort(segments.of_row[rows], kind="stable")]
+    pieces = 4 * len(segments)
+    return rows if most is None else spread_sample(rows, max(most, 20 * pieces), pieces)
+
+
+def _bounds(segments: Segments, rows: Ints) -> Ints:
+    return np.searchsorted(segments.of_row[rows], np.arange(len(segments) + 1))
+
+
+def _steady_terms(
+    table: Floats, response: Floats, bounds: Ints, forced: int, levels: Floats
+) -> list[int]:
+    """Forward selection over all segments at once, after the first `forced` columns."""
+    both = local_residuals(np.hstack([table, response]), table[:, :0], bounds)[0]
+    table, errors = both[:, : table.shape[1]], both[:, table.shape[1] :]
+    rows, chosen = max(len(both), 1), []
+    while len(chosen) < _MOST_TERMS:
+        squares, noise = table**2, errors**2
+        sizes = squares.sum(axis=0)
+        variance = np.maximum(squares.T @ noise, np.outer(sizes, noise.sum(axis=0) / rows))
+        gains = ((table.T @ errors) ** 2 / (variance + 1e-6 * rows)).sum(axis=1)
+        gains[(sizes < 1e-4 * rows) | (special.chdtrc(errors.shape[1], gains) > levels)] = 0
+        if len(chosen) >= forced and not gains.any():
+            break
+        best = len(chosen) if len(chosen) < forced else int(gains.argmax())
+        chosen.append(best)
+        direction = table[:, best] / np.sqrt(sizes[best] + 1e-12)
+        both -= np.outer(direction, direction @ both)
+    return chosen
+
+
+def _screen(
+    table: Floats, response: Floats, chosen: list[int], bounds: Ints, lumpy: bool
+) -> Floats:
+    """Each column's p-value for a slope that changes, given the `chosen` ones."""
+    both, freedom = local_residuals(np.hstack([table, response]), table[:, chosen], bounds)
+    found = local_slopes(*np.hsplit(both, [table.shape[1]]), bounds, freedom, lumpy)
+    slopes, weights = (part.transpose(1, 0, 2) for part in found)
+    # Every stretch of segments is tried for every column, so many segments need small batches.
+    size = max(2_000_000 // (len(bounds) ** 2 * response.shape[1]), 1)
+    batches = (slice(start, start + size) for start in range(0, len(slopes), size))
+    return np.concatenate([change_p_value(slopes[batch], weights[batch]) for batch in batches])

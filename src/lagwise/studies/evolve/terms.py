@@ -1,0 +1,95 @@
+"""The terms in which a link can show: shapes of a lag, and products of two lags."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+
+import numpy as np
+
+from lagwise.arrays import Bools, Floats, Ints
+from lagwise.prepare import Prepared
+from lagwise.stats.windows import Timeline
+
+# (series, shape, lag)
+Factor = tuple[int, int, int]
+Term = tuple[Factor, ...]
+
+USUAL_LAGS = 6
+_FEW_VALUES = 5
+_MOST_STATES = 6
+_MOST_IN_PRODUCTS = 4
+_LUMP = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Shapes:
+    """Each series as a few centred columns, NaN at its gaps.
+
+    Attributes:
+        columns: for a number: itself, its size, and itself clipped. For states: indicators.
+        plain: how many of the leading columns stand for the series itself.
+        numeric: whether the series is a number, so that a slope on its first column has a sign.
+        lumpy: whether one value fills much of it.
+    """
+
+    columns: tuple[Floats, ...]
+    plain: Ints
+    numeric: Bools
+    lumpy: Bools
+    timeline: Timeline
+
+    @classmethod
+    def of(cls, data: Prepared) -> Shapes:
+        columns, plain, numeric, lumpy = [], [], [], []
+        for series in range(data.n_series):
+            raw = data.scaled[:, series]
+            values, counts = np.unique(raw[~np.isnan(raw)], return_counts=True)
+            lumpy.append(counts.max() >= _LUMP * counts.sum())
+            states = data.categorical[series] or 2 < len(values) <= _FEW_VALUES
+            if states:
+                shown = values[np.argsort(-counts, kind="stable")[1:_MOST_STATES]]
+                shapes = np.where(np.isnan(raw)[:, None], np.nan, raw[:, None] == shown)
+            elif len(values) <= 2:
+                shapes = raw[:, None].copy()
+            else:
+                x = raw if lumpy[-1] else data.stationary[:, series]
+                shapes = np.column_stack([x, np.abs(x), np.clip(x, -1, 1)])
+            shapes -= np.nansum(shapes, axis=0) / np.maximum((~np.isnan(shapes)).sum(axis=0), 1)
+            columns.append(shapes)
+            plain.append(shapes.shape[1] if states else 1)
+            numeric.append(not states)
+        return cls(
+            tuple(columns), np.array(plain), np.array(numeric), np.array(lumpy), data.timeline
+        )
+
+    def response(self, series: int, rows: Ints) -> Floats:
+        return self.columns[series][rows, : self.plain[series]]
+
+    def last_value(self, series: int) -> list[Term]:
+        return [((series, shape, 1),) for shape in range(self.plain[series])]
+
+    def single(self, series: int, lags: Sequence[int]) -> list[Term]:
+        shapes = range(self.columns[series].shape[1])
+        return [((series, shape, lag),) for lag in lags for shape in shapes]
+
+    def products(self, lags: Mapping[int, Sequence[int]]) -> list[Term]:
+        """Products of two of the first few series in `lags`, each at its lags."""
+        factors = [
+            [(series, shape, lag) for lag in lags[series] for shape in range(self.plain[series])]
+            for series in list(lags)[:_MOST_IN_PRODUCTS]
+        ]
+        return [term for one, other in combinations(factors, 2) for term in product(one, other)]
+
+    def matrix(self, terms: Sequence[Term], rows: Ints, dtype: type = float) -> Floats:
+        """(rows, terms), NaN where a factor is a gap or lies before the row's run."""
+        matrix: Floats = np.ones((len(terms), len(rows)), dtype=dtype)
+        for column, term in zip(matrix, terms, strict=True):
+            for series, shape, lag in term:
+                column *= self.timeline.window(self.columns[series][:, shape], rows, [lag])[:, 0]
+        return matrix.T
+
+
+def series_in(term: Term) -> set[int]:
+    return {series for series, _, _ in term}
