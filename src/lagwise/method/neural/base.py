@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,9 +20,8 @@ from lagwise.method.neural.path import Schedule
 from lagwise.method.neural.reach import choose_lags
 from lagwise.method.neural.screen import Screen
 from lagwise.method.neural.trainer import Recipe
+from lagwise.method.neural.verdict import Rule, Threshold
 from lagwise.method.settings import require_range
-
-Threshold = Literal["held-out", "otsu", "midpoint", "nonzero"]
 
 _WIDEST_UNSCREENED, _KEPT = 64, 20
 _HEADS_PER_BLOCK = 32
@@ -42,22 +41,26 @@ class NeuralMethod(Method):
         threshold: the verdict. "held-out" keeps the links that hold on unseen rows, with false
             discoveries controlled. "otsu" also drops those in the lighter of two classes of
             weights. "midpoint" and "nonzero" are the papers' rules, and find links in noise.
+        floor: under the first two rules, drop a link whose score is below this share of the
+            score of the effect's heaviest cause. Such links mostly make up for the model's faults.
         screen: how many series each effect may read, chosen by a quick screen. By default all,
             or 20 in a table of more than 64.
     """
 
     uses_jax: ClassVar[bool] = True
 
-    steps: int = 560
+    steps: int = 540
     batch: int = 256
     learning_rate: float = 0.02
     threshold: Threshold = "held-out"
+    floor: float = 0.1
     screen: int | None = None
 
     def check(self) -> None:
         require_range(self, "steps", least=1, most=10_000_000)
         require_range(self, "batch", least=1, most=65_536)
         require_range(self, "learning_rate", least=1e-9)
+        require_range(self, "floor", least=0, most=1)
         require_range(self, "screen", least=2)
 
     @abstractmethod
@@ -97,7 +100,7 @@ class NeuralMethod(Method):
         return fit_heads(task, shared, effects)
 
     def decide(self, task: Task, shared: Problem, blocks: Sequence[Block]) -> Evidence:
-        return evidence_of(task, shared, blocks, self.threshold)
+        return evidence_of(task, shared, blocks, Rule(self.threshold, self.floor))
 
     def model(self, fitted: Fitted) -> NeuralModel:
         return NeuralModel(self.recipe(int(fitted.arrays["lags"])).network, fitted)
@@ -114,7 +117,7 @@ class SparseMethod(NeuralMethod):
     """
 
     # The default path, in units of the noise in one lag's gradient.
-    path: ClassVar[tuple[float, ...]] = (0.3, 0.6, 1.2, 2.0, 3.0, 4.0)
+    path: ClassVar[tuple[float, ...]] = (0.6, 1.3, 2.1, 3.0, 4.2, 6.0)
 
     penalty_weight: float | tuple[float, ...] | None = None
     ridge: float = 0.02

@@ -15,7 +15,7 @@ from lagwise.method.neural.confirm import confirm
 from lagwise.method.neural.delays import lag_profiles
 from lagwise.method.neural.encoding import Encoding
 from lagwise.method.neural.heads import Heads
-from lagwise.method.neural.path import Path, Schedule, follow
+from lagwise.method.neural.path import Path, Schedule, best_stages, follow
 from lagwise.method.neural.screen import Screen
 from lagwise.method.neural.trainer import Recipe, Trainer
 from lagwise.progress import track
@@ -25,6 +25,7 @@ from lagwise.stats.windows import spread_sample
 _STRETCHES = 10
 _MOST_HELD_OUT, _PROFILED_ROWS = 10_000, 256
 _WORSE_THAN_THE_MEAN = 2.0
+_WORTH_A_PROFILE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,7 @@ class Problem:
 
 def fit_heads(task: Task, problem: Problem, effects: Ints) -> Block:
     """Arrays whose first axis is the heads, except for the training curves."""
-    owner, n_series, judged = problem.encoding.owner, task.data.n_series, problem.whole.judged
+    owner, n_series = problem.encoding.owner, task.data.n_series
     columns = np.flatnonzero(np.isin(owner, effects))
     _require_room(problem, len(columns))
     keep = problem.kept if problem.screened else None
@@ -76,47 +77,50 @@ def fit_heads(task: Task, problem: Problem, effects: Ints) -> Block:
         final = _train(task, problem, heads, schedule, problem.rows, problem.rows[:0], advance)
     _require_convergence(final)
 
-    checks = []
-    for fold, unseen in zip(folds, halves[::-1], strict=True):
-        weights = np.linalg.norm(heads.weights(fold.heads[judged], n_series), axis=1)
-        rows = spread_sample(unseen, _MOST_HELD_OUT)
-        checks.append(confirm(heads, fold.heads[judged], weights, rows))
-    log_p, correlation = np.array(checks).swapaxes(0, 1)
-    # Simes' rule for two tests.
-    log_p = np.minimum(log_p.min(axis=0) + np.log(2), log_p.max(axis=0))
-
-    by_lag = np.stack([heads.weights(stage, n_series) for stage in final.heads], axis=1)
-    weights = np.linalg.norm(by_lag, axis=2)
-    log_p[weights[:, judged] == 0] = 0.0
-    heaviest = weights[:, -1] >= np.sort(weights[:, -1], axis=1)[:, -min(n_series, 1)][:, None]
-    wanted = (log_p <= np.log(task.alpha)) | (heaviest & (weights[:, judged] > 0))
+    log_p, correlation = _confirm_both_ways(heads, folds, halves, n_series)
+    errors = np.mean([fold.errors for fold in folds], axis=0)
+    stages = best_stages(errors)
+    chosen = final.at(stages)
+    by_lag = heads.weights(chosen, n_series)
+    weight = np.linalg.norm(by_lag, axis=1)
+    log_p[weight == 0] = 0.0
+    heavy = weight > _WORTH_A_PROFILE * weight.max(axis=1, keepdims=True)
     rows = spread_sample(problem.rows, _PROFILED_ROWS, pieces=_PROFILED_ROWS)
-    moves, signs = lag_profiles(heads, final.heads[judged], wanted, rows)
+    moves, signs = lag_profiles(heads, chosen, heavy | (log_p <= np.log(task.alpha)), rows)
 
-    errors = np.mean([fold.errors for fold in folds], axis=0).T
-    best = errors.argmin(axis=1)
     closeness = np.zeros((len(columns), n_series))
     np.maximum.at(closeness, (slice(None), owner), merit)
+    along = [np.linalg.norm(heads.weights(stage, n_series), axis=1) for stage in final.heads]
     return {
         "column": columns,
         "reads": reads,
-        "merit": closeness,
-        "weights": weights.astype(np.float32),
-        "last_lag": np.max((by_lag[:, judged] > 0) * np.arange(1, by_lag.shape[2] + 1)[:, None], 1),
+        "merit": closeness.astype(np.float32),
+        "weights": np.stack(along, axis=1).astype(np.float32),
+        "stage": stages,
+        "held_out_error": errors.T,
+        "last_lag": np.max((by_lag > 0) * np.arange(1, by_lag.shape[1] + 1)[:, None], axis=1),
         "log_p": log_p,
-        "correlation": correlation.sum(axis=0) / np.maximum(np.count_nonzero(correlation, 0), 1),
+        "correlation": correlation,
         "moves": moves.astype(np.float32),
         "sign": signs,
-        "held_out_error": errors,
-        **{
-            f"head.{name}": np.array([final.heads[k][name][head] for head, k in enumerate(best)])
-            for name in final.heads[0]
-        },
-        **{
-            f"curve.{name}": np.array([[c[name] for c in final.curves]]) for name in final.curves[0]
-        },
         "rounds": np.array([rounds]),
+        **{f"head.{name}": values for name, values in chosen.items()},
+        **{f"curve.{k}": np.array([[point[k] for point in final.curves]]) for k in final.curves[0]},
     }
+
+
+def _confirm_both_ways(
+    heads: Heads, folds: list[Path], halves: list[Ints], n_series: int
+) -> tuple[Floats, Floats]:
+    """Test each half's model on the other half, at the penalty that suits the other's model."""
+    tests = []
+    for fold, other, unseen in zip(folds, folds[::-1], halves[::-1], strict=True):
+        parameters = fold.at(best_stages(other.errors))
+        weight = np.linalg.norm(heads.weights(parameters, n_series), axis=1)
+        tests.append(confirm(heads, parameters, weight, spread_sample(unseen, _MOST_HELD_OUT)))
+    log_p, correlation = np.array(tests).swapaxes(0, 1)
+    simes = np.minimum(log_p.min(axis=0) + np.log(2), log_p.max(axis=0))
+    return simes, correlation.sum(axis=0) / np.maximum(np.count_nonzero(correlation, axis=0), 1)
 
 
 def _halves(rows: Ints) -> list[Ints]:

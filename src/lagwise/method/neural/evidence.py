@@ -12,29 +12,25 @@ from lagwise.method.base import Block, Evidence, Table, Task
 from lagwise.method.neural.block import Problem
 from lagwise.method.neural.model import recent_rows
 from lagwise.method.neural.trainer import ROUND
-from lagwise.stats.fdr import benjamini_hochberg
+from lagwise.method.neural.verdict import Rule
 
 _MOST_PATH_ROWS = 200_000
 # A lag is listed if it moves the forecast by this share of what the main lag does.
 _ALSO_ACTS = 0.4
-_RULE_NOTES = {
-    "held-out": "A link was kept if it also improved forecasts of rows that training had not seen.",
-    "otsu": "A link was kept if its weight is in the heavier of two classes, and it also improved "
-    "forecasts of rows that training had not seen. Links far weaker than the rest are left out.",
-    "midpoint": "The midpoint rule controls no error: it finds links even in pure noise.",
-    "nonzero": "Every weight that is not zero counts as a link. That controls no error.",
-}
+_FADING = 0.2
 
 
-def evidence_of(task: Task, problem: Problem, blocks: Sequence[Block], threshold: str) -> Evidence:
+def evidence_of(task: Task, problem: Problem, blocks: Sequence[Block], rule: Rule) -> Evidence:
     heads = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
     effect = problem.encoding.owner[heads["column"]]
-    n_series, judged = task.data.n_series, problem.whole.judged
+    n_series = task.data.n_series
     fitted = np.zeros(task.examined.shape, dtype=bool)
     fitted[:, task.effects] = True
 
     # A categorical effect has a head for each category. The surest one speaks for each cause.
-    scores = path_score(heads["weights"]) + 1e-9 * heads["merit"] / (1 + heads["merit"])
+    scores = path_score(heads["weights"], heads["held_out_error"]) + 1e-9 * heads["merit"] / (
+        1 + heads["merit"]
+    )
     speaker = np.zeros((n_series, n_series), dtype=int)
     for series in task.effects:
         own = np.flatnonzero(effect == series)
@@ -48,8 +44,9 @@ def evidence_of(task: Task, problem: Problem, blocks: Sequence[Block], threshold
     score, weights, moves = matrix(scores), matrix(heads["weights"]), matrix(heads["moves"])
     charge = np.bincount(effect, minlength=n_series).clip(1)
     chance = np.minimum(np.exp(matrix(heads["log_p"])) * charge, 1.0)
+    last_lag = matrix(heads["last_lag"])
     own_past = fitted & np.eye(n_series, dtype=bool)
-    selected = _verdict(threshold, task, own_past, score, weights[..., judged], chance)
+    selected, verdict_notes = rule.apply(task, score, last_lag > 0, chance)
     strength = np.where(fitted, matrix(heads["correlation"]).clip(0), np.nan)
     moved = moves.max(axis=2)
     cause, to, lag = np.nonzero((moves > _ALSO_ACTS * moved[..., None]) & selected[..., None])
@@ -67,10 +64,9 @@ def evidence_of(task: Task, problem: Problem, blocks: Sequence[Block], threshold
     }
     if problem.recipe.penalised:
         tables["penalty_path"] = _path_table(task, problem, weights, score)
-        tables["held_out_errors"] = _error_table(problem, effect, heads["held_out_error"])
+        tables["held_out_errors"] = _error_table(problem, effect, heads)
     if problem.recipe.penalised and heads["head.input"].shape[2] == problem.lags:
-        last = matrix(heads["last_lag"])
-        tables["longest_lags"] = _cells(selected & task.examined, lag=last)
+        tables["longest_lags"] = _cells(selected & task.examined, lag=last_lag)
     return Evidence(
         score=score,
         max_lag=problem.lags,
@@ -95,42 +91,19 @@ def evidence_of(task: Task, problem: Problem, blocks: Sequence[Block], threshold
             **{f"encoding.{name}": values for name, values in asdict(problem.encoding).items()},
             **recent_rows(task.data, problem.lags),
         },
-        notes=[*problem.notes, _RULE_NOTES[threshold], *_notes(problem, heads["rounds"])],
+        notes=[*problem.notes, *verdict_notes, *_notes(problem, heads["rounds"])],
     )
 
 
-def path_score(weights: Floats) -> Floats:
-    """(heads, stages, series) norms as one score. The weakest penalties only break ties."""
-    stages = weights.shape[1]
-    shares = np.where(np.arange(stages) >= stages // 3, 1.0, 1e-3)
+def path_score(weights: Floats, errors: Floats) -> Floats:
+    """(heads, stages, series) norms as one score, given the (heads, stages) held-out errors.
+
+    It is their mean from the stage that forecasts best onwards. Weaker penalties fit noise, so
+    they count for less and less, and only order the series that the rest have dropped.
+    """
+    best = np.log(errors + 1e-6).mean(axis=0).argmin()
+    shares = _FADING ** np.maximum(best - np.arange(weights.shape[1]), 0)
     return np.asarray(np.einsum("hks,k->hs", weights, shares / shares.sum()))
-
-
-def _verdict(
-    threshold: str, task: Task, own_past: Bools, score: Floats, weight: Floats, chance: Floats
-) -> Bools:
-    family = task.examined | own_past
-    if threshold == "nonzero":
-        return family & (weight > 0)
-    if threshold == "midpoint":
-        return family & (score > (score[family].max() + score[family].min()) / 2)
-    selected = np.zeros_like(family)
-    # Every examined pair counts, also those that the screen or the penalty removed.
-    for tests in (task.examined, own_past):
-        selected[tests] = benjamini_hochberg(chance[tests]) <= task.alpha
-    if threshold == "otsu":
-        roots = np.sqrt(score)
-        selected &= own_past | (roots > otsu_cut(np.append(roots[task.examined], 0.0)))
-    return selected
-
-
-def otsu_cut(values: Floats) -> float:
-    """The split into two classes that maximises n0 · n1 · (mean0 - mean1)²."""
-    ordered = np.sort(values)
-    below = np.arange(1, len(ordered))
-    above, sums = len(ordered) - below, np.cumsum(ordered)[:-1]
-    best = np.argmax(below * above * (sums / below - (ordered.sum() - sums) / above) ** 2)
-    return float(ordered[best : best + 2].mean())
 
 
 def _cells(mask: Bools, **matrices: Array) -> Table:
@@ -150,13 +123,14 @@ def _path_table(task: Task, problem: Problem, weights: Floats, score: Floats) ->
     }
 
 
-def _error_table(problem: Problem, effect: Ints, errors: Floats) -> Table:
+def _error_table(problem: Problem, effect: Ints, heads: Block) -> Table:
+    errors = heads["held_out_error"]
     stages = errors.shape[1]
     return {
         "effect": np.repeat(effect, stages),
         "penalty": np.tile(problem.whole.penalties, len(effect)),
         "error": errors.ravel(),
-        "forecasts": (np.arange(stages) == errors.argmin(axis=1)[:, None]).ravel(),
+        "chosen": (np.arange(stages) == heads["stage"][:, None]).ravel(),
     }
 
 

@@ -5,12 +5,13 @@ from typing import ClassVar, Literal
 
 from lagwise.errors import SettingError
 from lagwise.limits import MAX_LAG
-from lagwise.method.neural.base import NeuralMethod, SparseMethod, Threshold
+from lagwise.method.neural.base import NeuralMethod, SparseMethod
 from lagwise.method.neural.networks import GRU, LSTM, MLP, Convolution, Linear
 from lagwise.method.neural.objectives import Adversarial, Prediction, Variational
 from lagwise.method.neural.path import Schedule
 from lagwise.method.neural.penalties import Penalty
 from lagwise.method.neural.trainer import Recipe
+from lagwise.method.neural.verdict import Threshold
 from lagwise.method.settings import require_range
 
 _MOST_UNITS, _MOST_LAYERS = 2048, 8
@@ -64,7 +65,22 @@ class CMLP(_LagPenalised):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CLSTM(SparseMethod):
+class _Recurrent(SparseMethod):
+    path: ClassVar[tuple[float, ...]] = (0.4, 1.2, 2.1, 3.0, 4.2, 6.0)
+    reads_lags: ClassVar[bool] = False
+
+    steps: int = 900
+    learning_rate: float = 0.05
+    ridge: float = 0.005
+    hidden: int = 12
+
+    def check(self) -> None:
+        super().check()
+        require_range(self, "hidden", least=1, most=_MOST_UNITS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CLSTM(_Recurrent):
     """One LSTM for each effect, sparse in its inputs (Tank et al., 2022).
 
     Attributes:
@@ -72,15 +88,11 @@ class CLSTM(SparseMethod):
         context: the rows in a training window. By default twice the lags.
     """
 
-    reads_lags: ClassVar[bool] = False
-
     batch: int = 32
-    hidden: int = 12
     context: int | None = None
 
     def check(self) -> None:
         super().check()
-        require_range(self, "hidden", least=1, most=_MOST_UNITS)
         require_range(self, "context", least=1, most=2 * MAX_LAG)
 
     def window(self, lags: int) -> int:
@@ -117,7 +129,7 @@ class CRVAE(CLSTM):
 
 
 @dataclass(frozen=True, kw_only=True)
-class GCGAN(SparseMethod):
+class GCGAN(_Recurrent):
     """Sparse LSTM forecasters, trained against one convolutional discriminator (Wu, 2025).
 
     Attributes:
@@ -134,12 +146,9 @@ class GCGAN(SparseMethod):
     """
 
     separable: ClassVar[bool] = False
-    reads_lags: ClassVar[bool] = False
 
-    steps: int = 840
     batch: int = 128
     threshold: Threshold = "otsu"
-    hidden: int = 12
     horizon: int = 1
     adversary: float = 0.1
     discriminator_steps: int = 1
@@ -152,7 +161,7 @@ class GCGAN(SparseMethod):
 
     def check(self) -> None:
         super().check()
-        require_range(self, "hidden", "filters", least=1, most=_MOST_UNITS)
+        require_range(self, "filters", least=1, most=_MOST_UNITS)
         require_range(self, "horizon", "discriminator_steps", least=1, most=100)
         require_range(self, "adversary", "discriminator_rate", least=0)
         require_range(self, "patience", least=1)
@@ -186,6 +195,7 @@ class TCDF(NeuralMethod):
         layers: of convolutions. Their kernel is the smallest that reaches the longest lag.
     """
 
+    batch: int = 128
     learning_rate: float = 0.01
     layers: int = 1
 

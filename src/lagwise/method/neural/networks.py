@@ -91,11 +91,12 @@ def _sigmoid(x: Array) -> Array:
 def recurrent_initial(
     rng: np.random.Generator, gates: int, hidden: int, columns: int, outputs: int
 ) -> Initial:
+    """Weights large enough to leave the linear range, where a bent link gives no gradient."""
     return {
-        "input": uniform(rng, max(hidden, columns), gates * hidden, 1, columns),
+        "input": 2 * uniform(rng, max(hidden, columns), gates * hidden, 1, columns),
         "recurrent": uniform(rng, hidden, gates * hidden, hidden),
         "bias": np.zeros((gates * hidden, 1)),
-        "output": uniform(rng, hidden, outputs, hidden),
+        "output": 2 * uniform(rng, hidden, outputs, hidden),
         "bias_output": np.zeros((outputs, 1)),
     }
 
@@ -175,10 +176,10 @@ class Convolution(Network):
     def initial(self, rng: np.random.Generator, lags: int, columns: int) -> Initial:
         return {
             "input": np.ones((1, 1, columns)),
-            "filters": rng.normal(0, 0.1, (self.layers, self.kernel, columns)),
+            "filters": rng.normal(0, 0.1, (self.layers, columns, self.kernel)),
             "bias_filters": np.zeros((self.layers, columns)),
-            "slopes": np.full(self.layers, 0.25),
-            "output": uniform(rng, columns, columns),
+            "slopes": np.full((self.layers, columns), 0.25),
+            "output": uniform(rng, columns, 1, columns),
             "bias_output": np.zeros((1, 1)),
         }
 
@@ -187,14 +188,16 @@ class Convolution(Network):
         return np.asarray(shares / shares.sum(axis=-1, keepdims=True))
 
     def forward(self, parameters: Parameters, past: Array) -> Array:
-        windows, lags, columns = past.shape
-        signal = jnp.pad(past, ((0, 0), (0, self.kernel**self.layers - lags), (0, 0)))
-        signal = signal * jax.nn.softmax(parameters["input"][0, 0])
+        _, lags, columns = past.shape
+        attention = jax.nn.softmax(parameters["input"][0, 0])
+        signal = past.transpose(2, 1, 0)
         for layer in range(self.layers):
             # Only every kernel-th position feeds the next layer, so only those are computed.
-            taps = signal.reshape(windows, -1, self.kernel, columns)
-            mixed = (taps * parameters["filters"][layer]).sum(axis=2)
-            mixed += parameters["bias_filters"][layer]
-            mixed += taps[:, :, 0] if layer else 0.0
-            signal = jnp.where(mixed > 0, mixed, parameters["slopes"][layer] * mixed)
-        return signal[:, 0] @ parameters["output"] + parameters["bias_output"]
+            filters = parameters["filters"][layer] * (1.0 if layer else attention[:, None])
+            bands = jnp.eye(-(-lags // self.kernel))[None, :, :, None] * filters[:, None, None]
+            mixed = bands.reshape(columns, bands.shape[1], -1)[..., :lags] @ signal
+            mixed += parameters["bias_filters"][layer][:, None, None]
+            mixed += signal[:, :: self.kernel] if layer else 0.0
+            signal = jnp.where(mixed > 0, mixed, parameters["slopes"][layer][:, None, None] * mixed)
+            lags = signal.shape[1]
+        return parameters["output"] @ signal[:, 0] + parameters["bias_output"]

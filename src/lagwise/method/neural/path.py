@@ -14,7 +14,8 @@ from lagwise.stats.windows import spread_sample
 
 _WATCHED_ROWS = 1024
 _LAST_RATE = 0.25
-_LEAST_GAIN = 0.999
+_FIRST_SHARES = 4
+_LEAST_GAIN, _AS_GOOD = 0.999, 1.002
 
 
 @dataclass(frozen=True)
@@ -36,15 +37,10 @@ class Schedule:
     def spread(
         cls, penalties: Sequence[float], steps: int, rate: float, ridge: float = 0.0
     ) -> Schedule:
-        """The first stage starts from nothing, so it gets a double share of the steps."""
-        share = max(round(steps / ROUND / (len(penalties) + 1)), 1)
+        """The first stage starts from nothing, so it gets several shares of the steps."""
+        share = max(round(steps / ROUND / (len(penalties) + _FIRST_SHARES - 1)), 1)
         first = max(-(-steps // ROUND) - share * (len(penalties) - 1), 1)
         return cls(tuple(penalties), (first, *[share] * (len(penalties) - 1)), rate, ridge)
-
-    @property
-    def judged(self) -> int:
-        """The stage whose links are put to the test."""
-        return len(self.penalties) // 2
 
 
 @dataclass(eq=False)
@@ -55,6 +51,19 @@ class Path:
     errors: list[Floats] = field(default_factory=list)
     rounds: list[int] = field(default_factory=list)
     curves: list[dict[str, float]] = field(default_factory=list)
+
+    def at(self, stages: Ints) -> Initial:
+        """The parameters, with each head taken from its own stage."""
+        return {
+            name: np.array([self.heads[stage][name][head] for head, stage in enumerate(stages)])
+            for name in self.heads[0]
+        }
+
+
+def best_stages(errors: Floats | list[Floats]) -> Ints:
+    """For each head, the last of the (stages, heads) `errors` that is as good as the least."""
+    good = np.asarray(errors) <= np.min(errors, axis=0) * _AS_GOOD
+    return np.asarray(len(good) - 1 - good[::-1].argmax(axis=0))
 
 
 def follow(
@@ -80,6 +89,8 @@ def follow(
         path.heads.append(trainer.heads)
         path.errors.append(mean_errors(trainer, watched, lags))
         path.rounds.append(done + 1)
+        if trainer.recipe.relative:
+            trainer.favour_heavy_inputs()
     return path
 
 

@@ -29,6 +29,7 @@ ROUND = 20
 _MOMENTUM, _SCALE_MEMORY, _ERROR_MEMORY = 0.9, 0.99, 0.9
 # A head that forecasts perfectly still needs a penalty, to shed the inputs that it can spare.
 _LEAST_ERROR = 0.05
+_LEAST_SHARE = 0.25
 # On z-scores, guessing the mean has an error of 1.
 _HOPELESS_ERROR = 1e4
 _WINDOWS_PER_CALL = 256
@@ -56,6 +57,10 @@ class Recipe:
     @property
     def penalised(self) -> bool:
         return self.penalty.name != "none"
+
+    def unit(self, error: Any) -> Any:
+        """What each head's penalty and ridge are multiplied by, given its mean squared error."""
+        return (error + _LEAST_ERROR**2) ** (0.5 if self.relative else 0)
 
 
 class State(NamedTuple):
@@ -95,19 +100,24 @@ class Trainer:
         scale = zeros[0] | pooled, zeros[1]
         state = State(weights, rival, zeros, scale, np.ones(len(heads)), 0.0)
         self.state = jax.device_put(jax.tree.map(np.float32, state), samples.device)
+        self.shares = np.ones(self.arrays.kin.shape[:2], dtype=np.float32)
 
     @property
     def heads(self) -> Initial:
         """The heads' parameters, each with a first axis of heads."""
         return {name: np.asarray(values) for name, values in self.state.weights[0].items()}
 
+    def favour_heavy_inputs(self) -> None:
+        """From now on, penalise a series less if its weights are above the head's average."""
+        squares = np.sum(self.heads["input"] ** 2, axis=(1, 2))
+        norms = np.sqrt(np.matvec(np.asarray(self.arrays.kin), squares)) + 1e-12
+        self.shares = np.clip(norms.mean(axis=1, keepdims=True) / norms, _LEAST_SHARE, 1.0)
+
     def sparsity(self) -> float:
         """What the penalty's weight is multiplied by in the loss of all heads."""
-        kin, error = np.asarray(self.arrays.kin), np.asarray(self.state.error)
-        values = np.array(list(map(self.recipe.penalty.value, self.heads["input"], kin)))
-        return float(
-            np.sum(values * (np.sqrt(error + _LEAST_ERROR**2) if self.recipe.relative else 1))
-        )
+        weights = self.heads["input"] * self.shares[:, None, None]
+        values = list(map(self.recipe.penalty.value, weights, np.asarray(self.arrays.kin)))
+        return float(np.asarray(values) @ self.recipe.unit(np.asarray(self.state.error)))
 
     def round(self, rate: float, penalty: float = 0.0) -> dict[str, float]:
         """Take `ROUND` steps, and return the mean of each training curve over them."""
@@ -117,7 +127,7 @@ class Trainer:
             self.samples.around(rows, recipe.network.offsets(self.window)),
             self.rng.standard_normal((*rows.shape, recipe.objective.noise_size), np.float32),
         )
-        sizes = np.float32(rate), np.float32(penalty), self.ridge
+        sizes = np.float32(rate), np.float32(penalty) * self.shares, self.ridge
         self.state, curves = _round(recipe, self.state, self.arrays, batches, *sizes)
         means = {name: float(np.asarray(values).mean()) for name, values in curves.items()}
         finite = np.isfinite([*means.values(), self.heads["input"].sum()]).all()
@@ -140,14 +150,14 @@ def _round(
     ridge: Array,
 ) -> tuple[State, dict[str, Array]]:
     def step(state: State, batch: Batch) -> tuple[State, dict[str, Array]]:
-        spread = jnp.sqrt(state.error + _LEAST_ERROR**2)
-        unit = spread if recipe.relative else jnp.ones_like(spread)
+        unit = recipe.unit(state.error)
         slopes, (errors, outcome) = jax.grad(partial(_loss, recipe), has_aux=True)(
             state.weights, state.rival, arrays, batch, ridge * unit
         )
         state, sizes = _descend(recipe, state, slopes, rate)
         heads, common = state.weights
-        shrunk = jax.vmap(recipe.penalty.step)(heads["input"], sizes * penalty * unit, arrays.kin)
+        cuts = (sizes * unit)[:, None] * penalty
+        shrunk = jax.vmap(recipe.penalty.step)(heads["input"], cuts, arrays.kin)
         state = state._replace(
             weights=(heads | {"input": shrunk}, common),
             rival=outcome.rival,
