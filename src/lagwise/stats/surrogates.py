@@ -5,7 +5,7 @@ Circular shifts will not do: there are only about as many as rows, and neighbour
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,28 +22,41 @@ _BURST_ROWS, _CLEAR_BURSTS = 4, 2.5
 
 @dataclass(frozen=True, eq=False)
 class Shuffler:
-    """Draws orders of rows by permuting blocks of `length` among the `movable` rows."""
+    """Draws orders of rows by permuting blocks of `length` among the `movable` rows.
+
+    The blocks start at a random row, unless they must stay `in_phase`.
+    """
 
     n_rows: int
     movable: Ints
     length: int
-    whole_trials: bool = False
+    in_phase: bool = False
 
     @classmethod
-    def of(cls, values: Floats, timeline: Timeline, length: int | None = None) -> Shuffler:
-        """For a cause with these (rows, columns) values.
+    def of(
+        cls,
+        values: Floats,
+        timeline: Timeline,
+        length: int | None = None,
+        seasons: Sequence[float] = (),
+    ) -> Shuffler:
+        """For a cause with these (rows, columns) values, and `seasons` (cycles per row) left in.
 
-        Its gaps stay where they are, so every surrogate meets the effect on as many rows. Many
-        trials of one length are swapped whole, which also keeps what is locked to their start.
+        Its gaps stay where they are, so every surrogate meets the effect on as many rows. But
+        many trials of one length are swapped whole, and so are whole seasons, which keeps what
+        is locked to their start.
         """
-        runs = np.diff(timeline.bounds)
-        if length is None and len(runs) >= _LEAST_TRIALS and runs.min() == runs.max():
-            return cls(len(values), np.arange(len(values)), int(runs[0]), whole_trials=True)
+        n_rows, runs = len(values), np.diff(timeline.bounds)
         movable = np.flatnonzero(~np.isnan(values[:, 0]))
         if length is None:
+            if len(runs) >= _LEAST_TRIALS and runs.min() == runs.max():
+                return cls(n_rows, np.arange(n_rows), int(runs[0]), in_phase=True)
             wanted = max(_SHORTEST_BLOCK, int(len(movable) ** 0.5), 4 * _memory(values[movable]))
             length = min(wanted, len(movable) // _LEAST_BLOCKS)
-        return cls(len(values), movable, max(min(length, len(movable) // 2), 1))
+            unbroken = len(runs) == 1 and len(movable) >= 0.95 * n_rows
+            if unbroken and (whole := _whole_seasons(seasons, length, n_rows)):
+                return cls(n_rows, np.arange(n_rows % whole, n_rows), whole, in_phase=True)
+        return cls(n_rows, movable, max(min(length, len(movable) // 2), 1))
 
     def identity(self) -> Ints:
         return np.arange(self.n_rows)[None]
@@ -54,9 +67,8 @@ class Shuffler:
         blocks = np.tile(np.arange(0, size, self.length), (count, 1))
         picked = (rng.permuted(blocks, axis=1)[:, :, None] + np.arange(self.length)).ravel()
         picked = (picked[picked < size] if size % self.length else picked).reshape(count, size)
-        if self.whole_trials:
-            return picked
-        picked += rng.integers(size, size=(count, 1))
+        if not self.in_phase:
+            picked += rng.integers(size, size=(count, 1))
         picked = np.tile(self.movable, 2).take(picked)
         if size == self.n_rows:
             return picked
@@ -143,3 +155,12 @@ def _memory(values: Floats) -> int:
     while lag < len(values) and ((centred[lag:] * centred[:-lag]).sum(axis=0) / power).max() > 0.2:
         lag *= 2
     return lag
+
+
+def _whole_seasons(seasons: Sequence[float], least: int, n_rows: int) -> int | None:
+    """The shortest block that holds whole cycles of as many `seasons` as any block can."""
+    lengths = np.arange(max(least, 1), min(n_rows // _LEAST_TRIALS, 10_000) + 1)
+    cycles = np.outer(lengths, seasons)
+    # A block moves a third of the rows on average, and must not slip far in phase on the way.
+    kept = (np.abs(cycles - np.rint(cycles)) * (n_rows / lengths)[:, None] < 0.25).sum(axis=1)
+    return int(lengths[kept.argmax()]) if kept.any() else None

@@ -32,7 +32,6 @@ class Recipe:
     dtw: bool
     penalty: float | None
     bins: sym.Bins | None
-    block: int | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +42,11 @@ class Path:
     cause: Floats
     effect: Floats
     sign: float
+
+    @property
+    def known(self) -> Bools:
+        """Where the delay points to a reading of the cause, and not into a gap."""
+        return self.cause != 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,20 +64,26 @@ class AlignedPair(Pair):
 
     Args:
         forms: (segments, columns) z-scores of the cause, all with the same gaps.
-        reach: the longest delay, in segments.
+        span: the longest delay, in the original rows.
     """
 
     width = 2
 
     def __init__(
-        self, forms: Sequence[Floats], effect: Effect, segments: Segments, reach: int, how: Recipe
+        self,
+        forms: Sequence[Floats],
+        effect: Effect,
+        shuffler: Shuffler,
+        segments: Segments,
+        span: int,
+        how: Recipe,
     ) -> None:
-        self.effect, self.segments, self.reach, self.how = effect, segments, reach, how
-        self.shuffler = Shuffler.of(np.hstack(forms), segments.timeline, how.block)
+        self.effect, self.shuffler, self.segments, self.how = effect, shuffler, segments, how
+        self.span, self.reach = max(span, segments.size), -(-span // segments.size)
         self.forms = [np.nan_to_num(form.T).astype(np.float32, order="C") for form in forms]
         self.width *= len(self.forms[0])
         conditioned = how.bins is not None and not effect.idle_state
-        self.rows = rows = effect.rows(reach, conditioned)
+        self.rows = rows = effect.rows(self.reach, conditioned)
         self.state = effect.state[rows] if conditioned else np.zeros(len(rows), dtype=int)
         self.errors = sym.z_scores(effect.errors[rows]).T.astype(np.float32, order="C")
         # A quickly changing delay, a slowly changing one, and a fixed one.
@@ -108,12 +118,12 @@ class AlignedPair(Pair):
         return min(paths, key=cost)
 
     def describe(self, outcome: Outcome | None) -> dict[str, float]:
-        path, size = self.path, self.segments.size
+        path = self.path
         signless = self.effect.categorical or len(self.forms[0]) > 1
         found: dict[str, float] = {
-            "lag": size * int(np.bincount(path.delays).argmax()),
+            "lag": int(self.in_rows(np.bincount(path.delays, path.known).argmax())) or np.nan,
             "sign": np.nan if signless else path.sign,
-            "reach": size * self.reach,
+            "reach": self.span,
             "delay_changes": int(np.count_nonzero(np.diff(path.delays))),
         }
         if self.how.bins is None:
@@ -124,6 +134,10 @@ class AlignedPair(Pair):
             found["rows_per_cell"] = self.effect.rows_per_cell(self.rows, cells)
         strength = float(outcome.excess.max()) if outcome else found["transfer_entropy"]
         return found | {"strength": max(strength, 0.0)}
+
+    def in_rows(self, delays: Ints | np.intp) -> Ints:
+        """Delays in segments, as delays in the original rows."""
+        return np.minimum(np.asarray(delays) * self.segments.size, self.span)
 
     def original_rows(self) -> Ints:
         """(segments aligned, size): the rows that each delay of the path stands for."""
@@ -217,39 +231,6 @@ class AlignedPair(Pair):
             information(effect.present, matched, last),
             information(matched, before_last, matched_last),
         )
-
-
-class Copies(Pair):
-    """One pair in several imputed copies, which take turns to supply the surrogates.
-
-    The observed statistic is the copies' median, and so its p-value is their median p-value.
-    """
-
-    def __init__(self, copies: Sequence[AlignedPair]) -> None:
-        self.copies, self.shuffler, self.width = copies, copies[0].shuffler, copies[0].width
-        self.turn = 0
-
-    def statistics(self, orders: Ints) -> Floats:
-        parts = np.array_split(orders, min(len(self.copies), max(len(orders) // 4, 1)))
-        first, self.turn = self.turn, self.turn + len(parts)
-        return np.vstack(
-            [
-                self.copies[turn % len(self.copies)].statistics(part)
-                for turn, part in enumerate(parts, first)
-            ]
-        )
-
-    @cached_property
-    def _observed(self) -> Floats:
-        return np.array([copy.observed() for copy in self.copies])
-
-    def observed(self) -> Floats:
-        return np.median(self._observed, axis=0)
-
-    def describe(self, outcome: Outcome | None) -> dict[str, float]:
-        spread = self._observed[:, outcome.view if outcome else 0].std()
-        size = self.copies[0].segments.size
-        return self.copies[0].describe(outcome) | {"compression": size, "spread": float(spread)}
 
 
 def _granger(cause: Floats, errors: Floats) -> Floats:

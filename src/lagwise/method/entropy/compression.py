@@ -82,12 +82,11 @@ def tolerated_size(columns: Floats, timeline: Timeline, tolerance: float, most: 
     return size
 
 
-def shortest_clear_lag(cause: Floats, errors: Floats, timeline: Timeline, below: int) -> int:
-    """The first lag under `below` at which the pair is plainly correlated, or else `below`."""
-    cut = chi2_cut(_CLEAR / (below * cause.shape[1] * errors.shape[1]))
-    errors = np.nan_to_num(errors)
-    for lag in range(1, below):
+def clarity(cause: Floats, errors: Floats, timeline: Timeline, lags: range) -> Floats:
+    """The evidence of correlation at each of `lags`, on a scale where over 1 is plain."""
+    cut = chi2_cut(_CLEAR / (len(lags) * cause.shape[1] * errors.shape[1]))
+    errors, found = np.nan_to_num(errors), []
+    for lag in lags:
         past = np.nan_to_num(timeline.shift(cause, lag))
-        if ((past.T @ errors) ** 2 > cut * ((past**2).T @ errors**2)).any():
-            return lag
-    return below
+        found.append(((past.T @ errors) ** 2 / ((past**2).T @ errors**2 + 1e-300)).max())
+    return np.array(found) / cut

@@ -20,13 +20,13 @@ def delay_tables(links: Iterable[tuple[int, int, AlignedPair]], cells: int) -> d
     delays, lags = [np.empty((0, 4), dtype=int)], [np.empty((0, 4))]
     for cause, effect, pair in links:
         path, size = pair.path, pair.segments.size
-        columns = cause, effect, pair.original_rows().ravel(), np.repeat(size * path.delays, size)
+        rows, known = pair.original_rows()[path.known].ravel(), path.delays[path.known]
+        columns = cause, effect, rows, np.repeat(pair.in_rows(known), size)
         delays.append(np.column_stack(np.broadcast_arrays(*columns))[:: _stride(cells)].copy())
-        counts = np.bincount(path.delays)
-        for delay in np.flatnonzero(counts >= min(_LEAST_SHARE * counts.sum(), counts.max())):
+        for delay in np.flatnonzero(np.bincount(known) > _LEAST_SHARE * len(known)):
             x, y = path.cause[path.delays == delay], path.effect[path.delays == delay]
             strength = abs(x @ y) / (np.sqrt((x @ x) * (y @ y)) or 1.0)
-            lags.append(np.array([[cause, effect, size * delay, strength]]))
+            lags.append(np.array([[cause, effect, pair.in_rows(delay), strength]]))
     return {
         "delays": dict(zip(("cause", "effect", "row", "delay"), np.vstack(delays).T, strict=True)),
         "lags": dict(zip(("cause", "effect", "lag", "strength"), np.vstack(lags).T, strict=True)),

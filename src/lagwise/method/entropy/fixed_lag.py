@@ -43,7 +43,8 @@ class TE(EntropyMethod):
     TE = I(effect[t]; cause[t - u] | effect's past), at the best delay u up to `max_lag` or 12.
 
     Attributes:
-        cause_history: how many consecutive values of the cause make up its symbol.
+        cause_history: how many consecutive values of the cause make up its symbol. The
+            lag reported is that of the newest.
         given: series to condition on as well, such as a suspected common driver.
         estimator: "bins", or "neighbours", which is finer and much slower.
         neighbours: how many that estimator uses.
@@ -73,7 +74,9 @@ class TE(EntropyMethod):
         return _Shared(
             sources,
             tuple(self._cause_symbols(source) for source in sources),
-            tuple(Shuffler.of(s.columns(True), data.timeline, self.block) for s in sources),
+            tuple(
+                Shuffler.of(s.columns(True), data.timeline, self.block, s.seasons) for s in sources
+            ),
             tuple(Effect.of(source, self.bins, self.history, self.whiten) for source in sources),
             tuple(data.names.index(name) for name in sorted({*map(str, self.given)})),
             reach(task),
@@ -100,7 +103,9 @@ class TE(EntropyMethod):
         return notes
 
     def _pair(self, task: Task, shared: _Shared, cause: int, effect: int) -> FixedLagPair | None:
-        lags, source = range(1, shared.reach + 1), shared.sources[effect]
+        # The cause's symbol at a lag also holds the values before it.
+        lags = range(1, max(shared.reach - self.cause_history, 0) + 2)
+        source = shared.sources[effect]
 
         def binned(position: int, target: Effect) -> BinnedPair:
             shuffler, symbols = shared.shufflers[position], shared.symbols[position]

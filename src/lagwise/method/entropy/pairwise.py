@@ -183,7 +183,11 @@ class SurrogateMethod(Method):
 
 def lag_room(task: Task) -> int:
     """The longest delay that leaves enough rows in a typical run."""
-    return max(task.data.timeline.typical_run // (2 if task.max_lag else 5), 1)
+    run = task.data.timeline.typical_run
+    if task.max_lag:
+        return max(run // 2, 1)
+    # Many short trials can spare a larger share of each.
+    return max(run // 5, min(run // 2, task.data.n_rows // 20, 4), 1)
 
 
 def reach(task: Task) -> int:

@@ -60,6 +60,12 @@ class Source:
             values = values - self.data.timeline.shift(values, 1)
         return values if self.categorical else sym.z_scores(values[:, None])[:, 0]
 
+    @property
+    def seasons(self) -> list[float]:
+        """The frequencies of the seasons that are still in `values`."""
+        patterns = self.data.patterns(self.position) if self.discrete else ()
+        return [pattern.value for pattern in patterns if pattern.kind == "seasons"]
+
     def symbols(self, bins: sym.Bins) -> Ints:
         return (
             sym.categories(self.values) if self.categorical else sym.binned(self.stationary, bins)
@@ -108,15 +114,24 @@ class Source:
         """(rows, columns): what is new in the series at each row, as z-scores."""
         # An imputed value is a reading like any other here: a cause is never conditioned on.
         models = replace(self, imputed=None).past_models(powers=1)
-        return self.scores(np.column_stack([model.errors for model in models]), calm=True)
+        errors = np.column_stack([model.errors for model in models])
+        return self.scores(errors / self.error_scale(models)[:, None])
 
-    def scores(self, columns: Floats, calm: bool = False) -> Floats:
-        """`columns` made from this series, on a common scale and with their gaps shared.
+    def error_scale(self, models: list[PastModel]) -> Floats:
+        """How large the errors tend to be at each row: in a burst, say, or in the wet season."""
+        errors = models[0].errors
+        if not self.discrete:
+            return local_scale(errors)
+        if self.categorical or not (outlook := _outlook(models)):
+            return np.ones(len(errors))
+        strata, squares = outlook[0] + 1, np.nan_to_num(errors) ** 2
+        sizes = np.maximum(np.bincount(strata, ~np.isnan(errors)), 1)
+        return np.sqrt(np.bincount(strata, squares) / sizes / (squares.mean() or 1.0) + 0.05)[
+            strata
+        ]
 
-        `calm` also evens out bursts of variance.
-        """
-        if calm and not self.discrete:
-            columns = columns / local_scale(columns[:, 0])[:, None]
+    def scores(self, columns: Floats) -> Floats:
+        """`columns` made from this series, on a common scale and with their gaps shared."""
         columns = np.where(np.isnan(columns).any(axis=1, keepdims=True), np.nan, columns)
         return sym.z_scores(columns) if self.discrete else sym.normal_scores(columns[:, 0])[:, None]
 
@@ -151,7 +166,10 @@ class Effect:
         given: tuple[tuple[Source, int], ...] = (),
         calm: bool = False,
     ) -> Effect:
-        """`given` holds further series to condition on, each with the lag at which it acts."""
+        """`given` holds further series to condition on, each with the lag at which it acts.
+
+        `calm` also evens out the size of the errors.
+        """
         timeline, own = source.data.timeline, source.symbols(bins)
         parts = [
             sym.earlier(own, timeline, k + 1) for k in range(1 if history is None else history)
@@ -161,11 +179,13 @@ class Effect:
             others = np.hstack([other.columns(True) for other, _ in given]) if given else None
             models = source.past_models(powers=3, given=others)
             errors = np.column_stack([np.where(m.trusted, m.errors, np.nan) for m in models])
+            if calm:
+                errors /= source.error_scale(models)[:, None]
             if source.discrete:
                 parts += _outlook(models)
         else:
             models, errors = [], source.columns(stationary=True)
-        errors = source.scores(errors, calm and whiten)
+        errors = source.scores(errors)
         present = own if source.discrete or not whiten else sym.binned(errors[:, 0], bins)
         present = np.where(np.isnan(errors[:, 0]), -1, present)
         state = sym.combined(parts, len(own))

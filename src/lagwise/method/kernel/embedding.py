@@ -15,7 +15,6 @@ from lagwise.arrays import Floats, Ints
 from lagwise.method.entropy.series import Source
 from lagwise.prepare import Prepared
 from lagwise.stats.past_model import fit_past
-from lagwise.stats.surrogates import local_scale
 from lagwise.stats.windows import spread_sample
 
 MOST_ROWS = 100_000
@@ -48,7 +47,7 @@ class Embedding:
     Attributes:
         terms: the (column, lag) of each chosen input, the effect's last value first.
         design: the chosen terms and covariates, which stay in every model.
-        scale: the size of the errors at each row, where they come in bursts.
+        scale: the size of the errors at each row, by which it is divided.
     """
 
     inputs: Inputs
@@ -65,18 +64,19 @@ class Embedding:
         rows = timeline.rows(inputs.reach)
         rows = rows[~np.isnan(inputs.columns[rows, own[0]])]
         terms = [(int(own[0]), 1)] if len(own) == 1 else []
-        designs: list[Floats] = [np.empty((len(timeline), 0))]
-        depth, past = inputs.reach * choose, inputs.columns[:, offered]
+        depth, past, models = inputs.reach * choose, inputs.columns[:, offered], []
+        source = inputs.sources[effect]
         for response in inputs.columns[:, own].T:
-            covariates = inputs.sources[effect].covariates(response)
-            model = fit_past(response, past, timeline, depth, 3, covariates)
+            covariates = source.covariates(response)
+            if source.differences:
+                # If the unit root is not real, another series could stand in for the lost level.
+                covariates = timeline.shift(np.nan_to_num(source.columns()), 1)
+            models.append(model := fit_past(response, past, timeline, depth, 3, covariates))
             rows = rows[model.trusted[rows]]
             terms += [(int(offered[column]), int(lag)) for column, lag, _ in model.terms]
-            designs.append(model.design)
         rows = spread_sample(rows, MOST_ROWS)
-        design = np.hstack([design[rows] for design in designs])
-        even = inputs.sources[effect].discrete or not choose
-        scale = np.ones(len(rows)) if even else local_scale(model.errors)[rows]
+        design = np.hstack([model.design[rows] for model in models])
+        scale = source.error_scale(models)[rows] if choose else np.ones(len(rows))
         return cls(inputs, effect, rows, tuple(dict.fromkeys(terms)), design, scale)
 
     @property

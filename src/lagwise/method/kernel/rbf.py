@@ -13,7 +13,7 @@ from lagwise.method.entropy.pairwise import LEAST_ROWS, Pair, SurrogateMethod, d
 from lagwise.method.entropy.series import Source
 from lagwise.method.kernel.features import principal_directions, radial_basis
 from lagwise.method.settings import require_range
-from lagwise.stats.surrogates import Outcome, Shuffler, local_scale
+from lagwise.stats.surrogates import Outcome, Shuffler
 
 _MOST_CENTRES, _ROWS_PER_CENTRE = 30, 20
 _RIDGE = 1e-4
@@ -36,7 +36,8 @@ class RBFGranger(SurrogateMethod):
     The model is additive in the two series, and the best delay up to `max_lag` or 12 is taken.
 
     Attributes:
-        order: consecutive values of a series in each of its vectors.
+        order: consecutive values of a series in each of its vectors. The lag reported is that
+            of the newest.
         centres: basis functions for each series. By default 5 for each value in the vector.
     """
 
@@ -54,7 +55,7 @@ class RBFGranger(SurrogateMethod):
     def pairs(
         self, task: Task, shared: tuple[_Basis, ...], effect: int, causes: Ints
     ) -> Iterator[Pair | None]:
-        restricted = _Restricted.of(shared[effect], reach(task))
+        restricted = _Restricted.of(shared[effect], max(reach(task) - self.order + 1, 1))
         for cause in (shared[position] for position in causes):
             spare = 0 if restricted is None else restricted.freedom - cause.features.shape[1]
             testable = min(spare, len(cause.shuffler.movable)) >= LEAST_ROWS
@@ -73,7 +74,7 @@ class RBFGranger(SurrogateMethod):
         found = principal_directions(found - found.sum(axis=0) / max(len(found), 1), 1e-6)
         features = np.full((len(rows), max(found.shape[1], 1)), np.nan)
         features[known] = found * np.sqrt(len(found)) if found.shape[1] else 0.0
-        return _Basis(source, features, Shuffler.of(features, timeline, self.block))
+        return _Basis(source, features, Shuffler.of(features, timeline, self.block, source.seasons))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +102,7 @@ class _Restricted:
         if len(rows) < LEAST_ROWS:
             return None
         design = np.hstack([np.nan_to_num(last[rows]), *(model.design[rows] for model in models)])
-        scale = np.ones(len(rows)) if source.discrete else local_scale(models[0].errors)[rows]
+        scale = source.error_scale(models)[rows]
         roots = 1 / scale[:, None] / np.sqrt(np.mean(scale**-2))
         own = principal_directions(roots * np.column_stack([np.ones(len(rows)), design]), 1e-10)
         errors = roots * np.column_stack([model.errors[rows] for model in models])
