@@ -26,14 +26,16 @@ def test_the_page_holds_everything_as_text(tmp_path, awkward, visit):
     assert "first 300 of 400 rows. All are in held_out_errors.csv" in page.inner_text("main")
 
 
-def test_a_study_replaces_only_an_earlier_study(tmp_path):
+def test_a_study_replaces_only_an_earlier_run_of_itself(tmp_path):
     table = pd.DataFrame({"a": [1]})
-    save(tmp_path, {"first": table})
-    save(tmp_path, {"second": table})
-    assert {p.name for p in tmp_path.iterdir()} == {"second.csv", "report.html", "lagwise.json"}
+    save(tmp_path, {"errors": table, "folds": table})
+    save(tmp_path, {"errors": table})
+    with pytest.raises(lagwise.StorageError, match="another command"):
+        save(tmp_path, {"links": table})
+    assert {p.name for p in tmp_path.iterdir()} == {"errors.csv", "report.html", "lagwise.json"}
     (tmp_path / "third.csv").write_text("mine")
     check_study_destination(tmp_path)
     with pytest.raises(lagwise.StorageError, match=r"third\.csv was not written by lagwise"):
-        check_study_destination(tmp_path, ["third"])
+        check_study_destination(tmp_path, ["errors", "third"])
     with pytest.raises(lagwise.StorageError, match="other than discover"):
         load(tmp_path)

@@ -103,7 +103,7 @@ def _owned(path: Path, kind: str) -> Owned:
             manifest = read_manifest(path)
         except StorageError as error:
             raise StorageError(f"Saving would replace {path / MANIFEST}. {error}") from error
-        if manifest["kind"] != kind:
+        if kind not in (manifest["kind"], str(manifest["kind"]).partition(":")[0]):
             raise StorageError(
                 f"{path} holds the output of another command, which saving would replace. "
                 "Save to another folder."

@@ -18,13 +18,13 @@ from lagwise.spreadsheet import to_csv
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_KIND = "study"
 _LARGEST_DRAWING = 1_000_000
 
 
 def check_study_destination(folder: Folder, tables: Iterable[str] = ()) -> None:
     """Raise a StorageError now if a study with these `tables` could not be saved in `folder`."""
-    check_folder(folder, _KIND, ["report.html", *_csv_names(tables).values()])
+    names = _csv_names(tables)
+    check_folder(folder, _kind(names), ["report.html", *names.values()])
 
 
 def save_study(
@@ -53,7 +53,12 @@ def save_study(
     )
     texts = {names[name]: to_csv(table) for name, table in flat.items()} | {"report.html": page}
     files = {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
-    write_folder(folder, _KIND, files, {"title": title, "notes": list(notes)})
+    write_folder(folder, _kind(names), files, {"title": title, "notes": list(notes)})
+
+
+def _kind(tables: Iterable[str]) -> str:
+    """A study is known by its first table, so that a forecast never replaces a comparison."""
+    return ":".join(["study", *list(tables)[:1]])
 
 
 def _csv_names(tables: Iterable[str]) -> dict[str, str]:
