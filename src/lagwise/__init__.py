@@ -22,11 +22,19 @@ from lagwise.method.registry import METHODS as _METHODS
 if TYPE_CHECKING:
     from lagwise.data import Panel, read
     from lagwise.method.auto import Auto
+    from lagwise.method.bayes import BayesNet
+    from lagwise.method.entropy import PAAVLTE, TE, VLTE, VLGranger
     from lagwise.method.granger import Granger, PairwiseGranger, TodaYamamoto
-    from lagwise.result import Result
+    from lagwise.method.kernel import KernelGranger, RBFGranger
+    from lagwise.method.neural import CLSTM, CMLP, CRVAE, GCGAN, TCDF, VARLasso
+    from lagwise.result import Result, load
     from lagwise.simulation import score, simulate
     from lagwise.studies.catalogue import methods
+    from lagwise.studies.compare import compare
     from lagwise.studies.discover import discover
+    from lagwise.studies.evolve import evolve
+    from lagwise.studies.forecast import forecast
+    from lagwise.studies.inspect import inspect
 
 __version__ = "0.1.0"
 
@@ -35,6 +43,11 @@ _HOMES = {
     "Panel": "data",
     "read": "data",
     "Result": "result",
+    "load": "result",
+    "compare": "studies.compare",
+    "evolve": "studies.evolve",
+    "forecast": "studies.forecast",
+    "inspect": "studies.inspect",
     "score": "simulation",
     "simulate": "simulation",
     "discover": "studies.discover",

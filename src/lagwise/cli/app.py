@@ -7,12 +7,16 @@ from typing import Annotated
 import typer
 
 import lagwise
+from lagwise.cli.compare import compare
 from lagwise.cli.discover import discover
+from lagwise.cli.evolve import evolve
+from lagwise.cli.forecast import forecast
+from lagwise.cli.inspect import inspect
 from lagwise.cli.methods import methods
 from lagwise.cli.simulate import score, simulate
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (discover, simulate, score, methods):
+for command in (discover, inspect, compare, forecast, evolve, simulate, score, methods):
     app.command()(command)
 
 

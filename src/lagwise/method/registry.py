@@ -31,6 +31,19 @@ METHODS = {
     "granger": Entry("granger", "Granger", "Linear Granger test, given all other series"),
     "pairwise-granger": Entry("granger", "PairwiseGranger", "Linear Granger test, pair by pair"),
     "toda-yamamoto": Entry("granger", "TodaYamamoto", "Granger test in levels, for unit roots"),
+    "rbf-granger": Entry("kernel", "RBFGranger", "Granger test on radial basis functions"),
+    "kernel-granger": Entry("kernel", "KernelGranger", "Granger test in a kernel's feature space"),
+    "var-lasso": Entry("neural", "VARLasso", "Linear autoregression with a group penalty"),
+    "cmlp": Entry("neural", "CMLP", "Neural Granger causality: a sparse MLP per effect"),
+    "clstm": Entry("neural", "CLSTM", "Neural Granger causality: a sparse LSTM per effect"),
+    "gcgan": Entry("neural", "GCGAN", "Sparse LSTM forecasters trained against a discriminator"),
+    "crvae": Entry("neural", "CRVAE", "Causal recurrent variational autoencoder"),
+    "tcdf": Entry("neural", "TCDF", "Attention over causal convolutions"),
+    "te": Entry("entropy", "TE", "Transfer entropy, with a search over delays"),
+    "vl-te": Entry("entropy", "VLTE", "Transfer entropy with a delay that varies"),
+    "vl-granger": Entry("entropy", "VLGranger", "Granger test with a delay that varies"),
+    "paavl-te": Entry("entropy", "PAAVLTE", "Variable-lag transfer entropy on compressed series"),
+    "bayes-net": Entry("bayes", "BayesNet", "Discrete Bayesian network, with what-if queries"),
 }
 
 

@@ -19,11 +19,11 @@ from lagwise.stats.windows import Timeline, spread_sample
 
 _LAGS, _PRODUCT_ROUNDS = 2, 4
 _MOST_SERIES, _MOST_ROWS, _MOST_KNOWN = 40, 50_000, 40
-# A pattern that gains this many times its price is no accident...
-_SURE = 3.0
+# A pattern that gains this much more than its price is no accident...
+_SURE = 45.0
 # ...unless it is a season of few cycles: a self-made cycle can keep its phase for that long.
 _FEW_CYCLES = 12
-_MARGIN = 10.0
+_MARGIN = 12.0
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def confirmed(
                 return True
             if pattern.value * span <= _FEW_CYCLES and span < 20 * _FEW_CYCLES:
                 return False
-        return pattern.kind == "trends" or sighting.gain > _SURE * sighting.price
+        return pattern.kind == "trends" or sighting.gain > _SURE + sighting.price
 
     ranked = sorted(sightings, key=lambda sighting: -sighting.gain)
     known = {s.pattern.family(span): s.pattern for s in reversed(ranked) if is_sure(s)}
@@ -72,7 +72,12 @@ def confirmed(
         if family not in judged:
             judged.add(family)
             by_chance = chi2_cut(0.05, width * (len(series) - 1)) if len(series) > 1 else 0.0
-            if forecast.gain(sighting.pattern) > sighting.price + _MARGIN + by_chance:
+            beside = [
+                other.pattern
+                for other in doubtful
+                if other.series == sighting.series and other.pattern.family(span) not in judged
+            ]
+            if forecast.gain(sighting.pattern, beside) > sighting.price + _MARGIN + by_chance:
                 known[family] = sighting.pattern
                 forecast.include([sighting.pattern])
     return [sighting for sighting in sightings if sighting.pattern.family(span) in known]
@@ -96,9 +101,12 @@ class _JointForecast:
     def include(self, patterns: list[Pattern]) -> None:
         self._add(self._columns(patterns))
 
-    def gain(self, pattern: Pattern) -> float:
-        """Twice the log-likelihood that `pattern` would add, summed over the series."""
-        columns = self._rest(self._columns([pattern]))
+    def gain(self, pattern: Pattern, beside: list[Pattern]) -> float:
+        """Twice the log-likelihood that `pattern` adds to those `beside` it, over all series."""
+        return self._gain([pattern, *beside]) - self._gain(beside)
+
+    def _gain(self, patterns: list[Pattern]) -> float:
+        columns = self._rest(self._columns(patterns))
         cross = columns.T @ self.errors
         explained = np.sum(cross * solve(columns.T @ columns, cross), axis=0)
         share = explained / (np.sum(self.errors**2, axis=0) + 1e-8 * len(columns))

@@ -1,6 +1,7 @@
 """What the preparation does, in plain sentences."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from lagwise.data.panel import Panel
 from lagwise.prepare.preparation import Treatment
 from lagwise.wording import listed
+
+_OVERTONES = 12
 
 
 def describe_treatments(treatments: Sequence[Treatment], panel: Panel) -> tuple[str, ...]:
@@ -23,11 +26,9 @@ def describe_treatments(treatments: Sequence[Treatment], panel: Panel) -> tuple[
     if trending := showing("trends"):
         notes.append(f"A trend was allowed for in {named(trending)}.")
     if seasonal := showing("seasons"):
-        periods = {describe_period(season_periods(treatments[k])[0], panel) for k in seasonal}
-        notes.append(
-            f"A season was allowed for in {named(seasonal)} "
-            f"(main period {listed(sorted(periods), most=3, last='or')})."
-        )
+        cycles = Counter(c for k in seasonal for c in describe_seasons(treatments[k], panel)[:2])
+        commonest = listed([cycle for cycle, _ in cycles.most_common(3)])
+        notes.append(f"A season was allowed for in {named(seasonal)} (cycles: {commonest}).")
     if shifted := showing("shifts"):
         places = sorted({step for k in shifted for step in shift_steps(treatments[k])})
         where = listed([describe_step(step, panel) for step in places], most=3)
@@ -37,6 +38,26 @@ def describe_treatments(treatments: Sequence[Treatment], panel: Panel) -> tuple[
             f"A unit root (wandering with no fixed level) was allowed for in {named(wandering)}."
         )
     return tuple(notes)
+
+
+def describe_seasons(treatment: Treatment, panel: Panel) -> list[str]:
+    """A series' cycles, by name where they are the calendar's, without overtones."""
+    periods = season_periods(treatment)
+    # A clock lacks only the cycles that are too short for its step.
+    lengths = reversed(panel.clock.periods) if panel.clock else ()
+    calendar = dict(zip(lengths, ("yearly", "weekly", "daily"), strict=False))
+
+    def fits(period: float, cycle: float) -> bool:
+        times = round(cycle / period)
+        return 1 <= times <= _OVERTONES and abs(cycle / period - times) < 0.025 * min(times, 4)
+
+    def describe(period: float) -> str:
+        for cycle in sorted(calendar):
+            if fits(period, cycle) and any(abs(own / cycle - 1) < 0.025 for own in periods):
+                return calendar[cycle]
+        return describe_period(max(own for own in periods if fits(period, own)), panel)
+
+    return list(dict.fromkeys(map(describe, periods)))
 
 
 def season_periods(treatment: Treatment) -> list[float]:

@@ -11,18 +11,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import fft
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Floats
 from lagwise.prepare.patterns import Pattern, pattern_matrix
+from lagwise.prepare.propose import LEAST_CYCLES, Proposer
 from lagwise.stats.least_squares import group_sums, solve
 from lagwise.stats.tails import chi2_cut
 from lagwise.stats.windows import Timeline
 
-_MOST_DEGREE = 6
+_STRETCHES_PER_TERM = 5
 _MOST_COLUMNS = 48
-_LEAST_CYCLES = 1.5
-_SHORTEST_LEVEL = 4
+_LEAST_ROWS_FOR_A_LINE = 8
 # Two shifts or a shift and a trend can hide each other, so the search goes on this far past
 # its last improvement.
 _PATIENCE = 2
@@ -42,6 +41,21 @@ class Fit:
     memory: Floats
     errors: Floats
     costs: Floats
+
+    @property
+    def overreaches(self) -> bool:
+        """Whether the trends and shifts are so many that they merely trace the series' wandering.
+
+        What is left of a random walk after k slow terms has about 3 k independent stretches.
+        """
+        slow = sum(pattern.width for pattern in self.patterns if pattern.kind != "seasons")
+        if slow < 2:
+            return False
+        changes, spread = np.diff(self.rest), self.rest @ self.rest
+        # Under first-order memory, independent stretches per row are (1 - ρ) / (1 + ρ).
+        roughness = float(changes @ changes / (2 * spread + 1e-300))
+        stretches = len(self.rest) * roughness / max(2 - roughness, 1e-6)
+        return bool(stretches < _STRETCHES_PER_TERM * slow and spread > 1e-16 * len(self.rest))
 
     def gain_over(self, other: Fit) -> float:
         # A few outliers can buy a Gaussian gain; they cannot buy both.
@@ -63,10 +77,16 @@ class PatternSearch:
         self.order = int(np.clip(min(self.size // 15, timeline.typical_run // 8), 1, 4))
         # Readings on either side of a gap count as neighbours here: it only has to be roughly so.
         self.forecastable = np.flatnonzero(self.trial[self.order :] == self.trial[: -self.order])
+        self.proposer = Proposer(self.steps, self.trial)
         self.plain = self.fit(())
 
     def fit(self, patterns: Sequence[Pattern], known: Fit | None = None) -> Fit:
         """Fit `patterns`, after those of `known` if given."""
+        if known is not None and any(pattern.kind == "trends" for pattern in patterns):
+            # A wider trend contains the narrower one, and takes its place.
+            replaced = {pattern.trial for pattern in patterns if pattern.kind == "trends"}
+            kept = [p for p in known.patterns if p.kind != "trends" or p.trial not in replaced]
+            return self.fit([*kept, *patterns])
         columns = self._centred(pattern_matrix(patterns, self.steps, self.trial))
         if known is not None:
             patterns, columns = (*known.patterns, *patterns), np.hstack([known.columns, columns])
@@ -82,6 +102,7 @@ class PatternSearch:
         misses = 0
         while misses < _PATIENCE and current.columns.shape[1] < room and not self._exact(current):
             tried = [self.fit(extra, current) for extra in self._proposals(current, kinds)]
+            tried = [fit for fit in tried if not fit.overreaches]
             if not tried:
                 break
             choice = max(tried, key=lambda fit: self._profit(fit, current))
@@ -102,7 +123,7 @@ class PatternSearch:
             useful = [
                 remaining[k]
                 for k in np.argsort(-gains, kind="stable")
-                if gains[k] > 4 + 2 * remaining[k].width
+                if gains[k] > 4 + 2 * remaining[k].width or remaining[k].kind == "trends"
             ]
             if not useful or self._exact(fit):
                 break
@@ -112,12 +133,18 @@ class PatternSearch:
                 if offer.kind == "seasons" and not self.has_like(chosen, offer):
                     chosen.append(offer)
             wider = self.fit(chosen, fit)
-            fit = wider if fit.costs[0] - wider.costs[0] > 4 * len(chosen) else fit
-            remaining = [offer for offer in useful if not self.has_like(chosen, offer)]
+            added = wider.columns.shape[1] - fit.columns.shape[1]
+            helps = fit.costs[0] - wider.costs[0] > 2 + 2.5 * added
+            fit = wider if helps and not wider.overreaches else fit
+            left = (offer for offer in useful if offer not in chosen)
+            remaining = [offer for offer in left if not self.has_like(fit.patterns, offer)]
         return fit
 
     def has_like(self, patterns: Sequence[Pattern], pattern: Pattern) -> bool:
         """Whether `patterns` holds one that these rows could not tell from `pattern`."""
+        if pattern.kind == "trends":
+            alike = (p for p in patterns if (p.kind, p.trial) == (pattern.kind, pattern.trial))
+            return any(other.value >= pattern.value for other in alike)
         near = 0.5 / (self.last - self.first + 1) if pattern.kind == "seasons" else 0.5
         return any(
             (other.kind, other.trial) == (pattern.kind, pattern.trial)
@@ -128,8 +155,17 @@ class PatternSearch:
     def price(self, pattern: Pattern) -> float:
         """The gain that chance alone rarely gives, with the search for time or period counted."""
         if pattern.kind == "trends":
-            return 11.0 if pattern.value == 1 else 9.0
-        return 2 * np.log(self.size) + 9
+            return 5.0 + 5.0 * pattern.width
+        return 2 * np.log(self.size) + (6 if pattern.kind == "seasons" else 2)
+
+    def trial_slopes(self, fit: Fit, had_levels: bool) -> Fit | None:
+        """The patterns of `fit` with a level and a line in each trial, if that pays."""
+        trials = np.flatnonzero(np.bincount(self.trial) >= _LEAST_ROWS_FOR_A_LINE).tolist()
+        lines = [Pattern("trends", 1, self.first, self.last, trial) for trial in trials]
+        wider = self.fit([*fit.patterns, *lines])
+        added = len(lines) + (0 if had_levels else len(self.group_sizes))
+        pays = lines and wider.gain_over(fit) > chi2_cut(0.01, added)
+        return wider if pays and not wider.overreaches else None
 
     def levels_differ(self, pooled: PatternSearch) -> bool:
         """Whether this search, with a level per trial, fits better than the pooled one."""
@@ -177,53 +213,19 @@ class PatternSearch:
         return gains
 
     def _proposals(self, fit: Fit, kinds: Collection[str]) -> list[tuple[Pattern, ...]]:
-        found: list[tuple[Pattern, ...]] = []
-        if "trends" in kinds:
-            used = {pattern.value for pattern in fit.patterns if pattern.kind == "trends"}
-            degrees = [d for d in range(1, _MOST_DEGREE + 1) if d not in used][:2]
-            trends = tuple(Pattern("trends", d, self.first, self.last) for d in degrees)
-            found += [trends[: k + 1] for k in range(len(trends))]
         # Strong patterns show in what is left; weak ones only once its memory is removed.
         whitened = np.zeros(self.size)
         whitened[self.forecastable + self.order] = fit.errors
+        propose, found = self.proposer, []
+        if "trends" in kinds:
+            now = max((p.width for p in fit.patterns if p.kind == "trends"), default=0)
+            found += propose.trends(fit.rest, now, self.price)
         if "shifts" in kinds:
             jumps = np.convolve(whitened, np.r_[1.0, -fit.memory][::-1])[self.order :]
-            found += [self._best_shift(fit.rest), self._best_shift(jumps, fit.memory)]
+            found += [*propose.shifts(fit.rest), propose.jump(jumps, fit.memory)]
         if "seasons" in kinds:
-            found += [self._best_season(fit.rest), self._best_season(whitened)]
+            found += [propose.season(fit.rest), propose.season(whitened)]
         return [extra for extra in dict.fromkeys(found) if extra]
-
-    def _by_step(self, values: Floats | None) -> tuple[Floats, Ints]:
-        """Totals over the trials at each step that occurs, and those steps."""
-        if self.trial[0] == self.trial[-1]:
-            return np.ones(self.size) if values is None else values, self.steps
-        steps, slot = np.unique(self.steps, return_inverse=True)
-        return np.bincount(slot, values).astype(float), steps
-
-    def _best_shift(self, values: Floats, memory: Floats | None = None) -> tuple[Pattern, ...]:
-        totals, steps = self._by_step(values)
-        if len(steps) <= 2 * _SHORTEST_LEVEL:
-            return ()
-        counts = self._by_step(None)[0]
-        before = np.cumsum(counts)[:-1]
-        spread = before * (self.size - before) / self.size
-        if memory is not None:
-            # Whitened, a shift is a pulse followed by a smaller shift.
-            response = np.cumsum(np.r_[1.0, -memory])
-            spread = spread * response[-1] ** 2 + counts[1:] * (response[:-1] @ response[:-1])
-        gains = np.cumsum(totals)[:-1] ** 2 / spread
-        inner = gains[_SHORTEST_LEVEL - 1 : len(gains) - _SHORTEST_LEVEL + 1]
-        return (Pattern("shifts", int(steps[int(inner.argmax()) + _SHORTEST_LEVEL])),)
-
-    def _best_season(self, values: Floats) -> tuple[Pattern, ...]:
-        span = self.last - self.first + 1
-        if span > 20 * self.size or span < 8:
-            return ()
-        length = fft.next_fast_len((4 if span < 100_000 else 2) * span, real=True)
-        by_step = np.bincount(self.steps - self.first, values).astype(np.float32)
-        power = np.abs(fft.rfft(by_step, length))
-        lowest = int(np.ceil(_LEAST_CYCLES * length / span))
-        return (Pattern("seasons", (lowest + int(power[lowest:].argmax())) / length),)
 
     def _tune_seasons(self, fit: Fit) -> Fit:
         """Move the frequencies off the transform's grid, by Gauss-Newton steps."""
@@ -241,7 +243,7 @@ class PatternSearch:
             moves = solve(design.T @ design, design.T @ self.series)[-len(seasons) :]
             patterns = list(fit.patterns)
             for k, move in zip(seasons, np.clip(moves, -0.25, 0.25), strict=True):
-                frequency = np.clip(patterns[k].value + move / span, _LEAST_CYCLES / span, 0.5)
+                frequency = np.clip(patterns[k].value + move / span, LEAST_CYCLES / span, 0.5)
                 frequency = 0.5 if (0.5 - frequency) * span < 0.25 else frequency
                 patterns[k] = replace(patterns[k], value=float(frequency))
             tuned = self.fit(patterns)

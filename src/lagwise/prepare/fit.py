@@ -10,7 +10,7 @@ from lagwise.data.panel import Panel
 from lagwise.errors import DataError, SettingError
 from lagwise.prepare.confirm import Sighting, confirmed
 from lagwise.prepare.describe import describe_treatments
-from lagwise.prepare.detect import PatternSearch
+from lagwise.prepare.detect import Fit, PatternSearch
 from lagwise.prepare.patterns import Pattern, pattern_matrix
 from lagwise.prepare.preparation import Preparation, Treatment
 from lagwise.stats.unit_roots import integration_order
@@ -55,9 +55,9 @@ def fit_preparation(panel: Panel, adjust: Adjust = True) -> Preparation:
     own: dict[int, list[Pattern]] = {series: [] for series in treatable}
     for sighting in sightings:
         own[sighting.series].append(sighting.pattern)
+    local = any(sighting.pattern.trial is not None for sighting in sightings)
     for series in treatable:
         values = scaled(series)
-        local = any(pattern.trial is not None for pattern in own[series])
         by_trial = found[series][1] or (local and "trial-levels" in wanted)
         treatment = treatments[series]
         if own[series] or by_trial or offers:
@@ -108,26 +108,29 @@ def _sightings(
     series: int, values: Floats, timeline: Timeline, wanted: frozenset[str]
 ) -> tuple[list[Sighting], bool]:
     """The patterns that one series shows by itself, and whether its trials' levels differ."""
-    sightings = []
+    sightings: list[Sighting] = []
 
-    def look(search: PatternSearch, trial: int | None = None) -> Floats:
-        fit, gains = search.find(wanted)
+    def look(search: PatternSearch, kinds: Collection[str], trial: int | None = None) -> Fit:
+        fit, gains = search.find(kinds)
         for pattern, gain in zip(fit.patterns, gains, strict=True):
-            sightings.append(
-                Sighting(series, replace(pattern, trial=trial), gain, search.price(pattern))
-            )
-        return fit.rest
+            placed = replace(pattern, trial=trial)
+            sightings.append(Sighting(series, placed, gain, search.price(pattern)))
+        return fit
 
-    pooled = PatternSearch(values, timeline)
+    pooled, apart = PatternSearch(values, timeline), None
     if timeline.n_trials > 1 and "trial-levels" in wanted:
         apart = PatternSearch(values, timeline, by_trial=True)
         pooled = apart if apart.levels_differ(pooled) else pooled
-    rest = look(pooled)
+    fit = look(pooled, wanted)
     if 1 < timeline.n_trials <= _MOST_TRIALS_APART:
+        if apart and "trends" in wanted and (sloped := apart.trial_slopes(fit, pooled.by_trial)):
+            lines = sloped.patterns[len(fit.patterns) :]
+            sightings += [Sighting(series, line, sloped.gain_over(fit), 0.0) for line in lines]
+            fit = sloped
         for trial in np.flatnonzero(np.bincount(pooled.trial) >= _LEAST_ROWS_APART).tolist():
             rows = pooled.trial == trial
             alone = Timeline(np.zeros(rows.sum(), dtype=int), pooled.steps[rows])
-            look(PatternSearch(rest[rows], alone), trial)
+            look(PatternSearch(fit.rest[rows], alone), wanted, trial)
     return sightings, pooled.by_trial
 
 

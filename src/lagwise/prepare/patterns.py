@@ -9,12 +9,12 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Pattern:
     """One pattern, in every trial or in one.
 
-    `value` is a trend's polynomial degree, a season's cycles per row, or the first step after a
-    shift. A trend is scaled to the steps from `start` to `stop`.
+    `value` is a season's cycles per row, the first step after a shift, or a trend's number of
+    terms: a line from step `start` to `stop`, a square, a cube, then ever quicker waves.
     """
 
     kind: Literal["trends", "seasons", "shifts"]
@@ -25,7 +25,7 @@ class Pattern:
 
     @property
     def width(self) -> int:
-        return 2 if self.kind == "seasons" else 1
+        return {"trends": int(self.value), "seasons": 2, "shifts": 1}[self.kind]
 
     def family(self, span: int) -> tuple[str, float, int]:
         """Equal for patterns that `span` steps could hardly tell apart."""
@@ -39,11 +39,12 @@ class Pattern:
             angle = 2 * np.pi * self.value * steps
             # At two rows a cycle the sine is zero, but for rounding.
             return [np.cos(angle), np.sin(angle) * (self.value != 0.5)]
-        position = 2 * (steps - self.start) / max(self.stop - self.start, 1) - 1
-        if self.value == 1:
-            return [position]
-        # Curvature is held at its last value: polynomials explode when extrapolated.
-        return [np.cos(self.value * np.arccos(np.clip(position, -1, 1)))]
+        position = (steps - self.start) / max(self.stop - self.start, 1)
+        # Beyond the fitted steps only the line goes on: a bend cannot be extrapolated.
+        held = np.clip(position, 0, 1)
+        bends = [(2 * held - 1) ** 2, (2 * held - 1) ** 3][: self.width - 1]
+        waves = [np.sin(np.pi * k * held) for k in range(3, self.width)]
+        return [2 * position - 1, *bends, *waves]
 
 
 def pattern_matrix(patterns: Sequence[Pattern], steps: Ints, trial: Ints) -> Floats:
@@ -54,3 +55,14 @@ def pattern_matrix(patterns: Sequence[Pattern], steps: Ints, trial: Ints) -> Flo
         for column in pattern.columns(steps)
     ]
     return np.array(columns).T if columns else np.empty((len(steps), 0))
+
+
+def within(patterns: Sequence[Pattern], columns: int) -> tuple[Pattern, ...]:
+    """The first of `patterns` that fit in that many columns, less trends that wider ones hold."""
+    kept: list[Pattern] = []
+    for pattern in patterns:
+        alike = [p for p in kept if p.kind == pattern.kind == "trends" and p.trial == pattern.trial]
+        added = pattern.width - sum(p.width for p in alike)
+        if 0 < added <= columns:
+            kept, columns = [p for p in kept if p not in alike] + [pattern], columns - added
+    return tuple(kept)

@@ -11,7 +11,7 @@ import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.panel import Panel
-from lagwise.prepare.patterns import Pattern, pattern_matrix
+from lagwise.prepare.patterns import Pattern, pattern_matrix, within
 from lagwise.stats.windows import Timeline, in_chunks
 
 
@@ -189,14 +189,15 @@ class Prepared:
 
     def patterns(self, series: int | None = None) -> tuple[Pattern, ...]:
         """The patterns of one series, or the commonest of all: as many as the rows can bear."""
-        treatments = self.preparation.treatments
         if series is not None and not self.categorical[series]:
-            return treatments[series].patterns
-        found = Counter(pattern for treatment in treatments for pattern in treatment.patterns)
-        commonest = sorted(
-            found, key=lambda pattern: (-found[pattern], pattern.kind, pattern.value)
-        )
-        return tuple(commonest[: min(self.n_rows // 12, 60)])
+            return self.preparation.treatments[series].patterns
+        return self._commonest_patterns
+
+    @cached_property
+    def _commonest_patterns(self) -> tuple[Pattern, ...]:
+        found = Counter(p for treatment in self.preparation.treatments for p in treatment.patterns)
+        ranked = sorted(found, key=lambda p: (-found[p], p.kind, p.value, p.trial or 0))
+        return within(ranked, min(self.n_rows // 6, 120))
 
     def covariates(self, patterns: tuple[Pattern, ...], rows: Ints) -> Floats:
         """(rows, columns) of `patterns`, to be included untested in a regression."""

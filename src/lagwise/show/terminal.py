@@ -1,10 +1,8 @@
 """Results for a person at a terminal, and for a program reading standard output."""
 
 import json
-import re
 import sys
 from collections.abc import Iterable
-from numbers import Integral, Real
 from typing import Any
 
 import pandas as pd
@@ -15,16 +13,16 @@ from rich.table import Table
 from rich.text import Text
 
 from lagwise.result import Result
+from lagwise.show.text import cell_text, visible
 from lagwise.spreadsheet import to_csv
 
 _MOST_LINKS = 200
 _MOST_SAME_STEP = 10
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def plain(text: object, style: str = "") -> Text:
     """Users' text as text: no markup is read, and control characters are spelled out."""
-    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text)), style=style)
+    return Text(visible(text), style=style)
 
 
 def print_line(text: str, style: str = "", stderr: bool = False) -> None:
@@ -43,7 +41,7 @@ def print_table(frame: pd.DataFrame, wrap: bool = False) -> None:
         justify: Any = "right" if pd.api.types.is_numeric_dtype(dtype) else "left"
         table.add_column(plain(name), justify=justify, overflow="fold")
     for row in frame.itertuples(index=False):
-        table.add_row(*(plain(_cell(value)) for value in row))
+        table.add_row(*(plain(cell_text(value)) for value in row))
     console = Console()
     if not wrap:
         natural = Measurement.get(console, console.options.update_width(100_000), table).maximum
@@ -101,13 +99,3 @@ def _readable(links: pd.DataFrame, result: Result) -> pd.DataFrame:
     if "stability" in result.details:
         table = table.merge(result.details["stability"].drop(columns="selected"), how="left")
     return table.dropna(axis="columns", how="all")
-
-
-def _cell(value: Any) -> str:
-    if pd.isna(value):
-        return ""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, Real) and not isinstance(value, Integral):
-        return f"{value:.0f}" if 100 <= abs(float(value)) < 1e6 else f"{value:.3g}"
-    return str(value)

@@ -73,6 +73,17 @@ class Timeline:
         past[self.age[rows][:, None] < back] = np.nan
         return past
 
+    def past_mean(self, series: Floats, start: int, stop: int, lag: int, span: int) -> Floats:
+        """For rows `start` to `stop`, the mean of the `span` rows from `lag` back.
+
+        Near the start of a run it takes the rows that there are; with none it is 0.
+        """
+        origin = max(start - lag - span, 0)
+        totals = np.concatenate([[0.0], np.cumsum(series[origin:stop])])
+        counts = np.clip(self.age[start:stop] - lag + 1, 0, span)
+        ends = np.maximum(np.arange(start, stop) - lag + 1 - origin, 0)
+        return (totals[ends] - totals[ends - counts]) / np.maximum(counts, 1)
+
     def complete(self, missing: Bools, rows: Ints, lags: Sequence[int] | Ints) -> Bools:
         """Which of `rows` have one series observed at every one of `lags`."""
         keep = self.age[rows] >= max(lags, default=0)

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import asdict, replace
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from lagwise.method.base import Evidence, Method, Task
 from lagwise.method.registry import name_of
 from lagwise.prepare import Adjust, fit_preparation
 from lagwise.result import Details, Provenance, Result, check_destination
+from lagwise.result.folder import as_path
 from lagwise.result.tables import judge_pairs, lags_frame, named_frame, pairs_frame
 from lagwise.run import Checkpoint, run_method
 from lagwise.run.cluster import connected
@@ -95,7 +95,9 @@ def discover(
     with nullcontext() if cluster is None else connected(cluster) as client:
         prepared = fit_preparation(panel, adjust).apply(panel)
         task = Task(prepared, examined, max_lag and int(max_lag), float(alpha), int(seed), device)
-        kept = None if out is None else Checkpoint(Path(out), _identity(method, task, provenance))
+        kept = (
+            None if out is None else Checkpoint(as_path(out), _identity(method, task, provenance))
+        )
         evidence = run_method(method, task, jobs, client, kept)
         if stability:
             table = link_stability(

@@ -10,13 +10,13 @@ from lagwise.data import Panel, as_panel, read
 from lagwise.errors import LagwiseError
 from lagwise.method.registry import build_method
 from lagwise.prepare import TREATMENTS, Adjust, Preparation, fit_preparation
-from lagwise.prepare.describe import describe_period, describe_step, season_periods, shift_steps
+from lagwise.prepare.describe import describe_seasons, describe_step, shift_steps
 from lagwise.prepare.fit import chosen_treatments
 from lagwise.prepare.preparation import Treatment
 from lagwise.studies.question import check_panel
 from lagwise.wording import counted, listed
 
-_FEWEST_TESTED, _OVERTONES = 12, 12
+_FEWEST_TESTED = 12
 _ALLOWANCES = {"trends": "a trend", "seasons": "a season", "shifts": "a level shift"}
 _WORDS = ("trend", "season", "shifts", "stationarity")
 
@@ -117,29 +117,10 @@ def _patterns(panel: Panel, position: int, treatment: Treatment) -> dict[str, st
     testable = panel.series[position].kind == "continuous" and observed >= _FEWEST_TESTED
     return {
         "trend": _trend(treatment),
-        "season": listed(_seasons(season_periods(treatment), panel)[:3]) or None,
+        "season": listed(describe_seasons(treatment, panel)[:3]) or None,
         "shifts": listed(shifts, most=3) or None,
         "stationarity": _stationarity(treatment) if testable else None,
     }
-
-
-def _seasons(periods: list[float], panel: Panel) -> list[str]:
-    """The cycles behind `periods`, by name where they are the calendar's, without overtones."""
-    # A clock lacks only the cycles that are too short for its step.
-    lengths = reversed(panel.clock.periods) if panel.clock else ()
-    calendar = dict(zip(lengths, ("yearly", "weekly", "daily"), strict=False))
-
-    def fits(period: float, cycle: float) -> bool:
-        times = round(cycle / period)
-        return 1 <= times <= _OVERTONES and abs(cycle / period - times) < 0.025 * min(times, 4)
-
-    def describe(period: float) -> str:
-        for cycle in sorted(calendar):
-            if fits(period, cycle) and any(abs(own / cycle - 1) < 0.025 for own in periods):
-                return calendar[cycle]
-        return describe_period(max(own for own in periods if fits(period, own)), panel)
-
-    return list(dict.fromkeys(map(describe, periods)))
 
 
 def _trend(treatment: Treatment) -> str | None:

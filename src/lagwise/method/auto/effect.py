@@ -12,16 +12,20 @@ from lagwise.method.auto.problem import Problem
 from lagwise.method.auto.profile import Profile, profile_of
 from lagwise.method.auto.reach import lag_needed, own_depth
 from lagwise.method.auto.screen import Screen
-from lagwise.method.auto.search import observed_rows, refit, search
-from lagwise.method.auto.terms import CHANGE, LINEAR, MEAN, Term
+from lagwise.method.auto.search import observed_rows, older_pasts, refit, search
+from lagwise.method.auto.terms import STRAIGHT, Term
 from lagwise.method.auto.workshop import Workshop
 from lagwise.prepare import Prepared
+from lagwise.prepare.patterns import within
 from lagwise.stats.tails import log_chi2_tail
 from lagwise.stats.volatility import volatility_weights
 
 _FINALISTS = 60
 _MOST_LINEAR_EXTRAS = 150
 _LEAST_ROWS = 6
+_MOST_BORROWED = 30
+# An outlier is this many times the 90th percentile of the errors: four sigma if they are normal.
+_OUTLIER, _WORTH_TAMING = 2.5, 0.8
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,11 @@ def _problem(
     problem = Problem(library, response, longest, depth, rows, weights, (), by_trial)
     if len(rows) < _LEAST_ROWS + problem.n_groups - 1:
         return None
-    return replace(problem, patterns=data.patterns(effect)[: len(rows) // 8])
+    # Removing a trend or a shift from a cause mixes its future into its past, unless the effect
+    # is rid of the same pattern.
+    own = data.patterns(effect)
+    slow = within([p for p in data.patterns() if p.kind != "seasons"], _MOST_BORROWED)
+    return replace(problem, patterns=within(list(dict.fromkeys(own + slow)), len(rows) // 3))
 
 
 def _final_bench(
@@ -106,7 +114,27 @@ def _final_bench(
         # The first pass drops terms that only stood in for gaps, which gives their rows back.
         bench = refit(bench, observed_rows(bench, problem), [])
         problem = observed_rows(bench, problem)
-    return refit(bench, problem, finalists)
+    problem = replace(problem, target=_tamed(bench, problem, shop))
+    return refit(bench, problem, finalists + older_pasts(bench))
+
+
+def _tamed(bench: Bench, problem: Problem, shop: Workshop) -> Floats | None:
+    """The response with its wildest errors cut back, if they would drown the other rows.
+
+    A value only ever moves towards the forecast from its own past, never towards a cause.
+    """
+    if not shop.library.smooth[problem.response] or shop.sampled is not shop.library:
+        return None
+    rows, errors = bench.problem.rows, bench.residuals()
+    limit = _OUTLIER * np.quantile(np.abs(errors), 0.9)
+    tame = np.clip(errors, -limit, limit)
+    if tame @ tame > _WORTH_TAMING * (errors @ errors) or limit < 1e-4:
+        return None
+    excess = (errors - tame) / (1 if problem.weights is None else np.sqrt(problem.weights[rows]))
+    shocks = np.nan_to_num(shop.shocks[problem.response, rows])
+    target = shop.library.values[problem.response].copy()
+    target[rows] -= np.clip(excess, np.minimum(shocks, 0), np.maximum(shocks, 0))
+    return target
 
 
 def _support(bench: Bench, screen: Screen) -> Floats:
@@ -124,7 +152,7 @@ def _findings(bench: Bench, screen: Screen, first_order: Floats, shop: Workshop)
     # The screen's test is not robust, so it may rank a cause but never select one.
     log_p = np.maximum(log_chi2_tail(gains) - screen.log_prior[best], 0.0)
     lag = lag_index + 1.0
-    straight = np.isin(screen.features.shapes[feature], (LINEAR, CHANGE, MEAN))
+    straight = np.isin(screen.features.shapes[feature], STRAIGHT)
     sign = np.where(straight & (gains > 0), np.sign(screen.slopes[best]), np.nan)
     strength = np.sqrt(np.minimum(gains / len(screen.problem.rows), 1.0))
     cases, profiles = build_cases(bench), {}

@@ -13,12 +13,13 @@ import numpy as np
 from lagwise.arrays import Floats
 from lagwise.method.auto.bench import Bench
 from lagwise.method.auto.stepwise import Stepwise
-from lagwise.method.auto.terms import LINEAR
+from lagwise.method.auto.terms import LINEAR, SHAPES
 from lagwise.stats.events import log_coincidence_tail
 from lagwise.stats.tails import log_f_tail
 
 _TESTED_TERMS = 3
 _MOST_EVENTS = 300
+_STRETCH = 16
 # Regressing on a series that wanders can double the variance of a t statistic. The allowance
 # fades as the series crosses its mean more often; see benchmarks/calibration.py.
 _WANDERING_INFLATION, _WANDERING_SCALE = 1.2, 25.0
@@ -47,9 +48,12 @@ def build_cases(bench: Bench) -> dict[int, Case]:
         null, merit, odds = model, merit_given_all, -np.inf
         if model.chosen[columns].any():
             null = _without(bench, columns)
-            merit = null.gains() + 2 * bench.log_priors
             # The prices include a charge for choosing among causes; the merits do not.
             odds = (_cost(bench, null) - _cost(bench, model)) / 2 + 1 + np.log(bench.problem.rivals)
+            # A slow drift that both series share is as visible in the cause's older past as in
+            # its recent lags. A link must show beyond that.
+            null.add_all([c for c in columns if SHAPES[bench.term(c).shape].span])
+            merit = null.gains() + 2 * bench.log_priors
         addable = null.can_add() & np.isfinite(merit)
         if ranked := sorted((c for c in columns if addable[c]), key=lambda c: -merit[c]):
             support = max(merit[ranked[0]] / 2, odds)
@@ -108,7 +112,7 @@ def _test_terms(
     )
     follows = np.diff(problem.rows, prepend=-2) == 1
     follows &= problem.library.timeline.age[problem.rows] > 0
-    meat, meat_squares, kurtosis, jumps = np.zeros((4, len(columns)))
+    meat, meat_squares, kurtosis, jumps, stretches = np.zeros((5, len(columns)))
     for piece, combined in bench.combine(weights):
         terms = combined[len(nulls) :]
         leverage = terms**2 / spread[:, None]
@@ -116,9 +120,12 @@ def _test_terms(
         shares = leverage * left_out**2
         meat += shares.sum(axis=1)
         meat_squares += np.einsum("kt,kt->k", shares, shares)
+        starts = np.arange(0, terms.shape[1], _STRETCH)
+        stretches += (np.add.reduceat(terms * left_out, starts, axis=1) ** 2).sum(axis=1) / spread
         kurtosis += np.einsum("kt,kt->k", leverage, leverage)
         jumps += np.diff(terms, axis=1) ** 2 @ follows[piece][1:]
     inflation = _wandering_inflation(bench, columns, jumps / spread / max(follows.mean(), 1e-9))
+    inflation *= np.maximum(stretches / (meat + 1e-300) / _chance_bunching(len(problem.rows)), 1.0)
     explained = slope * cross / inflation
     meat = meat * len(problem.rows) / freedom + 1e-6 * variance
     carrying = np.minimum(1 / kurtosis, 3 * meat**2 / (meat_squares + 1e-300))
@@ -132,15 +139,25 @@ def _test_terms(
     return log_p
 
 
+def _chance_bunching(rows: int) -> float:
+    """How far chance alone can raise the variance over stretches of rows above that over rows.
+
+    Beyond it the evidence is bunched in time, as where a shift was missed, and counts for less.
+    """
+    return float(1 + np.sqrt(2 * _STRETCH / rows))
+
+
 def _wandering_inflation(bench: Bench, columns: list[int], roughness: Floats) -> Floats:
     """`roughness` is the mean squared change over the variance: 2(1 - autocorrelation)."""
     problem = bench.problem
-    slow_patterns = sum(pattern.kind != "seasons" for pattern in problem.patterns)
+    slow_patterns = sum(pattern.width for pattern in problem.patterns if pattern.kind != "seasons")
     rows_per_level = len(problem.rows) / (problem.n_groups + slow_patterns / 2)
     # A smooth cycle changes little from row to row, but its series does not wander.
     terms = [bench.term(column) for column in columns]
     of_series = [min(problem.library.reversion[k] for k, _ in term.variables) for term in terms]
-    reversion = np.maximum(rows_per_level * roughness / 2, of_series)
+    reversion = np.maximum(
+        rows_per_level * roughness / 2, np.divide(of_series, 1 + slow_patterns / 2)
+    )
     return 1 + _WANDERING_INFLATION * np.exp(-reversion / _WANDERING_SCALE)
 
 

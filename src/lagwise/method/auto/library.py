@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -59,6 +60,9 @@ class Library:
         """Write each term's values at rows `start` to `stop` into a row of `out`."""
         values = self.values
         for row, (column, lag, shape, partner, partner_lag) in zip(out, terms, strict=True):
+            if span := SHAPES[shape].span:
+                row[:] = self.timeline.past_mean(values[column], start, stop, lag, span)
+                continue
             past = values[column, start - lag : stop - lag]
             if partner >= 0:
                 np.multiply(
@@ -72,15 +76,14 @@ class Library:
                 for back, tap in enumerate(taps[1:], start=lag + 1):
                     row += tap * values[column, start - back : stop - back]
 
-    def features(self) -> tuple[Floats, Ints, Ints]:
-        """Every searched shape of every column, unlagged, with the column and shape of each."""
+    def features(self, wanted: Sequence[int]) -> tuple[Floats, Ints, Ints]:
+        """The `wanted` shapes of every column, unlagged, with the column and shape of each."""
         everything = np.arange(len(self.owner))
         groups = [
-            everything if shape in (LINEAR, MEAN) else everything[self.smooth]
-            for shape in range(len(SEARCHED))
+            everything if shape in (LINEAR, MEAN) else everything[self.smooth] for shape in wanted
         ]
         columns = np.concatenate(groups)
-        shapes = np.repeat(np.arange(len(SEARCHED)), [len(group) for group in groups])
+        shapes = np.repeat(wanted, [len(group) for group in groups])
         rows = self.values.shape[1]
         features = np.zeros((len(columns), rows), dtype=np.float32)
         for feature, column, shape in zip(features, columns.tolist(), shapes.tolist(), strict=True):

@@ -7,8 +7,8 @@ import numpy as np
 
 from lagwise.arrays import Ints
 from lagwise.method.auto.effect import examine
+from lagwise.method.auto.products import product_lags
 from lagwise.method.auto.ranking import combined_score, simple_views
-from lagwise.method.auto.screen import product_lags
 from lagwise.method.auto.tables import TABLES, effect_block
 from lagwise.method.auto.workshop import Workshop
 from lagwise.method.base import Block, Evidence, Method, Task, gather, stack

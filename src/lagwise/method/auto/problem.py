@@ -22,6 +22,8 @@ from lagwise.method.auto.terms import (
 from lagwise.prepare.patterns import Pattern, pattern_matrix
 from lagwise.stats.windows import in_chunks
 
+_OWN_LEVEL_PRICE = 3.0
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -32,6 +34,7 @@ class Problem:
         depth: the longest lag of the effect itself. Too short a past of its own would let the
             series that it drives stand in for that past, and look like causes.
         weights: of every row of the library, or None if they are all alike.
+        target: the response's values, if they are not simply the library's.
     """
 
     library: Library
@@ -42,6 +45,7 @@ class Problem:
     weights: Floats | None
     patterns: tuple[Pattern, ...]
     by_trial: bool
+    target: Floats | None = None
 
     @property
     def effect(self) -> int:
@@ -105,12 +109,16 @@ class Problem:
         if term.is_product:
             lags = self.lag_weights[term.lag] * self.lag_weights[term.partner_lag]
             return float(PRODUCT_WEIGHT * lags / self.n_partners)
+        if not SHAPES[term.shape].weight:
+            return 0.0
         share = self.column_shares[term.column]
         return float(SHAPES[term.shape].weight * self.lag_weights[term.lag] * share)
 
     def price(self, term: Term) -> float:
         """The gain in twice the log-likelihood at which a term is worth having."""
         own = self.causes(term) == {self.effect}
+        if SHAPES[term.shape].span:
+            return _OWN_LEVEL_PRICE if own else np.inf
         if own and term.shape == LINEAR and not term.is_product:
             kept = term.lag == 1 and term.column == self.response
             return -np.inf if kept else 1 + 2 * np.log(term.lag)
@@ -121,11 +129,12 @@ class Problem:
     def pieces(self, terms: list[Term]) -> Iterator[tuple[slice, Floats]]:
         """(columns, rows) of the response, the patterns and `terms`, a slice of rows at a time."""
         library, timeline = self.library, self.library.timeline
+        target = library.values[self.response] if self.target is None else self.target
         for piece in in_chunks(self.rows, self.offset + len(terms)):
             rows = self.rows[piece]
             start, stop = int(rows[0]), int(rows[-1]) + 1
             matrix = np.empty((self.offset + len(terms), stop - start))
-            matrix[0] = library.values[self.response, start:stop]
+            matrix[0] = target[start:stop]
             steps, trial = timeline.steps[start:stop], timeline.trial[start:stop]
             matrix[1 : self.offset] = pattern_matrix(self.patterns, steps, trial).T
             library.fill(matrix[self.offset :], terms, start, stop)

@@ -32,6 +32,7 @@ def profile_of(bench: Bench, cause: int, best: int, grid: Floats) -> Profile:
     """
     model, library = bench.model, bench.problem.library
     chosen = [column for column in bench.columns_of[cause] if model.chosen[column]]
+    chosen = [column for column in chosen if not SHAPES[bench.term(column).shape].span]
     if chosen:
         slopes = model.table[chosen, 0]
         explained = float(slopes @ np.linalg.solve(-model.table[np.ix_(chosen, chosen)], slopes))

@@ -31,9 +31,9 @@ class Reach:
     def of(cls, data: Prepared, max_lag: int | None, cells: int) -> "Reach":
         run = data.timeline.typical_run
         if max_lag is not None:
-            allowed = max(min(max_lag, run // 4), 1)
+            allowed = max(min(max_lag, run // 2, data.n_rows // 4), 1)
             return cls(allowed, allowed, allowed < max_lag)
-        usual = max(min(_USUAL, run // 7, max(data.n_rows // 20, 3)), 1)
+        usual = max(min(_USUAL, max(run // 7, min(run // 3, 3)), max(data.n_rows // 20, 3)), 1)
         farthest = min(_FARTHEST, run // 6, max(_SCAN_BUDGET // cells, 12))
         return cls(usual, max(usual, farthest), usual < _USUAL)
 

@@ -1,12 +1,13 @@
 """Scoring every possible term against a model's errors, to propose the few worth fitting.
 
-A lagged feature is a slice of the unlagged one, and all products of two variables are one
-matrix product, so no term is ever formed here.
+The errors are shifted forward rather than the features back, so no lagged term is ever formed.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -14,32 +15,40 @@ from lagwise.arrays import Floats, Ints
 from lagwise.method.auto.bench import Bench
 from lagwise.method.auto.library import Library
 from lagwise.method.auto.problem import Problem
-from lagwise.method.auto.terms import CHANGE, PRODUCT_WEIGHT, SEARCHED, Term
+from lagwise.method.auto.products import Factors, Products, top_positions
+from lagwise.method.auto.terms import CHANGE, SEARCHED, STRAIGHT, Term
 
-# Multiplications allowed for one scan of products.
-_PRODUCT_BUDGET = 400_000_000
-_PRODUCT_ROWS = 20_000
 _FINALISTS = 400
+_MOST_REMEMBERED = 6
+# Lags are scanned together until their probes take up this many cells.
+_PROBE_CELLS = 4_000_000
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """`Library.features`, kept for all effects."""
+    """`Library.features`, kept for all effects, with the sums that they have in common."""
 
     values: Floats
     columns: Ints
     shapes: Ints
+    common: dict[tuple[str, int, int], Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, library: Library) -> Features:
-        return cls(*library.features())
+    def of(cls, library: Library, nonlinear: bool) -> Features:
+        return cls(*library.features(range(len(SEARCHED)) if nonlinear else STRAIGHT))
 
-
-def product_lags(library: Library, longest: int) -> int:
-    """Up to which lag all products are scanned; 0 if only those with a chosen variable are."""
-    rows = min(library.values.shape[1], _PRODUCT_ROWS)
-    affordable = np.sqrt(_PRODUCT_BUDGET / rows) / max(library.smooth.sum(), 1)
-    return int(min(longest, affordable))
+    def remembered(self, name: str, problem: Problem, compute: Callable[[], T]) -> T:
+        """`compute()`, done only once for all effects that have every row and no weights."""
+        if problem.weights is not None or problem.library.missing[problem.response].any():
+            return compute()
+        key = name, problem.longest, problem.depth
+        if key not in self.common and len(self.common) >= _MOST_REMEMBERED:
+            return compute()
+        if key not in self.common:
+            self.common[key] = compute()
+        return cast(T, self.common[key])
 
 
 class Screen:
@@ -49,14 +58,15 @@ class Screen:
         self.problem, self.features = problem, features
         self.series = problem.library.owner[features.columns]
         self.lags = np.arange(1, problem.longest + 1)
-        self.start = problem.depth
-        self.at = problem.rows - self.start
-        self.roots = np.ones(len(self.at))
+        self.roots = np.ones(len(problem.rows))
         if problem.weights is not None:
             self.roots = np.sqrt(problem.weights[problem.rows])
-        self.spreads = self._spreads()
+        self.spreads = features.remembered("spreads", problem, self._spreads)
         self.log_prior = self._log_prior()
-        self.products = _Products(problem, self.roots) if products else None
+        self.products = None
+        if products:
+            factors = features.remembered("factors", problem, lambda: Factors(problem, self.roots))
+            self.products = Products(problem, factors)
 
     def scan(self, bench: Bench) -> None:
         model = bench.model
@@ -67,14 +77,16 @@ class Screen:
         weights[0] = model.remainder([0])[0] / np.sqrt(model.error / model.freedom)
         weights[1:, chosen] = (directions * np.sqrt(np.maximum(strengths, 0))).T
         basis = np.hstack([combined for _, combined in bench.combine(weights)])
-        probes = self._on_all_rows(np.vstack([basis, self.roots / np.linalg.norm(self.roots)]))
-        self.slopes, self.gains = np.empty((2, *self.spreads.shape))
-        for k, lag in enumerate(self.lags.tolist()):
-            inner = self._lagged(self.features.values, lag) @ probes
-            left = self.spreads[:, k] - np.einsum("fb,fb->f", inner[:, 1:], inner[:, 1:])
-            # Single precision cannot resolve less than this share of a feature's spread.
-            left = np.maximum(left, 1e-5 * self.spreads[:, k] + 1e-6)
-            self.slopes[:, k], self.gains[:, k] = inner[:, 0], inner[:, 0] ** 2 / left
+        probes = np.vstack([basis, self.roots / np.linalg.norm(self.roots)]) * self.roots
+        values = self.features.values
+        batches = -(-len(self.lags) * len(probes) * values.shape[1] // _PROBE_CELLS)
+        inner = np.hstack(
+            [values @ self._ahead(probes, lags).T for lags in np.array_split(self.lags, batches)]
+        ).reshape(len(values), len(self.lags), len(probes))
+        left = self.spreads - np.einsum("flb,flb->fl", inner[..., 1:], inner[..., 1:])
+        self.slopes = inner[..., 0].astype(float)
+        # Single precision cannot resolve less than this share of a feature's spread.
+        self.gains = self.slopes**2 / np.maximum(left, 1e-5 * self.spreads + 1e-6)
         self.merit = self.gains + 2 * self.log_prior
         if self.products is not None:
             self.products.scan(basis[0], bench.chosen_terms())
@@ -82,7 +94,7 @@ class Screen:
     def best(self, total: int, each: int, products: int) -> list[Term]:
         """The `total` best single terms, at most `each` of a series, and the best products."""
         merit = self.merit.ravel()
-        order = _top(merit, max(_FINALISTS, 8 * total))
+        order = top_positions(merit, max(_FINALISTS, 8 * total))
         taken: dict[int, int] = {}
         terms: list[Term] = []
         for feature, k in zip(*np.divmod(order, len(self.lags)), strict=True):
@@ -107,23 +119,17 @@ class Screen:
             int(features.columns[feature]), int(lag_index) + 1, int(features.shapes[feature])
         )
 
-    def _lagged(self, values: Floats, lag: int) -> Floats:
-        return values[:, self.start - lag : values.shape[1] - lag]
-
-    def _on_all_rows(self, vectors: Floats) -> Floats:
-        """(rows from `start`, vectors), weighted, and zero on the rows that are not used."""
-        spread = np.zeros((self.features.values.shape[1] - self.start, len(vectors)), np.float32)
-        spread[self.at] = (vectors * self.roots).T
-        return spread
+    def _ahead(self, vectors: Floats, lags: Ints) -> Floats:
+        """(lags × vectors, all rows): each vector as seen from that many rows earlier."""
+        size, depth = self.features.values.shape[1], self.problem.depth
+        spread = np.zeros((len(vectors), size + depth), dtype=np.float32)
+        spread[:, self.problem.rows] = vectors
+        return np.vstack([spread[:0], *(spread[:, lag : lag + size] for lag in lags)])
 
     def _spreads(self) -> Floats:
-        weights = self._on_all_rows(self.roots[None])[:, 0]
-        values = self.features.values
-        shifted = np.zeros((values.shape[1], len(self.lags)), dtype=np.float32)
-        for k, lag in enumerate(self.lags.tolist()):
-            shifted[self.start - lag : -lag, k] = weights
-        size = max(500_000 // values.shape[1], 1)
-        return np.vstack([values[k : k + size] ** 2 @ shifted for k in range(0, len(values), size)])
+        weights, values = self._ahead(self.roots[None] ** 2, self.lags).T, self.features.values
+        size = max(200_000 // values.shape[1], 1)
+        return np.vstack([values[k : k + size] ** 2 @ weights for k in range(0, len(values), size)])
 
     def _log_prior(self) -> Floats:
         problem, shapes = self.problem, self.features.shapes
@@ -135,55 +141,3 @@ class Screen:
         limit[(shapes == CHANGE) & (self.series == problem.effect)] = 0
         log_prior[self.lags + reach[:, None] > limit[:, None]] = -np.inf
         return log_prior
-
-
-class _Products:
-    """The products of two lagged variables. Their gains ignore overlap with the model."""
-
-    def __init__(self, problem: Problem, roots: Floats) -> None:
-        self.problem = problem
-        self.kept = np.linspace(0, len(roots) - 1, min(len(roots), _PRODUCT_ROWS)).astype(int)
-        self.roots = roots[self.kept].astype(np.float32)
-        lags = product_lags(problem.library, problem.longest)
-        self.exhaustive = lags > 0
-        smooth = np.flatnonzero(problem.library.smooth).tolist()
-        lags = lags or min(problem.longest, 3)
-        self.variables = [(column, lag) for lag in range(1, lags + 1) for column in smooth]
-        rows, values = problem.rows[self.kept], problem.library.values
-        continuous = values[smooth].astype(np.float32)
-        self.values = np.vstack([continuous.take(rows - k, axis=1) for k in range(1, lags + 1)])
-        self.values -= self.values.mean(axis=1, keepdims=True)
-        self.squares = (self.values * self.roots) ** 2
-        self.spreads = self.squares @ (self.values**2).T if self.exhaustive else None
-        self.log_lag = np.log(problem.lag_weights[np.repeat(np.arange(1, lags + 1), len(smooth))])
-
-    def scan(self, errors: Floats, chosen: list[Term]) -> None:
-        problem = self.problem
-        weighted = errors[self.kept].astype(np.float32) * self.roots
-        if self.spreads is not None:
-            self.partners, partners, spreads = self.variables, self.values, self.spreads
-        else:
-            smooth = problem.library.smooth
-            found = (v for term in chosen for v in term.variables if smooth[v[0]])
-            self.partners = list(dict.fromkeys(v for v in found if v[1] <= problem.longest))
-            rows = problem.rows[self.kept]
-            columns = [problem.library.values[column, rows - lag] for column, lag in self.partners]
-            partners = np.array(columns, dtype=np.float32).reshape(len(columns), len(rows))
-            spreads = self.squares @ (partners**2).T
-        gains = (self.values @ (partners * weighted).T) ** 2 / (spreads + 1e-6)
-        log_partner = np.log(problem.lag_weights[[lag for _, lag in self.partners]])
-        log_prior = np.log(PRODUCT_WEIGHT / problem.n_partners) + log_partner
-        self.merit = gains + 2 * (self.log_lag[:, None] + log_prior)
-
-    def best(self, total: int) -> list[Term]:
-        order = _top(self.merit.ravel(), 2 * total)
-        pairs = zip(*np.unravel_index(order, self.merit.shape), strict=True)
-        terms = (Term.product(self.variables[a], self.partners[b]) for a, b in pairs)
-        return list(dict.fromkeys(terms))[:total]
-
-
-def _top(merit: Floats, count: int) -> Ints:
-    """The positions of the `count` largest finite values, largest first."""
-    top = np.argpartition(-merit, count)[:count] if count < len(merit) else np.arange(len(merit))
-    top = top[np.isfinite(merit[top])]
-    return top[np.argsort(-merit[top], kind="stable")]

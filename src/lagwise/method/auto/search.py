@@ -8,7 +8,7 @@ import numpy as np
 from lagwise.method.auto.bench import Bench
 from lagwise.method.auto.problem import Problem
 from lagwise.method.auto.screen import Screen
-from lagwise.method.auto.terms import LINEAR, SHAPES, Term
+from lagwise.method.auto.terms import LEVELS, LINEAR, SHAPES, Term
 
 _ROUNDS = 8
 _PROPOSALS, _PER_SERIES, _PRODUCTS = 24, 4, 10
@@ -23,7 +23,23 @@ def own_past(problem: Problem) -> list[Term]:
     """The effect's own linear lags; for a categorical effect, also each category's first lag."""
     columns = np.flatnonzero(problem.library.owner == problem.effect).tolist()
     lags = [Term(problem.response, lag) for lag in range(1, problem.depth + 1)]
-    return list(dict.fromkeys(lags + [Term(column, 1) for column in columns]))
+    levels = [Term(problem.response, 1, shape) for shape in LEVELS if _has_room(problem, shape)]
+    return list(dict.fromkeys(lags + levels + [Term(column, 1) for column in columns]))
+
+
+def older_pasts(bench: Bench) -> list[Term]:
+    """For each cause in the model, the mean of its rows beyond the lags that are searched."""
+    problem = bench.problem
+    columns = {column for term in bench.chosen_terms() for column, _ in term.variables}
+    return [
+        Term(column, problem.longest + 1, LEVELS[-1])
+        for column in sorted(columns)
+        if problem.library.owner[column] != problem.effect and _has_room(problem, LEVELS[-1])
+    ]
+
+
+def _has_room(problem: Problem, shape: int) -> bool:
+    return problem.depth > 1 and problem.library.timeline.typical_run >= 3 * SHAPES[shape].span
 
 
 def search(problem: Problem, screen: Screen, nonlinear: bool, start: Bench | None = None) -> Bench:

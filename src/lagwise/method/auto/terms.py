@@ -16,12 +16,16 @@ from lagwise.arrays import Floats
 
 @dataclass(frozen=True)
 class Shape:
-    """A function of one z-scored series: a bend, or a filter over `len(taps)` adjacent lags."""
+    """A function of one z-scored series: a bend, or a filter over `len(taps)` adjacent lags.
+
+    With a `span`, it is the mean of that many rows, or of as many as the run has.
+    """
 
     name: str
     weight: float
     bend: Callable[[Floats], Floats] | None = None
     taps: tuple[float, ...] = (1.0,)
+    span: int = 0
 
 
 def _hinge(knot: float) -> Shape:
@@ -49,8 +53,12 @@ REFINING = (
     *(_hinge(knot) for knot in (-1, 1, 2)),
     *(_step(knot) for knot in (-1, -0.5, 0, 0.5, 1)),
 )
-SHAPES = SEARCHED + REFINING
+# These follow a slowly moving level that no pattern describes. They are no evidence either.
+_LEVELS = tuple(Shape(f"mean of {span}", 0.0, taps=(), span=span) for span in (5, 12, 30))
+SHAPES = SEARCHED + REFINING + _LEVELS
+LEVELS = range(len(SHAPES) - len(_LEVELS), len(SHAPES))
 LINEAR, CHANGE, MEAN, SATURATING, ABSOLUTE, SQUARE = range(6)
+STRAIGHT = (LINEAR, CHANGE, MEAN)
 PRODUCT_WEIGHT = 0.12
 REFINING_WEIGHT = 0.01
 

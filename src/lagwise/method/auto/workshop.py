@@ -10,7 +10,6 @@ from lagwise.arrays import Floats, Ints
 from lagwise.method.auto.library import Library
 from lagwise.method.auto.reach import Reach
 from lagwise.method.auto.screen import Features
-from lagwise.method.auto.terms import CHANGE, LINEAR, MEAN
 from lagwise.prepare import Prepared
 from lagwise.stats.innovations import own_innovations
 from lagwise.stats.volatility import recent_power
@@ -51,10 +50,7 @@ class Workshop:
         pieces = int(np.clip(limit // (20 * (max_lag or 1)), 1, 20))
         sample = spread_sample(np.arange(data.n_rows), limit, pieces)
         sampled = library if len(sample) == data.n_rows else library.take(sample)
-        features = Features.of(sampled)
-        if not nonlinear:
-            linear = np.isin(features.shapes, (LINEAR, CHANGE, MEAN))
-            features = Features(*(part[linear] for part in vars(features).values()))
+        features = Features.of(sampled, nonlinear)
         order = int(np.clip(data.timeline.typical_run // 10, 1, 3))
         shocks = own_innovations(library.values.T, data.timeline, order).T
         shocks[library.missing] = np.nan

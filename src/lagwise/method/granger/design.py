@@ -8,7 +8,7 @@ import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.prepare import Prepared
-from lagwise.prepare.patterns import Pattern
+from lagwise.prepare.patterns import Pattern, within
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Design:
             values=self.values[:, columns],
             owner=self.owner[columns],
             lumpy=self.lumpy[columns],
-            patterns=tuple(dict.fromkeys(patterns)),
+            patterns=within(list(dict.fromkeys(patterns)), self.data.n_rows // 4),
         )
 
     @property
