@@ -79,7 +79,9 @@ class Screen:
         basis = np.hstack([combined for _, combined in bench.combine(weights)])
         probes = np.vstack([basis, self.roots / np.linalg.norm(self.roots)]) * self.roots
         values = self.features.values
-        batches = -(-len(self.lags) * len(probes) * values.shape[1] // _PROBE_CELLS)
+        batches = min(
+            len(self.lags) * len(probes) * values.shape[1] // _PROBE_CELLS + 1, len(self.lags)
+        )
         inner = np.hstack(
             [values @ self._ahead(probes, lags).T for lags in np.array_split(self.lags, batches)]
         ).reshape(len(values), len(self.lags), len(probes))
@@ -124,7 +126,7 @@ class Screen:
         size, depth = self.features.values.shape[1], self.problem.depth
         spread = np.zeros((len(vectors), size + depth), dtype=np.float32)
         spread[:, self.problem.rows] = vectors
-        return np.vstack([spread[:0], *(spread[:, lag : lag + size] for lag in lags)])
+        return np.vstack([spread[:, lag : lag + size] for lag in lags])
 
     def _spreads(self) -> Floats:
         weights, values = self._ahead(self.roots[None] ** 2, self.lags).T, self.features.values
