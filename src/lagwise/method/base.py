@@ -118,6 +118,10 @@ class Method(ABC):
         """How many effects to fit together."""
         return 1
 
+    def gains_from_threads(self, task: Task) -> bool:
+        """False if the blocks are so small that threads would only queue for the interpreter."""
+        return not self.uses_jax
+
     @abstractmethod
     def fit_block(self, task: Task, shared: Any, effects: Ints) -> Block:
         """Fit some effects. This runs on several threads at once, or on another machine."""

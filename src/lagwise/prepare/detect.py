@@ -25,6 +25,8 @@ _LEAST_ROWS_FOR_A_LINE = 8
 # Two shifts or a shift and a trend can hide each other, so the search goes on this far past
 # its last improvement.
 _PATIENCE = 2
+# Only a pattern that leaves less than this share of the variance can be hiding another.
+_HIDING = 0.88
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,7 @@ class PatternSearch:
             if self._profit(choice, current) <= 0:
                 choice = min(tried, key=lambda fit: float(fit.rest @ fit.rest))
                 shrinkage = (choice.rest @ choice.rest) / (current.rest @ current.rest)
-                if shrinkage > np.exp(-self.price(choice.patterns[-1]) / self.size):
+                if shrinkage > min(_HIDING, np.exp(-self.price(choice.patterns[-1]) / self.size)):
                     break
             current = self._tune_seasons(choice)
             best, misses = (current, 0) if self._profit(current, best) > 0 else (best, misses + 1)

@@ -10,7 +10,7 @@ from lagwise.run.job import Job
 
 def run_locally(job: Job, pending: dict[int, Ints], jobs: int) -> Iterator[tuple[int, Block]]:
     """Yield each block's number and output as it finishes."""
-    if jobs == 1 or len(pending) <= 1 or job.method.uses_jax:
+    if jobs == 1 or len(pending) <= 1 or not job.method.gains_from_threads(job.task):
         for number, effects in pending.items():
             yield job.fit(number, effects)
         return

@@ -23,7 +23,9 @@ class Bench:
         self.offset = problem.offset
         self._roots = None if problem.weights is None else np.sqrt(problem.weights[problem.rows])
         gram = self._accumulate()
-        self.prices = np.r_[np.inf, np.full(self.offset - 1, -np.inf), [*map(problem.price, terms)]]
+        self._series, log_priors, prices = problem.appraise(terms)
+        self.log_priors = np.concatenate([np.full(self.offset, -np.inf), log_priors])
+        self.prices = np.concatenate([[np.inf], np.full(self.offset - 1, -np.inf), prices])
         rows = len(problem.rows) - problem.n_groups
         self.most = self.offset - 1 + int(np.clip(rows // _ROWS_PER_TERM, 2, _MOST_TERMS))
         self.model = Stepwise(gram, rows)
@@ -35,16 +37,11 @@ class Bench:
         return self.terms[column - self.offset]
 
     @cached_property
-    def log_priors(self) -> Floats:
-        with np.errstate(divide="ignore"):
-            return np.log(np.r_[np.zeros(self.offset), [*map(self.problem.prior, self.terms)]])
-
-    @cached_property
     def columns_of(self) -> dict[int, list[int]]:
         """The columns that read each series."""
         columns: dict[int, list[int]] = {}
-        for column, term in enumerate(self.terms, start=self.offset):
-            for cause in self.problem.causes(term):
+        for column, series in enumerate(self._series.T.tolist(), start=self.offset):
+            for cause in dict.fromkeys(series):
                 columns.setdefault(cause, []).append(column)
         return columns
 

@@ -20,9 +20,11 @@ from lagwise.prepare.patterns import within
 from lagwise.stats.tails import log_chi2_tail
 from lagwise.stats.volatility import volatility_weights
 
-_FINALISTS = 60
+_FINALISTS = 40
 _MOST_LINEAR_EXTRAS = 150
 _LEAST_ROWS = 6
+# Below these log odds a charged p-value is above the floor, however it is computed.
+_HOPELESS, _UNTESTED_FLOOR = 0.0, np.log(0.3)
 _MOST_BORROWED = 30
 # An outlier is this many times the 90th percentile of the errors: four sigma if they are normal.
 _OUTLIER, _WORTH_TAMING = 2.5, 0.8
@@ -146,18 +148,22 @@ def _support(bench: Bench, screen: Screen) -> Floats:
 
 
 def _findings(bench: Bench, screen: Screen, first_order: Floats, shop: Workshop) -> Findings:
-    """Causes with a term on the bench are tested there; the rest keep the screen's figures."""
+    """Causes that stand a chance are tested on the bench; the rest keep the screen's figures."""
     best = feature, lag_index = screen.best_of_each_series()
     gains, support = screen.gains[best], screen.merit[best] / 2
     # The screen's test is not robust, so it may rank a cause but never select one.
-    log_p = np.maximum(log_chi2_tail(gains) - screen.log_prior[best], 0.0)
+    log_p = np.maximum(log_chi2_tail(gains) - screen.log_prior[best], _UNTESTED_FLOOR)
     lag = lag_index + 1.0
     straight = np.isin(screen.features.shapes[feature], STRAIGHT)
     sign = np.where(straight & (gains > 0), np.sign(screen.slopes[best]), np.nan)
     strength = np.sqrt(np.minimum(gains / len(screen.problem.rows), 1.0))
     cases, profiles = build_cases(bench), {}
+    for cause, case in list(cases.items()):
+        support[cause] = case.support
+        if case.null is bench.model and case.support < _HOPELESS:
+            del cases[cause]
     for cause, test in zip(cases, charged_tests(bench, list(cases.values())), strict=True):
-        log_p[cause], support[cause] = test[0], cases[cause].support
+        log_p[cause] = test[0]
         profile = profiles[cause] = profile_of(bench, cause, test[1], shop.grid)
         lag[cause], sign[cause], strength[cause] = profile.lag, profile.sign, profile.strength
     return Findings(bench, log_p, support, first_order, lag, sign, strength, profiles)

@@ -43,19 +43,19 @@ class Case:
 def build_cases(bench: Bench) -> dict[int, Case]:
     """A case for each cause that has a testable term on the bench."""
     model, cases = bench.model, {}
-    merit_given_all = model.gains() + 2 * bench.log_priors
+    merit_given_all = _merits(bench, model)
+    chosen = set(bench.chosen_columns())
     for cause, columns in bench.columns_of.items():
         null, merit, odds = model, merit_given_all, -np.inf
-        if model.chosen[columns].any():
+        if not chosen.isdisjoint(columns):
             null = _without(bench, columns)
             # The prices include a charge for choosing among causes; the merits do not.
             odds = (_cost(bench, null) - _cost(bench, model)) / 2 + 1 + np.log(bench.problem.rivals)
             # A slow drift that both series share is as visible in the cause's older past as in
             # its recent lags. A link must show beyond that.
             null.add_all([c for c in columns if SHAPES[bench.term(c).shape].span])
-            merit = null.gains() + 2 * bench.log_priors
-        addable = null.can_add() & np.isfinite(merit)
-        if ranked := sorted((c for c in columns if addable[c]), key=lambda c: -merit[c]):
+            merit = _merits(bench, null)
+        if ranked := sorted((c for c in columns if merit[c] > -np.inf), key=lambda c: -merit[c]):
             support = max(merit[ranked[0]] / 2, odds)
             cases[cause] = Case(null, ranked[:_TESTED_TERMS], float(support))
     return cases
@@ -74,6 +74,11 @@ def charged_tests(bench: Bench, cases: list[Case]) -> list[tuple[float, int]]:
         (-float(np.logaddexp.reduce(part)), case.columns[int(part.argmax())])
         for case, part in zip(cases, np.split(evidence, ends[:-1]), strict=True)
     ]
+
+
+def _merits(bench: Bench, model: Stepwise) -> list[float]:
+    """Twice the log odds of adding each column to `model`; minus infinity where it cannot be."""
+    return list(np.where(model.can_add(), model.gains() + 2 * bench.log_priors, -np.inf).tolist())
 
 
 def _without(bench: Bench, columns: list[int]) -> Stepwise:

@@ -14,6 +14,8 @@ from lagwise.method.auto.workshop import Workshop
 from lagwise.method.base import Block, Evidence, Method, Task, gather, stack
 from lagwise.wording import listed
 
+_LEAST_CELLS_FOR_THREADS = 50_000
+
 
 @dataclass(frozen=True)
 class Auto(Method):
@@ -27,6 +29,9 @@ class Auto(Method):
 
     def share(self, task: Task) -> Workshop:
         return Workshop.of(task.data, task.max_lag, self.nonlinear)
+
+    def gains_from_threads(self, task: Task) -> bool:
+        return task.data.scaled.size > _LEAST_CELLS_FOR_THREADS
 
     def fit_block(self, task: Task, shared: Workshop, effects: Ints) -> Block:
         effect = int(effects[0])

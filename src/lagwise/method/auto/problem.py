@@ -11,11 +11,11 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 from lagwise.method.auto.library import Library
 from lagwise.method.auto.terms import (
-    CHANGE,
+    LEVELS,
     LINEAR,
     PRODUCT_WEIGHT,
     REFINING_WEIGHT,
-    SHAPES,
+    SHAPE_WEIGHTS,
     Term,
     lag_weights,
 )
@@ -86,45 +86,37 @@ class Problem:
         """How many other series there are."""
         return int(self.library.owner[-1])
 
-    def allows(self, term: Term) -> bool:
-        owner = self.library.owner
-        if term.shape == CHANGE:  # its second lag only anchors the first
-            own = owner[term.column] == self.effect
-            return term.lag < self.depth and term.lag <= self.longest and not own
-        return all(
-            1 <= lag <= (self.depth if owner[column] == self.effect else self.longest)
-            for column, lag in term.variables
+    def reach_of(self, column: int) -> int:
+        """The longest lag at which a column may be used."""
+        return self.depth if self.library.owner[column] == self.effect else self.longest
+
+    def appraise(self, terms: list[Term]) -> tuple[Ints, Floats, Floats]:
+        """For each term: the two series that it reads, its log prior, and its price.
+
+        The prior is its weight among the terms of one cause, and 0 if it can be no evidence. The
+        price is the gain in twice the log-likelihood at which it is worth having.
+        """
+        column, lag, shape, partner, partner_lag = np.array(terms).T
+        is_product, is_level = partner >= 0, shape >= LEVELS.start
+        series = self.library.owner[[column, np.where(is_product, partner, column)]]
+        own = (series == self.effect).all(axis=0)
+        of_lag = self.lag_weights[np.minimum(lag, self.depth)]
+        prior = of_lag * np.where(
+            is_product,
+            PRODUCT_WEIGHT * self.lag_weights[partner_lag] / self.n_partners,
+            SHAPE_WEIGHTS[shape] * self.column_shares[column],
         )
-
-    def causes(self, term: Term) -> set[int]:
-        """The series that a term reads."""
-        owner = self.library.owner
-        return {
-            int(owner[term.column]),
-            int(owner[term.partner if term.is_product else term.column]),
-        }
-
-    def prior(self, term: Term) -> float:
-        """The term's weight among those of one cause; 0 if it can be no evidence."""
-        if term.is_product:
-            lags = self.lag_weights[term.lag] * self.lag_weights[term.partner_lag]
-            return float(PRODUCT_WEIGHT * lags / self.n_partners)
-        if not SHAPES[term.shape].weight:
-            return 0.0
-        share = self.column_shares[term.column]
-        return float(SHAPES[term.shape].weight * self.lag_weights[term.lag] * share)
-
-    def price(self, term: Term) -> float:
-        """The gain in twice the log-likelihood at which a term is worth having."""
-        own = self.causes(term) == {self.effect}
-        if SHAPES[term.shape].span:
-            return _OWN_LEVEL_PRICE if own else np.inf
-        if own and term.shape == LINEAR and not term.is_product:
-            kept = term.lag == 1 and term.column == self.response
-            return -np.inf if kept else 1 + 2 * np.log(term.lag)
-        prior = self.prior(term)
-        rivals = 1 if own or not prior else self.rivals
-        return 2 + 2 * np.log(rivals / (prior or REFINING_WEIGHT * self.lag_weights[term.lag]))
+        weight = np.where(
+            prior > 0, prior / np.where(own, 1, self.rivals), REFINING_WEIGHT * of_lag
+        )
+        price = 2 - 2 * np.log(weight)
+        # The effect's own past is cheap: leaving it out would let other series stand in for it.
+        own_lag = own & ~is_product & (shape == LINEAR)
+        price[own_lag] = 1 + 2 * np.log(lag[own_lag])
+        price[own_lag & (lag == 1) & (column == self.response)] = -np.inf
+        price[is_level] = np.where(own[is_level], _OWN_LEVEL_PRICE, np.inf)
+        with np.errstate(divide="ignore"):
+            return series, np.log(prior), price
 
     def pieces(self, terms: list[Term]) -> Iterator[tuple[slice, Floats]]:
         """(columns, rows) of the response, the patterns and `terms`, a slice of rows at a time."""

@@ -5,6 +5,7 @@ The errors are shifted forward rather than the features back, so no lagged term 
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
@@ -16,9 +17,9 @@ from lagwise.method.auto.bench import Bench
 from lagwise.method.auto.library import Library
 from lagwise.method.auto.problem import Problem
 from lagwise.method.auto.products import Factors, Products, top_positions
-from lagwise.method.auto.terms import CHANGE, SEARCHED, STRAIGHT, Term
+from lagwise.method.auto.terms import CHANGE, SEARCHED, SHAPE_WEIGHTS, STRAIGHT, Term
 
-_FINALISTS = 400
+_FINALISTS = 200
 _MOST_REMEMBERED = 6
 # Lags are scanned together until their probes take up this many cells.
 _PROBE_CELLS = 4_000_000
@@ -95,14 +96,13 @@ class Screen:
 
     def best(self, total: int, each: int, products: int) -> list[Term]:
         """The `total` best single terms, at most `each` of a series, and the best products."""
-        merit = self.merit.ravel()
-        order = top_positions(merit, max(_FINALISTS, 8 * total))
-        taken: dict[int, int] = {}
+        order = top_positions(self.merit.ravel(), _FINALISTS)
+        features, lags = np.divmod(order, len(self.lags))
+        taken: Counter[int] = Counter()
         terms: list[Term] = []
-        for feature, k in zip(*np.divmod(order, len(self.lags)), strict=True):
-            series = self.series[feature]
-            if taken.get(series, 0) < each:
-                taken[series] = taken.get(series, 0) + 1
+        for series, feature, k in zip(self.series[features].tolist(), features, lags, strict=True):
+            taken[series] += 1
+            if taken[series] <= each:
                 terms.append(self.term(feature, k))
                 if len(terms) == total:
                     break
@@ -135,8 +135,7 @@ class Screen:
 
     def _log_prior(self) -> Floats:
         problem, shapes = self.problem, self.features.shapes
-        weights = np.array([shape.weight for shape in SEARCHED])[shapes]
-        weights = weights * problem.column_shares[self.features.columns]
+        weights = SHAPE_WEIGHTS[shapes] * problem.column_shares[self.features.columns]
         log_prior = np.log(weights[:, None] * problem.lag_weights[self.lags])
         reach = np.array([len(shape.taps) - 1 for shape in SEARCHED])[shapes]
         limit = np.where(shapes == CHANGE, problem.depth, problem.longest)

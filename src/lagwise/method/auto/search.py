@@ -12,7 +12,7 @@ from lagwise.method.auto.terms import LEVELS, LINEAR, SHAPES, Term
 
 _ROUNDS = 8
 _PROPOSALS, _PER_SERIES, _PRODUCTS = 24, 4, 10
-_MOST_RIVALS = 110
+_MOST_RIVALS = 70
 _MOST_REFINED = 6
 # Gaps may cost up to this share of the rows; past it, the weakest terms are used as filled.
 _MOST_LOST = 0.8
@@ -53,7 +53,7 @@ def search(problem: Problem, screen: Screen, nonlinear: bool, start: Bench | Non
         proposed = screen.best(_PROPOSALS, _PER_SERIES, _PRODUCTS)
         if nonlinear:
             proposed += _refinements(bench)
-        bench = Bench(problem, list(dict.fromkeys(own + _rivals(bench) + proposed)), chosen)
+        bench = refit(bench, problem, own + proposed)
         if set(bench.chosen_terms()) == set(chosen):
             break
         screen.scan(bench)
@@ -105,10 +105,12 @@ def _refinements(bench: Bench) -> list[Term]:
     """Other shapes and products of the variables that the model leans on most."""
     problem, gains = bench.problem, bench.model.gains()
     terms = [bench.term(c) for c in sorted(bench.chosen_columns(), key=lambda c: -gains[c])]
-    smooth = problem.library.smooth
+
+    def usable(column: int, lag: int) -> bool:
+        return bool(problem.library.smooth[column]) and lag <= problem.reach_of(column)
 
     def leading(found: list[Term], most: int) -> list[tuple[int, int]]:
-        variables = (v for term in found for v in term.variables if smooth[v[0]])
+        variables = (v for term in found for v in term.variables if usable(*v))
         return list(dict.fromkeys(variables))[:most]
 
     bent = leading([term for term in terms if SHAPES[term.shape].bend], _MOST_REFINED // 2)
@@ -117,4 +119,4 @@ def _refinements(bench: Bench) -> list[Term]:
     variables = leading(terms, _MOST_REFINED)
     refined += [Term(*variable, LINEAR) for variable in leading(terms, 3 * _MOST_REFINED)]
     refined += [Term.product(*pair) for pair in combinations_with_replacement(variables, 2)]
-    return [term for term in refined if problem.allows(term)]
+    return refined

@@ -56,6 +56,7 @@ REFINING = (
 # These follow a slowly moving level that no pattern describes. They are no evidence either.
 _LEVELS = tuple(Shape(f"mean of {span}", 0.0, taps=(), span=span) for span in (5, 12, 30))
 SHAPES = SEARCHED + REFINING + _LEVELS
+SHAPE_WEIGHTS = np.array([shape.weight for shape in SHAPES])
 LEVELS = range(len(SHAPES) - len(_LEVELS), len(SHAPES))
 LINEAR, CHANGE, MEAN, SATURATING, ABSOLUTE, SQUARE = range(6)
 STRAIGHT = (LINEAR, CHANGE, MEAN)
