@@ -1,6 +1,6 @@
 """How often `bayes-net` finds the exact lagged graph, and how often it invents a link.
 
-python benchmarks/bayes_accuracy.py [--table recovery|independent] [--runs N] [--seed N]
+python benchmarks/bayes_accuracy.py [--table recovery|binned|independent] [--runs N] [--seed N]
 """
 
 import argparse
@@ -36,6 +36,21 @@ def recovery(seeds):
                 result = lagwise.discover(simulation.data, method, jobs=1)
                 exact[name] += triples(result.lags) == triples(simulation.truth)
         print_row(title, exact, seeds)
+
+
+def binned(seeds):
+    """A chain x → y → z of persistent numbers, in which bins let x show through y."""
+    print("| 3 series × 10,000 rows | " + " | ".join(METHODS) + " |\n|---|---|---|")
+    exact = dict.fromkeys(METHODS, 0)
+    for seed in seeds:
+        x, y, z = np.random.default_rng(seed).standard_normal((3, 10_000))
+        x = lfilter([1], [1, -0.9], x)
+        y = np.roll(x, 1) + y / 2
+        table = pd.DataFrame({"x": x, "y": y, "z": np.roll(y, 1) + z / 2})
+        for name, method in METHODS.items():
+            found = triples(lagwise.discover(table, method, jobs=1).lags)
+            exact[name] += found == {("x", "y", 1), ("y", "z", 1)}
+    print_row("A binned chain", exact, seeds)
 
 
 def persistent(seed):
@@ -79,7 +94,7 @@ def print_row(title, counts, seeds):
 
 
 def main():
-    tables = {"recovery": recovery, "independent": independent}
+    tables = {"recovery": recovery, "binned": binned, "independent": independent}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--table", choices=tables)
     parser.add_argument("--runs", type=int, default=100)

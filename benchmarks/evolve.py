@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.signal import lfilter
 
 import lagwise
-from lagwise.studies.evolve import evolve
+from lagwise import evolve
 
 SWITCHING = [("x1", "x2"), ("x3", "x4")]
 # The method, the system's settings, evolve's segments, and the share of the runs to make.

@@ -42,9 +42,9 @@ def evolve(
     device: o.Device = "auto",
 ) -> None:
     """Find how the links change over time."""
+    import lagwise
     from lagwise.method.registry import build_method
     from lagwise.show.evolve import TABLES, print_evolution
-    from lagwise.studies.evolve import evolve as study
 
     if at and segments is not None:
         raise SettingError("Give either --segments or --at, not both.")
@@ -53,7 +53,7 @@ def evolve(
 
         check_study_destination(out, TABLES)
     boundaries = [_whole_or_text(text) for text in o.comma_separated(at)]
-    evolution = study(
+    evolution = lagwise.evolve(
         panel,
         build_method(method, o.parse_settings(settings)),
         segments=boundaries or (segments and _whole_or_text(segments)),

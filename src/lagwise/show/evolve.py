@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -76,7 +76,7 @@ def _time_axis(axes: Axes, segments: pd.DataFrame) -> None:
     ticks = segments.iloc[:: -(-len(segments) // _MOST_TICKS)]
     name = next((k for k in ("trial", "time") if f"first_{k}" in segments), None)
     texts = ticks[f"first_{name}" if name else "start"].astype(str)
-    slanted = {"rotation": 25, "ha": "right"} if texts.str.len().max() > 8 else {}
+    slanted: dict[str, Any] = {"rotation": 25, "ha": "right"} if texts.str.len().max() > 8 else {}
     axes.set_xticks(ticks["start"], [label(text, 20) for text in texts], **slanted)
     axes.set_xlabel(name or "row")
 

@@ -7,7 +7,7 @@ independent of the rest, with variance 1 / weight. A weight of 0 marks one that 
 import numpy as np
 from scipy import special
 
-from lagwise.arrays import Array, Floats, Ints
+from lagwise.arrays import Floats, Ints
 
 # The level is shared between three kinds of change: one step, one episode, and any other.
 _SHARES = (0.4, 0.25, 0.35)
@@ -57,7 +57,7 @@ def find_levels(estimates: Floats, weights: Floats) -> Ints:
     cost, labels = min(fits, key=lambda fit: fit[0], default=(0.0, episode))
     price = dimensions * (np.log(count) + 3) + 8
     while labels.max() + 1 < min(_MOST_LEVELS, count):
-        rest = estimates - _levels(estimates, weights, labels)[labels]
+        rest = estimates - level_means(estimates, weights, labels)[labels]
         worst = _split_gains(rest, weights, starts, stops)[0].argmax()
         more = labels.copy()
         more[starts[worst] : stops[worst]] = labels.max() + 1
@@ -68,7 +68,7 @@ def find_levels(estimates: Floats, weights: Floats) -> Ints:
         if lower > cost - price:
             break
         cost, labels = lower, wider
-    return _without_transitions(_levels(estimates, weights, labels), labels)
+    return labels
 
 
 def switching_p_value(one: Ints, other: Ints, rng: np.random.Generator, draws: int = 2000) -> float:
@@ -107,7 +107,8 @@ def _split_gains(
     return (excess**2 / variance).sum(axis=-1), (np.count_nonzero(weights, axis=-2) > 1).sum(-1)
 
 
-def _levels(estimates: Floats, weights: Floats, labels: Ints) -> Floats:
+def level_means(estimates: Floats, weights: Floats, labels: Ints) -> Floats:
+    """(levels, components): the weighted mean of the segments with each label."""
     members = labels == np.arange(labels.max() + 1)[:, None]
     return mean_level(estimates, weights * members[:, :, None])
 
@@ -116,7 +117,7 @@ def _train(estimates: Floats, weights: Floats, labels: Ints) -> tuple[float, Int
     """Minus twice the log-likelihood, and the labels, from a start with two levels or more."""
     labels = np.unique(labels, return_inverse=True)[1]
     for turn in range(_ROUNDS + 1):
-        levels = _levels(estimates, weights, labels)
+        levels = level_means(estimates, weights, labels)
         misfit = (weights[:, None] * (estimates[:, None] - levels) ** 2).sum(axis=2)
         switches = np.count_nonzero(np.diff(labels))
         rate = min((switches + 0.5) / len(labels), 0.45)
@@ -138,15 +139,3 @@ def _viterbi(misfit: Floats, toll: float) -> Ints:
     for before in costs[-2::-1]:
         path.append(path[-1] if before[path[-1]] <= before.min() + toll else int(before.argmin()))
     return np.array(path[::-1])
-
-
-def _without_transitions(levels: Array, labels: Ints) -> Ints:
-    """A lone segment part-way between its neighbours holds a switch: give it to the nearer."""
-    labels = labels.copy()
-    for at in range(1, len(labels) - 1):
-        if len(set(labels[at - 1 : at + 2])) == 3:
-            before, here, after = levels[labels[at - 1 : at + 2]]
-            share = (here - before) @ (after - before) / max(np.sum((after - before) ** 2), 1e-300)
-            if 0 < share < 1:
-                labels[at] = labels[at - 1 if share < 0.5 else at + 1]
-    return np.unique(labels, return_inverse=True)[1]

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
+from lagwise.stats.least_squares import solve
 
 _LEAST_FREEDOM = 5
 _MOST_ECHOES = 20
@@ -37,6 +38,13 @@ def orthonormal(columns: Floats) -> Floats:
     if real.all():
         return np.asarray(basis * np.sign(np.diag(sizes)))
     return orthonormal(np.delete(columns, real.argmin(), axis=1))
+
+
+def unexplained(columns: Floats, basis: Floats) -> Floats:
+    """`columns` less one least-squares fit on `basis` for all rows."""
+    return columns - basis @ solve(
+        basis.T @ basis + 1e-9 * np.eye(basis.shape[1]), basis.T @ columns
+    )
 
 
 def local_slopes(

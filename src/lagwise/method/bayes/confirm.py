@@ -12,14 +12,16 @@ Only observed cells count, never repaired ones.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
+from scipy import fft, special
 
 from lagwise.arrays import Floats, Ints
 from lagwise.method.bayes.dataset import GAP, Dataset, Parents, freedom, information
 from lagwise.method.bayes.search import log_tail
+from lagwise.stats.least_squares import solve
 from lagwise.stats.windows import Timeline, spread_sample
 
 _OWN_LAGS = 3
+_ROWS_PER_BEND = 8
 _MOST_ROWS = 200_000
 
 
@@ -50,25 +52,33 @@ class Confirmation:
     ) -> tuple[float, list[tuple[float, int]]]:
         """Bartlett's factor, and if bins hide anything, χ² and its freedom given what they hide."""
         given = data.configuration(others)
-        rows = np.flatnonzero(data.configuration((*others, parent, child)) != GAP)
-        rows = spread_sample(rows, _MOST_ROWS)
-        hidden = self._hidden(data, child, others, data.rows[rows])
+        complete = data.configuration((*others, parent, child)) != GAP
+        rows = spread_sample(np.flatnonzero(complete), _MOST_ROWS)
+        hidden, bends = self._hidden(data, child, others, data.rows[rows])
         split = int(data.sizes[child])
         rest = np.hstack([np.eye(data.sizes[k])[data.cells[k, rows]] for k in (child, parent)])
         statistic, degrees = 0.0, 0
         by_stratum = np.argsort(given[rows], kind="stable")
         for members in np.split(by_stratum, np.flatnonzero(np.diff(given[rows][by_stratum])) + 1):
-            explained, left = _basis(hidden[members]), rest[members]
+            roomy = len(members) >= _ROWS_PER_BEND * bends.shape[1]
+            known = np.hstack([hidden[members], bends[members]]) if roomy else hidden[members]
+            explained, left = _basis(known), rest[members]
             left -= explained @ (explained.T @ left)
             rest[members] = left
             one, other = _basis(left[:, :split]), _basis(left[:, split:])
-            statistic += (len(members) - explained.shape[1]) * float(np.sum((one.T @ other) ** 2))
+            # Near a cut both series are uncertain at once, which widens their products.
+            usual = 1 / max(len(members) - explained.shape[1], 1)
+            statistic += float(
+                np.sum((one.T @ other) ** 2 / np.maximum(one.T**2 @ other**2, usual))
+            )
             degrees += one.shape[1] * other.shape[1]
         inflation = bartlett_factor(rest[:, :split], rest[:, split:])
         return inflation, [(statistic, degrees)] if hidden.shape[1] > 1 else []
 
-    def _hidden(self, data: Dataset, child: int, others: Parents, rows: Ints) -> Floats:
-        """(rows, 1 + columns): an intercept, and the unbinned values to hold fixed."""
+    def _hidden(
+        self, data: Dataset, child: int, others: Parents, rows: Ints
+    ) -> tuple[Floats, Floats]:
+        """An intercept and the unbinned values to hold fixed; and powers, to follow their bends."""
         wanted = {(int(data.series[other]), int(data.lags[other])) for other in others}
         wanted |= {(child, lag) for lag in range(1, _OWN_LAGS + 1)}
         columns = [
@@ -76,7 +86,17 @@ class Confirmation:
             for series, lag in sorted(wanted)
             if series in self.ranks
         ]
-        return np.nan_to_num(np.hstack([np.ones((len(rows), 1)), *columns]))
+        hidden = np.nan_to_num(np.hstack([np.ones((len(rows), 1)), *columns]))
+        if child not in self.ranks:
+            return hidden, np.hstack([hidden[:, 1:] ** 2, hidden[:, 1:] ** 3])
+        # The chance of a bin turns sharply where the forecast from all of them crosses a cut.
+        normal = np.column_stack([hidden[:, 0], special.ndtri(0.5 + 0.499 * hidden[:, 1:])])
+        target = special.ndtri(0.5 + 0.499 * self.ranks[child][rows])
+        forecast = normal @ solve(normal.T @ normal, normal.T @ target)
+        spread = float(np.std(target - forecast)) + 0.01
+        cuts = special.ndtri(np.arange(1, data.sizes[child]) / data.sizes[child])
+        chances = special.ndtr((forecast[:, None] - cuts) / spread)
+        return hidden, np.hstack([hidden[:, 1:] ** 2, hidden[:, 1:] ** 3, chances])
 
 
 def bartlett_factor(one: Floats, other: Floats) -> float:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,8 @@ def eliminate(nodes: Sequence[Node], target: Variable, seen: Mapping[Variable, i
             table = table * (np.arange(table.shape[-1]) == seen[node.variable])
         number = {variable: k for k, variable in enumerate((*axes, node.variable))}
         family = [number[k] for k in (*node.parents, node.variable)]
-        joint = np.einsum(joint, range(len(axes)), table, family, [number[k] for k in live])
+        operands: list[Any] = [joint, list(range(len(axes))), table, family]
+        joint = np.einsum(*operands, [number[k] for k in live])
         joint, axes = joint / (joint.sum() or 1.0), live
     return joint
 

@@ -63,17 +63,23 @@ class Learner:
         assumed = (self.data.lags[candidates] == 0) & ~self.order.known[series, child]
         sure = self._confirmed(child, candidates[~assumed])
         if self.copies:
-            sure = self._admit(child, sure, self._voted(child, candidates[~assumed]))
+            # Repair follows single parents, so the copies hold nothing for a look-ahead to add.
+            plain = replace(self, search=replace(self.search, look_ahead=0))
+            sure = self._admit(child, sure, plain._voted(child, candidates[~assumed]))
         return sure, self.with_same_step(child, sure, candidates[assumed].tolist())
 
     def with_same_step(self, child: int, sure: Parents, neighbours: Iterable[int]) -> Parents:
         """`sure` with those of `neighbours` that pay, less the parents that they explain away."""
         pool = np.array([*sure, *neighbours], dtype=int)
-        found = self._confirmed(child, pool, sure)
+        found = self.search.parents(child, pool, sure)
+        found = sure if found == sure else self._confirmed(child, pool, found)
         if set(found) <= set(sure):
             return sure
-        # The score may trade a real parent for a stronger neighbour, to keep the table small.
-        displaced = [k for k in without(sure, *found) if self._doubt(child, found, k) <= 0]
+        # The score may trade a real parent for a stronger neighbour, to keep the table small. And
+        # a neighbour whose own causes are not sought may well be a child, so it explains nothing.
+        trusted = self.allowed[:, list(without(found, *sure))].any(axis=0).all()
+        lost = without(sure, *found)
+        displaced = [k for k in lost if not trusted or self._doubt(child, found, k) <= 0]
         parents = (*found, *displaced)
         return parents if self._fits(child, parents) else sure
 
@@ -95,9 +101,9 @@ class Learner:
             involved = {a, b, *parents[a], *parents[b], *new[a], *new[b]}
             data = self.data.take(np.flatnonzero((self.data.cells[list(involved)] != GAP).all(0)))
             gain = sum(mdl(data, k, parents[k]) - mdl(data, k, new[k]) for k in (a, b))
-            # A parent that one series gains only as the other's stand-in is what gives it away.
-            simpler = len(new[a]) + len(new[b]) < len(parents[a]) + len(parents[b])
-            if b in new[a] and simpler and gain > _WORTH_TURNING:
+            # Only a lagged parent that comes or goes can tell the two directions apart.
+            telling = any(set(new[k]) - {a, b} != set(parents[k]) - {a, b} for k in (a, b))
+            if b in new[a] and telling and gain > _WORTH_TURNING:
                 parents.update(new)
                 turned.add((b, a))
         return turned

@@ -81,7 +81,9 @@ def _states(settings: Settings, task: Task) -> tuple[States, ...]:
             raise SettingError(f"{name!r} holds categories, not numbers. Give it no cuts.")
         if series in cuts:
             found.append(discretise.at_cuts(data, series, cuts[series]))
-        elif series in discrete or discretise.looks_discrete(data, series, settings.bins):
+        elif series in discrete or discretise.looks_discrete(
+            data, series, settings.scheme, settings.bins
+        ):
             count = len(np.unique(data.scaled[~data.missing[:, series], series]))
             if count > settings.max_states:
                 raise DataError(
@@ -140,9 +142,9 @@ def _order(settings: Settings, task: Task, entropies: Floats, by_name: Ints) -> 
     names = task.data.names  # spellings that differ in case may close a cycle only now
     require_no_cycle([(names[earlier], names[later]) for earlier, later in constraints])
     # A forbidden link is knowledge too: within one step, only the other direction is left.
-    is_effect = task.examined.any(axis=0)
+    is_effect = np.asarray(task.examined.any(axis=0))
     one_way = np.argwhere(task.examined & ~task.examined.T & is_effect[:, None]).tolist()
-    constraints += sorted(map(tuple, one_way), key=lambda pair: by_name[list(pair)].tolist())
+    constraints += [(a, b) for a, b in sorted(one_way, key=lambda pair: by_name[pair].tolist())]
     sign = 1 if settings.ordering == "low-entropy-first" else -1
     return order_series(sign * entropies, by_name, constraints, is_effect)
 

@@ -25,6 +25,7 @@ _TURNS = {
     "turning-3": ([2, 1, 0, 2], ("peak", "trough", "straight")),
     "turning-2": ([1, 0, 0, 1], ("turn", "straight")),
 }
+_BINNING = ("equal-frequency", "equal-width")
 _BIN_NAMES = {1: ("all",), 2: ("low", "high"), 3: ("low", "middle", "high")}
 # Numbers are taken for states if there are this few, or up to the second if each is common.
 _FEW_VALUES, _SOME_VALUES, _COMMON = 5, 10, 0.04
@@ -62,9 +63,11 @@ class States:
         return np.bincount(self.codes[self.codes != GAP], minlength=len(self.names))
 
 
-def looks_discrete(data: Prepared, series: int, bins: int) -> bool:
+def looks_discrete(data: Prepared, series: int, scheme: Scheme, bins: int) -> bool:
     if data.kinds[series] != "continuous":
         return True
+    if scheme not in _BINNING:
+        return False
     counts = np.unique(_known(data.scaled[:, series]), return_counts=True)[1]
     common = len(counts) <= _SOME_VALUES and counts.min() >= max(_COMMON * counts.sum(), 5)
     return bool(len(counts) <= max(_FEW_VALUES, bins) or common)
@@ -90,12 +93,12 @@ def at_cuts(data: Prepared, series: int, cuts: tuple[float, ...]) -> States:
 
 
 def by_scheme(data: Prepared, series: int, scheme: Scheme, bins: int, tolerance: float) -> States:
-    if scheme not in ("equal-frequency", "equal-width"):
+    if scheme not in _BINNING:
         return _shapes(data, series, scheme, tolerance)
     column, basis = _steady(data, series)
     known, treatment = _known(column), data.preparation.treatments[series]
     if not len(known) or known.min() == known.max():
-        cuts = np.empty(0)
+        cuts: Floats = np.empty(0)
     elif scheme == "equal-width":
         cuts = np.linspace(known.min(), known.max(), bins + 1)[1:-1]
     else:

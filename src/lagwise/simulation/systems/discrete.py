@@ -1,5 +1,7 @@
 """A sampled discrete dynamic Bayesian network."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lagwise import limits
@@ -58,7 +60,7 @@ def discrete(
 def _sample(
     rng: np.random.Generator,
     families: list[list[tuple[int, int]]],
-    tables: list[Floats],
+    tables: Sequence[Floats],
     rows: int,
     start: int,
 ) -> Ints:

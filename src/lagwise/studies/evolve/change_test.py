@@ -56,7 +56,7 @@ def judge_links(
     shapes = Shapes.of(data)
     selected = np.concatenate([one.selected for one in graphs])
     lags = np.concatenate([one.cells["lag"] for one in graphs])
-    pool = examined if covers_all_pairs(data, examined) else selected.any(axis=0)
+    pool = examined if covers_all_pairs(data, examined) else selected.sum(axis=0) > 0
     usual = list(range(1, max(min(max_lag, USUAL_LAGS, data.timeline.typical_run // 4), 1) + 1))
     models = []
     effects = np.flatnonzero(pool.any(axis=0)).tolist()

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.stats.change_points import find_levels, mean_level
+from lagwise.stats.change_points import find_levels, level_means, mean_level
 from lagwise.studies.evolve.model import Track
 from lagwise.studies.evolve.segments import Segments
 
@@ -45,9 +45,9 @@ class History:
 
     @classmethod
     def of(cls, track: Track, segments: Segments) -> History:
-        states = _with_off_state(track, find_levels(track.slopes, track.weights))
-        members = states == np.arange(states.max() + 1)[:, None]
-        levels = mean_level(track.slopes, track.weights * members[:, :, None])
+        labels = _without_transitions(track, find_levels(track.slopes, track.weights), segments)
+        states = _with_off_state(track, labels)
+        levels = level_means(track.slopes, track.weights, states)
         levels[0] = 0.0
         directions = _directions(levels, track.signed)
         size = (levels * directions).sum(axis=1)
@@ -62,7 +62,7 @@ class History:
             last = (
                 segments.bounds[at + 1] if at == edges[-2] else min(segments.bounds[at + 1], late)
             )
-            position = track.date(levels[old], levels[new], int(first), int(last))
+            position = track.date(levels[old], levels[new], int(first), int(last))[0]
             kind = _kind(levels[old], levels[new])
             changes.append(Change(kind, at, position, float(size[old]), float(size[new])))
         return cls(states, _sizes(track, directions[states]), tuple(changes))
@@ -76,6 +76,19 @@ def steady_sizes(track: Track) -> Floats:
 
 def _sizes(track: Track, directions: Floats) -> Floats:
     return np.where(track.weights.any(axis=1), (track.slopes * directions).sum(axis=1), np.nan)
+
+
+def _without_transitions(track: Track, labels: Ints, segments: Segments) -> Ints:
+    """A segment unlike both neighbours may just hold the switch: then it joins the larger part."""
+    levels, labels = level_means(track.slopes, track.weights, labels), labels.copy()
+    for at in range(1, len(labels) - 1):
+        if len(set(labels[at - 1 : at + 2])) == 3:
+            before, here, after = levels[labels[at - 1 : at + 2]]
+            first, last = segments.bounds[at : at + 2].tolist()
+            position, misfit = track.date(before, after, first, last)
+            if misfit < track.misfit(here, first, last).sum():
+                labels[at] = labels[at - 1 if 2 * position > first + last else at + 1]
+    return np.unique(labels, return_inverse=True)[1]
 
 
 def _with_off_state(track: Track, labels: Ints) -> Ints:
@@ -104,6 +117,6 @@ def _kind(before: Floats, after: Floats) -> str:
     if not old or not new:
         return "starts" if new else "stops"
     cosine = before @ after / (old * new)
-    if cosine > _ALIKE:
+    if cosine > _ALIKE and abs(new - old) > np.linalg.norm(after - before) / 2:
         return "strengthens" if new > old else "weakens"
     return "reverses" if cosine < -_ALIKE else "changes form"

@@ -14,7 +14,13 @@ from scipy import special
 
 from lagwise.arrays import Floats, Ints
 from lagwise.stats.change_points import change_p_value
-from lagwise.stats.local_slopes import echo_factor, local_residuals, local_slopes, orthonormal
+from lagwise.stats.local_slopes import (
+    echo_factor,
+    local_residuals,
+    local_slopes,
+    orthonormal,
+    unexplained,
+)
 from lagwise.stats.windows import spread_sample
 from lagwise.studies.evolve.segments import Segments
 from lagwise.studies.evolve.terms import Shapes, Term, series_in
@@ -48,17 +54,19 @@ class Track:
     def p_value(self) -> float:
         return float(change_p_value(self.slopes, self.weights))
 
-    def date(self, before: Floats, after: Floats, first: int, last: int) -> int:
-        """The position, from `first` to `last`, at which the slopes most likely switch."""
+    def misfit(self, slopes: Floats, first: int, last: int) -> Floats:
+        """The squared error of `slopes` at each position from `first` up to `last`."""
         near = (self.positions >= first) & (self.positions < last)
-        old, new = (
-            ((self.rest[near] - self.terms[near] @ level.reshape(self.terms.shape[1], -1)) ** 2)
-            for level in (before, after)
+        errors = self.rest[near] - self.terms[near] @ slopes.reshape(self.terms.shape[1], -1)
+        return (
+            np.bincount(self.positions[near] - first, (errors**2).sum(axis=1), last - first) + 0.0
         )
-        regret = np.bincount(self.positions[near] - first, (old - new).sum(axis=1), last - first)
-        cost = np.cumsum(regret)[:-1]
-        best = np.flatnonzero(cost == cost.min()) if len(cost) else [-1]
-        return first + 1 + int(best[-1])
+
+    def date(self, before: Floats, after: Floats, first: int, last: int) -> tuple[int, float]:
+        """Where, after `first` and before `last`, the slopes likeliest switch; and the misfit."""
+        old, new = self.misfit(before, first, last), self.misfit(after, first, last)
+        costs = np.cumsum(old - new)[: max(last - first - 1, 1)] + new.sum()
+        return first + len(costs) - int(costs[::-1].argmin()), float(costs.min())
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,23 +118,24 @@ class EffectModel:
     def track(self, terms: Sequence[Term], segments: Segments) -> Track | None:
         """The slopes of `terms` in each segment, given the model's other terms there."""
         others = [term for term in (*self.steady, *self.varying) if term not in terms]
-        everything = [*terms, *others, *self.fixed]
+        others, leftover = (self._widespread(group, segments) for group in (others, self.fixed))
+        everything = [*terms, *others, *leftover]
         rows = _rows(self.shapes, self.effect, everything, segments)
         bounds = _bounds(segments, rows)
-        matrix = self.shapes.matrix(everything, rows)
-        tested, nuisance, fixed = np.split(matrix, np.cumsum([len(terms), len(others)]), axis=1)
-        columns = np.hstack([fixed, tested, self.shapes.response(self.effect, rows)])
-        columns, freedom = local_residuals(columns, nuisance, bounds)
+        shapes = self.shapes
+        parts = [shapes.matrix(group, rows) for group in (leftover, terms)]
+        parts += [shapes.response(self.effect, rows), shapes.curves(everything, rows)]
+        columns, freedom = local_residuals(np.hstack(parts), shapes.matrix(others, rows), bounds)
         if np.count_nonzero(freedom) < 2:
             return None
-        pooled = orthonormal(columns[:, : len(self.fixed)])
-        columns = columns[:, len(self.fixed) :]
-        columns -= pooled @ (pooled.T @ columns)
-        tested, rest = (
-            orthonormal(k) * np.sqrt(len(rows)) for k in np.hsplit(columns, [len(terms)])
-        )
+        fixed, tested, rest, curves = np.hsplit(columns, np.cumsum([k.shape[1] for k in parts[:3]]))
+        tested, rest = (orthonormal(unexplained(k, fixed)) for k in (tested, rest))
         if not tested.size or not rest.size:
             return None
+        # A line through a curve has a slope that varies with the range that a segment happens to
+        # cover. So take out the curve that all segments share, and leave its straight part.
+        rest = unexplained(rest, unexplained(curves, np.hstack([fixed, tested])))
+        tested, rest = tested * np.sqrt(len(rows)), rest * np.sqrt(len(rows))
         common = tested.T @ rest / len(rows)
         # Turn the effect's columns so that their errors, and so the components, are uncorrelated.
         errors = rest - tested @ common
@@ -134,11 +143,20 @@ class EffectModel:
         rest, common, errors = rest @ turn, common @ turn, errors @ turn
         lumpy = bool(self.shapes.lumpy[self.effect])
         slopes, weights = local_slopes(tested, errors, bounds, freedom, lumpy)
-        weights /= echo_factor(tested, errors, bounds)
+        weights *= (1 - curves.shape[1] / len(rows)) / echo_factor(tested, errors, bounds)
         (cause, shape, _), *more = terms[0]
         signed = not more and shape != 1 and self.shapes.numeric[[cause, self.effect]].all()
         slopes, weights = (k.reshape(len(freedom), -1) for k in (slopes + common, weights))
         return Track(slopes, weights, bool(signed), tested, rest, segments.positions[rows])
+
+    def _widespread(self, terms: Sequence[Term], segments: Segments) -> list[Term]:
+        """Less the terms that most segments lack, which would leave the others no rows there."""
+        present = {
+            series: np.unique(segments.of_row[~np.isnan(self.shapes.columns[series][:, 0])])
+            for series in {series for term in terms for series in series_in(term)}
+        }
+        rare = {series for series, found in present.items() if 2 * len(found) <= len(segments)}
+        return [term for term in terms if not series_in(term) & (rare - {self.effect})]
 
 
 def _rows(
@@ -163,7 +181,8 @@ def _steady_terms(
     """Forward selection over all segments at once, after the first `forced` columns."""
     both = local_residuals(np.hstack([table, response]), table[:, :0], bounds)[0]
     table, errors = both[:, : table.shape[1]], both[:, table.shape[1] :]
-    rows, chosen = max(len(both), 1), []
+    rows = max(len(both), 1)
+    chosen: list[int] = []
     while len(chosen) < _MOST_TERMS:
         squares, noise = table**2, errors**2
         sizes = squares.sum(axis=0)
@@ -184,7 +203,8 @@ def _screen(
 ) -> Floats:
     """Each column's p-value for a slope that changes, given the `chosen` ones."""
     both, freedom = local_residuals(np.hstack([table, response]), table[:, chosen], bounds)
-    found = local_slopes(*np.hsplit(both, [table.shape[1]]), bounds, freedom, lumpy)
+    terms, errors = np.hsplit(both, [table.shape[1]])
+    found = local_slopes(terms, errors, bounds, freedom, lumpy)
     slopes, weights = (part.transpose(1, 0, 2) for part in found)
     # Every stretch of segments is tried for every column, so many segments need small batches.
     size = max(2_000_000 // (len(bounds) ** 2 * response.shape[1]), 1)

@@ -60,12 +60,14 @@ def evolve(
     """
     method, targets = resolve_method(method), as_list(targets) or None
     panel = as_panel(data, columns=columns, targets=targets, time=time, trial=trial)
-    asked = {"targets": targets, "forbid": as_list(forbid), "exogenous": as_list(exogenous)}
-    examined = examined_pairs(panel, **asked)
+    forbid, exogenous = as_list(forbid), as_list(exogenous)
+    examined = examined_pairs(panel, targets, forbid, exogenous)
     grid = choose_segments(panel, segments, within_trials)
     options: dict[str, Any] = {"max_lag": max_lag, "alpha": alpha, "seed": seed, "adjust": adjust}
     options |= {"jobs": jobs, "cluster": cluster, "device": device}
-    overall = discover(panel, method, **asked, **options)
+    overall = discover(
+        panel, method, targets=targets, forbid=forbid, exogenous=exogenous, **options
+    )
     whole, prepared = Graphs.of([overall], panel, []), overall.preparation.apply(panel)
 
     detect = isinstance(segments, str) and segments == "detect"
@@ -123,7 +125,7 @@ def _follow(
             sizes = steady_sizes(track) if track else np.full(len(segments), np.nan)
         lags = [k.cells["lag"][:, *link][k.selected[:, *link]] for k in (whole, graphs)]
         known = np.nan_to_num(np.concatenate(lags)).astype(int)
-        lag = np.bincount(known[known > 0]).argmax() if known.any() else np.nan
+        lag = float(np.bincount(known[known > 0]).argmax()) if known.any() else np.nan
         status = "changing" if history else "stable" if stable[link] else "sporadic"
         followed.append(Followed(link, status, lag, one.p_value if one else 1.0, sizes, history))
     names = segments.panel.names
@@ -142,7 +144,7 @@ def _notes(
     def arrows(links: Iterable[Followed]) -> str:
         return listed([" → ".join(data.names[k] for k in one.link) for one in links], most=4)
 
-    missed = (graphs.judged & ~graphs.selected).any(axis=0)
+    missed = (graphs.judged & ~graphs.selected).sum(axis=0)
     changing, stable, sporadic = ([k for k in followed if k.status == kind] for kind in _STATUSES)
     rows, notes = int(np.median(grid.sizes)), []
     if not changing:

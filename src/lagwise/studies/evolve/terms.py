@@ -21,6 +21,8 @@ _FEW_VALUES = 5
 _MOST_STATES = 6
 _MOST_IN_PRODUCTS = 4
 _LUMP = 0.2
+_MOST_CURVED, _ROWS_PER_CURVE, _CELLS_OF_CURVES = 6, 10, 30_000_000
+_KNOTS = (-1.2, -0.4, 0.4, 1.2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +91,21 @@ class Shapes:
             for series, shape, lag in term:
                 column *= self.timeline.window(self.columns[series][:, shape], rows, [lag])[:, 0]
         return matrix.T
+
+    def curves(self, terms: Sequence[Term], rows: Ints) -> Floats:
+        """(rows, columns) that can follow bends and products which `terms` only approximate."""
+        bent = [term for term in terms if len(term) > 1 or term[0][1] > 0]
+        factors = [(k, 0, lag) for term in (*bent, *terms) for k, _, lag in term if self.numeric[k]]
+        factors = list(dict.fromkeys(factors))[:_MOST_CURVED] if bent else []
+        values = np.clip(self.matrix([(factor,) for factor in factors], rows), -4, 4).T
+        columns = []
+        for place, x in enumerate(values):
+            columns += [x, x**2, x**3, *(np.maximum(x - knot, 0) ** 2 for knot in _KNOTS)]
+            columns += [x * other for other in values[:place]]
+        columns = columns[
+            : min(len(rows) // _ROWS_PER_CURVE, _CELLS_OF_CURVES // max(len(rows), 1))
+        ]
+        return np.array(columns).reshape(len(columns), len(rows)).T
 
 
 def series_in(term: Term) -> set[int]:
