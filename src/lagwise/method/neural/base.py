@@ -28,6 +28,7 @@ _HEADS_PER_BLOCK = 32
 _CELLS_PER_BLOCK = 50_000_000
 # Minibatch noise hides whatever more rows than this would show.
 _MOST_EFFECTIVE_ROWS = 10_000
+_LONG = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +36,8 @@ class NeuralMethod(Method):
     """Settings of every neural method.
 
     Attributes:
-        steps: training steps over the whole path.
+        steps: training steps over the whole path. By default `usual_steps`, and up to four
+            times that for a long table.
         batch: windows in each step.
         learning_rate: the size of a step.
         threshold: the verdict. "held-out" keeps the links that hold on unseen rows, with false
@@ -48,8 +50,9 @@ class NeuralMethod(Method):
     """
 
     uses_jax: ClassVar[bool] = True
+    usual_steps: ClassVar[int] = 540
 
-    steps: int = 540
+    steps: int | None = None
     batch: int = 256
     learning_rate: float = 0.02
     threshold: Threshold = "held-out"
@@ -71,9 +74,9 @@ class NeuralMethod(Method):
         """The rows in a training window."""
         return lags
 
-    def schedule(self, lags: int, rows: int) -> Schedule:
+    def schedule(self, lags: int, rows: int, steps: int) -> Schedule:
         """The stages of training on `rows` rows."""
-        return Schedule.spread([0.0], self.steps, self.learning_rate)
+        return Schedule.spread([0.0], steps, self.learning_rate)
 
     def share(self, task: Task) -> Problem:
         timeline, encoding = task.data.timeline, Encoding.of(task.data)
@@ -83,8 +86,8 @@ class NeuralMethod(Method):
         kept = self.screen or (_KEPT if width > _WIDEST_UNSCREENED else width)
         screen = Screen.of(filled, timeline, rows, lags)
         recipe, window = self.recipe(lags), self.window(lags)
-        half = self.schedule(lags, len(rows) // 2)
-        whole = self.schedule(lags, len(rows))
+        steps = self.steps or int(self.usual_steps * np.clip(len(rows) / _LONG, 1, 16) ** 0.5)
+        half, whole = (self.schedule(lags, count, steps) for count in (len(rows) // 2, len(rows)))
         return Problem(
             recipe, half, whole, self.batch, window, lags, min(kept, width),
             encoding, values, filled, rows, screen, tuple(notes),
@@ -118,6 +121,8 @@ class SparseMethod(NeuralMethod):
 
     # The default path, in units of the noise in one lag's gradient.
     path: ClassVar[tuple[float, ...]] = (0.6, 1.3, 2.1, 3.0, 4.2, 6.0)
+    # Whether each lag has input weights of its own.
+    reads_lags: ClassVar[bool] = True
 
     penalty_weight: float | tuple[float, ...] | None = None
     ridge: float = 0.02
@@ -136,13 +141,15 @@ class SparseMethod(NeuralMethod):
                 f"at least 0, not {self.penalty_weight!r}."
             )
 
-    def schedule(self, lags: int, rows: int) -> Schedule:
+    def schedule(self, lags: int, rows: int, steps: int) -> Schedule:
+        if given := self._given_path():
+            return Schedule.spread(given, steps, self.learning_rate, self.ridge)
         noise = self.recipe(lags).penalty.noise_level(lags if self.reads_lags else 1)
         unit = noise / np.sqrt(min(rows, _MOST_EFFECTIVE_ROWS))
-        penalties = self._given_path() or [float(size * unit) for size in self.path]
-        return Schedule.spread(penalties, self.steps, self.learning_rate, self.ridge)
-
-    reads_lags: ClassVar[bool] = True
+        # Fainter links show in a long table, if the ridge lets their units live.
+        ridge = self.ridge * float(np.clip(_LONG / rows, 0.1, 1))
+        penalties = [float(size * unit) for size in self.path]
+        return Schedule.spread(penalties, steps, self.learning_rate, ridge)
 
     def _given_path(self) -> tuple[float, ...] | None:
         weight = self.penalty_weight

@@ -71,7 +71,10 @@ def fit_heads(task: Task, problem: Problem, effects: Ints) -> Block:
     )  # fmt: skip
     halves = _halves(problem.rows)
     with track("Training", 3 * sum(problem.whole.rounds)) as advance:
-        folds = [_train(task, problem, heads, problem.half, *halves[::k], advance) for k in (1, -1)]
+        folds = [
+            _train(task, problem, heads, problem.half, seen, unseen, advance)
+            for seen, unseen in (halves, halves[::-1])
+        ]
         rounds = tuple(map(max, *(fold.rounds for fold in folds)))
         schedule = replace(problem.whole, rounds=rounds)
         final = _train(task, problem, heads, schedule, problem.rows, problem.rows[:0], advance)
@@ -86,22 +89,23 @@ def fit_heads(task: Task, problem: Problem, effects: Ints) -> Block:
     log_p[weight == 0] = 0.0
     heavy = weight > _WORTH_A_PROFILE * weight.max(axis=1, keepdims=True)
     rows = spread_sample(problem.rows, _PROFILED_ROWS, pieces=_PROFILED_ROWS)
-    moves, signs = lag_profiles(heads, chosen, heavy | (log_p <= np.log(task.alpha)), rows)
+    moves, main, signs = lag_profiles(heads, chosen, heavy | (log_p <= np.log(task.alpha)), rows)
 
-    closeness = np.zeros((len(columns), n_series))
-    np.maximum.at(closeness, (slice(None), owner), merit)
+    closeness = np.zeros((len(columns), n_series), dtype=np.float32)
+    np.maximum.at(closeness.T, owner, merit.T)
     along = [np.linalg.norm(heads.weights(stage, n_series), axis=1) for stage in final.heads]
     return {
         "column": columns,
         "reads": reads,
-        "merit": closeness.astype(np.float32),
+        "merit": closeness,
         "weights": np.stack(along, axis=1).astype(np.float32),
         "stage": stages,
         "held_out_error": errors.T,
         "last_lag": np.max((by_lag > 0) * np.arange(1, by_lag.shape[1] + 1)[:, None], axis=1),
         "log_p": log_p,
         "correlation": correlation,
-        "moves": moves.astype(np.float32),
+        "moves": moves,
+        "lag": main,
         "sign": signs,
         "rounds": np.array([rounds]),
         **{f"head.{name}": values for name, values in chosen.items()},

@@ -44,7 +44,7 @@ def _controls(
 ) -> tuple[Floats, Ints, Bools]:
     """As many lags of `series` as the rows can bear, the series of each, and the rows to use."""
     usable = ~np.isnan(target)
-    room = min(np.count_nonzero(usable) // _ROWS_PER_COEFFICIENT, _MOST_COEFFICIENTS)
+    room = min(int(usable.sum()) // _ROWS_PER_COEFFICIENT, _MOST_COEFFICIENTS)
     series = series[: room // heads.lags + 1]
     parts = [heads.past(one, rows).reshape(len(rows), -1) for one in series]
     source = np.repeat(series, [part.shape[1] for part in parts])[:room]

@@ -8,30 +8,37 @@ from lagwise.method.neural.networks import Initial
 
 # A response that follows the cause less closely than this has no one direction.
 _MONOTONE = 0.5
+_REBOUND_DISCOUNT = 0.5
 
 
 def lag_profiles(
     heads: Heads, parameters: Initial, wanted: Bools, rows: Ints
-) -> tuple[Floats, Floats]:
-    """For the `wanted` (heads, series): how far hiding each lag moves the forecast, and the sign.
-
-    The first is (heads, lags, series), as a standard deviation. The sign is that of the lag
-    which moves it most, and NaN where the response bends back or the series is categorical.
+) -> tuple[Floats, Floats, Floats]:
+    """For the `wanted` (heads, series): how far hiding each lag moves the forecast, as a
+    (heads, lags, series) standard deviation, then the main lag, and the sign at that lag.
     """
-    moves = np.zeros((len(heads), heads.lags, wanted.shape[1]))
-    signs = np.full(wanted.shape, np.nan)
+    moves = np.zeros((len(heads), heads.lags, wanted.shape[1]), dtype=np.float32)
+    main, signs = np.full((2, *wanted.shape), np.nan)
     whole = heads.forecast(parameters, rows)
     for series in ranked(np.zeros(wanted.shape), wanted, wanted.shape[1]).T:
         lags = range(1, heads.lags + 1)
         changes = whole - np.array([heads.forecast(parameters, rows, series, lag) for lag in lags])
         for head, cause in present(series):
             moves[head, :, cause] = changes[:, head].std(axis=1)
-            main = int(moves[head, :, cause].argmax())
-            values = heads.past(cause, rows)[:, main]
-            spread = moves[head, main, cause] * values.std()
-            if values.shape[1] == 1 and spread > 0:
-                correlation = np.mean(changes[main, head] * (values[:, 0] - values.mean())) / spread
-                signs[head, cause] = (
-                    np.sign(correlation) if abs(correlation) > _MONOTONE else np.nan
-                )
-    return moves, signs
+            if moves[head, :, cause].any():
+                found = _main_lag(changes[:, head].T, heads.past(cause, rows))
+                main[head, cause], signs[head, cause] = found
+    return moves, main, signs
+
+
+def _main_lag(changes: Floats, past: Floats) -> tuple[int, float]:
+    """The sign is NaN where the response bends back, or the cause is categorical."""
+    moves = changes.std(axis=0)
+    if past.shape[2] > 1:
+        return int(moves.argmax()) + 1, np.nan
+    values = past[:, :, 0] - past[:, :, 0].mean(axis=0)
+    along = np.mean(changes * values, axis=0) / (values.std(axis=0) + 1e-12)
+    signs = np.where(np.abs(along) > _MONOTONE * moves, np.sign(along), np.nan)
+    # A lag that pulls against the net effect only takes back part of what another did.
+    best = int(np.argmax(moves * np.where(signs * along.sum() < 0, _REBOUND_DISCOUNT, 1.0)))
+    return best + 1, float(signs[best])

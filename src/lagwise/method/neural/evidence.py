@@ -22,77 +22,70 @@ _FADING = 0.2
 
 def evidence_of(task: Task, problem: Problem, blocks: Sequence[Block], rule: Rule) -> Evidence:
     heads = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
-    effect = problem.encoding.owner[heads["column"]]
-    n_series = task.data.n_series
-    fitted = np.zeros(task.examined.shape, dtype=bool)
-    fitted[:, task.effects] = True
+    heads["effect"] = problem.encoding.owner[heads["column"]]
+    # The screen's merit orders the series that have no weight at all.
+    tiebreak = 1e-9 * heads["merit"] / (1.0 + heads["merit"])
+    heads["score"] = path_score(heads["weights"], heads["held_out_error"]) + tiebreak
+    pairs = _by_pair(task, heads)
+    score, last_lag, strength = pairs["score"], pairs["last_lag"], pairs["correlation"].clip(0)
+    selected, verdict_notes = rule.apply(task, score, last_lag > 0, pairs["chance"])
 
-    # A categorical effect has a head for each category. The surest one speaks for each cause.
-    scores = path_score(heads["weights"], heads["held_out_error"]) + 1e-9 * heads["merit"] / (
-        1 + heads["merit"]
-    )
-    speaker = np.zeros((n_series, n_series), dtype=int)
-    for series in task.effects:
-        own = np.flatnonzero(effect == series)
-        speaker[:, series] = own[np.lexsort((-scores[own], heads["log_p"][own]), axis=0)[0]]
-    causes = np.arange(n_series)[:, None]
-
-    def matrix(values: Array) -> Array:
-        """(heads, .., series) as (cause, effect, ..)."""
-        return np.asarray(values[speaker, ..., causes])
-
-    score, weights, moves = matrix(scores), matrix(heads["weights"]), matrix(heads["moves"])
-    charge = np.bincount(effect, minlength=n_series).clip(1)
-    chance = np.minimum(np.exp(matrix(heads["log_p"])) * charge, 1.0)
-    last_lag = matrix(heads["last_lag"])
-    own_past = fitted & np.eye(n_series, dtype=bool)
-    selected, verdict_notes = rule.apply(task, score, last_lag > 0, chance)
-    strength = np.where(fitted, matrix(heads["correlation"]).clip(0), np.nan)
-    moved = moves.max(axis=2)
-    cause, to, lag = np.nonzero((moves > _ALSO_ACTS * moved[..., None]) & selected[..., None])
-    shares = moves[cause, to, lag] / np.linalg.norm(moves[cause, to], axis=1)
-    sign = np.where(task.data.categorical, np.nan, matrix(heads["sign"]))
-
+    own = task.effects, task.effects
+    tested = task.examined & (pairs["chance"] < 1)
     tables = {
-        "self_links": {
-            "series": task.effects,
-            "score": score[own_past],
-            "selected": selected[own_past],
-        },
+        "self_links": {"series": task.effects, "score": score[own], "selected": selected[own]},
         "training_curves": _curves(heads),
-        "held_out_tests": _cells(task.examined & (chance < 1), chance=chance, correlation=strength),
+        "held_out_tests": _cells(tested, chance=pairs["chance"], correlation=strength),
     }
     if problem.recipe.penalised:
-        tables["penalty_path"] = _path_table(task, problem, weights, score)
-        tables["held_out_errors"] = _error_table(problem, effect, heads)
-    if problem.recipe.penalised and heads["head.input"].shape[2] == problem.lags:
-        tables["longest_lags"] = _cells(selected & task.examined, lag=last_lag)
+        tables["penalty_path"] = _path_table(task, problem, pairs["weights"], score)
+        tables["held_out_errors"] = _error_table(problem, heads)
+        if heads["head.input"].shape[2] == problem.lags:
+            tables["longest_lags"] = _cells(selected & task.examined, lag=last_lag)
+    kept = [name for name in heads if name in ("column", "reads") or name.startswith("head.")]
     return Evidence(
         score=score,
         max_lag=problem.lags,
         selected=selected,
-        lag=np.where(moved > 0, moves.argmax(axis=2) + 1.0, np.nan),
-        sign=sign,
+        lag=pairs["lag"],
+        sign=np.where(task.data.categorical, np.nan, pairs["sign"]),
         strength=strength,
-        lags={
-            "cause": cause,
-            "effect": to,
-            "lag": lag + 1,
-            "strength": strength[cause, to] * shares,
-        },
+        lags=_lags_table(pairs["moves"], selected, strength),
         tables=tables,
         arrays={
             "lags": np.array(problem.lags),
-            **{
-                name: heads[name]
-                for name in heads
-                if name.split(".")[0] in ("column", "reads", "head")
-            },
+            **{name: heads[name] for name in kept},
             **{f"encoding.{name}": values for name, values in asdict(problem.encoding).items()},
             **recent_rows(task.data, problem.lags),
         },
         notes=[*problem.notes, *verdict_notes, *_notes(problem, heads["rounds"])],
     )
+
+
+def _by_pair(task: Task, heads: Block) -> Block:
+    """The (heads, .., series) arrays as (cause, effect, ..).
+
+    A categorical effect has a head for each category. The surest one speaks for each cause, and
+    its chance is charged for that choice.
+    """
+    n_series = task.data.n_series
+    speaker = np.zeros((n_series, n_series), dtype=int)
+    for series in task.effects:
+        own = np.flatnonzero(heads["effect"] == series)
+        order = np.lexsort((-heads["score"][own], heads["log_p"][own]), axis=0)
+        speaker[:, series] = own[order[0]]
+    names = ("score", "weights", "last_lag", "log_p", "correlation", "moves", "lag", "sign")
+    pairs = {name: heads[name][speaker, ..., np.arange(n_series)[:, None]] for name in names}
+    choices = np.bincount(heads["effect"], minlength=n_series)
+    return pairs | {"chance": np.minimum(np.exp(pairs["log_p"]) * choices, 1.0)}
+
+
+def _lags_table(moves: Floats, selected: Bools, strength: Floats) -> Table:
+    acting = moves > _ALSO_ACTS * moves.max(axis=2, keepdims=True)
+    cause, effect, lag = np.nonzero(acting & selected[..., None])
+    shares = moves[cause, effect, lag] / np.linalg.norm(moves[cause, effect], axis=1)
+    sizes = strength[cause, effect] * shares
+    return {"cause": cause, "effect": effect, "lag": lag + 1, "strength": sizes}
 
 
 def path_score(weights: Floats, errors: Floats) -> Floats:
@@ -123,8 +116,8 @@ def _path_table(task: Task, problem: Problem, weights: Floats, score: Floats) ->
     }
 
 
-def _error_table(problem: Problem, effect: Ints, heads: Block) -> Table:
-    errors = heads["held_out_error"]
+def _error_table(problem: Problem, heads: Block) -> Table:
+    effect, errors = heads["effect"], heads["held_out_error"]
     stages = errors.shape[1]
     return {
         "effect": np.repeat(effect, stages),
@@ -135,7 +128,9 @@ def _error_table(problem: Problem, effect: Ints, heads: Block) -> Table:
 
 
 def _curves(heads: Block) -> Table:
-    curves = {k[6:]: v.mean(axis=0) for k, v in heads.items() if k.startswith("curve.")}
+    curves = {
+        k.removeprefix("curve."): v.mean(axis=0) for k, v in heads.items() if k.startswith("curve.")
+    }
     rounds = heads["rounds"][0].sum()
     return {
         "curve": np.repeat(list(curves), rounds),

@@ -68,8 +68,8 @@ class CMLP(_LagPenalised):
 class _Recurrent(SparseMethod):
     path: ClassVar[tuple[float, ...]] = (0.4, 1.2, 2.1, 3.0, 4.2, 6.0)
     reads_lags: ClassVar[bool] = False
+    usual_steps: ClassVar[int] = 900
 
-    steps: int = 900
     learning_rate: float = 0.05
     ridge: float = 0.005
     hidden: int = 12
@@ -168,8 +168,8 @@ class GCGAN(_Recurrent):
         if not all(1 <= side <= 20 for side in self.kernel):
             raise SettingError(f"The kernel's sides must be from 1 to 20, not {self.kernel!r}.")
 
-    def schedule(self, lags: int, rows: int) -> Schedule:
-        return replace(super().schedule(lags, rows), patience=self.patience)
+    def schedule(self, lags: int, rows: int, steps: int) -> Schedule:
+        return replace(super().schedule(lags, rows, steps), patience=self.patience)
 
     def recipe(self, lags: int) -> Recipe:
         rival = Adversarial(

@@ -130,13 +130,8 @@ class NeuralModel:
                 "begins. Give start=, the number of rows since the start of the fitted table."
             )
         # Any other history counts as a new trial, at the mean level of the fitted ones.
-        trial = (
-            0
-            if same_start
-            else max(len(t.offsets) for t in treatments)
-            if self._arrays["recent.clock"][0]
-            else 0
-        )
+        last = int(self._arrays["recent.clock"][0])
+        trial = 0 if same_start or not last else last + 1
         timeline = _run(trial, start or 0, len(scaled))
         return scaled - np.array([t.baseline(timeline) for t in treatments]).T, trial, start or 0
 

@@ -57,7 +57,8 @@ class Penalty:
     def noise_level(self, lags: int) -> float:
         """How large a gradient this penalty must hold back, where one lag's noise is 1."""
         whole = float(np.sqrt(lags) + 2) / 3
-        return {"group": whole, "sparse-group": self.mix * whole + 1 - self.mix}.get(self.name, 1.0)
+        levels = {"group": whole, "sparse-group": self.mix * whole + 1 - self.mix, "l1": 1 / 3}
+        return levels.get(self.name, 1.0)
 
 
 def _factor(squared_norm: Array, size: Array) -> Array:

@@ -35,7 +35,7 @@ def choose_lags(values: Floats, timeline: Timeline, max_lag: int | None) -> tupl
 
 
 def _farthest_echo(values: Floats, timeline: Timeline, farthest: int) -> int:
-    """The longest lag at which a column's shocks predict another's errors better than at any other."""
+    """The longest lag at which one column's shocks plainly, and best, predict another."""
     part = slice(_SCANNED_ROWS)
     values, timeline = (
         values[part].astype(float),

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
+from lagwise.limits import require_memory
 from lagwise.stats.least_squares import solve
 from lagwise.stats.windows import Timeline, spread_sample
+from lagwise.wording import counted
 
 _MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 10_000_000, 1000, 10_000
 _ROUNDS = 4
@@ -32,6 +34,11 @@ class Screen:
     def of(cls, filled: Floats, timeline: Timeline, rows: Ints, lags: int) -> Screen:
         affordable = _MOST_CELLS // (filled.shape[1] * lags)
         rows = spread_sample(rows, int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS)))
+        require_memory(
+            24 * len(rows) * lags * filled.shape[1],
+            f"Screening {filled.shape[1]:,} series at {counted(lags, 'lag')}",
+            "Lower --max-lag, or choose fewer series with --columns.",
+        )
         past = np.ascontiguousarray(timeline.window(filled, rows, range(1, lags + 1)).T)
         past -= past.mean(axis=2, keepdims=True)
         return cls(rows, past, _orthonormal(past), _orthonormal(np.abs(past)))
@@ -79,7 +86,7 @@ class Screen:
         # Recent lags come first, in case the rows cannot bear them all.
         design = self.past[chosen].swapaxes(0, 1).reshape(-1, len(target))[: known.sum() // 4]
         if len(design):
-            design = np.vstack([design, np.ones(len(target))])[:, known]
+            design = np.vstack([design, np.ones(len(target))], dtype=float)[:, known]
             errors[known] = (
                 target[known] - solve(design @ design.T, design @ target[known]) @ design
             )

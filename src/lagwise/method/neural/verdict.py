@@ -39,14 +39,12 @@ class Rule:
         if self.threshold == "otsu":
             # The zero stands for "no link", in case every pair is one.
             heavy &= np.sqrt(score) > otsu_cut(np.append(np.sqrt(score[examined]), 0.0))
-        notes = [
-            "A link was kept only if it improved forecasts of rows that training had not seen."
-        ]
+        notes = ["A link was kept only if it improved forecasts of rows unseen in training."]
         if faint := np.count_nonzero(held & examined & ~heavy):
             cure = "threshold=held-out and floor=0" if self.threshold == "otsu" else "floor=0"
             notes.append(
-                f"Left out {counted(int(faint), 'pair')} that passed this test with far less weight "
-                f"than the other links. To keep such pairs, set {cure}."
+                f"Left out {counted(int(faint), 'pair')} that passed this test with far less "
+                f"weight than the other links. To keep such pairs, set {cure}."
             )
         return held & (heavy | own_past), notes
 
