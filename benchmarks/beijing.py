@@ -14,7 +14,6 @@ from pathlib import Path
 from entropy_checks import print_row
 
 import lagwise
-from lagwise.studies.forecast import forecast as forecast_check
 
 FILE = "beijing_air/PRSA_Data_Changping_20130301-20170228.csv"
 TARGET = "PM2.5"
@@ -54,8 +53,8 @@ def causes(panel):
 def forecast(panel):
     """The paper's seven are offered to a test that keeps all that it is offered."""
     dropped = [(cause, TARGET) for cause in CANDIDATES if cause not in PAPERS_CAUSES]
-    ours = forecast_check(panel, TARGET, METHODS, max_lag=12).errors
-    theirs = forecast_check(panel, TARGET, "pairwise-granger", alpha=0.999, forbid=dropped).errors
+    ours = lagwise.forecast(panel, TARGET, METHODS, max_lag=12).errors
+    theirs = lagwise.forecast(panel, TARGET, "pairwise-granger", alpha=0.999, forbid=dropped).errors
     rows = [*ours.itertuples(), *theirs.tail(1).assign(model="the paper's seven").itertuples()]
     print_row("Inputs", "Causes", "MAE", "RMSE", "SMAPE", header=True)
     for row in rows:

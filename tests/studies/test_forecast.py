@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import mean_absolute_error, root_mean_squared_error
 
 import lagwise
-from lagwise.studies.forecast import forecast
+from lagwise import forecast
 from lagwise.studies.forecast_errors import error_sizes
 
 # One shape throughout, so that the network compiles once.

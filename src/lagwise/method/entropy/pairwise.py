@@ -12,6 +12,7 @@ import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.method.base import Block, Evidence, Method, Table, Task
+from lagwise.method.entropy.series import stuck_notes
 from lagwise.method.settings import require_range
 from lagwise.stats.fdr import benjamini_hochberg
 from lagwise.stats.surrogates import ENOUGH_REACHED, Outcome, Shuffler, surrogate_test
@@ -19,7 +20,7 @@ from lagwise.wording import counted, listed
 
 DEFAULT_LAGS = 12
 LEAST_ROWS = 8
-# The smallest p-value is a quarter of what a lone link needs.
+# The smallest p-value is a quarter of the cut that false-discovery control sets.
 _RESOLUTION = 4
 _LEAST_DRAWS, _FIRST_DRAWS, _MOST_DRAWS = 400, 1_000, 1_000_000
 _CELLS_PER_BATCH = 500_000
@@ -124,8 +125,8 @@ class SurrogateMethod(Method):
             notes=[*self.notes(task, shared, tests), *self._cautions(task, tests)],
         )
 
-    def _most_draws(self, task: Task) -> int:
-        needed = ceil(_RESOLUTION * task.examined.sum() / task.alpha)
+    def _most_draws(self, task: Task, links: int = 1) -> int:
+        needed = ceil(_RESOLUTION * task.examined.sum() / task.alpha / links)
         return self.surrogates or min(max(needed, _LEAST_DRAWS), _MOST_DRAWS)
 
     def _first_draws(self, task: Task) -> int:
@@ -147,15 +148,19 @@ class SurrogateMethod(Method):
         return _joined(rows)
 
     def _refine(self, task: Task, shared: Any, tests: Table) -> None:
-        """Draw more for the pairs that may be links, but whose p-values are still too coarse.
+        """Draw more for the pairs that may be links, until their p-values are fine enough.
 
         Many links lift each other over the cut, so only a nearly empty graph needs many draws.
         """
+
+        def needed() -> int:
+            links = np.count_nonzero(benjamini_hochberg(tests["p_value"]) <= task.alpha)
+            return self._most_draws(task, max(int(links), 1))
+
         most = self._first_draws(task)
-        while most < self._most_draws(task):
-            most = min(4 * most, self._most_draws(task))
+        while most < needed():
+            most = min(4 * most, needed())
             unsettled = (tests["surrogates"] > 0) & (tests["reached"] < ENOUGH_REACHED)
-            unsettled &= benjamini_hochberg(tests["p_value"]) > task.alpha
             for effect in np.unique(tests["effect"][unsettled]).tolist():
                 rows = unsettled & (tests["effect"] == effect)
                 again = self._test(task, shared, effect, tests["cause"][rows], most)
@@ -163,7 +168,7 @@ class SurrogateMethod(Method):
                     tests[name][rows] = values
 
     def _cautions(self, task: Task, tests: Table) -> list[str]:
-        notes = reach_notes(task)
+        notes = reach_notes(task) + stuck_notes(task.data)
         if len(starved := np.unique(tests["effect"][np.isnan(tests["reach"])])):
             names = listed([task.data.names[effect] for effect in starved])
             notes.append(f"Too few rows were left to test some causes of {names}.")

@@ -14,9 +14,11 @@ from lagwise.stats.least_squares import group_sums
 from lagwise.stats.past_model import PastModel, fit_past
 from lagwise.stats.surrogates import local_scale
 from lagwise.stats.windows import Timeline
+from lagwise.wording import counted, listed
 
 _OWN_DEPTH = 24
 _MOST_INDICATORS = 16
+_STUCK_ROWS, _SELDOM = 8, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +40,10 @@ class Source:
 
     @classmethod
     def of(cls, data: Prepared, position: int) -> Source:
-        scaled = data.scaled[:, position]
-        discrete = data.kinds[position] != "continuous" or sym.commonest(scaled) is not None
-        return cls(data, position, discrete, scaled if discrete else data.levels[:, position])
+        scaled, stuck = data.scaled[:, position], _stuck(data, position)
+        discrete = data.kinds[position] != "continuous" or sym.commonest(scaled[~stuck]) is not None
+        values = scaled if discrete else data.levels[:, position]
+        return cls(data, position, discrete, np.where(stuck, np.nan, values))
 
     def completed(self, values: Floats) -> Source:
         return replace(self, values=values, imputed=np.isnan(self.values) & ~np.isnan(values))
@@ -212,6 +215,29 @@ def is_idle(state: Ints, present: Ints) -> bool:
     known = np.count_nonzero((state >= 0) & (present >= 0))
     statistic = 2 * np.log(2) * known * information(present, state, np.zeros_like(state))
     return bool(statistic <= chi2_cut(0.05, max(state.max() * present.max(), 1)))
+
+
+def stuck_notes(data: Prepared) -> list[str]:
+    counts = {name: int(_stuck(data, k).sum()) for k, name in enumerate(data.names)}
+    stuck = [f"{name} ({counted(count, 'row')})" for name, count in counts.items() if count]
+    return [f"Rows that repeat one stuck value were left out of {listed(stuck)}."] if stuck else []
+
+
+def _stuck(data: Prepared, position: int) -> Bools:
+    """The rows where a series that seldom repeats itself holds its last value for long.
+
+    Series that freeze together, as in an outage, would seem to foretell each other. A value that
+    is held more than once, such as a floor or a ceiling, is a reading.
+    """
+    values = data.scaled[:, position]
+    starts = np.append(True, values[1:] != values[:-1])
+    run = np.cumsum(starts) - 1
+    lengths = np.bincount(run)
+    held = np.flatnonzero(lengths > 1)
+    if data.kinds[position] != "continuous" or len(held) > _SELDOM * len(lengths):
+        return np.zeros(len(values), dtype=bool)
+    _, level, times = np.unique(values[starts][held], return_inverse=True, return_counts=True)
+    return np.isin(run, held[(times[level] == 1) & (lengths[held] >= _STUCK_ROWS)]) & ~starts
 
 
 def _outlook(models: list[PastModel]) -> list[Ints]:
