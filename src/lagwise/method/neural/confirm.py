@@ -72,7 +72,7 @@ def _mattering(given: Floats, target: Floats) -> Bools:
 def slope_test(target: Floats, tested: Floats, controls: Floats) -> tuple[float, float]:
     """The log p-value for a positive slope on `tested` given `controls`, and their correlation.
 
-    It takes the larger of the classical and the robust variance. The first fails when the
+    It takes the larger of the classical and the robust (HC3) variance. The first fails when the
     variance moves, and the second on rare events.
     """
     freedom = len(target) - controls.shape[1] - 1
@@ -86,7 +86,8 @@ def slope_test(target: Floats, tested: Floats, controls: Floats) -> tuple[float,
         return 0.0, 0.0
     correlation = float(products.sum() / np.sqrt(spreads[0] * spreads[1]))
     classical = freedom * correlation**2 / max(1 - correlation**2, 1e-12)
-    robust = freedom * products.mean() ** 2 / (products.var() + 1e-300)
+    left_out = (errors - news * products.sum() / spreads[1]) / (1 + 1e-9 - news**2 / spreads[1])
+    robust = freedom / len(target) * products.sum() ** 2 / (np.sum((left_out * news) ** 2) + 1e-300)
     if correlation <= 0:
         return 0.0, correlation
     return float(log_f_tail(np.array(min(classical, robust)), 1, freedom) - np.log(2)), correlation
