@@ -124,6 +124,11 @@ def test_a_curve_seen_over_shifting_ranges_is_not_a_change():
     assert sum(quick(bent(seed), max_lag=1).changed for seed in range(8)) <= 1
 
 
+def test_a_links_similar_terms_do_not_hide_each_others_change():
+    table = lagwise.simulate("switching", seed=4).data[["x1", "x2"]]
+    assert len(quick(table, segments="detect").changes) == 5
+
+
 def test_a_delay_that_moves_changes_the_form():
     table = pd.concat([pair(steps(0.8), 0, lag=1), pair(steps(0.8), 1, lag=3)], ignore_index=True)
     found = quick(table, segments=4)

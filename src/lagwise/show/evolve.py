@@ -10,6 +10,7 @@ import pandas as pd
 
 from lagwise.show.colours import FAINT, INK, LOWERS, RAISES
 from lagwise.studies.evolve import Evolution
+from lagwise.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -58,15 +59,9 @@ def plot_evolution(evolution: Evolution) -> Figure:
     changes = evolution.changes.merge(links[["cause", "effect"]].reset_index())
     axes.vlines(changes["row"], changes["index"], changes["index"] + 1, color=INK, linewidth=1.2)
     hidden = len(evolution.links) - len(links)
-    axes.set_title(
-        "Colour: active.  Dot: selected in that segment alone.  Bar: a change."
-        + (
-            f"\n{hidden} more, sporadic or past the first {_MOST_DRAWN}, are in the table."
-            * (hidden > 0)
-        ),
-        fontsize=9,
-        loc="left",
-    )
+    key = "Colour: active.  Dot: selected in that segment alone.  Bar: a change."
+    more = f"\nThe table has {counted(hidden, 'more link')}." if hidden else ""
+    axes.set_title(key + more, fontsize=9, loc="left")
     return figure
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -84,7 +84,9 @@ def judge_links(
         )
         tests = [(always, steady / 0.5)] if always else []
         tests += [([k], singles / 0.4 if len(k) == 1 else products / 0.1) for k in sometimes]
-        tracks = [(model.track(terms, segments), count) for terms, count in tests]
+        # The link's own later terms resemble those under test, and would hide their change.
+        apart = replace(model, varying=tuple(k for k in model.varying if k not in sometimes))
+        tracks = [(apart.track(terms, segments), count) for terms, count in tests]
         p_value = min([1.0, *(one.p_value * count for one, count in tracks if one is not None)])
         judged[cause, model.effect] = Judged(model, (*always, *sometimes), p_value)
     return judged

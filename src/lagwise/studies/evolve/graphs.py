@@ -8,7 +8,7 @@ import pandas as pd
 
 from lagwise.arrays import Bools, Floats
 from lagwise.data import Panel
-from lagwise.errors import DataError, FitError
+from lagwise.errors import DataError, FitError, SettingError
 from lagwise.method.base import Method
 from lagwise.progress import track
 from lagwise.result import Result
@@ -62,7 +62,8 @@ def segment_graphs(
         for segment in range(len(segments)):
             try:
                 results.append(_discover(segments.piece(segment), method, examined, options))
-            except (DataError, FitError) as error:
+            # The whole table has passed, so even a bad setting is this segment's affair.
+            except (DataError, FitError, SettingError) as error:
                 results.append(None)
                 failures[segment + 1] = error
             advance()
