@@ -72,6 +72,16 @@ def test_a_categorical_effect_is_found_and_forecast():
     assert np.mean(result.model.predict(frame).state.astype(str) == frame.state) > 0.9
 
 
+def test_flags_and_arrays_serve_as_history():
+    rng = np.random.default_rng(0)
+    flag, word = rng.random(400) < 0.5, rng.choice(["off", "on"], 400)
+    level = 3 * np.roll(flag, 1) + 5 * np.roll(word == "on", 1) + rng.standard_normal(400) / 10
+    frame = pd.DataFrame({"flag": flag, "word": word, "level": level})
+    model = lagwise.discover(frame, "cmlp", max_lag=3).model
+    assert (model.predict(frame).level - level).std() < 0.3
+    pd.testing.assert_frame_equal(model.forecast(1, frame.to_numpy()), model.forecast())
+
+
 def test_what_cannot_be_forecast_is_explained():
     model, past = fitted().model, table()[:ROWS]
     with pytest.raises(lagwise.DataError, match="lacks heat"):
@@ -80,6 +90,8 @@ def test_what_cannot_be_forecast_is_explained():
         model.forecast(1, past.assign(heat="warm"))
     with pytest.raises(lagwise.DataError, match="at least"):
         model.forecast(1, past[:2])
+    with pytest.raises(lagwise.DataError, match="oldest row first"):
+        model.forecast(1, past.assign(day=pd.date_range("2020", periods=ROWS))[::-1])
     with pytest.raises(lagwise.SettingError, match="history="):
         model.forecast(past)
     narrow = lagwise.discover(past, "cmlp", max_lag=3, targets="sales").model

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from lagwise.arrays import Array, Floats, Ints
-from lagwise.errors import DataError, SettingError
+from lagwise.errors import SettingError
 from lagwise.method.base import Fitted
 from lagwise.method.neural.encoding import Encoding
 from lagwise.method.neural.heads import Heads
+from lagwise.method.neural.history import history_values
 from lagwise.method.neural.networks import Network
 from lagwise.prepare import Prepared
 from lagwise.stats.windows import Timeline
-from lagwise.wording import listed
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # Rows kept beyond the window, for differences and for filling gaps.
 _SPARE_ROWS = 20
@@ -58,11 +56,7 @@ class NeuralModel:
         self, steps: int = 1, history: Any = None, *, start: int | None = None
     ) -> pd.DataFrame:
         """The next `steps` rows after `history`, or after the fitted data, indexed from 1."""
-        if (
-            isinstance(steps, bool)
-            or not isinstance(steps, Integral)
-            or not 0 < steps <= _MOST_STEPS
-        ):
+        if not (isinstance(steps, Integral) and 0 < int(steps) <= _MOST_STEPS):
             raise SettingError(
                 f"steps must be a whole number from 1 to {_MOST_STEPS:,}. To go on from other "
                 "data, call forecast(steps, history=frame)."
@@ -97,11 +91,8 @@ class NeuralModel:
 
     def _one_ahead(self, levels: Floats, rows: Ints) -> Floats:
         """Levels like `levels`, forecast at `rows` and NaN elsewhere."""
-        encoding, columns, timeline = (
-            self._encoding,
-            self._arrays["column"],
-            Timeline.single(len(levels)),
-        )
+        encoding, columns = self._encoding, self._arrays["column"]
+        timeline = Timeline.single(len(levels))
         values = encoding.apply(levels, timeline)
         heads = Heads.of(
             self._network, self.lags, columns, self._arrays["reads"], encoding.owner,
@@ -121,7 +112,10 @@ class NeuralModel:
     def _read(self, history: Any, start: int | None) -> tuple[Floats, int, int]:
         """The levels of `history`, and its trial and first step on the fitted clock."""
         treatments = self._preparation.treatments
-        scaled = self._values(history) - [treatment.centre for treatment in treatments]
+        if start is not None and not (isinstance(start, Integral) and start >= 0):
+            raise SettingError(f"start must be a whole number, 0 or more, not {start!r}.")
+        scaled = history_values(history, self._series, self.lags)
+        scaled -= [treatment.centre for treatment in treatments]
         scaled /= [treatment.scale for treatment in treatments]
         same_start = np.allclose(scaled[0], self._arrays["first_row"], equal_nan=True)
         if start is None and not same_start and any(t.subtract and t.patterns for t in treatments):
@@ -135,36 +129,7 @@ class NeuralModel:
         timeline = _run(trial, start or 0, len(scaled))
         return scaled - np.array([t.baseline(timeline) for t in treatments]).T, trial, start or 0
 
-    def _values(self, history: Any) -> Floats:
-        import pandas as pd
-
-        labels = [series.label for series in self._series]
-        if np.ndim(history) != 2 or len(history) < self.lags:
-            raise DataError(f"The history must be a table with at least {self.lags} rows.")
-        if not hasattr(history, "columns"):
-            if np.shape(history)[1] != len(labels):
-                raise DataError(f"The history must have {len(labels)} columns: {listed(labels)}.")
-            history = pd.DataFrame(history, columns=labels)
-        if absent := [label for label in labels if label not in history.columns]:
-            raise DataError(f"The history lacks {listed(absent)}. Give every fitted series.")
-        values = np.empty((len(history), len(labels)))
-        for k, series in enumerate(self._series):
-            cells = pd.Series(np.asarray(history[series.label]))
-            codes = {name: code for code, name in enumerate(series.categories)}
-            numbers = (
-                cells.astype(str).map(codes) if codes else pd.to_numeric(cells, errors="coerce")
-            )
-            values[:, k] = numbers.where(cells.notna()).to_numpy(dtype=float, na_value=np.nan)
-            if len(faults := np.flatnonzero(~np.isfinite(values[:, k]) & cells.notna())):
-                raise DataError(
-                    f"Row {faults[0] + 1} of {series.name!r} is {cells[faults[0]]!r}, which the "
-                    "model cannot read. Correct it, or leave it empty."
-                )
-        return values
-
     def _in_units(self, levels: Floats, timeline: Timeline) -> pd.DataFrame:
-        import pandas as pd
-
         columns: dict[Any, Any] = {}
         for k in self._effects:
             series, values = self._series[k], self._preparation.restore(k, levels[:, k], timeline)

@@ -27,6 +27,14 @@ class Batch(NamedTuple):
     noise: Any
 
 
+class Players(NamedTuple):
+    """The parameters of the heads, of what is trained with them, and of their rival."""
+
+    heads: Parameters
+    common: Parameters
+    rival: Parameters
+
+
 class Outcome(NamedTuple):
     """(heads, outputs, windows) forecasts, a further loss, the new rival, and values to plot."""
 
@@ -60,17 +68,10 @@ class Prediction:
         """Parameters trained with the heads, and those of a rival that is trained against them."""
         return {}, {}
 
-    def run(
-        self,
-        network: Network,
-        heads: Parameters,
-        common: Parameters,
-        rival: Parameters,
-        arrays: Arrays,
-        batch: Batch,
-    ) -> Outcome:
+    def run(self, network: Network, players: Players, arrays: Arrays, batch: Batch) -> Outcome:
         past, axis = windows_of(arrays, batch.past)
-        return Outcome(jax.vmap(network.forward, (0, axis))(heads, past), 0.0, rival, {})
+        forecasts = jax.vmap(network.forward, (0, axis))(players.heads, past)
+        return Outcome(forecasts, 0.0, players.rival, {})
 
 
 @dataclass(frozen=True)
@@ -98,16 +99,8 @@ class Adversarial(Prediction):
             "bias_output": np.zeros(()),
         }
 
-    def run(
-        self,
-        network: Network,
-        heads: Parameters,
-        common: Parameters,
-        rival: Parameters,
-        arrays: Arrays,
-        batch: Batch,
-    ) -> Outcome:
-        forecasts = super().run(network, heads, common, rival, arrays, batch).forecasts
+    def run(self, network: Network, players: Players, arrays: Arrays, batch: Batch) -> Outcome:
+        forecasts = super().run(network, players, arrays, batch).forecasts
         real = targets_of(arrays, batch.ahead)
         # A gap is blank in both windows, so that it gives neither away.
         real, fake = jnp.nan_to_num(real), jnp.where(jnp.isnan(real), 0.0, forecasts)
@@ -120,7 +113,7 @@ class Adversarial(Prediction):
             loss, slopes = jax.value_and_grad(mistakes)(judge)
             return jax.tree.map(lambda p, slope: p - self.rate * slope, judge, slopes), loss
 
-        rival, losses = lax.scan(learn, rival, length=self.steps)
+        rival, losses = lax.scan(learn, players.rival, length=self.steps)
         caught = jnp.mean(jax.nn.softplus(-discriminate(rival, fake)))
         curves = {"adversarial loss": caught, "discriminator loss": losses[-1]}
         return Outcome(forecasts, self.weight * caught, rival, curves)
@@ -157,15 +150,8 @@ class Variational(Prediction):
         moments = {"moments": uniform(rng, size, 2 * size, size)}
         return encoder | moments | {"bias_moments": np.zeros((2 * size, 1))}, {}
 
-    def run(
-        self,
-        network: Network,
-        heads: Parameters,
-        common: Parameters,
-        rival: Parameters,
-        arrays: Arrays,
-        batch: Batch,
-    ) -> Outcome:
+    def run(self, network: Network, players: Players, arrays: Arrays, batch: Batch) -> Outcome:
+        heads, common, rival = players
         recent, earlier = jnp.split(batch.past, 2, axis=1)
         cell, noise = GRU(self.hidden), batch.noise.T
         history = jnp.nan_to_num(arrays.targets.T[earlier])

@@ -20,7 +20,7 @@ from jax import Array, lax
 from lagwise.arrays import Floats, Ints
 from lagwise.errors import FitError
 from lagwise.method.neural.networks import Initial, Network
-from lagwise.method.neural.objectives import Batch, Prediction, targets_of, windows_of
+from lagwise.method.neural.objectives import Batch, Players, Prediction, targets_of, windows_of
 from lagwise.method.neural.penalties import Penalty
 from lagwise.method.neural.samples import Arrays, Samples, shuffled
 
@@ -172,7 +172,7 @@ def _loss(
     recipe: Recipe, weights: Any, rival: Any, arrays: Arrays, batch: Batch, ridge: Array
 ) -> tuple[Array, Any]:
     heads, common = weights
-    outcome = recipe.objective.run(recipe.network, heads, common, rival, arrays, batch)
+    outcome = recipe.objective.run(recipe.network, Players(heads, common, rival), arrays, batch)
     targets = targets_of(arrays, batch.ahead)
     known = ~jnp.isnan(targets)
     misses = jnp.where(known, outcome.forecasts - targets, 0.0)
