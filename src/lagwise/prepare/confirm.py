@@ -54,7 +54,9 @@ def confirmed(
                 return True
             if pattern.value * span <= _FEW_CYCLES and span < 20 * _FEW_CYCLES:
                 return False
-        return pattern.kind == "trends" or sighting.gain > _SURE + sighting.price
+        # Each trial's own line was judged together with the others'.
+        of_trial = pattern.kind == "trends" and pattern.trial is not None
+        return of_trial or sighting.gain > _SURE + sighting.price
 
     ranked = sorted(sightings, key=lambda sighting: -sighting.gain)
     known = {s.pattern.family(span): s.pattern for s in reversed(ranked) if is_sure(s)}

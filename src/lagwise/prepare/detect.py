@@ -20,7 +20,7 @@ from lagwise.stats.tails import chi2_cut
 from lagwise.stats.windows import Timeline
 
 _STRETCHES_PER_TERM = 5
-_MOST_COLUMNS = 48
+_MOST_COLUMNS, _MOST_CELLS = 56, 16_000_000
 _LEAST_ROWS_FOR_A_LINE = 8
 # Two shifts or a shift and a trend can hide each other, so the search goes on this far past
 # its last improvement.
@@ -79,6 +79,7 @@ class PatternSearch:
         self.order = int(np.clip(min(self.size // 15, timeline.typical_run // 8), 1, 4))
         # Readings on either side of a gap count as neighbours here: it only has to be roughly so.
         self.forecastable = np.flatnonzero(self.trial[self.order :] == self.trial[: -self.order])
+        self.room = max(min(_MOST_COLUMNS, self.size // 7, _MOST_CELLS // self.size), 2)
         self.proposer = Proposer(self.steps, self.trial)
         self.plain = self.fit(())
 
@@ -100,19 +101,10 @@ class PatternSearch:
         Returns the fit, and the gain of each of its patterns.
         """
         best = current = self.plain
-        room = min(_MOST_COLUMNS, self.size // 8)
         misses = 0
-        while misses < _PATIENCE and current.columns.shape[1] < room and not self._exact(current):
-            tried = [self.fit(extra, current) for extra in self._proposals(current, kinds)]
-            tried = [fit for fit in tried if not fit.overreaches]
-            if not tried:
+        while misses < _PATIENCE and not self._exact(current):
+            if (choice := self._next(current, kinds)) is None:
                 break
-            choice = max(tried, key=lambda fit: self._profit(fit, current))
-            if self._profit(choice, current) <= 0:
-                choice = min(tried, key=lambda fit: float(fit.rest @ fit.rest))
-                shrinkage = (choice.rest @ choice.rest) / (current.rest @ current.rest)
-                if shrinkage > min(_HIDING, np.exp(-self.price(choice.patterns[-1]) / self.size)):
-                    break
             current = self._tune_seasons(choice)
             best, misses = (current, 0) if self._profit(current, best) > 0 else (best, misses + 1)
         return self._prune(best)
@@ -120,7 +112,7 @@ class PatternSearch:
     def adopt(self, fit: Fit, offers: Sequence[Pattern]) -> Fit:
         """Add those of `offers` that help. They were not searched for, so they cost less."""
         remaining = [offer for offer in offers if not self.has_like(fit.patterns, offer)]
-        while remaining and fit.columns.shape[1] < min(2 * _MOST_COLUMNS, self.size // 6):
+        while remaining and fit.columns.shape[1] < min(2 * self.room, self.size // 5):
             gains = self._quick_gains(fit, remaining)
             useful = [
                 remaining[k]
@@ -131,7 +123,7 @@ class PatternSearch:
                 break
             # Seasons at different frequencies are nearly orthogonal, so they can go in together.
             chosen = useful[:1]
-            for offer in useful[1 : self.size // 30]:
+            for offer in useful[1 : self.room // 4]:
                 if offer.kind == "seasons" and not self.has_like(chosen, offer):
                     chosen.append(offer)
             wider = self.fit(chosen, fit)
@@ -213,6 +205,23 @@ class PatternSearch:
                 whitened = np.r_[1.0, -fit.memory] @ self._lagged(column)
                 gains[k] += (whitened @ fit.errors) ** 2 / (whitened @ whitened + 1e-9) / variance
         return gains
+
+    def _next(self, current: Fit, kinds: Collection[str]) -> Fit | None:
+        """The most profitable proposal or, if none pays, one large enough to be hiding another."""
+        paying: Fit | None = None
+        largest = current
+        for extra in self._proposals(current, kinds):
+            if current.columns.shape[1] + sum(pattern.width for pattern in extra) > self.room:
+                continue
+            fit = self.fit(extra, current)
+            if not fit.overreaches:
+                paying = fit if self._profit(fit, paying or current) > 0 else paying
+                largest = fit if fit.rest @ fit.rest < largest.rest @ largest.rest else largest
+        if paying is not None or largest is current:
+            return paying
+        shrinkage = (largest.rest @ largest.rest) / (current.rest @ current.rest)
+        by_chance = np.exp(-self.price(largest.patterns[-1]) / self.size)
+        return largest if shrinkage < min(_HIDING, by_chance) else None
 
     def _proposals(self, fit: Fit, kinds: Collection[str]) -> list[tuple[Pattern, ...]]:
         # Strong patterns show in what is left; weak ones only once its memory is removed.

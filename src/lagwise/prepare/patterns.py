@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Array, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -36,15 +36,31 @@ class Pattern:
         if self.kind == "shifts":
             return [(steps >= self.value).astype(float)]
         if self.kind == "seasons":
-            angle = 2 * np.pi * self.value * steps
+            turned = _rotation(self.value, steps)
             # At two rows a cycle the sine is zero, but for rounding.
-            return [np.cos(angle), np.sin(angle) * (self.value != 0.5)]
+            return [turned.real, turned.imag * (self.value != 0.5)]
         position = (steps - self.start) / max(self.stop - self.start, 1)
         # Beyond the fitted steps only the line goes on: a bend cannot be extrapolated.
         held = np.clip(position, 0, 1)
         bends = [(2 * held - 1) ** 2, (2 * held - 1) ** 3][: self.width - 1]
-        waves = [np.sin(np.pi * k * held) for k in range(3, self.width)]
+        waves = []
+        if self.width > 3:
+            half_turn = np.exp(1j * np.pi * held)
+            turned = half_turn * half_turn
+            for _ in range(3, self.width):
+                turned = turned * half_turn
+                waves.append(turned.imag.copy())
         return [2 * position - 1, *bends, *waves]
+
+
+def _rotation(frequency: float, steps: Ints) -> Array:
+    """exp(2πi · frequency · steps). Two short tables and a product beat a sine for each row."""
+    turn = 2j * np.pi * frequency
+    coarse, fine = steps >> 7, steps & 127
+    if not len(steps) or (size := np.ptp(coarse) + 1) + 128 > len(steps) // 2:
+        return np.exp(turn * steps)
+    table = np.exp(turn * 128 * (coarse.min() + np.arange(size)))
+    return table[coarse - coarse.min()] * np.exp(turn * np.arange(128))[fine]
 
 
 def pattern_matrix(patterns: Sequence[Pattern], steps: Ints, trial: Ints) -> Floats:

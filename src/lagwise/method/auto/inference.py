@@ -19,7 +19,7 @@ from lagwise.stats.tails import log_f_tail
 
 _TESTED_TERMS = 3
 _MOST_EVENTS = 300
-_STRETCH = 16
+_STRETCH, _LEAST_STRETCHES = 16, 8
 # Regressing on a series that wanders can double the variance of a t statistic. The allowance
 # fades as the series crosses its mean more often; see benchmarks/calibration.py.
 _WANDERING_INFLATION, _WANDERING_SCALE = 1.2, 25.0
@@ -149,7 +149,8 @@ def _chance_bunching(rows: int) -> float:
 
     Beyond it the evidence is bunched in time, as where a shift was missed, and counts for less.
     """
-    return float(1 + np.sqrt(2 * _STRETCH / rows))
+    stretches = rows / _STRETCH
+    return float(1 + np.sqrt(2 / stretches)) if stretches >= _LEAST_STRETCHES else np.inf
 
 
 def _wandering_inflation(bench: Bench, columns: list[int], roughness: Floats) -> Floats:

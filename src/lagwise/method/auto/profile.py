@@ -66,14 +66,14 @@ def profile_of(bench: Bench, cause: int, best: int, grid: Floats) -> Profile:
     }
     own = np.flatnonzero(library.owner == cause)
     curve_at_main = curves.get((int(own[0]), main)) if len(own) == 1 else None
-    sign = _sign(curve_at_main, grid[own[0]], variances[main], bool(library.smooth[own[0]]))
+    sign = _sign(curve_at_main, grid[own[0]], bool(library.smooth[own[0]]))
     return Profile(main, sign, float(np.sqrt(np.clip(share, 0, 1))), sizes, curve_at_main)
 
 
-def _sign(curve: Floats | None, points: Floats, variance: float, smooth: bool) -> float:
+def _sign(curve: Floats | None, points: Floats, smooth: bool) -> float:
     if curve is None:
         return np.nan
     if not smooth or not points.std():
         return float(np.sign(curve @ points)) or np.nan
     straight = np.mean(curve * (points - points.mean())) / points.std()
-    return float(np.sign(straight)) if straight**2 > _MONOTONE**2 * variance else np.nan
+    return float(np.sign(straight)) if straight**2 > _MONOTONE**2 * curve.var() else np.nan

@@ -23,7 +23,7 @@ def own_past(problem: Problem) -> list[Term]:
     """The effect's own linear lags; for a categorical effect, also each category's first lag."""
     columns = np.flatnonzero(problem.library.owner == problem.effect).tolist()
     lags = [Term(problem.response, lag) for lag in range(1, problem.depth + 1)]
-    levels = [Term(problem.response, 1, shape) for shape in LEVELS if _has_room(problem, shape)]
+    levels = [Term(problem.response, 1, shape) for shape in LEVELS if _can_drift(problem)]
     return list(dict.fromkeys(lags + levels + [Term(column, 1) for column in columns]))
 
 
@@ -34,12 +34,14 @@ def older_pasts(bench: Bench) -> list[Term]:
     return [
         Term(column, problem.longest + 1, LEVELS[-1])
         for column in sorted(columns)
-        if problem.library.owner[column] != problem.effect and _has_room(problem, LEVELS[-1])
+        if problem.library.owner[column] != problem.effect and _can_drift(problem)
     ]
 
 
-def _has_room(problem: Problem, shape: int) -> bool:
-    return problem.depth > 1 and problem.library.timeline.typical_run >= 3 * SHAPES[shape].span
+def _can_drift(problem: Problem) -> bool:
+    """Whether the runs are long enough to tell a slow drift from the lags."""
+    run = problem.library.timeline.typical_run
+    return problem.depth > 1 and run >= 3 * SHAPES[LEVELS[-1]].span
 
 
 def search(problem: Problem, screen: Screen, nonlinear: bool, start: Bench | None = None) -> Bench:

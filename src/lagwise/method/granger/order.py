@@ -5,9 +5,12 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
+from lagwise.arrays import Floats, Ints
 from lagwise.method.granger.design import Design
+from lagwise.stats.innovations import own_innovations
 from lagwise.stats.least_squares import moments
 from lagwise.stats.tails import chi2_cut
+from lagwise.stats.volatility import recent_power
 from lagwise.stats.windows import spread_sample
 
 _MOST_ROWS = 100_000
@@ -42,7 +45,14 @@ def choose_order(design: Design, longest: int, n_pairs: int) -> int:
     full = replace(design, order=longest, extra=0)
     size, width = len(design.owner), full.width
     rows = spread_sample(design.data.timeline.rows(longest), _MOST_ROWS)
-    gram = moments(full.with_responses, width + size, rows, design.groups[rows]).gram
+    # Bursts of volatility would make long lags stand out, so wild stretches are scaled down.
+    timeline = design.data.timeline
+    calm = 1 / np.sqrt(0.05 + recent_power(own_innovations(design.values, timeline, 1))[0])
+
+    def steadied(some: Ints) -> Floats:
+        return full.with_responses(some) * calm[some, None]
+
+    gram = moments(steadied, width + size, rows, design.groups[rows]).gram
     gram += np.diag(1e-10 * np.diag(gram) + 1e-12 * len(rows))
     # With the columns in order of lag, one Cholesky factor holds the fit of every order.
     factor = linalg.cholesky(gram[:width, :width], lower=True, check_finite=False)

@@ -1,0 +1,158 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+
+import lagwise
+from lagwise.data import as_panel
+from lagwise.method.auto.bench import Bench
+from lagwise.method.auto.problem import Problem
+from lagwise.method.auto.screen import Screen
+from lagwise.method.auto.stepwise import Stepwise
+from lagwise.method.auto.terms import SEARCHED, Term
+from lagwise.method.auto.workshop import Workshop
+from lagwise.prepare import fit_preparation
+
+
+def found(result):
+    return set(zip(result.links.cause, result.links.effect, strict=True))
+
+
+def pair(function, lag=2, rows=600, seed=0):
+    x, other, noise = np.random.default_rng(seed).standard_normal((3, rows))
+    return pd.DataFrame({"y": function(np.roll(x, lag)) + 0.5 * noise, "x": x, "other": other})
+
+
+def test_sweeping_equals_least_squares():
+    table = np.random.default_rng(0).standard_normal((80, 6))
+    model = Stepwise(table.T @ table, 80)
+    for column in (1, 4, 2, 5, 4):
+        model.toggle(column)
+    fit = sm.OLS(table[:, 0], table[:, [1, 2, 5]]).fit()
+    wider = sm.OLS(table[:, 0], table[:, [1, 2, 5, 4]]).fit()
+    np.testing.assert_allclose(model.table[[1, 2, 5], 0], fit.params)
+    np.testing.assert_allclose(model.remainder([0]) @ table.T, [fit.resid])
+    assert model.gains()[4] == pytest.approx(fit.df_resid * np.log(fit.ssr / wider.ssr))
+
+
+@pytest.fixture
+def problem_and_shop():
+    panel = as_panel(pair(np.tanh))
+    shop = Workshop.of(fit_preparation(panel).apply(panel), 3, nonlinear=True)
+    weights = np.random.default_rng(1).uniform(0.5, 2, 600)
+    rows = np.setdiff1d(np.arange(5, 600), np.arange(100, 120))
+    return Problem(shop.library, 0, 3, 5, rows, weights, (), False), shop
+
+
+def test_the_screen_equals_fitting_each_term(problem_and_shop):
+    problem, shop = problem_and_shop
+    screen, start = Screen(problem, shop.features, products=False), [Term(0, 1)]
+    bench = Bench(problem, start, start)
+    screen.scan(bench)
+    scale = bench.model.freedom / bench.model.error
+    for feature in np.flatnonzero(screen.series != 0):
+        for k in range(3):
+            wider = Bench(problem, [*start, screen.term(feature, k)], start).model
+            if wider.chosen[2]:
+                wider.toggle(2)
+            gain = scale * wider.table[0, 2] ** 2 / wider.table[2, 2]
+            assert screen.gains[feature, k] == pytest.approx(gain, rel=1e-3, abs=1e-3)
+
+
+def test_the_search_is_fully_charged(problem_and_shop):
+    problem, _ = problem_and_shop
+    lags = range(1, 4)
+    terms = [Term(1, lag, shape) for lag in lags for shape in range(len(SEARCHED))]
+    terms += [Term.product((1, a), (k, b)) for a in lags for b in lags for k in range(3)]
+    assert 0.9 < np.exp(problem.appraise(list(set(terms)))[1]).sum() <= 1
+
+
+@pytest.mark.parametrize(
+    ("function", "sign"),
+    [
+        (lambda x: -0.4 * x, -1),
+        (lambda x: np.tanh(3 * x), 1),
+        (lambda x: -1.0 * (x > 0.5), -1),
+        (lambda x: 0.4 * x**2, None),
+        (lambda x: np.cos(2 * x), None),
+    ],
+)
+def test_delay_and_sign_of_each_shape(function, sign):
+    result = lagwise.discover(pair(function))
+    assert found(result) == {("x", "y")}
+    link = result.links.iloc[0]
+    assert (link.lag, None if pd.isna(link.sign) else link.sign) == (2, sign)
+
+
+def test_strength_is_the_partial_correlation_and_the_curve_is_in_the_users_units():
+    table = pair(lambda x: 0.5 * x, rows=5000)
+    result = lagwise.discover(table.assign(x=100 + 10 * table.x, y=3 * table.y))
+    assert result.links.strength[0] == pytest.approx(np.sqrt(0.5), abs=0.02)
+    curve = result.details.response_curves
+    assert np.polyfit(curve.value, curve.response, 1)[0] == pytest.approx(0.15, abs=0.01)
+    assert curve.value.median() == pytest.approx(100, abs=1)
+
+
+def test_a_pair_can_act_at_several_lags():
+    result = lagwise.discover(pair(lambda x: 0.4 * x - 0.7 * np.roll(x, 3)))
+    assert result.lags.lag.tolist() == [2, 5]
+    assert (result.links.lag[0], result.links.sign[0]) == (5, -1)
+
+
+def test_it_finds_its_own_lag_range_but_keeps_to_a_given_one():
+    table = pair(lambda x: 0.4 * x, lag=24)
+    assert lagwise.discover(table).links.lag.tolist() == [24]
+    assert lagwise.discover(table, max_lag=5).links.empty
+
+
+def test_a_linear_search_ignores_an_even_link():
+    assert lagwise.discover(pair(lambda x: 0.3 * x**2), lagwise.Auto(nonlinear=False)).links.empty
+
+
+def test_a_categorical_effect():
+    table = pair(lambda x: x)
+    table["y"] = pd.qcut(table.y, 4, labels=list("dacb")).astype(str)
+    assert found(lagwise.discover(table)) == {("x", "y")}
+
+
+def test_mixed_nonlinear_links():
+    systems = [lagwise.simulate("mixed", rows=1000, seed=seed) for seed in range(4)]
+    scores = [lagwise.score(lagwise.discover(system.data), system) for system in systems]
+    assert min(score.auroc for score in scores) >= 0.97
+    assert np.mean([score.recall for score in scores]) >= 0.95
+    assert np.mean([score.false_discovery_rate for score in scores]) <= 0.06
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("digits", [16, 5])
+def test_noise_free_henon_gives_exactly_its_links(seed, digits):
+    system = lagwise.simulate("henon", seed=seed)
+    assert lagwise.score(lagwise.discover(system.data.round(digits)), system).f1 == 1
+
+
+def test_more_series_than_rows():
+    system = lagwise.simulate("mixed", series=200, rows=180, parents=1, links="linear")
+    result = lagwise.discover(system.data, targets=[f"x{k}" for k in range(1, 21)])
+    assert lagwise.score(result, system).auroc > 0.95
+    assert lagwise.score(result, system).false_positives <= 1
+
+
+def test_a_narrowed_search_says_so_and_tests_on_all_rows(monkeypatch):
+    monkeypatch.setattr("lagwise.method.auto.workshop._SEARCH_ROWS", 1000)
+    monkeypatch.setattr("lagwise.stats.windows.CELLS_PER_CHUNK", 100_000)
+    result = lagwise.discover(pair(lambda x: 0.02 * x, rows=30_000))
+    assert found(result) == {("x", "y")}
+    assert any("narrowed to 1,000 rows" in note for note in result.notes)
+
+
+def test_gas_furnace(shared_data):
+    result = lagwise.discover(shared_data / "small_real" / "gas_furnace.csv")
+    assert found(result) == {("InputGasRate", "CO2")}
+    assert result.links.sign[0] == -1
+
+
+def test_wind_clears_the_air_of_beijing(shared_data):
+    result = lagwise.discover(next((shared_data / "beijing_air").glob("*.csv")), targets="PM2.5")
+    wind = result.links.set_index("cause").loc["WSPM"]
+    assert (wind.lag, wind.sign) == (1, -1)
+    assert not {"No", "year", "month", "day", "hour", "station"} & set(result.pairs.cause)

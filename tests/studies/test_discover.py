@@ -1,0 +1,96 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import lagwise
+
+
+@pytest.fixture(scope="module")
+def table():
+    return lagwise.simulate("independent", link=0.6, seed=1).data
+
+
+@pytest.fixture(scope="module")
+def result(table):
+    return lagwise.discover(table)
+
+
+def test_every_kind_of_input_gives_the_same_scores(table, result, tmp_path):
+    table.to_parquet(tmp_path / "table.parquet")
+    file = tmp_path / "table.parquet"
+    for data in (table.to_numpy(), pl.from_pandas(table), [table], file, lagwise.read(file)):
+        np.testing.assert_allclose(lagwise.discover(data).matrix(), result.matrix())
+
+
+def test_integer_labels_stay_integers(table):
+    links = lagwise.discover(table.set_axis([7, 5, 3, 1], axis="columns"), targets=5).links
+    assert (links.cause[0], links.effect[0]) == (7, 5)
+
+
+def test_matrix_and_graph_put_the_cause_first(result):
+    assert result.matrix("lag").loc["x1", "x2"] == 2
+    assert result.matrix("selected").to_numpy().sum() == 1
+    assert list(result.to_networkx().edges(data="lag")) == [("x1", "x2", 2)]
+    with pytest.raises(lagwise.SettingError, match="strength"):
+        result.matrix("size")
+
+
+def test_prior_knowledge_shrinks_the_family_but_changes_no_test(table, result):
+    fewer = lagwise.discover(table, exogenous="x1", forbid=[("x3", "x4")])
+    assert len(fewer.pairs) == 8
+    assert "x1" not in set(fewer.pairs.effect)
+    assert fewer.pairs.p_value[0] == result.pairs.p_value[0]
+    assert fewer.pairs.q_value[0] == pytest.approx(8 * fewer.pairs.p_value[0], abs=0)
+
+
+@pytest.mark.parametrize("method", ["auto", "granger"])
+def test_a_hidden_driver_is_same_step_dependence_and_no_link(table, method):
+    hidden = np.random.default_rng(0).standard_normal(400)
+    result = lagwise.discover(table.assign(a=hidden + np.cos(1e4 * hidden), b=hidden), method)
+    assert len(result.links) == 1
+    [pair] = result.same_step.itertuples()
+    assert (pair.first, pair.second, pair.direction) == ("a", "b", "undirected")
+    assert pair.correlation == pytest.approx(np.sqrt(2 / 3), abs=0.05)
+    assert any("hidden common driver" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("method", ["auto", "granger"])
+def test_a_real_link_is_stable(table, method):
+    stability = lagwise.discover(table, method, stability=8).details.stability
+    assert stability.iloc[0].tolist() == ["x1", "x2", True, 1.0]
+    assert (stability.stability[1:] < 0.9).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"method": 3}, "method must be"),
+        ({"seed": -1}, "seed"),
+        ({"max_lag": 2.5}, "whole number"),
+        ({"adjust": None}, "adjust must be"),
+        ({"forbid": [("x1", "x9")]}, "x9"),
+        ({"forbid": ("x1", "x2")}, "pairs"),
+        ({"targets": "x1", "exogenous": "x1"}, "No pair is left"),
+    ],
+)
+def test_bad_options(table, options, words):
+    with pytest.raises(lagwise.LagwiseError, match=words):
+        lagwise.discover(table, **options)
+
+
+def test_too_few_rows(table):
+    with pytest.raises(lagwise.DataError, match="At least 10"):
+        lagwise.discover(table.head(6))
+
+
+def test_a_job_too_large_for_memory_is_refused(table, monkeypatch):
+    monkeypatch.setattr("lagwise.limits.memory_size", lambda: 1000)
+    with pytest.raises(lagwise.LimitError, match="--columns"):
+        lagwise.discover(table)
+
+
+def test_the_callers_table_is_untouched(table):
+    copy = table.copy()
+    lagwise.discover(copy)
+    pd.testing.assert_frame_equal(copy, table)
