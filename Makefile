@@ -9,7 +9,7 @@ demo: .venv/.runtime
 	$(BIN)/lagwise discover out/us_macro.csv
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
