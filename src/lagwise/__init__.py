@@ -37,6 +37,44 @@ if TYPE_CHECKING:
     from lagwise.studies.inspect import inspect
 
 __version__ = "0.1.0"
+__all__ = [
+    "CLSTM",
+    "CMLP",
+    "CRVAE",
+    "GCGAN",
+    "PAAVLTE",
+    "TCDF",
+    "TE",
+    "VLTE",
+    "Auto",
+    "BayesNet",
+    "ClusterError",
+    "DataError",
+    "FitError",
+    "Granger",
+    "KernelGranger",
+    "LagwiseError",
+    "LimitError",
+    "PairwiseGranger",
+    "Panel",
+    "RBFGranger",
+    "Result",
+    "SettingError",
+    "StorageError",
+    "TodaYamamoto",
+    "VARLasso",
+    "VLGranger",
+    "compare",
+    "discover",
+    "evolve",
+    "forecast",
+    "inspect",
+    "load",
+    "methods",
+    "read",
+    "score",
+    "simulate",
+]
 
 # Everything is imported on first use, so that the command starts quickly.
 _HOMES = {
@@ -62,4 +100,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*globals(), *_HOMES])
+    return [*__all__, "__version__"]

@@ -8,13 +8,16 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from same_result import assert_same
 
 import lagwise
 from lagwise.method.registry import METHODS, build_method
 
 ROWS = 400
 LINK = {("drive", "echo")}
-pytestmark = pytest.mark.parametrize("method", METHODS)
+pytestmark = pytest.mark.parametrize(
+    "method", [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in METHODS]
+)
 
 
 def one_way(rows=ROWS, seed=0):
@@ -56,6 +59,13 @@ def test_pairs_are_complete_and_honest(method):
     assert pairs.score.nunique() >= 5
     tested = pairs.dropna(subset="p_value")
     assert ((tested.p_value >= 0) & (tested.q_value >= tested.p_value - 1e-12)).all()
+
+
+def test_a_saved_result_opens_whole(method, tmp_path):
+    plain(method).save(tmp_path)
+    loaded = lagwise.load(tmp_path)
+    assert_same(loaded, plain(method))
+    assert type(loaded.model) is type(plain(method).model)
 
 
 def test_units_and_column_order_do_not_matter(method):

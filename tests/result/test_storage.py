@@ -1,11 +1,12 @@
 import json
 import shutil
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from same_result import assert_same, assert_same_table
 
 import lagwise
 from lagwise import StorageError
@@ -35,27 +36,6 @@ def result(table):
 @pytest.fixture
 def folder(tmp_path):
     return shutil.copytree(SAVED / "format-1", tmp_path / "out")
-
-
-def assert_same(loaded, result):
-    for field in fields(result):
-        got, expected = getattr(loaded, field.name), getattr(result, field.name)
-        if isinstance(expected, pd.DataFrame):
-            assert_same_table(got, expected)
-        elif field.name == "details":
-            assert list(got) == list(expected)
-            for name in expected:
-                assert_same_table(got[name], expected[name])
-        elif field.name == "arrays":
-            assert list(got) == list(expected)
-            for name in expected:
-                np.testing.assert_array_equal(got[name], expected[name], strict=True)
-        else:
-            assert got == expected, field.name
-
-
-def assert_same_table(got, expected):
-    pd.testing.assert_frame_equal(got, expected, check_exact=True)
 
 
 @pytest.mark.parametrize("labels", LABELS.values(), ids=LABELS)

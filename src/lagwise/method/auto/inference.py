@@ -133,7 +133,7 @@ def _test_terms(
     inflation *= np.maximum(stretches / (meat + 1e-300) / _chance_bunching(len(problem.rows)), 1.0)
     explained = slope * cross / inflation
     meat = meat * len(problem.rows) / freedom + 1e-6 * variance
-    carrying = np.minimum(1 / kurtosis, 3 * meat**2 / (meat_squares + 1e-300))
+    carrying = np.minimum(1 / (kurtosis + 1e-300), 3 * meat**2 / (meat_squares + 1e-300))
     log_p = np.maximum(
         log_f_tail(explained / variance, 1, freedom),
         log_f_tail(explained / meat, 1, np.clip(carrying - 1, 0.5, freedom)),

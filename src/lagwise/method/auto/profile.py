@@ -28,7 +28,7 @@ class Profile:
 def profile_of(bench: Bench, cause: int, best: int, grid: Floats) -> Profile:
     """Describe the cause's chosen terms or, if it has none, its `best` one.
 
-    `grid` is (library columns, points): evenly spaced quantiles of each column.
+    `grid` is (library columns, points): typical values of each column.
     """
     model, library = bench.model, bench.problem.library
     chosen = [column for column in bench.columns_of[cause] if model.chosen[column]]
@@ -53,10 +53,8 @@ def profile_of(bench: Bench, cause: int, best: int, grid: Floats) -> Profile:
         for tap, variable in zip(shape.taps, term.variables, strict=True):
             curves[variable] = curves.get(variable, 0.0) + slope * tap * values
     for (column, lag), curve in curves.items():
-        if lag <= bench.problem.longest:
-            # A rare indicator's quantiles are all alike; its z-scores have variance 1 anyway.
-            spread = curve.var() if library.smooth[column] else (curve[0] / grid[column, 0]) ** 2
-            variances[lag] = variances.get(lag, 0.0) + float(spread)
+        if lag <= bench.problem.reach_of(column):
+            variances[lag] = variances.get(lag, 0.0) + float(curve.var())
     # Rounding must not decide between the equal lags of a change or a mean.
     main = max(variances, key=lambda lag: variances[lag] * (1 - 1e-6 * lag))
     sizes = {
@@ -66,14 +64,11 @@ def profile_of(bench: Bench, cause: int, best: int, grid: Floats) -> Profile:
     }
     own = np.flatnonzero(library.owner == cause)
     curve_at_main = curves.get((int(own[0]), main)) if len(own) == 1 else None
-    sign = _sign(curve_at_main, grid[own[0]], bool(library.smooth[own[0]]))
+    sign = np.nan if curve_at_main is None else _sign(curve_at_main, grid[own[0]])
     return Profile(main, sign, float(np.sqrt(np.clip(share, 0, 1))), sizes, curve_at_main)
 
 
-def _sign(curve: Floats | None, points: Floats, smooth: bool) -> float:
-    if curve is None:
-        return np.nan
-    if not smooth or not points.std():
-        return float(np.sign(curve @ points)) or np.nan
-    straight = np.mean(curve * (points - points.mean())) / points.std()
-    return float(np.sign(straight)) if straight**2 > _MONOTONE**2 * curve.var() else np.nan
+def _sign(curve: Floats, points: Floats) -> float:
+    straight = np.mean(curve * (points - points.mean()))
+    monotone = straight**2 > _MONOTONE**2 * curve.var() * points.var()
+    return float(np.sign(straight)) if monotone else np.nan

@@ -29,7 +29,7 @@ class Workshop:
         shocks: (columns, rows) errors of each column's own autoregression; NaN where unknown.
         sampled_shocks: the same on the sample, with 0 where unknown.
         shared_power: the recent volatility of all series together.
-        grid: (columns, points) evenly spaced quantiles of each column.
+        grid: (columns, points) typical values of each column.
     """
 
     library: Library
@@ -54,7 +54,6 @@ class Workshop:
         order = int(np.clip(data.timeline.typical_run // 10, 1, 3))
         shocks = own_innovations(library.values.T, data.timeline, order).T
         shocks[library.missing] = np.nan
-        levels = (np.arange(_GRID_POINTS) + 0.5) / _GRID_POINTS
         return cls(
             library=library,
             sample=sample,
@@ -64,6 +63,15 @@ class Workshop:
             shocks=shocks,
             sampled_shocks=np.nan_to_num(shocks.take(sample, axis=1)),
             shared_power=recent_power(shocks[library.smooth].T),
-            grid=np.quantile(sampled.values, levels, axis=1, method="nearest").T,
+            grid=_grid(sampled),
             nonlinear=nonlinear,
         )
+
+
+def _grid(library: Library) -> Floats:
+    """The means of equal shares of each column's sorted values, so that rare extremes count."""
+    shares = np.array_split(np.sort(library.values), min(_GRID_POINTS, library.values.shape[1]), 1)
+    grid = np.column_stack([share.mean(axis=1) for share in shares])
+    # An indicator has only a slope, so any points with its unit variance will do.
+    grid[~library.smooth] = np.linspace(-np.sqrt(3), np.sqrt(3), grid.shape[1])
+    return grid
