@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: .venv/.runtime
 	mkdir -p out
 	$(BIN)/python -m lagwise.demo > out/us_macro.csv
-	$(BIN)/lagwise discover out/us_macro.csv
+	$(BIN)/lagwise discover out/us_macro.csv --out out/us_macro
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
