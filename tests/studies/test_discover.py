@@ -55,6 +55,12 @@ def test_a_hidden_driver_is_same_step_dependence_and_no_link(table, method):
     assert any("hidden common driver" in note for note in result.notes)
 
 
+def test_near_copies_are_pointed_out(table):
+    twin = table.x1 + 0.001 * np.random.default_rng(0).standard_normal(400)
+    notes = lagwise.discover(table.assign(twin=twin)).notes
+    assert any("nearly copies (x1 with twin)" in note for note in notes)
+
+
 @pytest.mark.parametrize("method", ["auto", "granger"])
 def test_a_real_link_is_stable(table, method):
     stability = lagwise.discover(table, method, stability=8).details.stability

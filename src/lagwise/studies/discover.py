@@ -128,7 +128,7 @@ def _result(
         *task.data.preparation.notes,
         *evidence.notes,
         *data_cautions(task, method.conditional),
-        *same_step_notes(task, same_step),
+        *same_step_notes(task, same_step, method.conditional),
     ]
     return Result(
         pairs=pairs_frame(pairs, labels),

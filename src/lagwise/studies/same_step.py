@@ -10,7 +10,7 @@ from lagwise.stats.innovations import joint_innovations
 from lagwise.wording import counted, listed
 
 _MOST_LAGS = 10
-_WORTH_A_NOTE = 0.2
+_WORTH_A_NOTE, _NEARLY_COPIES = 0.2, 0.99
 
 
 def same_step_table(task: Task, evidence: Evidence) -> Table:
@@ -34,19 +34,26 @@ def same_step_table(task: Task, evidence: Evidence) -> Table:
     }
 
 
-def same_step_notes(task: Task, table: Table) -> list[str]:
-    if "correlation" not in table:
-        return []
-    marked = np.flatnonzero(np.abs(table["correlation"]) >= _WORTH_A_NOTE)
-    if not len(marked):
-        return []
-    names = task.data.names
-    pairs = [f"{names[table['first'][k]]} with {names[table['second'][k]]}" for k in marked]
-    return [
-        f"{counted(len(pairs), 'pair')} of series {'moves' if len(pairs) == 1 else 'move'} "
-        f"together within one time step ({listed(pairs, most=3)}). That suggests a hidden "
-        "common driver, or sampling too slow to show which leads; doubt lagged links between them."
-    ]
+def same_step_notes(task: Task, table: Table, conditional: bool) -> list[str]:
+    def pairs_from(least: float) -> list[str]:
+        marked = np.flatnonzero(np.abs(table.get("correlation", np.empty(0))) >= least)
+        names = task.data.names
+        return [f"{names[table['first'][k]]} with {names[table['second'][k]]}" for k in marked]
+
+    notes = []
+    if pairs := pairs_from(_WORTH_A_NOTE):
+        notes.append(
+            f"{counted(len(pairs), 'pair')} of series {'moves' if len(pairs) == 1 else 'move'} "
+            f"together within one time step ({listed(pairs, most=3)}). That suggests a hidden "
+            "common driver, or sampling too slow to show which leads; doubt lagged links "
+            "between them."
+        )
+    if conditional and (twins := pairs_from(_NEARLY_COPIES)):
+        notes.append(
+            f"Some series are nearly copies ({listed(twins, most=3)}), so each can hide the "
+            "other's links. Leave one of each pair out with --columns."
+        )
+    return notes
 
 
 def _family(task: Task, errors: Floats) -> Bools:
