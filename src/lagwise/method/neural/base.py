@@ -51,6 +51,8 @@ class NeuralMethod(Method):
 
     uses_jax: ClassVar[bool] = True
     usual_steps: ClassVar[int] = 540
+    # What a stage before the best one counts for in the score, relative to the next.
+    fading: ClassVar[float] = 0.5
 
     steps: int | None = None
     batch: int = 256
@@ -103,7 +105,7 @@ class NeuralMethod(Method):
         return fit_heads(task, shared, effects)
 
     def decide(self, task: Task, shared: Problem, blocks: Sequence[Block]) -> Evidence:
-        return evidence_of(task, shared, blocks, Rule(self.threshold, self.floor))
+        return evidence_of(task, shared, blocks, Rule(self.threshold, self.floor), self.fading)
 
     def model(self, fitted: Fitted) -> NeuralModel:
         return NeuralModel(self.recipe(int(fitted.arrays["lags"])).network, fitted)

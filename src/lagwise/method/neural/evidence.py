@@ -17,15 +17,16 @@ from lagwise.method.neural.verdict import Rule
 _MOST_PATH_ROWS = 200_000
 # A lag is listed if it moves the forecast by this share of what the main lag does.
 _ALSO_ACTS = 0.4
-_FADING = 0.2
 
 
-def evidence_of(task: Task, problem: Problem, blocks: Sequence[Block], rule: Rule) -> Evidence:
+def evidence_of(
+    task: Task, problem: Problem, blocks: Sequence[Block], rule: Rule, fading: float
+) -> Evidence:
     heads = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
     heads["effect"] = problem.encoding.owner[heads["column"]]
     # The screen's merit orders the series that have no weight at all.
     tiebreak = 1e-9 * heads["merit"] / (1.0 + heads["merit"])
-    heads["score"] = path_score(heads["weights"], heads["held_out_error"]) + tiebreak
+    heads["score"] = path_score(heads["weights"], heads["held_out_error"], fading) + tiebreak
     pairs = _by_pair(task, heads)
     score, last_lag, strength = pairs["score"], pairs["last_lag"], pairs["correlation"].clip(0)
     selected, verdict_notes = rule.apply(task, score, last_lag > 0, pairs["chance"])
@@ -88,14 +89,14 @@ def _lags_table(moves: Floats, selected: Bools, strength: Floats) -> Table:
     return {"cause": cause, "effect": effect, "lag": lag + 1, "strength": sizes}
 
 
-def path_score(weights: Floats, errors: Floats) -> Floats:
+def path_score(weights: Floats, errors: Floats, fading: float) -> Floats:
     """(heads, stages, series) norms as one score, given the (heads, stages) held-out errors.
 
     It is their mean from the stage that forecasts best onwards. Weaker penalties fit noise, so
-    they count for less and less, and only order the series that the rest have dropped.
+    each earlier stage counts for only `fading` times the next.
     """
     best = np.log(errors + 1e-6).mean(axis=0).argmin()
-    shares = _FADING ** np.maximum(best - np.arange(weights.shape[1]), 0)
+    shares = fading ** np.maximum(best - np.arange(weights.shape[1]), 0)
     return np.asarray(np.einsum("hks,k->hs", weights, shares / shares.sum()))
 
 

@@ -69,6 +69,7 @@ class _Recurrent(SparseMethod):
     path: ClassVar[tuple[float, ...]] = (0.4, 1.2, 2.1, 3.0, 4.2, 6.0)
     reads_lags: ClassVar[bool] = False
     usual_steps: ClassVar[int] = 900
+    fading: ClassVar[float] = 0.2
 
     learning_rate: float = 0.05
     ridge: float = 0.005
