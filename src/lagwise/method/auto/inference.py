@@ -18,6 +18,8 @@ from lagwise.stats.events import log_coincidence_tail
 from lagwise.stats.tails import log_f_tail
 
 _TESTED_TERMS = 3
+# A harmonic mean of p-values runs a little small, and the choice of lag range is not in the priors.
+_SURCHARGE = 1.3
 _MOST_EVENTS = 300
 _STRETCH, _LEAST_STRETCHES = 16, 8
 # Regressing on a series that wanders can double the variance of a t statistic. The allowance
@@ -71,7 +73,7 @@ def charged_tests(bench: Bench, cases: list[Case]) -> list[tuple[float, int]]:
     evidence = bench.log_priors[columns] - _test_terms(bench, nulls, slots, columns)
     ends = np.cumsum([len(case.columns) for case in cases])
     return [
-        (-float(np.logaddexp.reduce(part)), case.columns[int(part.argmax())])
+        (float(np.log(_SURCHARGE) - np.logaddexp.reduce(part)), case.columns[int(part.argmax())])
         for case, part in zip(cases, np.split(evidence, ends[:-1]), strict=True)
     ]
 
