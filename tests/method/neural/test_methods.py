@@ -1,13 +1,19 @@
 """The six methods from the outside. Most tables have three series, to share compiled code."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
+from sklearn.metrics import roc_auc_score
 
 import lagwise
 from lagwise import CLSTM, CMLP, CRVAE, GCGAN, TCDF, VARLasso
+from lagwise.method.base import Task
 from lagwise.method.neural import trainer
+from lagwise.prepare import Preparation, fit_preparation
+from lagwise.run import run_method
 
 
 def noise(rows=500, seed=0):
@@ -175,3 +181,16 @@ def test_too_few_rows_and_too_much_memory_are_refused():
 def test_bad_settings_are_named(method, setting, value):
     with pytest.raises(lagwise.SettingError, match=setting):
         method(**{setting: value})
+
+
+def test_a_needless_adjustment_does_not_blur_the_ranking():
+    simulation = lagwise.simulate("lorenz96", series=20, rows=250, step=0.05, seed=17)
+    panel = lagwise.read(simulation.data)
+    plain = fit_preparation(panel, False)
+    overdone = Preparation(
+        tuple(replace(one, differences=k % 2) for k, one in enumerate(plain.treatments))
+    )
+    evidence = run_method(CMLP(), Task(overdone.apply(panel), ~np.eye(20, dtype=bool), 5))
+    apart, true = ~np.eye(20, dtype=bool), simulation.matrix().to_numpy()
+    assert roc_auc_score(true[apart], evidence.score[apart]) >= 0.98
+    assert any("adjust=False" in note for note in evidence.notes)

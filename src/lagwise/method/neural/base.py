@@ -53,6 +53,8 @@ class NeuralMethod(Method):
     usual_steps: ClassVar[int] = 540
     # What a stage before the best one counts for in the score, relative to the next.
     fading: ClassVar[float] = 0.5
+    # Whether to fit the unadjusted series too, for the ranking. Only the quick methods do.
+    second_look: ClassVar[bool] = False
 
     steps: int | None = None
     batch: int = 256
@@ -92,7 +94,7 @@ class NeuralMethod(Method):
         half, whole = (self.schedule(lags, count, steps) for count in (len(rows) // 2, len(rows)))
         return Problem(
             recipe, half, whole, self.batch, window, lags, min(kept, width),
-            encoding, values, filled, rows, screen, tuple(notes),
+            encoding, values, filled, rows, screen, self.second_look, tuple(notes),
         )  # fmt: skip
 
     def block_size(self, task: Task, shared: Problem) -> int:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.errors import FitError
 from lagwise.limits import require_memory
 from lagwise.method.base import Block, Task
@@ -23,9 +23,10 @@ from lagwise.stats.windows import spread_sample
 
 # The halves are alternate stretches, so that both see every season and regime.
 _STRETCHES = 10
-_MOST_HELD_OUT, _PROFILED_ROWS = 10_000, 256
+_MOST_HELD_OUT, _COMPARED_ROWS, _PROFILED_ROWS = 10_000, 1024, 256
 _WORSE_THAN_THE_MEAN = 2.0
 _WORTH_A_PROFILE = 0.5
+_PLAINLY_BETTER = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,7 @@ class Problem:
         kept: how many columns a head reads.
         values, filled: (rows, columns), with gaps as NaN and filled from the past.
         rows: those that have a full window before them.
+        second_look: whether to fit the unadjusted series too.
     """
 
     recipe: Recipe
@@ -51,6 +53,7 @@ class Problem:
     filled: Floats
     rows: Ints
     screen: Screen
+    second_look: bool
     notes: tuple[str, ...]
 
     @property
@@ -93,12 +96,18 @@ def fit_heads(task: Task, problem: Problem, effects: Ints) -> Block:
 
     closeness = np.zeros((len(columns), n_series), dtype=np.float32)
     np.maximum.at(closeness.T, owner, merit.T)
-    along = [np.linalg.norm(heads.weights(stage, n_series), axis=1) for stage in final.heads]
+    weights, unadjusted = _weights_along(heads, final, n_series), np.zeros(len(columns), bool)
+    if problem.second_look and (
+        task.data.levels is not task.data.scaled or task.data.differences.any()
+    ):
+        plain, unadjusted = _without_adjustment(task, problem, heads, final)
+        weights[unadjusted] = plain[unadjusted]
     return {
         "column": columns,
         "reads": reads,
         "merit": closeness,
-        "weights": np.stack(along, axis=1).astype(np.float32),
+        "weights": weights,
+        "unadjusted": unadjusted,
         "stage": stages,
         "held_out_error": errors.T,
         "last_lag": np.max((by_lag > 0) * np.arange(1, by_lag.shape[1] + 1)[:, None], axis=1),
@@ -125,6 +134,43 @@ def _confirm_both_ways(
     log_p, correlation = np.array(tests).swapaxes(0, 1)
     simes = np.minimum(log_p.min(axis=0) + np.log(2), log_p.max(axis=0))
     return simes, correlation.sum(axis=0) / np.maximum(np.count_nonzero(correlation, axis=0), 1)
+
+
+def _weights_along(heads: Heads, path: Path, n_series: int) -> Floats:
+    """(heads, stages, series)."""
+    norms = [np.linalg.norm(heads.weights(stage, n_series), axis=1) for stage in path.heads]
+    return np.stack(norms, axis=1).astype(np.float32)
+
+
+def _without_adjustment(
+    task: Task, problem: Problem, heads: Heads, adjusted: Path
+) -> tuple[Floats, Bools]:
+    """The weights on the series as they came, and which heads forecast plainly better so.
+
+    A short table can pass its own cycles off as seasons, and removing those blurs real links.
+    Such weights serve the ranking only: the held-out test stays on the adjusted series.
+    """
+    timeline, encoding = task.data.timeline, Encoding.of(task.data, adjusted=False)
+    values = encoding.apply(task.data.scaled, timeline)
+    plain = Heads.of(
+        heads.network, heads.lags, heads.columns, heads.reads, heads.owner,
+        values, timeline.fill_from_past(values), timeline, task.device,
+    )  # fmt: skip
+    path = _train(task, problem, plain, problem.whole, problem.rows, problem.rows[:0], lambda: None)
+    rows = spread_sample(problem.rows, _COMPARED_ROWS)
+
+    def errors(fit: Heads, along: Path, scale: Floats) -> Floats:
+        forecasts = fit.forecast(along.heads[len(along.heads) // 2], rows)
+        return (
+            np.nansum((forecasts - fit.samples.targets(rows)) ** 2, axis=1)
+            * scale[fit.columns] ** 2
+        )
+
+    before, after = (
+        errors(plain, path, encoding.scale),
+        errors(heads, adjusted, problem.encoding.scale),
+    )
+    return _weights_along(plain, path, task.data.n_series), before < _PLAINLY_BETTER * after
 
 
 def _halves(rows: Ints) -> list[Ints]:

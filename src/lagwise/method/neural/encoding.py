@@ -30,20 +30,22 @@ class Encoding:
     scale: Floats
 
     @classmethod
-    def of(cls, data: Prepared) -> Encoding:
+    def of(cls, data: Prepared, adjusted: bool = True) -> Encoding:
+        """For `data.levels`, or if not `adjusted`, for `data.scaled` with no differences."""
         pairs = [
             (series, code)
             for series in sorted(range(data.n_series), key=data.names.__getitem__)
             for code in (range(len(data.categories[series])) if data.categorical[series] else [-1])
         ]
         owner, code = np.array(pairs).T
-        plain = cls(owner, code, data.differences[owner], np.zeros(len(owner)), np.ones(len(owner)))
+        differences = data.differences[owner] * adjusted
+        plain = cls(owner, code, differences, np.zeros(len(owner)), np.ones(len(owner)))
         centre, scale = np.zeros(len(owner)), np.ones(len(owner))
         for k in range(len(owner)):
-            column = plain.column(k, data.levels, data.timeline)
+            column = plain.column(k, data.levels if adjusted else data.scaled, data.timeline)
             if len(known := column[~np.isnan(column)]):
                 centre[k], scale[k] = known.mean(), known.std() if known.std() > 1e-9 else 1.0
-        return cls(owner, code, plain.differences, centre, scale)
+        return cls(owner, code, differences, centre, scale)
 
     def column(self, k: int, levels: Floats, timeline: Timeline) -> Floats:
         values = levels[:, self.owner[k]]

@@ -7,12 +7,13 @@ from dataclasses import asdict
 
 import numpy as np
 
-from lagwise.arrays import Array, Bools, Floats, Ints
+from lagwise.arrays import Array, Bools, Floats
 from lagwise.method.base import Block, Evidence, Table, Task
 from lagwise.method.neural.block import Problem
 from lagwise.method.neural.model import recent_rows
 from lagwise.method.neural.trainer import ROUND
 from lagwise.method.neural.verdict import Rule
+from lagwise.wording import listed
 
 _MOST_PATH_ROWS = 200_000
 # A lag is listed if it moves the forecast by this share of what the main lag does.
@@ -59,7 +60,7 @@ def evidence_of(
             **{f"encoding.{name}": values for name, values in asdict(problem.encoding).items()},
             **recent_rows(task.data, problem.lags),
         },
-        notes=[*problem.notes, *verdict_notes, *_notes(problem, heads["rounds"])],
+        notes=[*problem.notes, *verdict_notes, *_notes(task, problem, heads)],
     )
 
 
@@ -140,8 +141,13 @@ def _curves(heads: Block) -> Table:
     }
 
 
-def _notes(problem: Problem, rounds: Ints) -> list[str]:
-    notes = []
+def _notes(task: Task, problem: Problem, heads: Block) -> list[str]:
+    notes, rounds = [], heads["rounds"]
+    if plain := [task.data.names[k] for k in np.unique(heads["effect"][heads["unadjusted"]])]:
+        notes.append(
+            f"The unadjusted series forecast {listed(plain)} plainly better, so they gave the "
+            "scores there. The adjustment may have removed real dynamics: compare with adjust=False."
+        )
     if problem.screened:
         notes.append(
             f"A quick screen narrowed each effect's inputs from {problem.values.shape[1]:,} to "

@@ -19,6 +19,8 @@ _MOST_UNITS, _MOST_LAYERS = 2048, 8
 
 @dataclass(frozen=True, kw_only=True)
 class _LagPenalised(SparseMethod):
+    second_look: ClassVar[bool] = True
+
     penalty: Literal["group", "sparse-group", "hierarchical"] = "hierarchical"
     mix: float = 0.5
 
