@@ -31,6 +31,7 @@ class Task:
             every series may still be conditioned on.
         max_lag: the longest delay to consider, or None for the method to choose.
         device: "cpu" or "gpu", for methods that can use either.
+        exogenous: the series that the user says nothing drives, even within a step.
     """
 
     data: Prepared
@@ -39,6 +40,7 @@ class Task:
     alpha: float = 0.05
     seed: int = 0
     device: str = "cpu"
+    exogenous: tuple[int, ...] = ()
 
     @property
     def effects(self) -> Ints:

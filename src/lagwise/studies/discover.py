@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.data import Label, Panel, as_panel
+from lagwise.data import Label, Panel, as_panel, locate
 from lagwise.method.base import Evidence, Method, Task
 from lagwise.method.registry import name_of
 from lagwise.prepare import Adjust, fit_preparation
@@ -89,12 +89,14 @@ def discover(
     panel = as_panel(data, columns=columns, targets=targets, time=time, trial=trial)
     check_panel(panel, method)
     examined = examined_pairs(panel, targets, forbid, exogenous)
+    given = tuple(locate(panel, name, "exogenous series") for name in as_list(exogenous))
     provenance = provenance_of(panel, adjust, method.uses_jax)
     if out is not None:
         check_destination(out)
     with nullcontext() if cluster is None else connected(cluster) as client:
         prepared = fit_preparation(panel, adjust).apply(panel)
-        task = Task(prepared, examined, max_lag and int(max_lag), float(alpha), int(seed), device)
+        longest = None if max_lag is None else int(max_lag)
+        task = Task(prepared, examined, longest, float(alpha), int(seed), device, given)
         kept = (
             None if out is None else Checkpoint(as_path(out), _identity(method, task, provenance))
         )
@@ -114,7 +116,9 @@ def discover(
 def _identity(method: Method, task: Task, provenance: Provenance) -> str:
     """Everything that a block depends on."""
     asked = np.packbits(task.examined).tobytes().hex(), task.max_lag, task.alpha, task.seed
-    return repr((method, asked, task.device, replace(provenance, sources=()), code_hash()))
+    return repr(
+        (method, asked, task.device, task.exogenous, replace(provenance, sources=()), code_hash())
+    )
 
 
 def _result(

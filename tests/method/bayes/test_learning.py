@@ -102,6 +102,8 @@ def test_the_order_follows_entropy_unless_the_user_knows_better():
     assert same_step(fit(table, before=[("die", "odd")])) == [("die", "odd", "given")]
     forbidden = lagwise.discover(table, "bayes-net", forbid=[("odd", "die")])
     assert same_step(forbidden) == [("die", "odd", "given")]
+    exogenous = lagwise.discover(table, "bayes-net", exogenous="die")
+    assert same_step(exogenous) == [("die", "odd", "given")]
     assert fit(table, same_step=False).same_step.empty
 
 

@@ -143,7 +143,8 @@ def _order(settings: Settings, task: Task, entropies: Floats, by_name: Ints) -> 
     require_no_cycle([(names[earlier], names[later]) for earlier, later in constraints])
     # A forbidden link is knowledge too: within one step, only the other direction is left.
     is_effect = np.asarray(task.examined.any(axis=0))
-    one_way = np.argwhere(task.examined & ~task.examined.T & is_effect[:, None]).tolist()
+    known = is_effect | np.isin(np.arange(len(names)), task.exogenous)
+    one_way = np.argwhere(task.examined & ~task.examined.T & known[:, None]).tolist()
     constraints += [(a, b) for a, b in sorted(one_way, key=lambda pair: by_name[pair].tolist())]
     sign = 1 if settings.ordering == "low-entropy-first" else -1
     return order_series(sign * entropies, by_name, constraints, is_effect)
