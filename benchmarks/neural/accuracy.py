@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.colors import ListedColormap
+from printing import header, row
 from sweep import sweep_auroc
 
 import lagwise
@@ -47,17 +48,6 @@ AS_IN_THE_PAPER = lagwise.GCGAN(
 )  # fmt: skip
 NEURAL = ("var-lasso", "cmlp", "clstm", "gcgan", "crvae", "tcdf")
 DREAM3 = ("ecoli1", "ecoli2", "yeast1", "yeast2", "yeast3")
-
-
-def row(*cells):
-    texts = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells)
-    print(f"| {' | '.join(texts)} |", flush=True)
-
-
-def header(*titles):
-    print()
-    row(*titles)
-    print("|---" * len(titles) + "|")
 
 
 def by_score(method, cases, max_lag=None):
@@ -203,7 +193,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, help="the folder that holds dream3/")
     parser.add_argument("--pictures", type=Path, help="where to draw the estimated matrices")
     parser.add_argument("--runs", type=int, default=5, help="data sets for each cell")
-    parser.add_argument("--tables", type=int, default=40, help="of independent series, per kind")
+    parser.add_argument("--tables", type=int, default=30, help="of independent series, per kind")
     parser.add_argument("--seed", type=int, default=1000)
     parser.add_argument("--jobs", type=int, help="cores to use")
     arguments = parser.parse_args()

@@ -2,7 +2,7 @@
 
 python benchmarks/neural/speed.py [--peer FOLDER --python INTERPRETER [--full]]
 
-FOLDER is a clone of iancovert/Neural-GC, and INTERPRETER has PyTorch. Without --full, 1,000 steps
+FOLDER is a clone of iancovert/Neural-GC, and INTERPRETER has PyTorch. Without --full, 500 steps
 of its VAR demo are timed, and scaled to the 35,200 at which its notebook stops.
 Each of our fits runs in a new process, so it also pays for importing JAX.
 """
@@ -17,11 +17,11 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from accuracy import header, row
+from printing import header, row
 
 import lagwise
 
-DEMO_STEPS, TIMED_STEPS, DEMO_CAP = 35_200, 1000, 50_000
+DEMO_STEPS, TIMED_STEPS, DEMO_CAP = 35_200, 500, 50_000
 DEMO_ACCURACY = "98% (its notebook)"
 
 

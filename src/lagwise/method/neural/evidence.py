@@ -146,7 +146,7 @@ def _notes(task: Task, problem: Problem, heads: Block) -> list[str]:
     if plain := [task.data.names[k] for k in np.unique(heads["effect"][heads["unadjusted"]])]:
         notes.append(
             f"The unadjusted series forecast {listed(plain)} plainly better, so they gave the "
-            "scores there. The adjustment may have removed real dynamics: compare with adjust=False."
+            "scores there. The adjustment may have removed real dynamics: try adjust=False."
         )
     if problem.screened:
         notes.append(
