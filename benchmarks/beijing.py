@@ -33,7 +33,7 @@ def speed(panel):
 
 
 def causes(panel):
-    """The rank of each selected cause by score, and the ratio under the paper's rules."""
+    """The rank of each selected cause by strength, and the ratio under the paper's rules."""
 
     def found(method, **options):
         return lagwise.discover(panel, method, targets=TARGET, max_lag=12, **options)

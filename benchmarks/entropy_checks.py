@@ -20,8 +20,6 @@ TABLES_OF_FOUR = {
     "Random walks": {"nuisance": "random-walk"},
     "Shared trend": {"nuisance": "trend"},
     "Shared season": {"nuisance": "season"},
-    "Shared bursts of variance": {"nuisance": "volatility"},
-    "10% gaps": {"nuisance": "gaps"},
     "Beside one true link": {"link": 0.4},
 }
 

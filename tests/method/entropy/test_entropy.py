@@ -119,7 +119,14 @@ def test_the_ratio_rule_links_one_way_in_every_pair_and_says_so():
 
 @pytest.mark.parametrize(
     "settings",
-    [{"bins": 1}, {"bins": (0.9, 0.1)}, {"bins": ()}, {"history": -1}, {"surrogates": 3}],
+    [
+        {"bins": 1},
+        {"bins": (0.9, 0.1)},
+        {"bins": ()},
+        {"history": -1},
+        {"bins": 20, "history": 8},
+        {"surrogates": 3},
+    ],
 )
 def test_settings_out_of_range_are_named(settings):
     with pytest.raises(lagwise.SettingError, match=next(iter(settings))):

@@ -175,8 +175,8 @@ class SurrogateMethod(Method):
         needed = ceil(task.examined.sum() / task.alpha) - 1
         if self.by_ratio:
             notes.append(
-                "The ratio rule is for reproducing its paper, and is no test: it links at least "
-                "half of all unrelated pairs."
+                "The ratio rule is for reproducing its paper, and is no test: it links about "
+                "half of all unrelated pairs, or more."
             )
         elif self._most_draws(task) < needed:
             notes.append(

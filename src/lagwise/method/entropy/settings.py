@@ -9,9 +9,10 @@ import numpy as np
 from lagwise.errors import SettingError
 from lagwise.method.base import Table
 from lagwise.method.entropy.pairwise import SurrogateMethod
+from lagwise.method.entropy.symbols import quantiles
 from lagwise.method.settings import require_range
 
-_MOST_BINS = 20
+_MOST_BINS, _MOST_CELLS = 20, 200_000
 _ROWS_PER_CELL = 5
 
 
@@ -44,6 +45,12 @@ class EntropyMethod(SurrogateMethod):
             raise SettingError(
                 "The setting bins must be a whole number, or rising quantiles between 0 and 1 "
                 f"such as 0.05,0.95, not {self.bins!r}."
+            )
+        cells = (len(quantiles(self.bins)) + 1) ** ((self.history or 0) + 2)
+        if cells > _MOST_CELLS:
+            raise SettingError(
+                f"These bins and this history make {cells:,} combinations to count, and the limit "
+                f"is {_MOST_CELLS:,}. Lower either."
             )
 
     @property
