@@ -90,6 +90,9 @@ def fit_heads(task: Task, problem: Problem, effects: Ints) -> Block:
     by_lag = heads.weights(chosen, n_series)
     weight = np.linalg.norm(by_lag, axis=1)
     log_p[weight == 0] = 0.0
+    if not problem.recipe.penalised:
+        # With no penalty to thin out the candidates, the approximate test needs a margin.
+        log_p = np.minimum(log_p + np.log(2), 0.0)
     heavy = weight > _WORTH_A_PROFILE * weight.max(axis=1, keepdims=True)
     rows = spread_sample(problem.rows, _PROFILED_ROWS, pieces=_PROFILED_ROWS)
     moves, main, signs = lag_profiles(heads, chosen, heavy | (log_p <= np.log(task.alpha)), rows)
