@@ -55,6 +55,13 @@ def test_orders_of_integration():
     assert [treatment.differences for treatment in treatments(values)] == [0, 1, 2]
 
 
+def test_many_gaps_do_not_make_a_unit_root():
+    rng = np.random.default_rng(0)
+    values = lfilter([1], [1, -0.8], rng.standard_normal((400, 20)), axis=0)
+    values[rng.random(values.shape) < 0.3] = np.nan
+    assert sum(treatment.differences for treatment in treatments(values)) <= 2
+
+
 def test_trials_get_levels_only_where_they_differ():
     trials = [noise(k, 40) + np.array([0, 0, 3 * k]) for k in range(10)]
     assert [treatment.by_trial for treatment in treatments(trials)] == [False, False, True]

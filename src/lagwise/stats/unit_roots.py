@@ -40,7 +40,8 @@ def dickey_fuller(series: Floats, timeline: Timeline, lags: int) -> tuple[float,
 
 def usual_lags(series: Floats, timeline: Timeline) -> int:
     """How many lagged changes to include: fewer where gaps or short runs make them costly."""
-    return min(2 if np.isnan(series).mean() > 0.05 else 4, timeline.typical_run // 25 + 1)
+    missing = np.isnan(series).mean()
+    return min(4 if missing < 0.05 else 2 if missing < 0.2 else 0, timeline.typical_run // 25 + 1)
 
 
 def integration_order(series: Floats, timeline: Timeline, detrended: bool = False) -> int:

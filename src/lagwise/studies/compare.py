@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -14,10 +13,9 @@ import pandas as pd
 from lagwise.data import Label, as_panel
 from lagwise.errors import DataError, FitError, SettingError
 from lagwise.method.base import Method
-from lagwise.method.registry import name_of
 from lagwise.result import Result
 from lagwise.studies.discover import discover
-from lagwise.studies.question import Names, as_list, resolve_method
+from lagwise.studies.question import Names, as_list, named_methods, resolve_method
 from lagwise.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -86,7 +84,9 @@ def compare(
 
     A method that cannot take the data is left out, and the notes say why.
     """
-    chosen = _named([resolve_method(method) for method in as_list(methods) or DEFAULT_METHODS])
+    chosen = named_methods(
+        [resolve_method(method) for method in as_list(methods) or DEFAULT_METHODS]
+    )
     if len(chosen) < 2:
         raise SettingError("Name at least two methods to compare, such as auto and granger.")
     if "out" in options:
@@ -103,17 +103,6 @@ def compare(
             refusals.append(f"{name} was left out. {error}")
     pairs = _votes(results)
     return Comparison(pairs, _agreement(pairs, list(results)), results, refusals + _notes(results))
-
-
-def _named(methods: list[Method]) -> dict[str, Method]:
-    """The same method with other settings is "granger 2"."""
-    seen: Counter[str] = Counter()
-    named = {}
-    for method in dict.fromkeys(methods):
-        name = name_of(method)
-        seen[name] += 1
-        named[name if seen[name] == 1 else f"{name} {seen[name]}"] = method
-    return named
 
 
 def _votes(results: dict[str, Result]) -> pd.DataFrame:

@@ -19,7 +19,6 @@ from lagwise.prepare import Adjust
 from lagwise.progress import track
 from lagwise.run.machine import choose_device, count_jobs
 from lagwise.stats.windows import Timeline
-from lagwise.studies.compare import _named
 from lagwise.studies.discover import discover
 from lagwise.studies.forecast_errors import error_sizes, improvement
 from lagwise.studies.forecast_fold import Fold
@@ -28,6 +27,7 @@ from lagwise.studies.question import (
     as_list,
     check_options,
     examined_pairs,
+    named_methods,
     require_whole,
     resolve_method,
 )
@@ -121,7 +121,7 @@ def forecast(
 
     The other arguments are those of `discover`.
     """
-    chosen = _named([resolve_method(method) for method in as_list(methods) or ["auto"]])
+    chosen = named_methods([resolve_method(method) for method in as_list(methods) or ["auto"]])
     check_options(max_lag, alpha, seed)
     _check_sizes(
         folds=folds, hidden=hidden, steps=steps, window=_WINDOW if window is None else window

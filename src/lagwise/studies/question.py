@@ -1,5 +1,6 @@
 """Checking what is asked of a study, before any work is done."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -34,6 +35,17 @@ def resolve_method(method: Any) -> Method:
     if isinstance(method, str):
         return build_method(method)
     raise SettingError(f"method must be a name or settings such as Granger(), not {method!r}.")
+
+
+def named_methods(methods: list[Method]) -> dict[str, Method]:
+    """The same method with other settings is "granger 2"."""
+    seen: Counter[str] = Counter()
+    named = {}
+    for method in dict.fromkeys(methods):
+        name = name_of(method)
+        seen[name] += 1
+        named[name if seen[name] == 1 else f"{name} {seen[name]}"] = method
+    return named
 
 
 def check_options(max_lag: Any, alpha: Any, seed: Any) -> None:
