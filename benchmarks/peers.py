@@ -5,11 +5,11 @@ Run as a script, it times one tool on one saved array, in whatever environment t
     python benchmarks/peers.py TOOL VALUES.npy MAX_LAG RESULT.npz
 """
 
-import resource
+import re
 import sys
 import time
 import warnings
-from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 
@@ -77,20 +77,20 @@ def ours(method):
 
 
 TOOLS = {"statsmodels": statsmodels_var, "pcmci": pcmci, "lingam": var_lingam}
-# Imported before the clock starts, for every tool alike.
-_MODULES = {"statsmodels": "statsmodels.tsa.api", "pcmci": "tigramite.pcmci", "lingam": "lingam"}
 
 
 def main():
     tool, source, max_lag, destination = sys.argv[1:]
     warnings.simplefilter("ignore")
-    import_module(_MODULES.get(tool, "lagwise.studies.discover"))
+    run = TOOLS.get(tool) or ours(tool)
+    # A tiny table first, so that no tool's imports are timed.
+    run(np.random.default_rng(0).random((60, 2)), 2)
     values = np.load(source)
     began = time.perf_counter()
-    score, selected = (TOOLS.get(tool) or ours(tool))(values, int(max_lag))
+    score, selected = run(values, int(max_lag))
     seconds = time.perf_counter() - began
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    peak *= 1 if sys.platform == "darwin" else 1024
+    # Linux only. getrusage would report the peak of the process that started this one.
+    peak = 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
     np.savez(destination, score=score, selected=selected, seconds=seconds, peak=peak)
 
 

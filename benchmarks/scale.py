@@ -67,7 +67,8 @@ def run_table(name, options, folder):
             )
             if isinstance(found, str):
                 peers = [peer for peer in peers if peer != tool]
-                cells = f"{found} | | | | |"
+                ratio = f"over {options.patience / unit:.3g}" if found.startswith("over") else ""
+                cells = f"{found} | {ratio} | | | |"
             else:
                 scores, seconds = accuracy(found, system), float(found["seconds"])
                 unit = unit or seconds
