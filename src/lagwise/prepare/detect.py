@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -91,7 +92,7 @@ class PatternSearch:
             kept = [p for p in known.patterns if p.kind != "trends" or p.trial not in replaced]
             return self.fit([*kept, *patterns])
         columns = self._centred(pattern_matrix(patterns, self.steps, self.trial))
-        if known is not None:
+        if known is not None and known.patterns:
             patterns, columns = (*known.patterns, *patterns), np.hstack([known.columns, columns])
         return self._fit_columns(tuple(patterns), columns)
 
@@ -179,22 +180,30 @@ class PatternSearch:
 
     def _fit_columns(self, patterns: tuple[Pattern, ...], columns: Floats) -> Fit:
         coefficients = solve(columns.T @ columns, columns.T @ self.series)
-        rest = self.series - columns @ coefficients
+        rest = self.series - np.dot(columns, coefficients)
         lagged = self._lagged(rest)
-        lagged -= lagged.sum(axis=1, keepdims=True) / max(lagged.shape[1], 1)
-        gram = lagged @ lagged.T
+        rows = max(len(self.forecastable), 1)
+        sums = np.array([lag.sum() for lag in lagged])
+        gram = np.empty((len(lagged), len(lagged)))
+        for a, b in combinations_with_replacement(range(len(lagged)), 2):
+            gram[a, b] = gram[b, a] = lagged[a] @ lagged[b] - sums[a] * sums[b] / rows
         memory = solve(gram[1:, 1:], gram[1:, 0])
-        errors = lagged[0] - memory @ lagged[1:]
+        errors = self._whitened(rest, memory)
+        errors -= errors.sum() / rows
         spreads = np.array([errors @ errors, np.abs(errors).sum() ** 2])
         costs = len(errors) * np.log(spreads + 1e-20 * self.size)
         return Fit(patterns, columns, coefficients, rest, memory, errors, costs)
 
-    def _lagged(self, values: Floats) -> Floats:
-        """(1 + order, forecastable rows, ...): the values, then each of their lags."""
-        lags = np.array(
-            [values[self.order - lag : self.size - lag] for lag in range(self.order + 1)]
-        )
-        return lags if lags.shape[1] == len(self.forecastable) else lags[:, self.forecastable]
+    def _lagged(self, values: Floats) -> list[Floats]:
+        """The values and each of their lags, on the forecastable rows; no copies in one trial."""
+        lags = (values[self.order - lag : self.size - lag] for lag in range(self.order + 1))
+        return [self._usable(lag) for lag in lags]
+
+    def _whitened(self, values: Floats, memory: Floats) -> Floats:
+        return self._usable(np.convolve(values, np.concatenate([[1.0], -memory]), mode="valid"))
+
+    def _usable(self, values: Floats) -> Floats:
+        return values if len(values) == len(self.forecastable) else values[self.forecastable]
 
     def _quick_gains(self, fit: Fit, offers: Sequence[Pattern]) -> Floats:
         """Each offer's score statistic, with the series' memory held fixed."""
@@ -202,7 +211,7 @@ class PatternSearch:
         gains = np.zeros(len(offers))
         for k, offer in enumerate(offers):
             for column in self._centred(pattern_matrix([offer], self.steps, self.trial)).T:
-                whitened = np.r_[1.0, -fit.memory] @ self._lagged(column)
+                whitened = self._whitened(column, fit.memory)
                 gains[k] += (whitened @ fit.errors) ** 2 / (whitened @ whitened + 1e-9) / variance
         return gains
 

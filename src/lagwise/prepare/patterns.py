@@ -40,9 +40,12 @@ class Pattern:
             # At two rows a cycle the sine is zero, but for rounding.
             return [turned.real, turned.imag * (self.value != 0.5)]
         position = (steps - self.start) / max(self.stop - self.start, 1)
+        if self.width == 1:
+            return [2 * position - 1]
         # Beyond the fitted steps only the line goes on: a bend cannot be extrapolated.
         held = np.clip(position, 0, 1)
-        bends = [(2 * held - 1) ** 2, (2 * held - 1) ** 3][: self.width - 1]
+        line = 2 * held - 1
+        bends = [line * line, line * line * line][: self.width - 1]
         waves = []
         if self.width > 3:
             half_turn = np.exp(1j * np.pi * held)
