@@ -62,7 +62,7 @@ def convolution_twin(p, window):
         (Convolution(7), convolution_twin),
         (Convolution(3, layers=2), convolution_twin),
     ],
-    ids=repr,
+    ids=lambda item: getattr(item, "__name__", repr(item)),
 )
 def test_a_network_matches_its_twin(network, twin):
     rng = np.random.default_rng(0)

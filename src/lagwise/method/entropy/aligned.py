@@ -112,7 +112,7 @@ class AlignedPair(Pair):
 
         def cost(path: Path) -> float:
             changes = int(np.count_nonzero(np.diff(path.delays)))
-            naming = 2 * changes * np.log(np.e * size * self.reach / max(changes, 1))
+            naming = 2 * changes * (1 + np.log(size * self.reach / max(changes, 1)))
             return float(naming - size * _granger(path.cause[None], path.effect[None])[0])
 
         return min(paths, key=cost)
