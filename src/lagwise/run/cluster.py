@@ -5,12 +5,11 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from lagwise.arrays import Ints
 from lagwise.errors import ClusterError
 from lagwise.method.base import Block
 from lagwise.run.job import Job
+from lagwise.run.machine import one_blas_thread
 
 _CONNECT_SECONDS = 3
 _WORKER_SECONDS = 20
@@ -95,5 +94,5 @@ def _version() -> str:
 
 def _fit(job: Job, number: int, effects: Ints) -> tuple[int, Block]:
     # Left in force: other threads of this worker are fitting blocks too.
-    threadpool_limits(1, user_api="blas")
+    one_blas_thread()
     return job.fit(number, effects)

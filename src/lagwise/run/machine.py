@@ -1,8 +1,12 @@
 """The cores and the device to compute on."""
 
 import os
+from contextlib import AbstractContextManager
 from numbers import Integral
 from typing import Any
+
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded for the thread limit to reach it)
+from threadpoolctl import threadpool_limits
 
 from lagwise.errors import SettingError
 
@@ -16,6 +20,12 @@ def count_jobs(jobs: Any) -> int:
     if isinstance(jobs, bool) or not isinstance(jobs, Integral) or int(jobs) < 1:
         raise SettingError(f"jobs must be a whole number, 1 or more, not {jobs!r}.")
     return int(jobs)
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Keep BLAS to one thread: cores are not oversubscribed, and sums keep their order."""
+    limit: AbstractContextManager[Any] = threadpool_limits(1, user_api="blas")
+    return limit
 
 
 def choose_device(device: str, uses_jax: bool, jobs: int) -> str:

@@ -4,14 +4,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
-import scipy.linalg  # noqa: F401  (its BLAS must be loaded for the thread limit to reach it)
-from threadpoolctl import threadpool_limits
-
 from lagwise.method.base import Evidence, Method, Task
 from lagwise.progress import track
 from lagwise.run.checkpoint import Checkpoint
 from lagwise.run.job import Job
 from lagwise.run.local import run_locally
+from lagwise.run.machine import one_blas_thread
 
 
 def run_method(
@@ -23,8 +21,7 @@ def run_method(
 ) -> Evidence:
     """Run `method` on `jobs` threads, or on a Dask `client`. The result is the same either way."""
     with ExitStack() as stack:
-        # One BLAS thread per block: cores are not oversubscribed, and sums keep their order.
-        stack.enter_context(threadpool_limits(1, user_api="blas"))
+        stack.enter_context(one_blas_thread())
         shared = method.share(task)
         effects = task.effects
         size = method.block_size(task, shared) if method.separable else len(effects)

@@ -17,7 +17,7 @@ from lagwise.result.folder import as_path
 from lagwise.result.tables import judge_pairs, lags_frame, named_frame, pairs_frame
 from lagwise.run import Checkpoint, run_method
 from lagwise.run.cluster import connected
-from lagwise.run.machine import choose_device, count_jobs
+from lagwise.run.machine import choose_device, count_jobs, one_blas_thread
 from lagwise.studies.cautions import data_cautions
 from lagwise.studies.provenance import code_hash, provenance_of
 from lagwise.studies.question import (
@@ -93,7 +93,7 @@ def discover(
     provenance = provenance_of(panel, adjust, method.uses_jax)
     if out is not None:
         check_destination(out)
-    with nullcontext() if cluster is None else connected(cluster) as client:
+    with one_blas_thread(), nullcontext() if cluster is None else connected(cluster) as client:
         prepared = fit_preparation(panel, adjust).apply(panel)
         longest = None if max_lag is None else int(max_lag)
         task = Task(prepared, examined, longest, float(alpha), int(seed), device, given)
@@ -106,7 +106,7 @@ def discover(
                 task, evidence, lambda t: run_method(method, t, jobs, client), stability
             )
             evidence = replace(evidence, tables={**evidence.tables, "stability": table})
-    result = _result(panel, method, task, evidence, provenance)
+        result = _result(panel, method, task, evidence, provenance)
     if out is not None and kept is not None:
         result.save(out)
         kept.clear()
