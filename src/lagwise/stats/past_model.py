@@ -80,6 +80,7 @@ def forward_selection(candidates: Floats, response: Floats, charges: Floats) -> 
     while len(chosen) < min(_MOST_TERMS, len(rest) // 5) and rest @ rest > negligible:
         share = (rest @ candidates) ** 2 / np.where(left > floor, left, np.inf) / (rest @ rest)
         gains = -(len(rest) - len(chosen)) * np.log(np.maximum(1 - share, 1e-14)) - charges
+        gains[left <= floor] = -np.inf  # nothing is left of it, however little it is charged
         if gains.max(initial=0.0) <= 0:
             break
         chosen.append(int(gains.argmax()))
