@@ -83,3 +83,10 @@ def test_fitted_on_the_past_it_carries_on_and_can_be_undone():
     assert np.corrcoef(future.levels[:, 0], noise()[400:, 0])[0, 1] > 0.95
     restored = preparation.restore(0, future.levels[:, 0], future.timeline)
     np.testing.assert_allclose(restored, panel.values[400:, 0])
+
+
+def test_the_sharp_edges_of_a_long_season_are_removed_and_fake_no_link():
+    working_hours = 4.0 * (np.arange(20_000)[:, None] % 288 < 100)
+    values = noise(rows=20_000) + working_hours
+    assert [len(treatment.profile) for treatment in treatments(values)] == [288] * 3
+    assert lagwise.discover(values).links.empty

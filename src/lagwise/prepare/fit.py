@@ -13,6 +13,7 @@ from lagwise.prepare.describe import describe_treatments
 from lagwise.prepare.detect import Fit, PatternSearch
 from lagwise.prepare.patterns import Pattern, pattern_matrix
 from lagwise.prepare.preparation import Preparation, Treatment
+from lagwise.prepare.profile import seasonal_profile
 from lagwise.stats.unit_roots import integration_order
 from lagwise.stats.windows import Timeline
 
@@ -62,7 +63,7 @@ def fit_preparation(panel: Panel, adjust: Adjust = True) -> Preparation:
         treatment = treatments[series]
         if own[series] or by_trial or offers:
             search = PatternSearch(values, timeline, by_trial)
-            treatment = _with_patterns(treatment, search, values, own[series], offers, timeline)
+            treatment = _with_patterns(treatment, search, values, own[series], offers, panel)
         if "unit-roots" in wanted and treatment.subtract:
             levels = values - treatment.baseline(timeline)
             detrended = any(pattern.kind != "seasons" for pattern in treatment.patterns)
@@ -172,18 +173,20 @@ def _with_patterns(
     values: Floats,
     own: Sequence[Pattern],
     offers: Sequence[Pattern],
-    timeline: Timeline,
+    panel: Panel,
 ) -> Treatment:
     fit = search.adopt(search.fit(own), offers)
     if not fit.patterns and not search.by_trial:
         return treatment
     explained = pattern_matrix(fit.patterns, search.steps, search.trial) @ fit.coefficients
     rest = values[~np.isnan(values)] - explained
-    n_groups = timeline.n_trials if search.by_trial else 1
+    n_groups = panel.n_trials if search.by_trial else 1
     sizes = np.maximum(np.bincount(search.groups, minlength=n_groups), 1)
+    calendar = panel.clock.periods if panel.clock else ()
     return replace(
         treatment,
         patterns=fit.patterns,
+        profile=tuple(seasonal_profile(search, fit, calendar).tolist()),
         coefficients=tuple(fit.coefficients.tolist()),
         offsets=tuple((np.bincount(search.groups, rest, n_groups) / sizes).tolist()),
     )

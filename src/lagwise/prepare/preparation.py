@@ -25,6 +25,7 @@ class Treatment:
         offsets: its level once the patterns are removed: one, or one for each trial.
         differences: how many differences make it stationary.
         subtract: False for a discrete series, whose patterns serve only as covariates.
+        profile: what the patterns leave at each phase of a long season, if anything.
     """
 
     centre: float = 0.0
@@ -34,6 +35,7 @@ class Treatment:
     offsets: tuple[float, ...] = (0.0,)
     differences: int = 0
     subtract: bool = True
+    profile: tuple[float, ...] = ()
 
     @property
     def by_trial(self) -> bool:
@@ -53,6 +55,8 @@ class Treatment:
         for piece in in_chunks(timeline.steps, len(self.coefficients)):
             columns = pattern_matrix(self.patterns, timeline.steps[piece], timeline.trial[piece])
             baseline[piece] += columns @ np.array(self.coefficients)
+        if self.profile:
+            baseline += np.array(self.profile)[timeline.steps % len(self.profile)]
         return baseline
 
 
@@ -93,6 +97,7 @@ class Preparation:
                     "patterns": tuple(Pattern(**pattern) for pattern in fields["patterns"]),
                     "coefficients": tuple(fields["coefficients"]),
                     "offsets": tuple(fields["offsets"]),
+                    "profile": tuple(fields["profile"]),
                 }
             )
             for fields in record["treatments"]
