@@ -21,7 +21,8 @@ from lagwise.stats.tails import chi2_cut
 from lagwise.stats.windows import Timeline
 
 _STRETCHES_PER_TERM = 5
-_MOST_COLUMNS, _MOST_CELLS = 56, 16_000_000
+# Each pattern added refits the others, so a long series gets fewer columns.
+_MOST_COLUMNS, _MOST_CELLS, _COLUMNS_IF_LONG = 56, 2_500_000, 16
 _LEAST_ROWS_FOR_A_LINE = 8
 # Two shifts or a shift and a trend can hide each other, so the search goes on this far past
 # its last improvement.
@@ -80,7 +81,8 @@ class PatternSearch:
         self.order = int(np.clip(min(self.size // 15, timeline.typical_run // 8), 1, 4))
         # Readings on either side of a gap count as neighbours here: it only has to be roughly so.
         self.forecastable = np.flatnonzero(self.trial[self.order :] == self.trial[: -self.order])
-        self.room = max(min(_MOST_COLUMNS, self.size // 7, _MOST_CELLS // self.size), 2)
+        affordable = max(_MOST_CELLS // self.size, _COLUMNS_IF_LONG)
+        self.room = max(min(_MOST_COLUMNS, self.size // 7, affordable), 2)
         self.proposer = Proposer(self.steps, self.trial)
         self.plain = self.fit(())
 
