@@ -6,7 +6,7 @@ import pytest
 import lagwise
 
 PACKAGE = Path(lagwise.__file__).parent
-LAYERS = ["data", "stats", "prepare", "method", "run", "result", "studies", "show", "cli"]
+LAYERS = ["data", "stats", "prepare", "method", "engine", "result", "studies", "show", "cli"]
 
 
 @pytest.mark.parametrize("layer", LAYERS)

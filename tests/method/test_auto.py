@@ -8,10 +8,10 @@ from lagwise.data import as_panel
 from lagwise.method.auto.bench import Bench
 from lagwise.method.auto.problem import Problem
 from lagwise.method.auto.screen import Screen
-from lagwise.method.auto.stepwise import Stepwise
-from lagwise.method.auto.terms import SEARCHED, Term
 from lagwise.method.auto.workshop import Workshop
 from lagwise.prepare import fit_preparation
+from lagwise.stats.selection import Stepwise
+from lagwise.stats.terms import SEARCHED, Term
 
 
 def found(result):

@@ -32,6 +32,7 @@ class Task:
         max_lag: the longest delay to consider, or None for the method to choose.
         device: "cpu" or "gpu", for methods that can use either.
         exogenous: the series that the user says nothing drives, even within a step.
+        nodes: the node of each series, where several form one; else None.
     """
 
     data: Prepared
@@ -41,6 +42,7 @@ class Task:
     seed: int = 0
     device: str = "cpu"
     exogenous: tuple[int, ...] = ()
+    nodes: Ints | None = None
 
     @property
     def effects(self) -> Ints:
@@ -61,6 +63,13 @@ class Evidence:
         max_lag: the longest delay that was considered.
         p_value: only where the method has a valid test.
         selected: the verdict. If None, it is Benjamini-Hochberg on `p_value`.
+        status: text: "direct", "indirect", "shared-driver", "faint", "undirected" or "". If None,
+            a selected pair is "predictive".
+        via: objects: None, or a tuple of what accounts for the pair, each the position of a
+            series or the name of a hidden driver.
+        slope, slope_low, slope_high: the change in the effect for one unit more of the cause at
+            `lag`, in the user's units, with its 95% interval.
+        hidden: driver (its name), series, lag and strength of the hidden drivers.
         lags: cause, effect, lag and strength of each delay at which a pair acts. The result
             keeps the rows of selected pairs, and adds the main lag where it is absent.
         same_step: the method's own same-step links (first, second, direction, ..), if any.
@@ -77,6 +86,12 @@ class Evidence:
     lag: Floats | None = None
     sign: Floats | None = None
     strength: Floats | None = None
+    status: Array | None = None
+    via: Array | None = None
+    slope: Floats | None = None
+    slope_low: Floats | None = None
+    slope_high: Floats | None = None
+    hidden: Table | None = None
     lags: Table | None = None
     same_step: Table | None = None
     innovations: Floats | None = None

@@ -117,6 +117,9 @@ class Prepared:
     A categorical series keeps its codes in every view, and a binary one keeps two values.
     Regression tests use `levels` together with `covariates` and `groups`. The views are shared:
     never write to them.
+
+    `controls` is (rows, columns): the user's covariates, to be included untested at the same
+    step, with NaN for gaps.
     """
 
     names: tuple[str, ...]
@@ -125,6 +128,8 @@ class Prepared:
     timeline: Timeline
     scaled: Floats
     preparation: Preparation
+    controls: Floats | None = None
+    control_names: tuple[str, ...] = ()
 
     @property
     def n_rows(self) -> int:

@@ -18,10 +18,12 @@ class Timeline:
     """Where each row stands: its trial, and its step on that trial's clock.
 
     A run is a stretch of consecutive steps in one trial. No window leaves its run.
+    `where` marks the rows that may be explained, or is None for all. Any row may serve as a past.
     """
 
     trial: Ints
     steps: Ints
+    where: Bools | None = None
 
     @classmethod
     def single(cls, rows: int) -> Timeline:
@@ -53,8 +55,18 @@ class Timeline:
         return int(np.median(np.repeat(lengths, lengths)))
 
     def rows(self, depth: int) -> Ints:
-        """The rows that have `depth` earlier rows in their run."""
-        return np.flatnonzero(self.age >= depth)
+        """The rows to explain that have `depth` earlier rows in their run."""
+        return np.flatnonzero((self.age >= depth) & self.wanted)
+
+    @cached_property
+    def wanted(self) -> Bools:
+        """Which rows may be explained."""
+        return np.ones(len(self), dtype=bool) if self.where is None else self.where
+
+    def take(self, rows: Ints | slice) -> Timeline:
+        """The timeline of some of the rows."""
+        where = None if self.where is None else self.where[rows]
+        return Timeline(self.trial[rows], self.steps[rows], where)
 
     def shift(self, values: Floats, lag: int) -> Floats:
         """`values` as they were `lag` rows earlier, with NaN where that is before the run."""

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from lagwise.data import Label, Panel, as_panel, locate
+from lagwise.engine import Checkpoint, run_method
+from lagwise.engine.cluster import connected
+from lagwise.engine.machine import choose_device, count_jobs, one_blas_thread
 from lagwise.method.base import Evidence, Method, Task
 from lagwise.method.registry import name_of
 from lagwise.prepare import Adjust, fit_preparation
 from lagwise.result import Details, Provenance, Result, check_destination
 from lagwise.result.folder import as_path
 from lagwise.result.tables import judge_pairs, lags_frame, named_frame, pairs_frame
-from lagwise.run import Checkpoint, run_method
-from lagwise.run.cluster import connected
-from lagwise.run.machine import choose_device, count_jobs, one_blas_thread
 from lagwise.studies.cautions import data_cautions
 from lagwise.studies.provenance import code_hash, provenance_of
 from lagwise.studies.question import (

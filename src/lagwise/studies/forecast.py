@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from lagwise.data import Label, Panel, as_panel, locate
+from lagwise.engine.machine import choose_device, count_jobs
 from lagwise.errors import DataError, FitError, SettingError
 from lagwise.limits import MAX_LAG
 from lagwise.method.base import Method
 from lagwise.prepare import Adjust
 from lagwise.progress import track
-from lagwise.run.machine import choose_device, count_jobs
 from lagwise.stats.windows import Timeline
 from lagwise.studies.discover import discover
 from lagwise.studies.forecast_errors import error_sizes, improvement

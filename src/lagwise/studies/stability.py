@@ -25,7 +25,7 @@ def link_stability(
         for number in range(resamples):
             generator = task.generator(stream=_STREAM + number)
             rows = block_resample(data.timeline, evidence.max_lag, generator)
-            timeline = Timeline(data.timeline.trial[rows], data.timeline.steps[rows])
+            timeline = data.timeline.take(rows)
             resampled = replace(data, timeline=timeline, scaled=data.scaled[rows])
             again = replace(task, data=resampled, max_lag=evidence.max_lag)
             pairs = judge_pairs(again, run(again))

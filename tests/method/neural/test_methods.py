@@ -10,10 +10,10 @@ from sklearn.metrics import roc_auc_score
 
 import lagwise
 from lagwise import CLSTM, CMLP, CRVAE, GCGAN, TCDF, VARLasso
+from lagwise.engine import run_method
 from lagwise.method.base import Task
 from lagwise.method.neural import trainer
 from lagwise.prepare import Preparation, fit_preparation
-from lagwise.run import run_method
 
 
 def noise(rows=500, seed=0):

@@ -7,9 +7,9 @@ import numpy as np
 
 from lagwise.arrays import Floats
 from lagwise.method.auto.problem import Problem
-from lagwise.method.auto.stepwise import Stepwise
-from lagwise.method.auto.terms import Term
 from lagwise.stats.least_squares import group_sums
+from lagwise.stats.selection import Stepwise
+from lagwise.stats.terms import Term
 
 _MOST_TERMS = 40
 _ROWS_PER_TERM = 6

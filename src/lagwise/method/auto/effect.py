@@ -13,11 +13,11 @@ from lagwise.method.auto.profile import Profile, profile_of
 from lagwise.method.auto.reach import lag_needed, own_depth
 from lagwise.method.auto.screen import Screen
 from lagwise.method.auto.search import observed_rows, older_pasts, refit, search
-from lagwise.method.auto.terms import STRAIGHT, Term
 from lagwise.method.auto.workshop import Workshop
 from lagwise.prepare import Prepared
 from lagwise.prepare.patterns import within
 from lagwise.stats.tails import log_chi2_tail
+from lagwise.stats.terms import STRAIGHT, Term
 from lagwise.stats.volatility import volatility_weights
 
 _FINALISTS = 40

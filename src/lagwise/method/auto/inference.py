@@ -12,10 +12,10 @@ import numpy as np
 
 from lagwise.arrays import Floats
 from lagwise.method.auto.bench import Bench
-from lagwise.method.auto.stepwise import Stepwise
-from lagwise.method.auto.terms import LINEAR, SHAPES
 from lagwise.stats.events import log_coincidence_tail
+from lagwise.stats.selection import Stepwise
 from lagwise.stats.tails import log_f_tail
+from lagwise.stats.terms import LINEAR, SHAPES
 
 _TESTED_TERMS = 3
 # A harmonic mean of p-values runs a little small, and the choice of lag range is not in the priors.

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.method.auto.terms import LINEAR, MEAN, SEARCHED, SHAPES, Term
 from lagwise.prepare import Prepared
+from lagwise.stats.terms import LINEAR, MEAN, SEARCHED, SHAPES, Term
 from lagwise.stats.unit_roots import dickey_fuller
 from lagwise.stats.windows import Timeline
 
@@ -52,7 +52,7 @@ class Library:
         return cls(values, missing, owner, smooth, reversion, centres, scales, data.timeline)
 
     def take(self, rows: Ints) -> Library:
-        timeline = Timeline(self.timeline.trial[rows], self.timeline.steps[rows])
+        timeline = self.timeline.take(rows)
         values, missing = self.values.take(rows, axis=1), self.missing.take(rows, axis=1)
         return replace(self, values=values, missing=missing, timeline=timeline)
 

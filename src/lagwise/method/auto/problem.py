@@ -10,7 +10,8 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.method.auto.library import Library
-from lagwise.method.auto.terms import (
+from lagwise.prepare.patterns import Pattern, pattern_matrix
+from lagwise.stats.terms import (
     LEVELS,
     LINEAR,
     PRODUCT_WEIGHT,
@@ -19,7 +20,6 @@ from lagwise.method.auto.terms import (
     Term,
     lag_weights,
 )
-from lagwise.prepare.patterns import Pattern, pattern_matrix
 from lagwise.stats.windows import in_chunks
 
 _OWN_LEVEL_PRICE = 3.0

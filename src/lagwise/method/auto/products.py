@@ -5,7 +5,7 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 from lagwise.method.auto.library import Library
 from lagwise.method.auto.problem import Problem
-from lagwise.method.auto.terms import PRODUCT_WEIGHT, Term
+from lagwise.stats.terms import PRODUCT_WEIGHT, Term
 
 # Multiplications allowed for one scan of products.
 _PRODUCT_BUDGET = 400_000_000

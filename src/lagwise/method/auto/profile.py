@@ -6,7 +6,7 @@ import numpy as np
 
 from lagwise.arrays import Floats
 from lagwise.method.auto.bench import Bench
-from lagwise.method.auto.terms import SHAPES
+from lagwise.stats.terms import SHAPES
 
 # A curve has a sign if it correlates with a straight line at least this well.
 _MONOTONE = 0.6

@@ -36,7 +36,7 @@ def simple_views(data: Prepared) -> Floats:
     - Within a step, given the other series: sees a link that is faster than the sampling.
     """
     rows = spread_sample(np.arange(data.n_rows), _MOST_ROWS)
-    timeline = Timeline(data.timeline.trial[rows], data.timeline.steps[rows])
+    timeline = data.timeline.take(rows)
     numeric = np.flatnonzero(~data.categorical)
     views = np.zeros((data.n_series, data.n_series))
     if len(numeric) < 2:

@@ -7,9 +7,9 @@ import numpy as np
 from lagwise.arrays import Floats
 from lagwise.method.auto.bench import Bench
 from lagwise.method.auto.screen import Features
-from lagwise.method.auto.terms import ABSOLUTE, LINEAR
 from lagwise.prepare import Prepared
 from lagwise.stats.tails import chi2_cut
+from lagwise.stats.terms import ABSOLUTE, LINEAR
 
 _USUAL = 6
 _FARTHEST = 60

@@ -17,7 +17,7 @@ from lagwise.method.auto.bench import Bench
 from lagwise.method.auto.library import Library
 from lagwise.method.auto.problem import Problem
 from lagwise.method.auto.products import Factors, Products, top_positions
-from lagwise.method.auto.terms import CHANGE, SEARCHED, SHAPE_WEIGHTS, STRAIGHT, Term
+from lagwise.stats.terms import CHANGE, SEARCHED, SHAPE_WEIGHTS, STRAIGHT, Term
 
 _FINALISTS = 200
 _MOST_REMEMBERED = 6

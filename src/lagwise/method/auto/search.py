@@ -8,7 +8,7 @@ import numpy as np
 from lagwise.method.auto.bench import Bench
 from lagwise.method.auto.problem import Problem
 from lagwise.method.auto.screen import Screen
-from lagwise.method.auto.terms import LEVELS, LINEAR, SHAPES, Term
+from lagwise.stats.terms import LEVELS, LINEAR, SHAPES, Term
 
 _ROUNDS = 8
 _PROPOSALS, _PER_SERIES, _PRODUCTS = 24, 4, 10

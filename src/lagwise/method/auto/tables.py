@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from lagwise.method.auto.effect import Findings
-from lagwise.method.auto.terms import SHAPES, Term
 from lagwise.method.auto.workshop import Workshop
 from lagwise.method.base import Block, Task
 from lagwise.prepare import Prepared
+from lagwise.stats.terms import SHAPES, Term
 
 _LAYOUT: dict[str, dict[str, type]] = {
     "lags": {"cause": int, "effect": int, "lag": int, "strength": float},

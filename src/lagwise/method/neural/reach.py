@@ -39,7 +39,7 @@ def _farthest_echo(values: Floats, timeline: Timeline, farthest: int) -> int:
     part = slice(_SCANNED_ROWS)
     values, timeline = (
         values[part].astype(float),
-        Timeline(timeline.trial[part], timeline.steps[part]),
+        timeline.take(part),
     )
     errors = np.nan_to_num(joint_innovations(values, timeline, _USUAL))
     shocks = own_innovations(values, timeline, _USUAL)

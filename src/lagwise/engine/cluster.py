@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from lagwise.arrays import Ints
+from lagwise.engine.job import Job
+from lagwise.engine.machine import one_blas_thread
 from lagwise.errors import ClusterError
 from lagwise.method.base import Block
-from lagwise.run.job import Job
-from lagwise.run.machine import one_blas_thread
 
 _CONNECT_SECONDS = 3
 _WORKER_SECONDS = 20

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from lagwise.arrays import Ints
+from lagwise.engine.job import Job
 from lagwise.method.base import Block
-from lagwise.run.job import Job
 
 
 def run_locally(job: Job, pending: dict[int, Ints], jobs: int) -> Iterator[tuple[int, Block]]:

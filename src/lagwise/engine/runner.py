@@ -4,12 +4,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
+from lagwise.engine.checkpoint import Checkpoint
+from lagwise.engine.job import Job
+from lagwise.engine.local import run_locally
+from lagwise.engine.machine import one_blas_thread
 from lagwise.method.base import Evidence, Method, Task
 from lagwise.progress import track
-from lagwise.run.checkpoint import Checkpoint
-from lagwise.run.job import Job
-from lagwise.run.local import run_locally
-from lagwise.run.machine import one_blas_thread
 
 
 def run_method(
@@ -31,7 +31,7 @@ def run_method(
         pending = {number: block for number, block in enumerate(blocks) if number not in done}
         job = Job(method, task, shared)
         if client is not None:
-            from lagwise.run.cluster import run_on_cluster
+            from lagwise.engine.cluster import run_on_cluster
 
             finished = run_on_cluster(job, pending, client)
         else:

@@ -59,7 +59,7 @@ def test_a_worker_killed_midway_changes_nothing(client, table, tmp_path):
 
 
 def test_an_unreachable_cluster(table, monkeypatch):
-    monkeypatch.setattr("lagwise.run.cluster._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("lagwise.engine.cluster._CONNECT_SECONDS", 0.3)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))  # ours, and not listening
         with pytest.raises(lagwise.ClusterError, match="dask scheduler"):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import lagwise
-from lagwise.run.checkpoint import FOLDER
+from lagwise.engine.checkpoint import FOLDER
 
 DIE_AT_THE_FOURTH_BLOCK = """
 import os, signal, sys
