@@ -32,7 +32,8 @@ class Task:
         max_lag: the longest delay to consider, or None for the method to choose.
         device: "cpu" or "gpu", for methods that can use either.
         exogenous: the series that the user says nothing drives, even within a step.
-        nodes: the node of each series, where several form one; else None.
+        nodes: the node of each series, where several form one; else None. Evidence stays by
+            series. A method that tests a node's series jointly gives each of them that p-value.
     """
 
     data: Prepared
@@ -114,6 +115,8 @@ class Method(ABC):
     takes_gaps: ClassVar[bool] = True
     # Whether it runs on JAX, which chooses a device and spreads one block over the cores itself.
     uses_jax: ClassVar[bool] = False
+    # Whether it finds links within one step, so that `max_lag=0` leaves it something to find.
+    takes_lag_zero: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         check_types(self)

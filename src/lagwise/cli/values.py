@@ -1,0 +1,51 @@
+"""The values of options, from the text that was typed."""
+
+import csv
+import json
+from typing import Any
+
+from lagwise.errors import SettingError
+
+
+def comma_separated(values: list[str] | None) -> list[str]:
+    """The items of "a,b" values. An item with a comma of its own goes in double quotes."""
+    rows = csv.reader((value.replace("\n", " ") for value in values or []), skipinitialspace=True)
+    return [item for row in rows for item in row if item]
+
+
+def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
+    """NAME=VALUE pairs. A value is JSON if it can be, a list if it has commas, else text."""
+    settings = {}
+    for assignment in assignments or []:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise SettingError(f"--set takes NAME=VALUE, such as order=2, not {assignment!r}.")
+        settings[name.strip().replace("-", "_")] = _parse_value(value.strip())
+    return settings
+
+
+def _parse_value(text: str) -> Any:
+    try:
+        return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+    except ValueError:
+        items = comma_separated([text])
+        return [_parse_value(item) for item in items] if len(items) > 1 else text
+
+
+def parse_adjust(text: str) -> bool | list[str]:
+    words = {"all": True, "true": True, "none": False, "false": False}
+    return words.get(text.lower(), comma_separated([text]))
+
+
+def parse_forbidden(pairs: list[str] | None) -> list[Any]:
+    return [tuple(comma_separated([pair])) for pair in pairs or []]
+
+
+def parse_groups(assignments: list[str] | None) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for assignment in assignments or []:
+        name, equals, members = assignment.partition("=")
+        if not equals:
+            raise SettingError(f"--group takes NAME=A,B, such as V1=O1,O2, not {assignment!r}.")
+        groups.setdefault(name.strip(), []).extend(comma_separated([members]))
+    return groups
