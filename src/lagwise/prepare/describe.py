@@ -8,7 +8,8 @@ import numpy as np
 
 from lagwise.data.panel import Panel
 from lagwise.prepare.preparation import Treatment
-from lagwise.wording import listed
+from lagwise.prepare.stuck import stuck_rows
+from lagwise.wording import counted, listed
 
 _OVERTONES = 12
 
@@ -21,6 +22,12 @@ def describe_treatments(treatments: Sequence[Treatment], panel: Panel) -> tuple[
         return listed([panel.names[position] for position in positions])
 
     notes = []
+    if stuck := [
+        f"{panel.names[k]} ({counted(int(stuck_rows(panel.values[:, k]).sum()), 'row')})"
+        for k, treatment in enumerate(treatments)
+        if treatment.sticks
+    ]:
+        notes.append(f"Rows that repeat one stuck value were left out of {listed(stuck)}.")
     if by_trial := [k for k, treatment in enumerate(treatments) if treatment.by_trial]:
         notes.append(f"Each trial was given its own level in {named(by_trial)}.")
     if trending := showing("trends"):

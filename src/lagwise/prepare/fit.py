@@ -14,10 +14,11 @@ from lagwise.prepare.detect import Fit, PatternSearch
 from lagwise.prepare.patterns import Pattern, pattern_matrix
 from lagwise.prepare.preparation import Preparation, Treatment
 from lagwise.prepare.profile import seasonal_profile
+from lagwise.prepare.stuck import stuck_rows
 from lagwise.stats.unit_roots import integration_order
 from lagwise.stats.windows import Timeline
 
-TREATMENTS = ("trends", "seasons", "shifts", "trial-levels", "unit-roots")
+TREATMENTS = ("trends", "seasons", "shifts", "trial-levels", "unit-roots", "stuck-values")
 Adjust = bool | str | Collection[str]
 
 _LEAST_ROWS = 12
@@ -31,10 +32,10 @@ def fit_preparation(panel: Panel, adjust: Adjust = True) -> Preparation:
     """Scale each series, and find its trial levels, patterns and unit roots."""
     wanted = chosen_treatments(adjust)
     timeline = Timeline(panel.trial, panel.steps)
-    treatments = [_scaling(panel, series) for series in range(panel.n_series)]
+    treatments = [_scaling(panel, series, wanted) for series in range(panel.n_series)]
 
     def scaled(series: int) -> Floats:
-        return (panel.values[:, series] - treatments[series].centre) / treatments[series].scale
+        return treatments[series].scaled(panel.values[:, series])
 
     observed = np.count_nonzero(~np.isnan(panel.values), axis=0)
     treatable = [
@@ -92,9 +93,14 @@ def chosen_treatments(adjust: Adjust) -> frozenset[str]:
     return frozenset(chosen)
 
 
-def _scaling(panel: Panel, position: int) -> Treatment:
+def _scaling(panel: Panel, position: int, wanted: frozenset[str]) -> Treatment:
     series, values = panel.series[position], panel.values[:, position]
-    values = values[~np.isnan(values)]
+    kept = ~np.isnan(values)
+    sticks = False
+    if "stuck-values" in wanted and series.kind == "continuous":
+        stuck = stuck_rows(values)
+        kept, sticks = kept & ~stuck, bool(stuck.any())
+    values = values[kept]
     if not len(values):
         raise DataError(f"{series.name!r} has no value in these rows. Leave it out with --columns.")
     if series.kind == "categorical":
@@ -102,7 +108,7 @@ def _scaling(panel: Panel, position: int) -> Treatment:
     size = float(np.abs(values).max()) or 1.0  # squares of extreme units would overflow
     scale = float(np.std(values / size)) * size
     centre = float(np.mean(values / size)) * size
-    return Treatment(centre, scale or 1.0, subtract=series.kind == "continuous")
+    return Treatment(centre, scale or 1.0, subtract=series.kind == "continuous", sticks=sticks)
 
 
 def _sightings(

@@ -1,17 +1,18 @@
-"""The fitted preparation, and the views of a panel that it offers."""
+"""The fitted preparation: what is done to each series, and how to undo it."""
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats, Ints
+from lagwise.arrays import Bools, Floats
 from lagwise.data.panel import Panel
-from lagwise.prepare.patterns import Pattern, pattern_matrix, within
+from lagwise.prepare.encoding import Encoding
+from lagwise.prepare.patterns import Pattern, pattern_matrix
+from lagwise.prepare.stuck import stuck_rows
+from lagwise.prepare.view import Prepared
 from lagwise.stats.windows import Timeline, in_chunks
 
 
@@ -26,6 +27,7 @@ class Treatment:
         differences: how many differences make it stationary.
         subtract: False for a discrete series, whose patterns serve only as covariates.
         profile: what the patterns leave at each phase of a long season, if anything.
+        sticks: whether its stuck stretches count as gaps.
     """
 
     centre: float = 0.0
@@ -36,6 +38,7 @@ class Treatment:
     differences: int = 0
     subtract: bool = True
     profile: tuple[float, ...] = ()
+    sticks: bool = False
 
     @property
     def by_trial(self) -> bool:
@@ -44,6 +47,13 @@ class Treatment:
     @property
     def changes_levels(self) -> bool:
         return self.subtract and (bool(self.patterns) or self.by_trial)
+
+    def scaled(self, values: Floats) -> Floats:
+        """Readings in the user's units as z-scores, with NaN for those that are set aside."""
+        scaled = (values - self.centre) / self.scale
+        if self.sticks:
+            scaled[stuck_rows(values)] = np.nan
+        return scaled
 
     def baseline(self, timeline: Timeline) -> Floats:
         """The part of the scaled series that the clock and the trial explain."""
@@ -67,17 +77,37 @@ class Preparation:
     treatments: tuple[Treatment, ...]
     notes: tuple[str, ...] = ()
 
-    def apply(self, panel: Panel) -> Prepared:
-        centres = np.array([treatment.centre for treatment in self.treatments])
-        scaled = panel.values - centres
+    def apply(
+        self, panel: Panel, where: Bools | None = None, controls: Panel | None = None
+    ) -> Prepared:
+        """The views of `panel` that the methods read.
+
+        Parameters
+        ----------
+        panel : Panel
+            The series that were fitted, on the same rows or on others of the same clock.
+        where : ndarray of bool, optional
+            Which rows may be explained. Any row may serve as a past.
+        controls : Panel, optional
+            Covariates on the same rows. They are z-scored, and a categorical one becomes an
+            indicator for each category but its commonest.
+        """
+        timeline = Timeline(panel.trial, panel.steps, where)
+        scaled = panel.values - np.array([treatment.centre for treatment in self.treatments])
         scaled /= np.array([treatment.scale for treatment in self.treatments])
+        for series, treatment in enumerate(self.treatments):
+            if treatment.sticks:
+                scaled[:, series] = treatment.scaled(panel.values[:, series])
+        columns, names = (None, ()) if controls is None else _control_columns(controls, timeline)
         return Prepared(
             names=panel.names,
             categories=tuple(series.categories for series in panel.series),
             kinds=tuple(series.kind for series in panel.series),
-            timeline=Timeline(panel.trial, panel.steps),
+            timeline=timeline,
             scaled=scaled,
             preparation=self,
+            controls=columns,
+            control_names=names,
         )
 
     def restore(self, series: int, levels: Floats, timeline: Timeline) -> Floats:
@@ -105,128 +135,16 @@ class Preparation:
         return cls(treatments, tuple(record["notes"]))
 
 
-@dataclass(frozen=True, eq=False)
-class Prepared:
-    """A panel as the methods see it: three (rows, series) views, with NaN for gaps.
-
-    - `scaled`: z-scores.
-    - `levels`: `scaled` less its trends, seasons, shifts and trial levels. For models that
-      include each series' own past, and so can live with a unit root.
-    - `stationary`: `levels`, differenced where there is a unit root, and z-scored again.
-
-    A categorical series keeps its codes in every view, and a binary one keeps two values.
-    Regression tests use `levels` together with `covariates` and `groups`. The views are shared:
-    never write to them.
-
-    `controls` is (rows, columns): the user's covariates, to be included untested at the same
-    step, with NaN for gaps.
-    """
-
-    names: tuple[str, ...]
-    kinds: tuple[str, ...]
-    categories: tuple[tuple[str, ...], ...]
-    timeline: Timeline
-    scaled: Floats
-    preparation: Preparation
-    controls: Floats | None = None
-    control_names: tuple[str, ...] = ()
-
-    @property
-    def n_rows(self) -> int:
-        return int(self.scaled.shape[0])
-
-    @property
-    def n_series(self) -> int:
-        return int(self.scaled.shape[1])
-
-    @cached_property
-    def categorical(self) -> Bools:
-        return np.array([kind == "categorical" for kind in self.kinds])
-
-    @cached_property
-    def missing(self) -> Bools:
-        return np.isnan(self.scaled)
-
-    @cached_property
-    def gappy(self) -> Bools:
-        """Which series have any gap."""
-        return np.asarray(self.missing.any(axis=0))
-
-    @cached_property
-    def differences(self) -> Ints:
-        return np.array([treatment.differences for treatment in self.preparation.treatments])
-
-    @cached_property
-    def levels(self) -> Floats:
-        treatments = self.preparation.treatments
-        if not any(treatment.changes_levels for treatment in treatments):
-            return self.scaled
-        levels = self.scaled.copy()
-        for series, treatment in enumerate(treatments):
-            levels[:, series] -= treatment.baseline(self.timeline)
-            if np.nanmax(np.abs(levels[:, series]), initial=0.0) < 1e-6:
-                levels[:, series] *= 0.0  # all pattern: what is left is rounding error
-        return levels
-
-    @cached_property
-    def stationary(self) -> Floats:
-        if self.levels is self.scaled and not self.differences.any():
-            return self.scaled
-        stationary = self.levels.copy()
-        for series in np.flatnonzero(~self.categorical):
-            column = stationary[:, series]
-            for _ in range(self.differences[series]):
-                column -= self.timeline.shift(column, 1)
-            column -= np.nanmean(column)
-            column /= np.nanstd(column) or 1.0
-        return stationary
-
-    def as_columns(self, view: Floats, drop_one: bool = False) -> tuple[Floats, Ints]:
-        """`view` with each categorical series as z-scored indicators, and each column's series.
-
-        `drop_one` leaves out the commonest category, which the others determine.
-        """
-        if not self.categorical.any():
-            return view, np.arange(self.n_series)
-        groups = [
-            _indicators(view[:, series], drop_one)
-            if self.categorical[series]
-            else view[:, [series]]
-            for series in range(self.n_series)
-        ]
-        widths = [group.shape[1] for group in groups]
-        return np.hstack(groups), np.repeat(np.arange(self.n_series), widths)
-
-    def patterns(self, series: int | None = None) -> tuple[Pattern, ...]:
-        """The patterns of one series, or the commonest of all: as many as the rows can bear."""
-        if series is not None and not self.categorical[series]:
-            return self.preparation.treatments[series].patterns
-        return self._commonest_patterns
-
-    @cached_property
-    def _commonest_patterns(self) -> tuple[Pattern, ...]:
-        found = Counter(p for treatment in self.preparation.treatments for p in treatment.patterns)
-        ranked = sorted(found, key=lambda p: (-found[p], p.kind, p.value, p.trial or 0))
-        return within(ranked, min(self.n_rows // 6, 120))
-
-    def covariates(self, patterns: tuple[Pattern, ...], rows: Ints) -> Floats:
-        """(rows, columns) of `patterns`, to be included untested in a regression."""
-        return pattern_matrix(patterns, self.timeline.steps[rows], self.timeline.trial[rows])
-
-    def groups(self, series: int | None = None) -> Ints:
-        """Which intercept each row has: its trial's if `series`, or any, has trial levels."""
-        treatments = self.preparation.treatments
-        if series is not None and not self.categorical[series]:
-            treatments = (treatments[series],)
-        by_trial = any(treatment.by_trial for treatment in treatments)
-        return self.timeline.trial if by_trial else np.zeros(self.n_rows, dtype=int)
-
-
-def _indicators(codes: Floats, drop_one: bool) -> Floats:
-    present, counts = np.unique(codes[~np.isnan(codes)], return_counts=True)
-    if drop_one and len(present) > 1:
-        present, counts = np.delete(present, counts.argmax()), np.delete(counts, counts.argmax())
-    share = counts / np.count_nonzero(~np.isnan(codes))
-    indicators = ((codes[:, None] == present) - share) / np.sqrt(share * (1 - share) + 1e-300)
-    indicators[np.isnan(codes)] = np.nan
-    return indicators
+def _control_columns(controls: Panel, timeline: Timeline) -> tuple[Floats | None, tuple[str, ...]]:
+    if not controls.n_series:
+        return None, ()
+    categorical = np.array([series.kind == "categorical" for series in controls.series])
+    sizes = np.nanmax(np.abs(controls.values), axis=0, initial=1e-300)
+    values = controls.values / np.where(categorical, 1.0, sizes)
+    everything, never = range(controls.n_series), np.zeros(controls.n_series, dtype=int)
+    encoding = Encoding.fit(values, timeline, everything, categorical, never, drop_one=True)
+    names = tuple(
+        controls.names[k] + (f"={controls.series[k].categories[code]}" if code >= 0 else "")
+        for k, code in zip(encoding.owner, encoding.code, strict=True)
+    )
+    return encoding.apply(values, timeline), names

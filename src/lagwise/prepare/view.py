@@ -1,0 +1,227 @@
+"""A prepared panel: the one view of the data that every method reads."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lagwise.arrays import Bools, Floats, Ints
+from lagwise.prepare.encoding import Encoding
+from lagwise.prepare.patterns import Pattern, pattern_matrix, within
+from lagwise.stats.innovations import own_innovations
+from lagwise.stats.volatility import recent_power, volatility_weights
+from lagwise.stats.windows import Timeline, spread_sample
+
+if TYPE_CHECKING:
+    from lagwise.prepare.preparation import Preparation
+
+# A value that fills a quartile by itself upsets bins, ranks and the normal approximation.
+_LUMP = 0.25
+# Enough rows to know a share to within half a percent.
+_ROWS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A panel as the methods see it: three (rows, series) views, with NaN for gaps.
+
+    - `scaled`: z-scores.
+    - `levels`: `scaled` less its trends, seasons, shifts and trial levels. For models that
+      include each series' own past, and so can live with a unit root.
+    - `stationary`: `levels`, differenced where there is a unit root, and z-scored again.
+
+    Stuck stretches and wild readings are gaps in every view.
+    A categorical series keeps its codes in every view, and a binary one keeps two values.
+    Regression tests use `levels` together with `covariates` and `groups`. The views are shared:
+    never write to them.
+
+    `controls` is (rows, columns): the user's covariates, to be included untested at the same
+    step, with NaN for gaps.
+    """
+
+    names: tuple[str, ...]
+    kinds: tuple[str, ...]
+    categories: tuple[tuple[str, ...], ...]
+    timeline: Timeline
+    scaled: Floats
+    preparation: Preparation
+    controls: Floats | None = None
+    control_names: tuple[str, ...] = ()
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.scaled.shape[0])
+
+    @property
+    def n_series(self) -> int:
+        return int(self.scaled.shape[1])
+
+    @cached_property
+    def categorical(self) -> Bools:
+        return np.array([kind == "categorical" for kind in self.kinds])
+
+    @cached_property
+    def missing(self) -> Bools:
+        return np.isnan(self.scaled)
+
+    @cached_property
+    def gappy(self) -> Bools:
+        """Which series have any gap."""
+        return np.asarray(self.missing.any(axis=0))
+
+    @cached_property
+    def differences(self) -> Ints:
+        return np.array([treatment.differences for treatment in self.preparation.treatments])
+
+    @cached_property
+    def levels(self) -> Floats:
+        treatments = self.preparation.treatments
+        if not any(treatment.changes_levels for treatment in treatments):
+            return self.scaled
+        levels = self.scaled.copy()
+        for series, treatment in enumerate(treatments):
+            levels[:, series] -= treatment.baseline(self.timeline)
+            if np.nanmax(np.abs(levels[:, series]), initial=0.0) < 1e-6:
+                levels[:, series] *= 0.0  # all pattern: what is left is rounding error
+        return levels
+
+    @cached_property
+    def stationary(self) -> Floats:
+        if self.levels is self.scaled and not self.differences.any():
+            return self.scaled
+        numeric = np.flatnonzero(~self.categorical)
+        encoding = self.encoding(numeric.tolist(), differenced=True)
+        stationary = self.levels.copy()
+        for k, series in enumerate(numeric):
+            stationary[:, series] = encoding.column(k, self.levels, self.timeline)
+        return stationary
+
+    @cached_property
+    def mode_share(self) -> Floats:
+        """The share of each series' readings that its commonest value has."""
+        shares = np.zeros(self.n_series)
+        for series, column in enumerate(
+            self.scaled[spread_sample(np.arange(self.n_rows), _ROWS)].T
+        ):
+            counts = np.unique(column[~np.isnan(column)], return_counts=True)[1]
+            shares[series] = counts.max(initial=0) / max(counts.sum(), 1)
+        return shares
+
+    @cached_property
+    def lumpy(self) -> Bools:
+        """Which series hold one value much of the time, as rain, counts and rare events do."""
+        return np.asarray(self.mode_share >= _LUMP)
+
+    @cached_property
+    def discrete(self) -> Bools:
+        """Which series are categorical, binary or lumpy. Their ties survive only in `scaled`."""
+        return np.asarray(self.lumpy | [kind != "continuous" for kind in self.kinds])
+
+    @cached_property
+    def innovations(self) -> Floats:
+        """Errors of each series' short autoregression in `levels`; NaN where they are unknown."""
+        order = int(np.clip(self.timeline.typical_run // 10, 1, 3))
+        errors = own_innovations(self.levels, self.timeline, order)
+        errors[:, self.categorical] = np.nan
+        return errors
+
+    def weights(self, series: int) -> Floats | None:
+        """Inverse variances of a series' rows, foreseen from earlier rows; None if it is steady."""
+        if self.kinds[series] != "continuous":
+            return None
+        return volatility_weights(self.innovations[:, series], self._shared_power)
+
+    @cached_property
+    def _shared_power(self) -> Floats:
+        return recent_power(self.innovations[:, [kind == "continuous" for kind in self.kinds]])
+
+    def take(self, rows: Ints | slice) -> Prepared:
+        """Some of the rows, in time order, with their mask and controls. A row may repeat."""
+        part = replace(
+            self,
+            timeline=self.timeline.take(rows),
+            scaled=self.scaled[rows],
+            controls=None if self.controls is None else self.controls[rows],
+        )
+        levels = part.scaled if self.levels is self.scaled else self.levels[rows]
+        vars(part).update(levels=levels, mode_share=self.mode_share)
+        return part
+
+    def only(self, where: Bools) -> Prepared:
+        """The same rows, of which just those in `where` (and in any earlier mask) are explained."""
+        timeline = replace(self.timeline, where=self.timeline.wanted & where)
+        part = replace(self, timeline=timeline)
+        vars(part).update(levels=self.levels, mode_share=self.mode_share)
+        return part
+
+    def encoding(
+        self,
+        series: Sequence[int] | None = None,
+        *,
+        view: Floats | None = None,
+        differenced: bool = False,
+        drop_one: bool = False,
+        most: int | None = None,
+    ) -> Encoding:
+        """Fit z-scored columns that can be applied to other rows, and undone.
+
+        Parameters
+        ----------
+        series : sequence of int, optional
+            Which series, in the order of their columns. By default all.
+        view : ndarray, optional
+            By default `levels`.
+        differenced : bool
+            Whether to difference where there is a unit root.
+        drop_one : bool
+            Leave out the commonest category, which the others determine.
+        most : int, optional
+            Indicate none but that many commonest categories.
+        """
+        return Encoding.fit(
+            self.levels if view is None else view,
+            self.timeline,
+            range(self.n_series) if series is None else series,
+            self.categorical,
+            self.differences * differenced,
+            drop_one,
+            most,
+        )
+
+    def as_columns(self, view: Floats, drop_one: bool = False) -> tuple[Floats, Ints]:
+        """`view` with each categorical series as z-scored indicators, and each column's series."""
+        if not self.categorical.any():
+            return view, np.arange(self.n_series)
+        encoding = self.encoding(view=view, drop_one=drop_one)
+        columns, numeric = encoding.apply(view, self.timeline), encoding.code < 0
+        columns[:, numeric] = view[:, encoding.owner[numeric]]
+        return columns, encoding.owner
+
+    def patterns(self, series: int | None = None) -> tuple[Pattern, ...]:
+        """The patterns of one series, or the commonest of all: as many as the rows can bear."""
+        if series is not None and not self.categorical[series]:
+            return self.preparation.treatments[series].patterns
+        return self._commonest_patterns
+
+    @cached_property
+    def _commonest_patterns(self) -> tuple[Pattern, ...]:
+        found = Counter(p for treatment in self.preparation.treatments for p in treatment.patterns)
+        ranked = sorted(found, key=lambda p: (-found[p], p.kind, p.value, p.trial or 0))
+        return within(ranked, min(self.n_rows // 6, 120))
+
+    def covariates(self, patterns: tuple[Pattern, ...], rows: Ints) -> Floats:
+        """(rows, columns) of `patterns`, to be included untested in a regression."""
+        return pattern_matrix(patterns, self.timeline.steps[rows], self.timeline.trial[rows])
+
+    def groups(self, series: int | None = None) -> Ints:
+        """Which intercept each row has: its trial's if `series`, or any, has trial levels."""
+        treatments = self.preparation.treatments
+        if series is not None and not self.categorical[series]:
+            treatments = (treatments[series],)
+        by_trial = any(treatment.by_trial for treatment in treatments)
+        return self.timeline.trial if by_trial else np.zeros(self.n_rows, dtype=int)
