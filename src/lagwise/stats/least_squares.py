@@ -65,6 +65,20 @@ def invert(gram: Floats) -> tuple[Floats, Floats]:
     return (kept / strengths[resolved]) @ kept.T, lost / np.linalg.norm(lost, axis=0)
 
 
+def whitener(gram: Floats, spreads: Floats | None = None) -> Floats:
+    """W such that columns @ W is an orthonormal basis of the columns whose products are `gram`.
+
+    A direction counts if it is more than rounding error of the columns' `spreads`, which are
+    their sums of squares before anything was projected out of them.
+    """
+    spreads = np.diag(gram) if spreads is None else spreads
+    floor = RANK_TOLERANCE**2 * max(float(spreads.max(initial=0.0)), 1e-200)
+    scale = np.sqrt(np.where(spreads > floor, spreads, np.inf))
+    strengths, directions = np.linalg.eigh(gram / np.outer(scale, scale))
+    resolved = strengths > RANK_TOLERANCE * strengths.max(initial=1.0)
+    return np.asarray(directions[:, resolved] / scale[:, None] / np.sqrt(strengths[resolved]))
+
+
 def solve(gram: Floats, right: Floats) -> Floats:
     """Solve normal equations, with just enough ridge that collinear columns do no harm."""
     ridge = 1e-12 * np.diag(gram) + 1e-14 * np.trace(gram) / max(len(gram), 1) + 1e-300

@@ -11,15 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.stats.least_squares import solve
+from lagwise.stats.gaps import rows_despite_gaps
+from lagwise.stats.regression import Regression
+from lagwise.stats.selection import forward_selection
 from lagwise.stats.windows import Timeline, spread_sample
 
 _MOST_CELLS, _MOST_ROWS, _LEAST_ROWS = 10_000_000, 20_000, 1_000
-_MOST_TERMS = 20
 _BEND_CHARGE, _BEND_LIMIT = 4.0, 4.0
-# A term whose spread is this share of the errors' must be observed rather than filled in.
-_MATTERS = 0.15
-_LEAST_SHARE_KEPT = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,38 +56,13 @@ def fit_past(
     trusted = ~np.isnan(response + design.sum(axis=1))
     weights, errors = _least_squares(design, response, trusted)
     if len(terms) and np.isnan(inputs).any():
-        sizes = np.abs(weights) * design[trusted].std(axis=0)
-        least, noise = _LEAST_SHARE_KEPT * trusted.sum(), errors[trusted].std()
-        for term in np.argsort(-sizes[: len(terms)], kind="stable"):
-            column, lag, _ = terms[term]
-            narrower = trusted & ~np.isnan(timeline.shift(inputs[:, column], lag))
-            if sizes[term] > _MATTERS * noise and narrower.sum() >= least:
-                trusted = narrower
+        rows = np.flatnonzero(trusted)
+        log_p = Regression(design[rows], response[rows]).log_p_values()[: len(terms), 0]
+        variables = [[(column, lag)] for column, lag, _ in terms]
+        rows = rows_despite_gaps(np.isnan(inputs), timeline, rows, variables, log_p)
+        trusted = np.isin(np.arange(len(response)), rows)
         weights, errors = _least_squares(design, response, trusted)
     return PastModel(terms, design, weights, errors, trusted)
-
-
-def forward_selection(candidates: Floats, response: Floats, charges: Floats) -> list[int]:
-    """Add the best column while it lowers n·ln(squared error) by more than its charge."""
-    candidates = candidates - candidates.mean(axis=0)
-    rest = response - response.mean()
-    left = np.einsum("ij,ij->j", candidates, candidates)
-    floor, negligible = 1e-9 * left + 1e-12, 1e-13 * (rest @ rest)
-    basis = np.empty((len(rest), 0))
-    chosen: list[int] = []
-    while len(chosen) < min(_MOST_TERMS, len(rest) // 5) and rest @ rest > negligible:
-        share = (rest @ candidates) ** 2 / np.where(left > floor, left, np.inf) / (rest @ rest)
-        gains = -(len(rest) - len(chosen)) * np.log(np.maximum(1 - share, 1e-14)) - charges
-        gains[left <= floor] = -np.inf  # nothing is left of it, however little it is charged
-        if gains.max(initial=0.0) <= 0:
-            break
-        chosen.append(int(gains.argmax()))
-        direction = candidates[:, chosen[-1]] - basis @ (candidates[:, chosen[-1]] @ basis)
-        direction /= np.linalg.norm(direction)
-        basis = np.column_stack([basis, direction])
-        rest = rest - direction * (direction @ rest)
-        left = left - (direction @ candidates) ** 2
-    return chosen
 
 
 def _choose(
@@ -128,8 +101,7 @@ def _least_squares(design: Floats, response: Floats, rows: Bools) -> tuple[Float
     if not rows.any():
         return np.zeros(design.shape[1]), np.full(len(response), np.nan)
     centred, response = design - design[rows].mean(axis=0), response - response[rows].mean()
-    known = centred[rows]
-    weights = solve(known.T @ known, known.T @ response[rows])
+    weights = Regression(design[rows], response[rows]).coefficients[:, 0]
     errors = response - centred @ weights
     # What is left of an exact rule is rounding error, and must not be blown up into a signal.
     return weights, errors * (errors[rows].std() > 1e-6)

@@ -1,4 +1,8 @@
-"""Forward and backward selection on cross-products, by the sweep operator."""
+"""Choosing the columns of a regression by penalised likelihood.
+
+`forward_selection` reads the rows, and suits thousands of candidates. `Stepwise` reads only the
+cross-products of a few, and can also drop a column, or refit without it, at almost no cost.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +10,71 @@ import numpy as np
 from scipy.linalg.blas import dger
 
 from lagwise.arrays import Bools, Floats
+from lagwise.stats.regression import robust_chi2
 
 # A column with less than this share of its spread left is a combination of those in the model.
 _COLLINEAR = 1e-9
 # Errors below this share of the response's spread are rounding, and nothing explains them.
 EXACT = 1e-11
+
+
+def forward_selection(
+    candidates: Floats,
+    responses: Floats,
+    penalties: Floats | float,
+    most: int = 20,
+    robust: bool = False,
+) -> list[int]:
+    """Add the best column while its gain exceeds its penalty.
+
+    To select given other columns, weights or group levels, pass what `Regression.residualise`
+    leaves of both arrays.
+
+    Parameters
+    ----------
+    candidates, responses
+        (rows, candidates), and (rows, responses) or (rows,). Neither has gaps.
+    penalties
+        For each candidate, in units of χ². Minus infinity forces it in; plus infinity bars it.
+    most
+        How many may be chosen. It is also at most a fifth of the rows.
+    robust
+        The gain, summed over the responses, is `robust_chi2` and not the fall in n·ln(error).
+
+    Returns
+    -------
+    The positions of the chosen columns, in the order in which they were added.
+    """
+    rows = len(candidates)
+    candidates = candidates - candidates.mean(axis=0)
+    rest = (responses - responses.mean(axis=0)).reshape(rows, -1)
+    left = np.einsum("tc,tc->c", candidates, candidates)
+    floor, rounding = _COLLINEAR * left + 1e-12, EXACT * np.sum(rest**2, axis=0) + 1e-300
+    basis = np.empty((rows, 0))
+    chosen: list[int] = []
+    while len(chosen) < min(most, rows // 5):
+        errors, open_ = np.sum(rest**2, axis=0), left > floor
+        if (errors <= rounding).all() or not open_.any():
+            break
+        if robust:
+            gains = robust_chi2(candidates - basis @ (basis.T @ candidates), rest)
+        else:
+            share = (candidates.T @ rest) ** 2 / np.outer(
+                np.maximum(left, floor), errors + rounding
+            )
+            gains = -(rows - len(chosen)) * np.log(np.maximum(1 - share, EXACT))
+        profit = np.where(open_, gains @ (errors > rounding) - penalties, -np.inf)
+        best = int(profit.argmax())
+        if profit[best] <= 0:
+            break
+        chosen.append(best)
+        direction = candidates[:, best] - basis @ (candidates[:, best] @ basis)
+        direction /= np.linalg.norm(direction)
+        basis = np.column_stack([basis, direction])
+        rest = rest - np.outer(direction, direction @ rest)
+        left = left - (direction @ candidates) ** 2
+        left[best] = 0.0
+    return chosen
 
 
 class Stepwise:

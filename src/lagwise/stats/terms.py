@@ -5,13 +5,15 @@ term in the search and the charge on its test, so simple terms at short lags are
 easiest to find and nothing is searched for free.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from lagwise.arrays import Floats
+from lagwise.arrays import Floats, Ints
+from lagwise.stats.windows import Timeline
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ SHAPES = SEARCHED + REFINING + _LEVELS
 SHAPE_WEIGHTS = np.array([shape.weight for shape in SHAPES])
 LEVELS = range(len(SHAPES) - len(_LEVELS), len(SHAPES))
 LINEAR, CHANGE, MEAN, SATURATING, ABSOLUTE, SQUARE = range(6)
+CUBE = [shape.name for shape in SHAPES].index("cube")
 STRAIGHT = (LINEAR, CHANGE, MEAN)
 PRODUCT_WEIGHT = 0.12
 REFINING_WEIGHT = 0.01
@@ -91,6 +94,53 @@ class Term(NamedTuple):
         if self.is_product:
             return [(self.column, self.lag), (self.partner, self.partner_lag)]
         return [(self.column, self.lag + k) for k in range(len(SHAPES[self.shape].taps))]
+
+    @property
+    def deepest(self) -> int:
+        """How many earlier rows of its run the term needs."""
+        return max((lag for _, lag in self.variables), default=0)
+
+    def evaluate(self, past: Callable[[int, int], Floats]) -> Floats:
+        """The term's values, where `past(column, lag)` gives a variable's. Not for a `span`."""
+        shape, first = SHAPES[self.shape], past(self.column, self.lag)
+        if self.is_product:
+            return first * past(self.partner, self.partner_lag)
+        if shape.bend is not None:
+            return shape.bend(first)
+        if len(shape.taps) == 1:
+            return first
+        total = shape.taps[0] * first
+        for lag, tap in enumerate(shape.taps[1:], start=self.lag + 1):
+            total = total + tap * past(self.column, lag)
+        return total
+
+
+def lagged_terms(
+    columns: Iterable[int], lags: Iterable[int], shapes: Iterable[int] = (LINEAR,)
+) -> list[Term]:
+    """Every shape of every column at every lag, which may be 0. Columns vary fastest, then lags."""
+    return [Term(int(c), int(lag), shape) for shape, lag, c in product(shapes, lags, columns)]
+
+
+def term_matrix(values: Floats, timeline: Timeline, terms: Sequence[Term], rows: Ints) -> Floats:
+    """(rows, terms) from z-scored (all rows, columns).
+
+    A cell is NaN where the term reads a gap, or a row before its run. A mean with a `span` takes
+    the rows that its run has, and needs `values` without gaps.
+    """
+    age = timeline.age[rows]
+
+    def past(column: int, lag: int) -> Floats:
+        return np.where(age >= lag, values[:, column].take(rows - lag, mode="clip"), np.nan)
+
+    matrix = np.empty((len(terms), len(rows)))
+    for out, term in zip(matrix, terms, strict=True):
+        if span := SHAPES[term.shape].span:
+            means = timeline.past_mean(values[:, term.column], 0, len(values), term.lag, span)
+            out[:] = means[rows]
+        else:
+            out[:] = term.evaluate(past)
+    return matrix.T
 
 
 def lag_weights(longest: int) -> Floats:

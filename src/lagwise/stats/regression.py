@@ -1,0 +1,207 @@
+"""Weighted least squares, and the one robust test that every family uses.
+
+The F test fails when the variance moves or tails are heavy, and the HC3 test fails when a few
+rows carry a term. So a term must pass both: its p-value is the larger of the two.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+from lagwise.stats.least_squares import group_sums, solve, whitener
+from lagwise.stats.tails import log_f_tail
+
+# A row that a fit passes through exactly has leverage 1, and no leave-one-out error.
+_LEAST_SPARE_LEVERAGE = 1e-6
+# Less than this share of a sum of squares is rounding error.
+_ROUNDING = 1e-12
+# With fewer residual degrees of freedom, nothing is tested.
+_LEAST_FREEDOM = 3
+
+
+@dataclass(frozen=True)
+class AddedColumns:
+    """The test that some columns add nothing to a regression. Arrays end in an axis of responses.
+
+    Attributes
+    ----------
+    log_p
+        The log of the larger of the F test's and the HC3 Wald test's p-values.
+    share
+        The share of the squared residuals that the columns remove.
+    slopes
+        (columns, responses): their coefficients in the larger model.
+    components
+        (width, responses): the part of `share` due to each orthogonal direction.
+    width, freedom
+        How many independent directions they add, and the degrees of freedom then left.
+    """
+
+    log_p: Floats
+    share: Floats
+    slopes: Floats
+    components: Floats
+    width: int
+    freedom: int
+
+
+class Regression:
+    """Weighted least squares of several responses on one design, with an intercept per group.
+
+    Collinear columns do no harm. For a design too long to hold, see `least_squares.moments`.
+
+    Parameters
+    ----------
+    design
+        (rows, columns), without an intercept and without gaps. It may have no columns.
+    responses
+        (rows, responses), or (rows,) for one.
+    weights
+        The inverse variance of each row.
+    groups
+        Which intercept each row has. It never falls.
+
+    Attributes
+    ----------
+    residuals
+        (rows, responses), each row times the square root of its weight.
+    coefficients
+        (columns, responses).
+    freedom
+        The rows less the independent columns and the intercepts.
+    """
+
+    def __init__(
+        self,
+        design: Floats,
+        responses: Floats,
+        weights: Floats | None = None,
+        groups: Ints | None = None,
+    ) -> None:
+        rows = len(design)
+        self._weights = np.ones(rows) if weights is None else weights
+        self._groups = np.zeros(rows, dtype=int) if groups is None else groups
+        self._totals = np.bincount(self._groups, self._weights, minlength=1)
+        self._roots = np.sqrt(self._weights)[:, None]
+        centred, targets = self._centred(design), self._centred(responses)
+        self._whitener = whitener(centred.T @ centred)
+        self._basis = centred @ self._whitener
+        along = self._basis.T @ targets
+        self._rounding = _ROUNDING * np.sum(targets**2, axis=0) + 1e-300
+        self.coefficients = self._whitener @ along
+        self.residuals = targets - self._basis @ along
+        self.freedom = rows - self._basis.shape[1] - int(np.count_nonzero(self._totals))
+
+    @cached_property
+    def leverage(self) -> Floats:
+        """The diagonal of the hat matrix."""
+        of_mean = self._weights / self._totals[self._groups]
+        return np.asarray(np.einsum("tc,tc->t", self._basis, self._basis) + of_mean)
+
+    @cached_property
+    def variance(self) -> Floats:
+        """The residual variance of each response."""
+        return (np.sum(self.residuals**2, axis=0) + self._rounding) / max(self.freedom, 1)
+
+    def residualise(self, columns: Floats) -> Floats:
+        """What the design leaves of other (rows, columns), weighted as `residuals` are."""
+        centred = self._centred(columns)
+        return centred - self._basis @ (self._basis.T @ centred)
+
+    def covariance(self, response: int = 0, robust: bool = True) -> Floats:
+        """The covariance of one response's coefficients: HC3, or classical."""
+        if not robust:
+            return np.asarray(self._whitener @ self._whitener.T * self.variance[response])
+        left_out = leave_one_out(self.residuals[:, response], self.leverage)
+        scores = (self._basis * left_out[:, None]) @ self._whitener.T
+        return scores.T @ scores
+
+    def log_p_values(self) -> Floats:
+        """(columns, responses): the robust test of each coefficient, given all the others."""
+        influence = (self._basis @ self._whitener.T) ** 2
+        left_out = leave_one_out(self.residuals, self.leverage[:, None])
+        classical = np.outer(influence.sum(axis=0), self.variance) + 1e-300
+        squares = self.coefficients**2
+        robust = influence.T @ left_out**2 + 1e-300
+        return robust_log_p(squares / classical, squares / robust, 1, max(self.freedom, 1))
+
+    def test(self, columns: Floats) -> AddedColumns:
+        """Test jointly, for each response, that (rows, columns) or (rows,) add nothing."""
+        rest = self.residualise(columns)
+        to_basis = whitener(rest.T @ rest, np.sum(self._centred(columns) ** 2, axis=0))
+        added = rest @ to_basis
+        width, freedom = added.shape[1], self.freedom - added.shape[1]
+        along, total = added.T @ self.residuals, np.sum(self.residuals**2, axis=0)
+        log_p = np.zeros(len(total))
+        if width and freedom >= _LEAST_FREEDOM:
+            leverage = self.leverage + np.sum(added**2, axis=1)
+            for response in np.flatnonzero(total > self._rounding):
+                slopes = along[:, response]
+                left = self.residuals[:, response] - added @ slopes
+                floor = _ROUNDING * total[response] / freedom
+                scores = added * leave_one_out(left, leverage)[:, None]
+                robust = slopes @ solve(scores.T @ scores + floor * np.eye(width), slopes)
+                classical = slopes @ slopes / (left @ left / freedom + floor)
+                log_p[response] = robust_log_p(classical, robust, width, freedom)
+        parts = along**2 / np.where(total > self._rounding, total, np.inf)
+        return AddedColumns(log_p, parts.sum(axis=0), to_basis @ along, parts, width, freedom)
+
+    def _centred(self, columns: Floats) -> Floats:
+        columns = np.asarray(columns[:, None] if columns.ndim == 1 else columns, dtype=float)
+        sums = group_sums(columns, self._groups, len(self._totals), self._weights)
+        means = sums / np.maximum(self._totals, 1e-300)[:, None]
+        return (columns - (means[self._groups] if len(means) > 1 else means)) * self._roots
+
+
+def leave_one_out(residuals: Floats, leverage: Floats) -> Floats:
+    """Each row's error under a fit without that row. HC3 is built on their squares."""
+    return residuals / np.maximum(1 - leverage, _LEAST_SPARE_LEVERAGE)
+
+
+def robust_log_p(
+    classical: Floats | float,
+    robust: Floats | float,
+    width: Floats | int,
+    freedom: Floats | float,
+    robust_freedom: Floats | float | None = None,
+) -> Floats:
+    """The larger log p-value of two Wald statistics, each referred to `width` × F(width, freedom).
+
+    `robust_freedom` replaces `freedom` for the HC3 statistic, where few rows carry its variance.
+    """
+    few = freedom if robust_freedom is None else robust_freedom
+    return np.maximum(
+        log_f_tail(np.asarray(classical) / width, width, freedom),
+        log_f_tail(np.asarray(robust) / width, width, few),
+    )
+
+
+def robust_variance(left: Floats, right: Floats, freedom: float | None = None) -> Floats:
+    """The variance of `left.T @ right` under independence: the larger of classical and White's.
+
+    Both are centred (rows, columns). `freedom` is the rows less what was fitted to them. A NaN
+    is a gap, and each pair of columns is then judged on the rows that it has.
+    """
+    squares, other_squares = left**2, right**2
+    if np.isnan(squares).any() or np.isnan(other_squares).any():
+        seen, other_seen = (~np.isnan(squares)) * 1.0, (~np.isnan(other_squares)) * 1.0
+        squares, other_squares = np.nan_to_num(squares), np.nan_to_num(other_squares)
+        classical = (squares.T @ other_seen) * (seen.T @ other_squares)
+        classical /= np.maximum(seen.T @ other_seen, 1)
+    else:
+        classical = np.outer(squares.sum(axis=0), other_squares.sum(axis=0)) / max(len(left), 1)
+    lost = 1.0 if freedom is None else len(left) / max(freedom, 1)
+    return np.asarray(np.maximum(squares.T @ other_squares, classical) * lost)
+
+
+def robust_chi2(left: Floats, right: Floats, freedom: float | None = None) -> Floats:
+    """The χ²(1) score statistic of each column of `left` with each of `right`.
+
+    The arguments are those of `robust_variance`.
+    """
+    cross = np.nan_to_num(left).T @ np.nan_to_num(right)
+    return np.asarray(cross**2 / (robust_variance(left, right, freedom) + 1e-30))

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+
+from lagwise.stats.selection import Stepwise, forward_selection
+
+
+def test_a_free_column_is_chosen_once_and_an_empty_one_never():
+    x, noise = np.random.default_rng(0).standard_normal((2, 100))
+    candidates = np.column_stack([np.ones(100), x])
+    assert forward_selection(candidates, x + noise, np.array([-np.inf, -1.0])) == [1]
+
+
+@pytest.mark.parametrize("robust", [False, True])
+def test_forced_and_barred_columns_and_several_responses(robust):
+    rng = np.random.default_rng(1)
+    x = rng.standard_normal((300, 8))
+    y = np.column_stack([x[:, 2] + x[:, 3], 0.5 * x[:, 5]]) + rng.standard_normal((300, 2))
+    penalties = np.array([-np.inf, 20, 20, np.inf, 20, 20, 20, 20])
+    assert forward_selection(x, y, penalties, robust=robust) == [0, 2, 5]
+
+
+def test_sweeping_gives_the_least_squares_fit():
+    rng = np.random.default_rng(2)
+    x = rng.standard_normal((200, 6)) @ rng.standard_normal((6, 6))
+    table = np.column_stack([x[:, 1] - x[:, 4] + 0.3 * rng.standard_normal(200), x])
+    table -= table.mean(axis=0)
+    model = Stepwise(table.T @ table, 199)
+    model.select(np.r_[np.inf, np.full(6, 12.0)], 6)
+    assert np.flatnonzero(model.chosen).tolist() == [2, 5]
+    fit = sm.OLS(table[:, 0], table[:, [2, 5]]).fit()
+    assert model.table[[2, 5], 0] == pytest.approx(fit.params)
+    assert model.error == pytest.approx(fit.ssr)
