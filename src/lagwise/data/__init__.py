@@ -2,6 +2,7 @@
 
 from lagwise.data.entry import as_panel, read
 from lagwise.data.names import locate
-from lagwise.data.panel import Clock, Label, Panel, Series
+from lagwise.data.panel import Clock, Extra, Label, Panel, Series
+from lagwise.data.tidy.selection import column_of
 
-__all__ = ["Clock", "Label", "Panel", "Series", "as_panel", "locate", "read"]
+__all__ = ["Clock", "Extra", "Label", "Panel", "Series", "as_panel", "column_of", "locate", "read"]

@@ -2,19 +2,22 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lagwise.data.assemble import SET_ASIDE, assemble, pick
-from lagwise.data.files import read_file
-from lagwise.data.frames import table_of
-from lagwise.data.join import join
+from lagwise.data.files.frames import table_of
+from lagwise.data.files.paths import read_file
 from lagwise.data.names import flag, listed, quoted
 from lagwise.data.options import Options
-from lagwise.data.panel import Label, Panel
-from lagwise.data.recording import Recording, record
-from lagwise.data.resample import resample as resampled
+from lagwise.data.panel import Extra, Label, Panel
 from lagwise.data.table import Table
+from lagwise.data.tidy.assemble import SET_ASIDE, assemble, pick
+from lagwise.data.tidy.columns import CARRIED
+from lagwise.data.tidy.join import join
+from lagwise.data.tidy.recording import Recording, record
+from lagwise.data.tidy.resample import resample as resampled
+from lagwise.data.tidy.selection import column_of, with_wanted_rows
 from lagwise.errors import DataError, SettingError
 
 Names = Label | Sequence[Label] | None
@@ -34,6 +37,8 @@ def read(
     date_order: str | None = None,
     resample: str | float | None = None,
     separator: str | None = None,
+    carry: Names = None,
+    where: Any = None,
 ) -> Panel:
     """Read files into a panel. Whatever is done to the data is told in its `notes`.
 
@@ -54,6 +59,9 @@ def read(
         date_order: "dmy", "mdy" or "ymd", where 01/02/2024 could be either.
         resample: a coarser step to average to, such as "6h", "month" or "day:sum".
         separator: the mark between fields: one character, "tab" or "space".
+        carry: columns that are not series, such as controls, to keep in the panel's `extras`.
+        where: the rows to explain: a boolean for each row as given, or "COLUMN=VALUE", such as
+            "month=12,1,2".
 
     Raises:
         DataError: the data is faulty or ambiguous. The message names the place and the cure.
@@ -63,15 +71,17 @@ def read(
     options = Options.check(**locals())
     sources = paths[0] if len(paths) == 1 and _are_paths(paths[0]) else paths
     if len(sources) == 1 and isinstance(sources[0], Panel):
-        return _select(sources[0], options)
-    if len(sources) == 1 and not _are_paths(sources):
-        return assemble(_record(table_of(sources[0], options), options), options, ())
-    if not _are_paths(sources):
-        raise DataError("Give one or more paths, or one frame, array or list of trials.")
-    files = [Path(os.path.expanduser(path)) for path in sources]  # noqa: PTH111 (never raises)
-    parts = _record_files(files, options)
-    recording = join(parts, options) if len(parts) > 1 else parts.popitem()[1]
-    return assemble(recording, options, tuple(file.name for file in files))
+        panel, mask = _select(sources[0], options), options.mask
+    else:
+        recording, names = _record_sources(sources, options)
+        panel = assemble(recording, options, names)
+        mask, panel = (
+            options.mask if panel.wanted is None else panel.wanted,
+            replace(panel, wanted=None),
+        )
+    for name in options.carry:
+        column_of(panel, name)
+    return with_wanted_rows(panel, options, mask)
 
 
 def as_panel(
@@ -81,9 +91,13 @@ def as_panel(
     targets: Names = None,
     time: Names = None,
     trial: Names = None,
+    carry: Names = None,
+    where: Any = None,
 ) -> Panel:
     """A panel of at least two series, from anything that `read` takes or from a panel."""
-    panel = read(data, columns=columns, targets=targets, time=time, trial=trial)
+    panel = read(
+        data, columns=columns, targets=targets, time=time, trial=trial, carry=carry, where=where
+    )
     if panel.n_series < 2:
         aside = "".join(f" {note}" for note in panel.notes if note.startswith(SET_ASIDE))
         raise DataError(
@@ -97,6 +111,18 @@ def as_panel(
 def _are_paths(data: Any) -> bool:
     is_list = isinstance(data, list | tuple) and len(data) > 0
     return is_list and all(isinstance(one, str | os.PathLike) for one in data)
+
+
+def _record_sources(sources: Sequence[Any], options: Options) -> tuple[Recording, tuple[str, ...]]:
+    """One recording of everything given, and the names of its files."""
+    if len(sources) == 1 and not _are_paths(sources):
+        return _record(table_of(sources[0], options), options), ()
+    if not _are_paths(sources):
+        raise DataError("Give one or more paths, or one frame, array or list of trials.")
+    files = [Path(os.path.expanduser(path)) for path in sources]  # noqa: PTH111 (never raises)
+    parts = _record_files(files, options)
+    recording = join(parts, options) if len(parts) > 1 else parts.popitem()[1]
+    return recording, tuple(file.name for file in files)
 
 
 def _record(table: Table, options: Options) -> Recording:
@@ -118,6 +144,8 @@ def _record_files(files: Sequence[Path], options: Options) -> dict[str, Recordin
             file for (file, _, _), n in zip(found, names, strict=True) if names.count(n) > 1
         )
         raise DataError(f"{twice.name} is given twice. Give each file once, under its own name.")
+    if len(found) > 1:  # the rows of several files have no one order, so a mask is on the panel's
+        options = replace(options, mask=None)
     return {name: _record(table, options) for name, (_, _, table) in zip(names, found, strict=True)}
 
 
@@ -135,5 +163,17 @@ def _select(panel: Panel, options: Options) -> Panel:
         for note in panel.notes if str(name) not in panel.names else ():
             if note.startswith(SET_ASIDE) and quoted(name) in note:
                 raise DataError(f"The target {quoted(name)} cannot be analysed. {note}")
-    wanted, _ = pick(panel.labels, options)
+    wanted, targets = pick([*panel.labels, *(extra.label for extra in panel.extras)], options)
+    carried = [one for one, label in enumerate(panel.labels) if options.carries(label)]
+    for position in targets:
+        if position in carried or position >= panel.n_series:
+            name = quoted(options.targets[targets.index(position)])
+            raise DataError(f"The target {name} cannot be analysed: it is {CARRIED}.")
+    if carried:
+        extras = [
+            Extra(panel.labels[one], panel.values[:, one], panel.series[one].categories)
+            for one in carried
+        ]
+        panel = replace(panel, extras=(*panel.extras, *extras))
+    wanted = [one for one in wanted if one < panel.n_series and one not in carried]
     return panel if wanted == list(range(panel.n_series)) else panel.take_series(wanted)

@@ -1,10 +1,15 @@
 """The reading options, checked once."""
 
 import codecs
+import csv
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from lagwise.arrays import Bools
 from lagwise.data.names import flag, listed, quoted
 from lagwise.data.panel import Label
 from lagwise.errors import SettingError
@@ -16,6 +21,8 @@ _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon"
 
 NONE = ("none",)  # as time, trial or missing: do not look for one
 BY_FILE = ("file",)  # as trial: each file or sheet is one
+
+Condition = tuple[Label, tuple[str, ...]]  # a column, and the values that it may have
 
 
 @dataclass(frozen=True)
@@ -34,9 +41,13 @@ class Options:
     date_order: str | None
     resample: str | None
     separator: str | None
+    carry: tuple[Label, ...]
+    conditions: tuple[Condition, ...]
+    mask: Bools | None
 
     @classmethod
     def check(cls, **given: Any) -> "Options":
+        conditions = _conditions(given["where"])
         return cls(
             encoding=_encoding(given["encoding"]),
             sheets=several(given["sheet"]),
@@ -50,11 +61,18 @@ class Options:
             date_order=_choice(given["date_order"], _DATE_ORDERS, "date_order"),
             resample=None if given["resample"] is None else str(given["resample"]),
             separator=_separator(given["separator"]),
+            carry=(*several(given["carry"]), *(name for name, _ in conditions)),
+            conditions=conditions,
+            mask=None if conditions else _mask(given["where"], given["paths"]),
         )
 
     def asks_for(self, label: Label) -> bool:
         """Whether the user named this column as a series."""
         return str(label).casefold() in {str(n).casefold() for n in self.columns + self.targets}
+
+    def carries(self, label: Label) -> bool:
+        """Whether the user named this column as something other than a series."""
+        return str(label).casefold() in {str(name).strip().casefold() for name in self.carry}
 
 
 def several(value: Any) -> tuple[Any, ...]:
@@ -93,3 +111,38 @@ def _separator(value: object) -> str | None:
             f"{flag('separator')} is one character, 'tab' or 'space', not {quoted(value)}."
         )
     return mark
+
+
+def _conditions(where: Any) -> tuple[Condition, ...]:
+    if isinstance(where, Mapping):
+        return tuple((name, tuple(map(str, several(values)))) for name, values in where.items())
+    texts = [where] if isinstance(where, str) else where
+    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+        return ()
+    conditions = []
+    for text in texts:
+        name, _, values = text.replace("==", "=", 1).partition("=")
+        if not (name.strip() and values.strip()) or name.endswith(("<", ">", "!")):
+            raise SettingError(
+                f"{flag('where')} takes COLUMN=VALUE, such as month=12,1,2, or in Python a boolean "
+                f"for each row, not {quoted(text)}."
+            )
+        cells = next(csv.reader([" ".join(values.splitlines())], skipinitialspace=True))
+        conditions.append((name.strip(), tuple(cell.strip() for cell in cells)))
+    return tuple(conditions)
+
+
+def _mask(where: Any, sources: tuple[Any, ...]) -> Bools | None:
+    if where is None or (isinstance(where, list | tuple | dict) and not where):
+        return None
+    if isinstance(where, pd.Series) and sources and isinstance(sources[0], pd.DataFrame):
+        index = sources[0].index
+        if where.index.is_unique and index.is_unique and index.isin(where.index).all():
+            where = where.reindex(index)  # as pandas itself would match them
+    by_trial = isinstance(where, list | tuple) and np.ndim(where[0]) > 0
+    flat = pd.Series(np.concatenate(where) if by_trial else np.ravel(where)).infer_objects()
+    if not (flat.isna() | flat.isin([0, 1, True, False])).all():
+        raise SettingError(
+            f"{flag('where')} takes a boolean for each row, or COLUMN=VALUE such as month=12,1,2."
+        )
+    return np.asarray(flat.isin([1, True]))

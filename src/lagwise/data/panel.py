@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from lagwise.arrays import Array, Floats, Ints
+from lagwise.arrays import Array, Bools, Floats, Ints
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Kind = Literal["continuous", "binary", "categorical"]
 Label = str | int
+BUSINESS_DAY = "business day"
 
 
 @dataclass(frozen=True)
@@ -34,18 +35,41 @@ class Series:
         return str(self.label)
 
 
+@dataclass(frozen=True, eq=False)
+class Extra:
+    """A column that is not a series, such as a control or a condition, on the panel's rows.
+
+    Its `values` are numbers, or the codes 0, 1, 2.. of its `categories`, with NaN for a gap.
+    """
+
+    label: Label
+    values: Floats = field(repr=False)
+    categories: tuple[str, ...] = ()
+
+    def levels(self) -> tuple[Ints, tuple[str, ...]]:
+        """A code for each row (-1 for a gap), and the name of each code that occurs."""
+        known = ~np.isnan(self.values)
+        distinct, inverse = np.unique(self.values[known], return_inverse=True)
+        codes = np.full(len(known), -1)
+        codes[known] = inverse
+        words = self.categories
+        return codes, tuple(words[int(one)] if words else f"{one:.15g}" for one in distinct)
+
+
 @dataclass(frozen=True)
 class Clock:
     """What one row stands for: `size` of `unit`, such as 15 of "minute".
 
     `unit` is singular, and "step" where the clock is a plain number. `periods` are the lengths
     in rows of the calendar's cycles (a day, a week, a year), which are the likely seasons.
+    `zone` is the IANA name of the local clock's zone, where the data gave one.
     """
 
     name: str
     size: float
     unit: str
     periods: tuple[float, ...] = ()
+    zone: str = ""
 
     def describe(self, rows: int = 1) -> str:
         """A number of rows in the clock's words: "45 minutes"."""
@@ -67,6 +91,9 @@ class Panel:
         trial_names: one for each trial, or empty if the data came as one.
         notes: what was done while reading, in plain sentences.
         sources: the names of the files read, without their folders.
+        offsets: (rows,) how far the local clock is ahead of `times`, if that is known.
+        extras: columns that are not series: those asked for, the trial's name, and other labels.
+        wanted: (rows,) the rows that `where` picked, or None for all.
     """
 
     values: Floats = field(repr=False)
@@ -78,6 +105,14 @@ class Panel:
     trial_names: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
+    offsets: Array | None = field(default=None, repr=False)
+    extras: tuple[Extra, ...] = ()
+    wanted: Bools | None = field(default=None, repr=False)
+
+    @property
+    def local_times(self) -> Array | None:
+        """The times as a clock on the wall showed them, which is what seasons follow."""
+        return self.times if self.offsets is None else self.offsets + self.times
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -121,17 +156,23 @@ class Panel:
             index = pd.MultiIndex.from_arrays([trials, index])
         return pd.DataFrame(columns, index=index, copy=True)
 
-    def take_rows(self, start: int, stop: int) -> Panel:
-        """Rows `start` to `stop`. They keep their steps, so seasons keep their phase."""
-        first, last = int(self.trial[start]), int(self.trial[stop - 1])
+    def take(self, rows: slice | Array) -> Panel:
+        """Some rows, in order. They keep their steps, so seasons keep their phase."""
+        kept, trial = np.unique(self.trial[rows], return_inverse=True)
         return replace(
             self,
-            values=self.values[start:stop],
-            trial=self.trial[start:stop] - first,
-            steps=self.steps[start:stop],
-            times=None if self.times is None else self.times[start:stop],
-            trial_names=self.trial_names[first : last + 1],
+            values=self.values[rows],
+            trial=trial,
+            steps=self.steps[rows],
+            times=None if self.times is None else self.times[rows],
+            trial_names=self.trial_names and tuple(self.trial_names[one] for one in kept),
+            offsets=None if self.offsets is None else self.offsets[rows],
+            extras=tuple(replace(extra, values=extra.values[rows]) for extra in self.extras),
+            wanted=None if self.wanted is None else self.wanted[rows],
         )
+
+    def take_rows(self, start: int, stop: int) -> Panel:
+        return self.take(slice(start, stop))
 
     def take_series(self, positions: Sequence[int]) -> Panel:
         return replace(

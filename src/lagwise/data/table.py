@@ -79,6 +79,9 @@ class Table:
         parts: for a list of frames, the frame of each row.
         decimal: the decimal mark that the file is known to use.
         separator: what parts the fields of a text file.
+        offsets: for a column of local times, how far they are ahead of UTC or of standard time.
+        zones: for such a column, the name of its zone.
+        mask: the user's `where`, row by row.
     """
 
     columns: dict[Label, Cells]
@@ -90,6 +93,9 @@ class Table:
     parts: Ints | None = None
     decimal: str | None = None
     separator: str = ","
+    offsets: dict[Label, Array] = field(default_factory=dict)
+    zones: dict[Label, str] = field(default_factory=dict)
+    mask: Bools | None = None
 
     @classmethod
     def of(cls, labels: Sequence[Label], cells: Iterable[Cells], rows: Ints, **rest: Any) -> Table:
@@ -130,6 +136,8 @@ class Table:
             columns={label: cells[rows] for label, cells in self.columns.items()},
             rows=self.rows[rows],
             parts=None if self.parts is None else self.parts[rows],
+            offsets={label: offsets[rows] for label, offsets in self.offsets.items()},
+            mask=None if self.mask is None else self.mask[rows],
         )
 
     def blank_rows(self) -> Bools:
@@ -155,6 +163,13 @@ def is_whole(cells: Cells) -> TypeGuard[Floats]:
         (np.isinf(part) | (np.abs(part) > np.floor(np.abs(part)))).any()
         for part in (cells[:16], cells)
     )
+
+
+def restarts(numbers: Array) -> Ints | None:
+    """If row numbers start again, as in tables set end to end, the block of each row."""
+    again = np.diff(numbers, prepend=numbers[0] - 1) != 1
+    counts_rows = numbers[0] in (0, 1) and np.all(numbers[again] == numbers[0])
+    return np.cumsum(again) if counts_rows and 0 < again.sum() < len(numbers) / 5 else None
 
 
 def spelled(cells: Cells, row: int | np.integer[Any]) -> str:

@@ -8,12 +8,10 @@ import pandas as pd
 import pyarrow as pa
 
 from lagwise import limits
-from lagwise.data.dates import without_zone
 from lagwise.data.names import flag, quoted
 from lagwise.data.options import Options
 from lagwise.data.panel import Label
-from lagwise.data.table import Cells, Table, Text, require_size
-from lagwise.data.trials import restarts
+from lagwise.data.table import Cells, Table, Text, require_size, restarts
 from lagwise.errors import DataError
 
 _ACCEPTED = (
@@ -138,7 +136,13 @@ def _stack(frames: Sequence[pd.DataFrame], options: Options) -> Table:
 def _table(frame: pd.DataFrame, rows: Any, **rest: Any) -> Table:
     labels = [_label(column) for column in frame.columns]
     table = Table.of(labels, (_cells(column) for _, column in frame.items()), rows, **rest)
-    for label, dtype in zip(labels, frame.dtypes, strict=True):
+    for position, (label, dtype) in enumerate(zip(labels, frame.dtypes, strict=True)):
+        if dtype.kind == "M" and (zoned := pd.DatetimeIndex(frame.iloc[:, position])).tz:
+            ahead = zoned.tz_localize(None) - zoned.tz_convert(None)
+            table.offsets[label] = ahead.to_numpy("timedelta64[us]")
+            table.zones[label] = (
+                getattr(zoned.tz, "key", None) or getattr(zoned.tz, "zone", "") or ""
+            )
         if dtype.kind == "c":
             table.faults[label] = (
                 f"Column {quoted(label)} holds complex numbers. Give their real and imaginary "
@@ -174,11 +178,7 @@ def _cells(column: pd.Series) -> Cells:
     if dtype.kind == "m":
         return column.to_numpy("timedelta64[us]")
     if dtype.kind == "M":
-        moments = pd.DatetimeIndex(column)
-        wall = moments.tz_localize(None).to_numpy("datetime64[us]")
-        if moments.tz is None:
-            return wall
-        return without_zone(wall, moments.tz_convert(None).to_numpy("datetime64[us]"))
+        return pd.DatetimeIndex(column).tz_localize(None).to_numpy("datetime64[us]")
     if isinstance(dtype, pd.StringDtype):
         return Text.of(pa.chunked_array(pa.array(column, pa.large_string())))
     gaps = column.isna().to_numpy()

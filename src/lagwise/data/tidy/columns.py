@@ -8,16 +8,19 @@ import pandas as pd
 
 from lagwise import limits
 from lagwise.arrays import Array, Floats, Ints
-from lagwise.data.calendars import PARTS
-from lagwise.data.codes import find_codes, given_codes
-from lagwise.data.dates import MONTHS, WEEKDAY, is_date, is_time_of_day, mostly
-from lagwise.data.layouts import infinity_fault
 from lagwise.data.names import plain
 from lagwise.data.numerals import MISSING_AMONG_WORDS, without_words
 from lagwise.data.options import NONE, Options
 from lagwise.data.panel import Label
-from lagwise.data.table import Table, Text, is_whole
-from lagwise.data.trials import ROW_NAME, restarts
+from lagwise.data.table import Cells, Table, Text, is_numeric, is_whole, restarts
+from lagwise.data.tidy.codes import find_codes, given_codes
+from lagwise.data.tidy.layouts import infinity_fault
+from lagwise.data.tidy.trials import ROW_NAME
+from lagwise.data.time.calendars import PARTS
+from lagwise.data.time.dates import MONTHS, WEEKDAY, is_date, is_time_of_day, mostly
+
+THE_CLOCK, THE_TRIAL, THE_MASK = "the clock", "the trial's name", "the mask of the rows"
+CARRIED = "a control or a condition, and not a series"
 
 _LABEL_NAME = re.compile(
     r"(.* )?(name|id|comments?|notes?|remarks?|description|ticker)|.*(名称|代码)"
@@ -30,9 +33,10 @@ _CALENDAR_NAME = re.compile(
 
 @dataclass(frozen=True)
 class Column:
-    """A column with its rows in order. It has values unless it is `aside` or has a `fault`.
+    """A column with its rows in order. It is a series unless it is `aside` or has a `fault`.
 
     Attributes:
+        values: also of a column that is aside, if it could serve as a control or a condition.
         aside: what it is instead of a series, to follow "it is".
         fault: the message to stop with, if the column is wanted.
         codes: the numbers in it that were read as missing.
@@ -44,6 +48,14 @@ class Column:
     aside: str = ""
     fault: str = ""
     codes: tuple[float, ...] = ()
+
+    @property
+    def is_series(self) -> bool:
+        return self.values is not None and not self.aside
+
+    @property
+    def has_role(self) -> bool:
+        return self.aside in (THE_CLOCK, THE_TRIAL, THE_MASK, CARRIED)
 
 
 @dataclass(frozen=True)
@@ -62,11 +74,15 @@ def classify(table: Table, roles: dict[Label, str], order: Order, options: Optio
     """Empty the table into columns. `roles` are those already in use, such as the clock."""
     columns, given = [], given_codes(options.missing)
     for label in list(table.columns):
-        if label in roles:
-            columns.append(Column(label, aside=roles[label]))
+        if roles.get(label) == THE_CLOCK:
+            columns.append(Column(label, aside=THE_CLOCK))
+        elif label in roles:
+            columns.append(_labels(label, table.columns[label], order, roles[label]))
         else:
             columns.append(_column(table, label, order, given, options))
         del table.columns[label]
+    if table.mask is not None:
+        columns.append(Column(THE_MASK, order.apply(1.0 * table.mask), ("no", "yes"), THE_MASK))
     if NONE[0] in options.missing:
         return columns
     found = find_codes(
@@ -79,6 +95,12 @@ def _column(
     table: Table, label: Label, order: Order, given: list[float], options: Options
 ) -> Column:
     cells = table.columns[label]
+    if options.carries(label) and label not in table.faults:
+        if isinstance(cells, Text):
+            cells = without_words(cells, _marks_of_gaps(cells, options))
+        elif is_numeric(cells) and np.inf not in given and np.isinf(cells).any():
+            return Column(label, fault=infinity_fault(table, label))
+        return _without(_labels(label, cells, order, CARRIED), given)
     if label in table.index:
         return Column(label, aside="the index")
     if isinstance(cells, Text) and (mostly(cells, is_date) or mostly(cells, is_time_of_day)):
@@ -98,7 +120,7 @@ def _column(
             return Column(label, aside="a counter")
         column = _without(Column(label, values), given)
     if not options.asks_for(label) and _is_calendar(column, order.times):
-        return Column(label, aside="part of the calendar")
+        return replace(column, aside="part of the calendar")
     return column
 
 
@@ -110,25 +132,40 @@ def _without(column: Column, codes: list[float]) -> Column:
     return replace(column, values=values, codes=(*column.codes, *present))
 
 
-def _categorical(label: Label, text: Text, order: Order, options: Options) -> Column:
+def _marks_of_gaps(text: Text, options: Options) -> list[str]:
     given = [word for word in options.missing if word != NONE[0]]
-    text = without_words(text, given if text.declared else [*MISSING_AMONG_WORDS, *given])
+    return given if text.declared else [*MISSING_AMONG_WORDS, *given]
+
+
+def _labels(label: Label, cells: Cells, order: Order, aside: str = "") -> Column:
+    """Numbers as they are, and words as codes: in their declared order, or else sorted."""
+    if not isinstance(cells, Text):
+        if is_numeric(cells):
+            return Column(label, order.apply(cells), aside=aside)
+        cells = Text.of(pd.Index(cells).astype(str).tolist())
+    words = cells.words.to_pylist()
+    ranks = np.arange(len(words)) if cells.declared else np.argsort(np.argsort(words))
+    values = order.apply(cells.spread(ranks.astype(float), np.nan))
+    return Column(label, values, tuple(words if cells.declared else sorted(words)), aside)
+
+
+def _categorical(label: Label, text: Text, order: Order, options: Options) -> Column:
+    text = without_words(text, _marks_of_gaps(text, options))
     count, filled = len(text.words), int((text.codes >= 0).sum())
     if count > limits.MAX_CATEGORIES:
         return Column(label, aside=f"text with more than {limits.MAX_CATEGORIES} different values")
-    words = text.words.to_pylist()
+    column = _labels(label, text, order)
     if count > 1 and not text.declared and not options.asks_for(label):
         if (
             count > max(2, filled / 2)
             or filled < len(text) / 2
             or _LABEL_NAME.fullmatch(plain(label))
         ):
-            return Column(label, aside="a label or a remark")
-        if all(word.lower() in MONTHS or re.fullmatch(WEEKDAY, word.lower()) for word in words):
-            return Column(label, aside="part of the calendar")
-    categories = words if text.declared else sorted(words)
-    codes = np.array([categories.index(word) for word in words], dtype=float)
-    return Column(label, order.apply(text.spread(codes, np.nan)), tuple(categories))
+            return replace(column, aside="a label or a remark")
+        words = [word.lower() for word in column.categories]
+        if all(word in MONTHS or re.fullmatch(WEEKDAY, word) for word in words):
+            return replace(column, aside="part of the calendar")
+    return column
 
 
 def _is_counter(label: Label, as_given: Floats, values: Floats, order: Order) -> bool:

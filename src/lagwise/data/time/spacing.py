@@ -5,15 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Array, Floats, Ints
-from lagwise.data.calendars import weekday
-from lagwise.data.clocks import Timing
-from lagwise.data.dates import DAY, MONTH
 from lagwise.data.names import counted, flag, quoted
-from lagwise.data.panel import Clock
+from lagwise.data.panel import BUSINESS_DAY, Clock
 from lagwise.data.table import spelled
+from lagwise.data.time.calendars import weekday
+from lagwise.data.time.clocks import Timing
+from lagwise.data.time.dates import DAY, MONTH
 from lagwise.errors import DataError
 
-BUSINESS_DAY = "business day"
 SECONDS = {
     "year": 12 * MONTH,
     "quarter": 3 * MONTH,

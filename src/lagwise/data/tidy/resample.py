@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Array, Floats, Ints
-from lagwise.data.clocks import Timing
-from lagwise.data.columns import Column
-from lagwise.data.dates import MONTH
 from lagwise.data.names import flag, quoted
-from lagwise.data.recording import Recording
-from lagwise.data.spacing import SECONDS
+from lagwise.data.tidy.columns import THE_TRIAL, Column
+from lagwise.data.tidy.recording import Recording
+from lagwise.data.time.clocks import Timing
+from lagwise.data.time.dates import MONTH
+from lagwise.data.time.spacing import SECONDS
 from lagwise.errors import SettingError
 
 _RULE = re.compile(r"(\d{1,9}(?:\.\d+)?)?\s*([a-zA-Z]*)(?::(mean|sum|last|max|min|median))?")
@@ -30,6 +30,8 @@ def resample(recording: Recording, rule: str) -> Recording:
     if timing is None:
         rows = np.arange(len(recording.trial))
         timing = Timing(("row",), 1.0 * (rows - np.searchsorted(recording.trial, recording.trial)))
+    if unit and size * SECONDS[unit] >= SECONDS["day"]:  # days start at the local midnight
+        timing = replace(timing, times=timing.local, offsets=None, zone="")
     times = period_starts(timing, size, unit)
     first = np.append(True, (times[1:] != times[:-1]) | (np.diff(recording.trial) != 0))
     bins = np.cumsum(first) - 1
@@ -45,7 +47,7 @@ def resample(recording: Recording, rule: str) -> Recording:
             replace(column, values=_reduce(column, bins, how)) for column in recording.columns
         ],
         trial=recording.trial[first],
-        timing=replace(timing, times=times[first]),
+        timing=replace(timing, times=times).take(first),
         notes=[*recording.notes, note],
     )
 
@@ -92,7 +94,9 @@ def _reduce(column: Column, bins: Ints, how: str) -> Floats | None:
     if column.values is None:
         return None
     known = ~np.isnan(column.values)
-    if column.categories:
+    if column.aside == THE_TRIAL:
+        reduced = column.values[np.flatnonzero(np.diff(bins, prepend=-1))]
+    elif column.categories:
         counts = np.zeros((bins[-1] + 1, len(column.categories)), dtype=np.int32)
         np.add.at(counts, (bins[known], column.values[known].astype(int)), 1)
         reduced = counts.argmax(axis=1)

@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from lagwise.arrays import Array, Floats, Ints
-from lagwise.data import dates
-from lagwise.data.calendars import (
+from lagwise.data.names import flag, listed, plain, quoted
+from lagwise.data.numerals import MISSING, without_words
+from lagwise.data.options import NONE, Options
+from lagwise.data.panel import Label
+from lagwise.data.table import Cells, Table, Text, is_empty, is_numeric, is_whole, spelled
+from lagwise.data.time import dates
+from lagwise.data.time.calendars import (
     PARTS,
     are_years,
     find_packed_time,
@@ -18,12 +23,8 @@ from lagwise.data.calendars import (
     packed_dates,
     part_values,
 )
-from lagwise.data.dates import DAY, MONTHS, as_duration, mostly
-from lagwise.data.names import flag, listed, plain, quoted
-from lagwise.data.numerals import MISSING, without_words
-from lagwise.data.options import NONE, Options
-from lagwise.data.panel import Label
-from lagwise.data.table import Cells, Table, Text, is_empty, is_numeric, is_whole, spelled
+from lagwise.data.time.dates import DAY, MONTHS, as_duration, mostly
+from lagwise.data.time.zones import is_finer_than_days, names_zones, zone_offsets
 from lagwise.errors import DataError, SettingError
 
 _SECONDS = {"hour": 3600.0, "minute": 60.0, "second": 1.0}
@@ -42,18 +43,52 @@ _MAYBE = re.compile(
 
 @dataclass(frozen=True)
 class Timing:
-    """The clock's reading at each row: datetime64, or plain numbers of `unit`."""
+    """The clock's reading at each row: datetime64, or plain numbers of `unit`.
+
+    `offsets` say how far the local clock is ahead of `times`, where the two differ.
+    """
 
     labels: tuple[Label, ...]
     times: Array
     unit: str = "step"
+    offsets: Array | None = None
+    zone: str = ""
 
     @property
     def name(self) -> str:
         return ", ".join(map(str, self.labels))
 
+    @property
+    def local(self) -> Array:
+        return self.times if self.offsets is None else self.times + self.offsets
+
+    def take(self, rows: Array) -> "Timing":
+        offsets = None if self.offsets is None else self.offsets[rows]
+        return replace(self, times=self.times[rows], offsets=offsets)
+
+    def behind(self, offsets: Array) -> "Timing":
+        """Local times as the even clock that they are `offsets` ahead of."""
+        return replace(self, times=self.times - offsets, offsets=offsets)
+
 
 def find_clock(
+    table: Table, trial: Ints, taken: Sequence[Label], options: Options
+) -> Timing | None:
+    """The clock, with even steps all year if its zone is written with it or in a column."""
+    timing = _local_clock(table, trial, taken, options)
+    if timing is None or timing.times.dtype.kind != "M":
+        return timing
+    offsets = table.offsets.get(timing.labels[0])
+    for label, cells in table.columns.items():
+        if isinstance(cells, Text) and label not in taken and names_zones(cells):
+            timing = replace(timing, labels=(*timing.labels, label))
+            offsets = zone_offsets(cells) if offsets is None else offsets
+    if offsets is None or not is_finer_than_days(timing.times):
+        return timing
+    return replace(timing.behind(offsets), zone=table.zones.get(timing.labels[0], ""))
+
+
+def _local_clock(
     table: Table, trial: Ints, taken: Sequence[Label], options: Options
 ) -> Timing | None:
     """The clock that the user named, else a date, else a calendar in parts, else a number."""
@@ -139,7 +174,8 @@ def _dates(table: Table, label: Label, daily: list[Label], options: Options) -> 
         return np.full(len(text), dates.NO_DATE)
     where = partial(table.where, label=label)
     hours = partial(_time_of_day, table, daily[0]) if daily else None
-    times, remark = dates.read_dates(text, options.date_order, where, hours)
+    times, offsets, remark = dates.read_dates(text, options.date_order, where, hours)
+    table.offsets |= {} if offsets is None else {label: offsets}
     table.notes += [remark] if remark else []
     return times
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from lagwise.arrays import Array, Floats, Ints
-from lagwise.data.columns import Column
-from lagwise.data.copies import find_copies
 from lagwise.data.names import counted, find, flag, listed, quoted, series_of
 from lagwise.data.options import Options
-from lagwise.data.panel import Label, Panel, Series
-from lagwise.data.recording import THE_CLOCK, THE_TRIAL, Recording
-from lagwise.data.spacing import BUSINESS_DAY, Spacing, measure
+from lagwise.data.panel import BUSINESS_DAY, Extra, Label, Panel, Series
 from lagwise.data.table import require_size, spelled
+from lagwise.data.tidy.columns import THE_MASK, THE_TRIAL, Column
+from lagwise.data.tidy.copies import find_copies
+from lagwise.data.tidy.recording import Recording
+from lagwise.data.time.spacing import Spacing, measure
 from lagwise.errors import DataError
 
 SHORT_ABSENCE = 10  # rows; a longer one is jumped over instead of filled
@@ -27,6 +27,8 @@ def assemble(recording: Recording, options: Options, sources: tuple[str, ...]) -
         raise DataError(f"The data has only {rows}. A time series needs many more.")
     recording.columns[:] = _choose(recording, options)
     recording, spacing = _space(recording)
+    others = [column for column in recording.columns if not column.is_series]
+    recording.columns[:] = [column for column in recording.columns if column.is_series]
     columns, notes = recording.columns, recording.notes
     series = tuple(map(_series, columns))
     notes += _series_notes(columns)
@@ -43,19 +45,43 @@ def assemble(recording: Recording, options: Options, sources: tuple[str, ...]) -
     past = np.arange(length) - places[before]
     trial, steps = recording.trial[before], np.append(0, np.cumsum(moves))[before] + past
     steps -= steps[np.searchsorted(trial, trial)]
-    times = None
+    clock = times = offsets = None
     if spacing and recording.timing:
         times = _filled_times(recording.timing.times, before, past, spacing)
+        clock = replace(spacing.clock, zone=recording.timing.zone)
+        offsets = recording.timing.take(before).offsets
         notes += _gap_notes(recording.timing.times, moves)
     elif len(series) > length:
         notes.append(
             f"There are more series ({len(series):,}) than rows ({length:,}). If time runs along "
             f"the rows, transpose the data, or give 'across' to {flag('layout')}."
         )
-    clock = spacing.clock if spacing else None
+    extras = {column.label: _extra(column, before, past, recording.trial) for column in others}
+    mask = extras.pop(THE_MASK, None)
     return Panel(
-        values, series, trial, steps, clock, times, recording.trial_names, tuple(notes), sources
+        values,
+        series,
+        trial,
+        steps,
+        clock,
+        times,
+        recording.trial_names,
+        tuple(notes),
+        sources,
+        offsets,
+        tuple(extras.values()),
+        mask and mask.values == 1,
     )
+
+
+def _extra(column: Column, before: Ints, past: Ints, trial: Ints) -> Extra:
+    """A column on the filled clock. What holds for a whole trial holds in its added rows too."""
+    assert column.values is not None
+    values = column.values[before]
+    changes = (np.diff(column.values) != 0) & (np.diff(trial) == 0)
+    if column.aside != THE_TRIAL and changes.any():
+        values[past > 0] = np.nan
+    return Extra(column.label, values, column.categories)
 
 
 def pick(labels: list[Label] | tuple[Label, ...], options: Options) -> tuple[list[int], list[int]]:
@@ -66,16 +92,19 @@ def pick(labels: list[Label] | tuple[Label, ...], options: Options) -> tuple[lis
 
 
 def _choose(recording: Recording, options: Options) -> list[Column]:
-    """The wanted columns that are series. The notes name the rest."""
+    """The wanted series, and the labels and controls. The notes name what is set aside."""
     wanted, targets = pick([column.label for column in recording.columns], options)
-    require_size(len(recording.trial), sum(recording.columns[p].values is not None for p in wanted))
+    require_size(len(recording.trial), sum(recording.columns[p].is_series for p in wanted))
     columns = {}
     starts = np.flatnonzero(np.diff(recording.trial, prepend=-1))
+    for column in recording.columns:
+        if column.fault and options.carries(column.label):
+            raise DataError(column.fault)
     for position in wanted:
         column = recording.columns[position]
         if column.fault:
             raise DataError(column.fault)
-        if column.values is not None:
+        if column.values is not None and not column.aside:
             column = replace(column, aside=_why_flat(column.values, starts))
         columns[position] = column
     _mark_copies(columns, targets)
@@ -87,7 +116,7 @@ def _choose(recording: Recording, options: Options) -> list[Column]:
             )
     reasons: dict[str, list[Label]] = {}
     for column in columns.values():
-        if column.aside not in ("", THE_CLOCK, THE_TRIAL):
+        if column.aside and not column.has_role:
             reasons.setdefault(column.aside, []).append(column.label)
     aside = [f"{SET_ASIDE} {listed(labels, most=50)}: {why}." for why, labels in reasons.items()]
     recording.notes.extend(aside)
@@ -98,6 +127,12 @@ def _choose(recording: Recording, options: Options) -> list[Column]:
             + " Give columns of numbers that vary. If a file's columns were not told apart, name "
             f"the mark between them with {flag('separator')}."
         )
+    for position, column in enumerate(recording.columns):
+        if position not in columns and column.is_series and column.categories:
+            column = replace(column, aside="not chosen")
+        column = columns.get(position, column)
+        if column.aside and column.values is not None:
+            kept.append(column)
     return kept
 
 
@@ -123,7 +158,7 @@ def _mark_copies(columns: dict[int, Column], targets: list[int]) -> None:
     )
     for copy, original in found.items():
         reason = f"a copy or multiple of {quoted(columns[ranked[original]].label)}"
-        columns[ranked[copy]] = replace(columns[ranked[copy]], aside=reason)
+        columns[ranked[copy]] = Column(columns[ranked[copy]].label, aside=reason)
 
 
 def _space(recording: Recording) -> tuple[Recording, Spacing | None]:
@@ -134,10 +169,10 @@ def _space(recording: Recording) -> tuple[Recording, Spacing | None]:
     if spacing.clock.size == 1 and spacing.clock.unit in ("day", BUSINESS_DAY):
         filled = np.zeros(len(recording.trial), dtype=bool)
         for column in recording.columns:
-            filled |= ~np.isnan(np.asarray(column.values))
+            filled |= column.is_series & ~np.isnan(np.asarray(column.values))
         every_trial = len(np.unique(recording.trial[filled])) == recording.trial[-1] + 1
         if 0.6 < filled.mean() < 1 and every_trial:
-            timing = replace(recording.timing, times=recording.timing.times[filled])
+            timing = recording.timing.take(filled)
             working = measure(timing, recording.trial[filled])
             if working.clock.unit == BUSINESS_DAY:
                 recording, spacing = recording.take(filled), working

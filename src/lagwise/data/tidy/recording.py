@@ -5,19 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lagwise.arrays import Array, Ints
-from lagwise.data import layouts, trials
-from lagwise.data.clocks import Timing, find_clock
-from lagwise.data.columns import Column, Order, classify
 from lagwise.data.names import counted, listed
 from lagwise.data.numerals import read_numbers
 from lagwise.data.options import NONE, Options
 from lagwise.data.panel import Label
-from lagwise.data.respell import mend_labels
 from lagwise.data.table import Table, is_empty, spelled
-from lagwise.data.trials import Groups
+from lagwise.data.tidy import layouts, trials
+from lagwise.data.tidy.columns import THE_CLOCK, THE_TRIAL, Column, Order, classify
+from lagwise.data.tidy.respell import mend_labels
+from lagwise.data.tidy.trials import Groups
+from lagwise.data.time.clocks import Timing, find_clock
+from lagwise.data.time.zones import summer_offsets
 from lagwise.errors import DataError
-
-THE_CLOCK, THE_TRIAL = "the clock", "the trial's name"
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Recording:
                 for column in self.columns
             ],
             trial=self.trial[rows],
-            timing=self.timing and replace(self.timing, times=self.timing.times[rows]),
+            timing=self.timing and self.timing.take(rows),
         )
 
 
@@ -46,6 +45,8 @@ def record(table: Table, options: Options) -> Recording:
     """Work out the role of every column. The table is used up."""
     if not len(table) or not table.columns:
         raise DataError(f"The data{table.of_source} has no {'columns' if len(table) else 'rows'}.")
+    if options.mask is not None and len(options.mask) == len(table):
+        table.mask = options.mask
     read_numbers(table, options)
     mend_labels(table)
     table = layouts.turn_across(table, options)
@@ -66,11 +67,11 @@ def record(table: Table, options: Options) -> Recording:
     trial = groups.codes
     if by is not None:
         table, heads = layouts.widen(table, by, timing, groups, options)
-        roles, trial = {}, trial[heads]
-        timing = timing and replace(timing, times=timing.times[heads])
+        roles, trial = dict.fromkeys(groups.labels, THE_TRIAL), trial[heads]
+        timing = timing and timing.take(heads)
     order = _sort(trial, timing, table.notes)
-    if timing and order.times is not None:
-        timing = replace(timing, times=order.times)
+    if timing and order.rows is not None:
+        timing = timing.take(order.rows)
     return Recording(
         classify(table, roles, order, options), order.trial, names, timing, table.notes
     )
@@ -114,16 +115,16 @@ def _settle_repeats(
     if not repeats.any():
         return groups, timing, by
     label, likely = trials.separating_labels(table, finest, timing.times, timing.labels, options)
-    if (
-        label is None
-        and (times := trials.standard_time(finest.codes, timing.times, repeats)) is not None
-    ):
-        table.notes.append(
-            "An hour repeats where summer time ends, so the clock was put on standard time."
-        )
-        return groups, replace(timing, times=times), by
+    if label is None and timing.times.dtype.kind == "M" and timing.offsets is None:
+        offsets = summer_offsets(finest.codes, timing.times)
+        if offsets is not None and not trials.repeated(finest.codes, timing.times - offsets).any():
+            table.notes.append(
+                "An hour repeats where summer time ends, so the clock was put on standard time."
+            )
+            return groups, timing.behind(offsets), by
     if by is None and likely is not None and (label is not None or options.layout == "long"):
-        values = layouts.measured_columns(table, [likely, *groups.labels, *timing.labels])
+        carried = filter(options.carries, table.columns)
+        values = layouts.measured_columns(table, [likely, *groups.labels, *timing.labels, *carried])
         if options.layout == "long" or (options.layout is None and len(values) == 1):
             return _settle_repeats(table, groups, timing, likely, options)
     if label is not None and options.trial != NONE:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.data.frames import as_text, require_shape
-from lagwise.data.header import HEAD_ROWS, find_header, finish
+from lagwise.data.files.frames import as_text, require_shape
+from lagwise.data.files.header import HEAD_ROWS, find_header, finish
 from lagwise.data.names import find, flag, listed
 from lagwise.data.options import Options
 from lagwise.data.panel import Label

@@ -16,8 +16,8 @@ import pyarrow.csv
 
 from lagwise import limits
 from lagwise.arrays import Ints
-from lagwise.data.frames import require_shape
-from lagwise.data.header import HEAD_ROWS, Header, find_header, finish, uneven_row
+from lagwise.data.files.frames import require_shape
+from lagwise.data.files.header import HEAD_ROWS, Header, find_header, finish, uneven_row
 from lagwise.data.names import flag
 from lagwise.data.numerals import MISSING, are_numbers, matches, proven_marks
 from lagwise.data.options import Options

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from lagwise.arrays import Array, Ints
-from lagwise.data.clocks import Timing
-from lagwise.data.columns import Column
 from lagwise.data.names import flag, listed, quoted, series_of
 from lagwise.data.options import BY_FILE, Options
-from lagwise.data.panel import Label
-from lagwise.data.recording import THE_CLOCK, THE_TRIAL, Recording
-from lagwise.data.resample import period_starts
-from lagwise.data.spacing import BUSINESS_DAY, SECONDS, measure
+from lagwise.data.panel import BUSINESS_DAY, Label
 from lagwise.data.table import require_size
+from lagwise.data.tidy.columns import Column
+from lagwise.data.tidy.recording import Recording
+from lagwise.data.tidy.resample import period_starts
+from lagwise.data.time.clocks import Timing
+from lagwise.data.time.spacing import SECONDS, measure
 from lagwise.errors import DataError
 
 
@@ -68,7 +69,8 @@ def join(parts: dict[str, Recording], options: Options) -> Recording:
             "in all."
             + (f" If each is a trial instead, give 'file' to {flag('trial')}." if alike else "")
         )
-    timing = replace(timings[0], times=moments[keys % len(moments)])
+    offsets = _joined_offsets(timings, places, len(keys))
+    timing = replace(timings[0], times=moments[keys % len(moments)], offsets=offsets)
     joined = Recording(columns, keys // len(moments), names, timing, notes)
     if 0 < len(working) < len(parts):
         notes.append("Some files have business days only, so other days were left out of the rest.")
@@ -76,8 +78,19 @@ def join(parts: dict[str, Recording], options: Options) -> Recording:
     return joined
 
 
+def _joined_offsets(timings: Sequence[Timing], places: Sequence[Ints], length: int) -> Array | None:
+    """The local clock of the files that have one; of the first, where they differ."""
+    if all(timing.offsets is None for timing in timings):
+        return None
+    offsets = np.full(length, np.timedelta64("NaT", "us"))
+    for timing, rows in reversed(list(zip(timings, places, strict=True))):
+        if timing.offsets is not None:
+            offsets[rows] = timing.offsets
+    return np.asarray(pd.Series(offsets).ffill().bfill())
+
+
 def _series_labels(part: Recording) -> list[Label]:
-    return [column.label for column in part.columns if column.aside not in (THE_CLOCK, THE_TRIAL)]
+    return [column.label for column in part.columns if not column.has_role]
 
 
 def _common_times(parts: dict[str, Recording]) -> tuple[list[Array], list[Array]]:
@@ -117,10 +130,13 @@ def _side_by_side(parts: dict[str, Recording], places: Sequence[Ints], length: i
     columns = []
     for (name, part), rows in zip(parts.items(), places, strict=True):
         for column in part.columns:
-            if uses[str(column.label)] > 1 and column.aside not in (THE_CLOCK, THE_TRIAL):
+            if column.has_role:
+                continue
+            if uses[str(column.label)] > 1:
                 column = replace(column, label=f"{name}.{column.label}")
             columns.append(_placed(column, rows, length))
-    return columns
+    roles = [replace(p, columns=[c for c in p.columns if c.has_role]) for p in parts.values()]
+    return columns + _merged(roles, places, length)
 
 
 def _agree(parts: Sequence[Recording], places: Sequence[Ints], length: int) -> bool:
@@ -130,7 +146,7 @@ def _agree(parts: Sequence[Recording], places: Sequence[Ints], length: int) -> b
         np.any(np.abs(values[rows] - column.values) > 0)
         for part, rows in zip(parts, places, strict=True)
         for column in part.columns
-        if column.values is not None and not column.categories
+        if column.values is not None and not column.categories and not column.aside
         if (values := merged[column.label]) is not None
     )
 
@@ -166,7 +182,8 @@ def _merged_column(pieces: list[tuple[Column, Ints]], length: int) -> Column:
             ]
         values[rows[known]] = readings
     codes = tuple({code: None for column in columns for code in column.codes})
-    return Column(columns[0].label, values, tuple(words), codes=codes)
+    aside = columns[0].aside if all(column.aside for column in columns) else ""
+    return Column(columns[0].label, values, tuple(words), aside, codes=codes)
 
 
 def _as_trials(parts: dict[str, Recording], notes: list[str]) -> Recording:
@@ -176,10 +193,11 @@ def _as_trials(parts: dict[str, Recording], notes: list[str]) -> Recording:
         trial.append(part.trial + len(names))
         names += [f"{name}.{inner}" for inner in part.trial_names] or [name]
     ends = np.cumsum([len(one) for one in trial])
-    columns = _merged(list(parts.values()), np.split(np.arange(ends[-1]), ends[:-1]), int(ends[-1]))
+    places = np.split(np.arange(ends[-1]), ends[:-1])
+    columns = _merged(list(parts.values()), places, int(ends[-1]))
     for position, column in enumerate(columns):
         lacking = [name for name, part in parts.items() if column.label not in _series_labels(part)]
-        if lacking and column.values is not None:
+        if lacking and column.is_series:
             fault = (
                 f"{quoted(lacking[0])} has no column {quoted(column.label)}. Give every trial the "
                 f"same columns, or choose those they share with {flag('columns')}."
@@ -193,6 +211,8 @@ def _as_trials(parts: dict[str, Recording], notes: list[str]) -> Recording:
                 f"{listed(parts)} do not all have the same kind of clock. Write them alike, or "
                 f"give 'none' to {flag('time')}."
             )
-        timing = replace(timings[0], times=np.concatenate([one.times for one in timings]))
+        times = np.concatenate([one.times for one in timings])
+        offsets = _joined_offsets(timings, places, len(times))
+        timing = replace(timings[0], times=times, offsets=offsets)
     notes.append(f"Each of {listed(parts)} was read as a trial.")
     return Recording(columns, np.concatenate(trial), tuple(names), timing, notes)

@@ -11,7 +11,7 @@ from lagwise.arrays import Array, Bools, Ints
 from lagwise.data.names import flag, plain, quoted
 from lagwise.data.options import BY_FILE, NONE, Options
 from lagwise.data.panel import Label
-from lagwise.data.table import Cells, Table, Text, is_empty, is_whole, spelled
+from lagwise.data.table import Cells, Table, Text, is_empty, is_whole, restarts, spelled
 from lagwise.errors import DataError
 
 _SUFFIX = r"( ?(id|no|nr|num|number|idx|index|name|code))?"
@@ -24,14 +24,6 @@ _UNIT = re.compile(
     rf"|machine|person|individual|animal|batch|block|panel){_SUFFIX}"
 )
 ROW_NAME = re.compile(r"|no|nr|id|idx|index|row( ?(id|no|names?|number))?|obs|unnamed \d+|column 1")
-_SUMMER_TIME = (
-    "Europe/Berlin",
-    "Europe/London",
-    "Europe/Helsinki",
-    "America/New_York",
-    "Australia/Sydney",
-    "Pacific/Auckland",
-)
 
 
 @dataclass(frozen=True)
@@ -87,6 +79,8 @@ def unclocked_trials(table: Table, groups: Groups, options: Options) -> Groups:
     if not groups.labels and not options.trial:
         for label in _possible_labels(table, options):
             cells = table.columns[label]
+            if options.carries(label) and not _UNIT.fullmatch(plain(label)):
+                continue
             numbers_rows = ROW_NAME.fullmatch(plain(label)) and groups.count == 1
             if numbers_rows and is_whole(cells) and (blocks := restarts(cells)) is not None:
                 return Groups(blocks, (label,))
@@ -99,19 +93,12 @@ def unclocked_trials(table: Table, groups: Groups, options: Options) -> Groups:
     return groups
 
 
-def restarts(numbers: Array) -> Ints | None:
-    """If row numbers start again, as in tables set end to end, the block of each row."""
-    again = np.diff(numbers, prepend=numbers[0] - 1) != 1
-    counts_rows = numbers[0] in (0, 1) and np.all(numbers[again] == numbers[0])
-    return np.cumsum(again) if counts_rows and 0 < again.sum() < len(numbers) / 5 else None
-
-
 def nested_trials(
     table: Table, groups: Groups, times: Array, taken: Sequence[Label], options: Options
 ) -> Groups | None:
     """Blocks that several labels mark together, such as animal and condition."""
     for label in _possible_labels(table, options):
-        if label not in taken and _names_groups(table, label):
+        if label not in taken and (options.carries(label) or _names_groups(table, label)):
             finer = groups.split(table, label)
             if groups.count < finer.count and finer.runs <= len(table) / 5:
                 groups = finer
@@ -139,7 +126,8 @@ def separating_labels(
             # Parting a few repeats proves nothing: any column of words does that by chance.
             proven = before >= len(table) / 5 or finer.runs == finer.count
             if left <= before / 2 and proven and finer.count <= len(table) / 2:
-                ranked.append((left, not _names_groups(table, label), finer.count, label, finer))
+                named = options.carries(label) or _names_groups(table, label)
+                ranked.append((left, not named, finer.count, label, finer))
     if not ranked:
         return None, None
     ranked.sort(key=lambda entry: entry[:3])
@@ -148,23 +136,6 @@ def separating_labels(
     clear = all(np.array_equal(one[4].codes, finer.codes) for one in rivals)
     sure = not left and not doubtful and clear and not is_empty(table.columns[best]).any()
     return best if sure else None, best
-
-
-def standard_time(codes: Ints, times: Array, repeats: Bools) -> Array | None:
-    """Local times with summer time undone, if its end is what repeats an hour."""
-    if times.dtype.kind != "M" or repeats.mean() > 0.2:
-        return None
-    moves = np.sign(np.diff(times).astype(np.int64))
-    if abs(moves.mean()) < 0.8:
-        return None  # shuffled rows cannot say which of the two came first
-    local = pd.DatetimeIndex(times)
-    for zone in _SUMMER_TIME:
-        summer = ~repeats if moves.mean() > 0 else ~repeated(codes[::-1], times[::-1])[::-1]
-        aware = local.tz_localize(zone, ambiguous=summer, nonexistent="NaT")
-        utc = aware.tz_convert(None).to_numpy("datetime64[us]")
-        if not aware.hasnans and not repeated(codes, utc).any():
-            return np.asarray(utc + (times - utc).min())
-    return None
 
 
 def repeat_error(

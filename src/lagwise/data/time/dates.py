@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from lagwise.arrays import Array, Floats
 from lagwise.data.names import flag, quoted
 from lagwise.data.table import Text, spelled
+from lagwise.data.time.zones import ZONE, zone_offsets
 from lagwise.errors import DataError
 
 DAY = 86_400.0
@@ -43,10 +44,8 @@ _TIME = (
     r"(?P<hour>\d{1,2})[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
     r"\s*(?P<half>[ap])?(?:\.?m\.?)?"
 )
-_ZONE = r"\s*(?P<zone>z|utc|gmt|[a-z]{1,3}t)?\s*(?:(?P<ahead>[+-]\d\d):?(?P<extra>\d\d)?)?"
-_STAMP = rf"^(?P<date>.*?[\d日])(?:(?:t|[ ,_]+|,? at ){_TIME}{_ZONE})?$"
+_STAMP = rf"^(?P<date>.*?[\d日])(?:(?:t|[ ,_]+|,? at ){_TIME}\s*(?P<zone>{ZONE}))?$"
 _STAMP_PATTERN, _TIME_PATTERN = re.compile(_STAMP), re.compile(_TIME)
-_SUMMER_ZONES = ["edt", "cdt", "mdt", "pdt", "cest", "eest", "west", "bst", "aedt", "nzdt"]
 
 Day = tuple[int, int, int]  # year (below 100 if written with two digits), month, day
 Where = Callable[[int], str]
@@ -69,13 +68,13 @@ def mostly(text: Text, test: Callable[[str], bool]) -> bool:
 
 def read_dates(
     text: Text, order: str | None, where: Where, hours: Callable[[], Array] | None = None
-) -> tuple[Array, str]:
-    """A column of dates, with or without times, and a remark on how they were read.
+) -> tuple[Array, Array | None, str]:
+    """Local dates and times, the offsets of their zones, and a remark on how they were read.
 
     `hours` gives the times of day in another column, which may settle the order of day and month.
     """
     try:
-        return text.spread(_array(text.words.cast(pa.timestamp("us"))), NO_DATE), ""
+        return text.spread(_array(text.words.cast(pa.timestamp("us"))), NO_DATE), None, ""
     except pa.ArrowInvalid:
         words = pc.utf8_lower(text.words)
     parts = pc.extract_regex(words, _STAMP)
@@ -87,14 +86,8 @@ def read_dates(
         for name, one in zip(_ORDERS, per_order, strict=True)
     }
     chosen, remark = _choose(text, readings, order, where, hours)
-    wall = readings[chosen]
-    ahead, zone = _field(parts, "ahead"), pc.struct_field(parts, "zone")
-    minus = _array(pc.starts_with(pc.struct_field(parts, "ahead"), "-").fill_null(False))
-    offset = np.nan_to_num(3600 * ahead + np.where(minus, -60, 60) * _field(parts, "extra", 0))
-    offset += 3600 * _array(pc.is_in(zone, pa.array(_SUMMER_ZONES)))
-    if offset.any():
-        wall = without_zone(wall, wall - as_duration(offset))
-    return text.spread(wall, NO_DATE), remark
+    offsets = text.spread(zone_offsets(Text.of(pc.struct_field(parts, "zone"))), 0)
+    return text.spread(readings[chosen], NO_DATE), offsets if offsets.any() else None, remark
 
 
 def read_times_of_day(text: Text, where: Where) -> Array:
@@ -106,12 +99,6 @@ def read_times_of_day(text: Text, where: Where) -> Array:
             "the column. Correct or remove that row."
         )
     return as_duration(text.spread(seconds, np.nan))
-
-
-def without_zone(wall: Array, utc: Array) -> Array:
-    """Local dates for a daily or coarser clock, else UTC: each has even steps all year."""
-    moves = np.diff(np.unique(wall[~np.isnat(wall)][:10_000])) / np.timedelta64(1, "s")
-    return wall if len(moves) and np.median(moves) > 0.9 * DAY else utc
 
 
 def as_duration(seconds: Floats) -> Array:

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from lagwise.data.delimited import read_delimited
-from lagwise.data.frames import require_shape, table_of
+from lagwise.data.files.delimited import read_delimited
+from lagwise.data.files.frames import require_shape, table_of
+from lagwise.data.files.workbook import read_workbook
 from lagwise.data.options import Options
 from lagwise.data.table import Table
-from lagwise.data.workbook import read_workbook
 from lagwise.errors import DataError, LagwiseError
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}

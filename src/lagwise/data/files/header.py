@@ -9,10 +9,10 @@ from itertools import pairwise
 import numpy as np
 
 from lagwise.arrays import Array
-from lagwise.data.dates import is_date, is_time_of_day
 from lagwise.data.names import counted, flag, quoted
 from lagwise.data.numerals import MISSING, are_numbers
 from lagwise.data.table import Table, Text, is_empty, spelled
+from lagwise.data.time.dates import is_date, is_time_of_day
 from lagwise.errors import DataError
 
 Row = Sequence[str]

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from lagwise.arrays import Array, Floats
-from lagwise.data.dates import DAY, MONTHS, as_duration, from_parts, full_years
 from lagwise.data.names import plain
 from lagwise.data.panel import Label
 from lagwise.data.table import Cells, Table, Text, is_whole
+from lagwise.data.time.dates import DAY, MONTHS, as_duration, from_parts, full_years
 
 _PART_NAMES = {
     "year": "years yr yyyy yy jahr année annee año ano anno 年 年份",

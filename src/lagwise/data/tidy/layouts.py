@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Ints
-from lagwise.data.clocks import Timing
-from lagwise.data.dates import is_date, mostly
-from lagwise.data.header import period_names
+from lagwise.data.files.header import period_names
 from lagwise.data.names import flag, listed, plain, quoted
 from lagwise.data.numerals import read_numbers
 from lagwise.data.options import Options
@@ -25,7 +23,9 @@ from lagwise.data.table import (
     require_size,
     spelled,
 )
-from lagwise.data.trials import Groups
+from lagwise.data.tidy.trials import Groups
+from lagwise.data.time.clocks import Timing
+from lagwise.data.time.dates import is_date, mostly
 from lagwise.errors import DataError
 
 _SERIES = re.compile(
@@ -77,7 +77,7 @@ def series_column(table: Table, taken: Sequence[Label], options: Options) -> Lab
     for label, cells in table.columns.items():
         named = label not in taken and _SERIES.fullmatch(plain(label))
         if named and isinstance(cells, Text) and 1 < len(cells.words) <= len(table) / 2:
-            values = value_columns(table, [*taken, label])
+            values = value_columns(table, [*taken, label, *filter(options.carries, table.columns)])
             if len(values) == 1 or options.layout == "long":
                 return label
     return None
@@ -105,7 +105,8 @@ def widen(
 ) -> tuple[Table, Ints]:
     """A long table with one column a series, and the old row that heads each new one."""
     clock = timing.labels if timing else ()
-    values = value_columns(table, [by, *clock, *groups.labels])
+    kept = [*groups.labels, *(one for one in table.columns if options.carries(one) and one != by)]
+    values = value_columns(table, [by, *clock, *kept])
     if not values:
         raise DataError(f"No column{table.of_source} holds the values of {quoted(by)}.")
     series = Groups(np.zeros(len(table), np.int64)).split(table, by)
@@ -120,14 +121,13 @@ def widen(
         wide[series.codes, rows] = _numbers(table, label)
         for name, column in zip(series.names(replace(table, parts=None)), wide, strict=True):
             columns[name if len(values) == 1 else f"{name}.{label}"] = column
-    unused = [one for one in table.columns if one not in (by, *values, *clock, *groups.labels)]
+    unused = [one for one in table.columns if one not in (by, *values, *clock, *kept)]
     table.notes.append(
         f"The table is long: {quoted(by)} names the series and {listed(values)} holds the values."
         + (f" Not used: {listed(unused)}." if unused else "")
     )
-    return replace(
-        replace(table, columns={}).take(heads), columns=columns, faults={}, index=()
-    ), heads
+    heading = replace(table, columns={one: table.columns[one] for one in kept}).take(heads)
+    return replace(heading, columns=heading.columns | columns, faults={}, index=()), heads
 
 
 def _is_dated(table: Table, label: Label) -> bool:

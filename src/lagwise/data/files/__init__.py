@@ -1,0 +1,1 @@
+"""Files, frames and other containers as tables of cells."""

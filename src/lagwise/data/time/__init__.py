@@ -1,0 +1,1 @@
+"""Dates, the clock among the columns, and its step."""
