@@ -121,6 +121,10 @@ class Result:
     @cached_property
     def model(self) -> Any:
         """The fitted model, for methods that have one to forecast or query with; else None."""
+        if self.method == "bayes-net":
+            from lagwise.result.network import Network
+
+            return Network.from_arrays(self.names, self.arrays)
         fitted = Fitted(self.series, self.preparation, self.arrays)
         return build_method(self.method, self.settings).model(fitted)
 

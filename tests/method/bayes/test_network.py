@@ -6,7 +6,7 @@ import pyagrum
 import pytest
 
 import lagwise
-from lagwise.method.bayes import inference
+from lagwise.stats.discrete import inference
 
 
 @pytest.fixture(scope="module")

@@ -8,18 +8,20 @@ import pyagrum
 import pytest
 from scipy.signal import lfilter
 
-from lagwise.method.bayes import Dataset, Search, order_series
 from lagwise.method.bayes.confirm import bartlett_factor
-from lagwise.method.bayes.dataset import GAP, cost
+from lagwise.method.bayes.order import order_series
 from lagwise.method.bayes.repair import completed_copies, likeliest_tree
-from lagwise.method.bayes.search import mdl, pair_information
+from lagwise.stats.discrete import ParentSearch, StateTable
+from lagwise.stats.discrete.information import code_length
+from lagwise.stats.discrete.search import mdl, pair_information
+from lagwise.stats.discrete.table import GAP
 from lagwise.stats.windows import Timeline
 
 SIZES = np.array([3, 2, 4, 3, 3])
 
 
 def dataset(codes, sizes, lags=()):
-    return Dataset.of(codes, sizes, [lags] * len(codes), Timeline.single(codes.shape[1]))
+    return StateTable.of(codes, sizes, [lags] * len(codes), Timeline.single(codes.shape[1]))
 
 
 def tangled(gaps=0.0):
@@ -42,7 +44,9 @@ def test_the_local_score_is_pyagrums(parents):
 def test_a_gain_is_the_fall_in_the_score():
     data = tangled()
     falls = [mdl(data, 0, (1,)) - mdl(data, 0, (1, other)) for other in (2, 3, 4)]
-    assert Search(data, 4).gains(0, (1,), np.array([2, 3, 4])) == pytest.approx(falls, abs=1e-5)
+    assert ParentSearch(data, 4).gains(0, (1,), np.array([2, 3, 4])) == pytest.approx(
+        falls, abs=1e-5
+    )
 
 
 @pytest.mark.parametrize("gaps", [0.0, 0.2])
@@ -51,7 +55,9 @@ def test_counting_pairs_by_bits_matches_plain_counting(gaps):
     bits, rows = pair_information(data, 0, (4,), columns)
     for a, b in combinations(range(3), 2):
         counts = data.counts((4, columns[a], columns[b], 0))
-        assert bits[a, b] == pytest.approx(cost(counts.sum(axis=(1, 2))) - cost(counts))
+        assert bits[a, b] == pytest.approx(
+            code_length(counts.sum(axis=(1, 2))) - code_length(counts)
+        )
         assert rows[a, b] == counts.sum()
 
 
@@ -59,14 +65,14 @@ def test_only_the_look_ahead_finds_parents_that_act_jointly():
     codes = np.random.default_rng(1).integers(3, size=(5, 600))
     codes[0] = (codes[2] + codes[4]) % 3
     data, candidates = dataset(codes, np.full(5, 3)), np.arange(1, 5)
-    assert Search(data, 4).parents(0, candidates) == ()
-    assert Search(data, 4, look_ahead=10).parents(0, candidates) == (2, 4)
-    assert Search(data, 1, look_ahead=10).parents(0, candidates) == ()
+    assert ParentSearch(data, 4).parents(0, candidates) == ()
+    assert ParentSearch(data, 4, look_ahead=10).parents(0, candidates) == (2, 4)
+    assert ParentSearch(data, 1, look_ahead=10).parents(0, candidates) == ()
 
 
 def test_rows_follow_the_longest_lag_and_never_span_two_trials():
     timeline = Timeline(np.repeat([0, 1], 10), np.tile(np.arange(10), 2))
-    data = Dataset.of(np.arange(20)[None], np.array([20]), [[1, 4]], timeline)
+    data = StateTable.of(np.arange(20)[None], np.array([20]), [[1, 4]], timeline)
     assert data.cells[0].tolist() == [*range(4, 10), *range(14, 20)]
     assert (data.cells[0] - data.cells[1:] == [[1], [4]]).all()
 
@@ -76,8 +82,10 @@ def test_the_order_is_that_of_the_papers_variable_deletion():
     shared = rng.random(5000)
     codes = np.array([(shared + rng.random(5000) / 4) * scale for scale in (5, 1.5, 8, 3)], int)
     data = dataset(codes, codes.max(axis=1) + 1)
-    entropy = np.array([cost(data.counts((i,))) for i in range(4)])
-    left = np.array([[cost(data.counts((j, i))) / entropy[i] for j in range(4)] for i in range(4)])
+    entropy = np.array([code_length(data.counts((i,))) for i in range(4)])
+    left = np.array(
+        [[code_length(data.counts((j, i))) / entropy[i] for j in range(4)] for i in range(4)]
+    )
     remaining, deleted = [0, 1, 2, 3], []
     while remaining:
         deleted.append(next(i for i in remaining if (left[i] <= left[:, i])[remaining].all()))

@@ -8,9 +8,9 @@ from sklearn.metrics import mutual_info_score
 
 import lagwise
 from lagwise import TE
-from lagwise.method.entropy.counting import transfer_entropies
 from lagwise.method.entropy.neighbours import neighbour_entropies
-from lagwise.method.entropy.symbols import binned
+from lagwise.stats.discrete.information import lagged_information
+from lagwise.stats.discrete.symbols import binned
 
 
 def links(table, method, **options):
@@ -48,7 +48,7 @@ def test_counts_match_scikit_learn():
     source, state = rng.integers(-1, 4, 900), rng.integers(5, size=897)
     rows = np.arange(3, 900)
     present = (source[rows - 2] * state + rng.integers(2, size=897)) % 3
-    found = transfer_entropies(present, state, source[None], rows, range(1, 4))[0]
+    found = lagged_information(present, state, source[None], rows, range(1, 4))[0]
     for lag in (1, 2, 3):
         known = source[rows - lag] >= 0
         y, a, b = present[known], state[known], source[rows - lag][known]

@@ -117,7 +117,7 @@ def test_imputations_differ_and_are_like_the_lost_values(chained):
 
 @pytest.mark.parametrize("imputation", ["past", "neighbours", "chained"])
 def test_the_pipeline_reports_what_it_imputed(imputation):
-    data = lagwise.simulate("follower", family=3).data
+    data = lagwise.simulate("follower", family=3, freeze=False).data
     data.loc[5::10, "X"] = np.nan
     result = lagwise.discover(data, PAAVLTE(imputation=imputation))
     assert described(result) == [["X", "Y", 5, 1]]

@@ -15,8 +15,8 @@ import numpy as np
 from scipy import fft, special
 
 from lagwise.arrays import Floats, Ints
-from lagwise.method.bayes.dataset import GAP, Dataset, Parents, freedom, information
-from lagwise.method.bayes.search import log_tail
+from lagwise.stats.discrete.information import freedom, information, log_tail
+from lagwise.stats.discrete.table import GAP, Parents, StateTable
 from lagwise.stats.least_squares import solve
 from lagwise.stats.windows import Timeline, spread_sample
 
@@ -36,7 +36,7 @@ class Confirmation:
     timeline: Timeline
     level: float
 
-    def doubt(self, data: Dataset, child: int, others: Parents, parent: int) -> float:
+    def doubt(self, data: StateTable, child: int, others: Parents, parent: int) -> float:
         """The log of the edge's p-value over the level: above 0, the edge fails."""
         table = next(data.tables(child, others, np.array([parent])))
         statistic, degrees = 2 * np.log(2) * information(table)[0], freedom(table)[0]
@@ -48,7 +48,7 @@ class Confirmation:
         return log_p - float(np.log(self.level))
 
     def _closer_look(
-        self, data: Dataset, child: int, others: Parents, parent: int
+        self, data: StateTable, child: int, others: Parents, parent: int
     ) -> tuple[float, list[tuple[float, int]]]:
         """Bartlett's factor, and if bins hide anything, χ² and its freedom given what they hide."""
         given = data.configuration(others)
@@ -76,7 +76,7 @@ class Confirmation:
         return inflation, [(statistic, degrees)] if hidden.shape[1] > 1 else []
 
     def _hidden(
-        self, data: Dataset, child: int, others: Parents, rows: Ints
+        self, data: StateTable, child: int, others: Parents, rows: Ints
     ) -> tuple[Floats, Floats]:
         """An intercept and the unbinned values to hold fixed; and powers, to follow their bends."""
         wanted = {(int(data.series[other]), int(data.lags[other])) for other in others}

@@ -10,9 +10,11 @@ import numpy as np
 
 from lagwise.arrays import Bools, Ints
 from lagwise.method.bayes.confirm import Confirmation
-from lagwise.method.bayes.dataset import GAP, Dataset, Parents, without
 from lagwise.method.bayes.order import Order
-from lagwise.method.bayes.search import Search, mdl
+from lagwise.stats.discrete.search import ParentSearch, mdl
+from lagwise.stats.discrete.table import GAP, Parents, StateTable, without
+from lagwise.stats.resampling import block_resample
+from lagwise.stats.windows import Timeline
 
 # How often the search may resume after an edge fails its confirmation.
 _RESUMPTIONS = 6
@@ -29,8 +31,8 @@ class Learner:
     confirmation: None to trust the score alone.
     """
 
-    search: Search
-    copies: tuple[Dataset, ...]
+    search: ParentSearch
+    copies: tuple[StateTable, ...]
     allowed: Bools
     order: Order
     by_name: Ints
@@ -38,7 +40,7 @@ class Learner:
     confirmation: Confirmation | None
 
     @property
-    def data(self) -> Dataset:
+    def data(self) -> StateTable:
         return self.search.data
 
     def candidates(self, child: int) -> Ints:
@@ -108,14 +110,15 @@ class Learner:
                 turned.add((b, a))
         return turned
 
-    def frequencies(self, child: int, runs: int, rng: np.random.Generator) -> Counter[int]:
+    def frequencies(
+        self, child: int, timeline: Timeline, runs: int, rng: np.random.Generator
+    ) -> Counter[int]:
         """How often each column is a parent when the rows are resampled in blocks."""
-        rows = len(self.data)
-        length = int(np.ceil(np.sqrt(rows)))
         found: Counter[int] = Counter()
+        # A row of the table holds its own past, so a block need bring no earlier ones.
+        rows = timeline.take(self.data.rows)
         for _ in range(runs):
-            starts = rng.integers(0, rows - length + 1, -(-rows // length))
-            sample = self.data.take((starts[:, None] + np.arange(length)).ravel()[:rows])
+            sample = self.data.take(block_resample(rows, 0, rng))
             again = replace(self, search=replace(self.search, data=sample), copies=())
             found.update(again.learn(child)[1])
         return found

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lagwise.arrays import Ints
-from lagwise.method.base import Block, Evidence, Fitted, Task, gather, stack
+from lagwise.method.base import Block, Evidence, Task, gather, stack
 from lagwise.method.bayes import report
-from lagwise.method.bayes.dataset import Parents
-from lagwise.method.bayes.network import Network
 from lagwise.method.bayes.notes import describe
 from lagwise.method.bayes.ranking import MEASURES, rank_causes
 from lagwise.method.bayes.settings import Settings
 from lagwise.method.bayes.setup import Setup, set_up
+from lagwise.stats.discrete.table import Parents
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,8 @@ class BayesNet(Settings):
         effect, learner = int(effects[0]), shared.learner
         sure, parents = learner.learn(effect)
         ranked = rank_causes(learner.data, effect, sure, shared.ordered)
-        found = learner.frequencies(effect, self.bootstrap, task.generator(effect, stream=1))
+        rng = task.generator(effect, stream=1)
+        found = learner.frequencies(effect, task.data.timeline, self.bootstrap, rng)
         columns = np.array([column for column, _ in found.most_common()], dtype=int)
         return {name: values[:, None] for name, values in ranked.items()} | {
             "sure": np.array(sure, dtype=int),
@@ -81,9 +81,6 @@ class BayesNet(Settings):
             arrays=report.network_arrays(shared, parents, counts),
             notes=describe(self, task, shared, edges, turned),
         )
-
-    def model(self, fitted: Fitted) -> Network:
-        return Network.from_arrays([series.label for series in fitted.series], fitted.arrays)
 
     def _structure(
         self, task: Task, shared: Setup, blocks: Sequence[Block]

@@ -3,22 +3,17 @@
 import numpy as np
 
 from lagwise.arrays import Array, Bools, Floats, Ints
-from lagwise.method.bayes.dataset import (
-    Dataset,
-    Parents,
-    freedom,
-    information,
-    n_log_n,
-    without,
-)
-from lagwise.method.bayes.search import log_tail
+from lagwise.stats.discrete.information import freedom, information, log_tail, n_log_n
+from lagwise.stats.discrete.table import Parents, StateTable, without
 
 MEASURES = ("score", "sign", "strength")
 # The straight-line part must carry this share of the dependence for it to have a sign.
 _MONOTONE = 0.4
 
 
-def rank_causes(data: Dataset, child: int, parents: Parents, ordered: Bools) -> dict[str, Floats]:
+def rank_causes(
+    data: StateTable, child: int, parents: Parents, ordered: Bools
+) -> dict[str, Floats]:
     """Each series' measures at its best lag, given the parents from other series."""
     best = {name: np.full(len(ordered), np.nan) for name in (*MEASURES, "lag")}
     lagged = np.flatnonzero((data.lags > 0) & (data.series != child))
@@ -37,7 +32,7 @@ def rank_causes(data: Dataset, child: int, parents: Parents, ordered: Bools) -> 
 
 
 def measure(
-    data: Dataset, child: int, given: Parents, columns: Ints, ordered: Bools
+    data: StateTable, child: int, given: Parents, columns: Ints, ordered: Bools
 ) -> dict[str, Array]:
     """The score, sign and strength of each column as a parent of `child`, beside `given`."""
     found = np.concatenate([_measures(t) for t in data.tables(child, given, columns)], axis=1)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.method.bayes.dataset import GAP, Dataset, information
+from lagwise.stats.discrete.information import information
+from lagwise.stats.discrete.table import GAP, StateTable
 from lagwise.stats.windows import Timeline, spread_sample
 
 BURN_IN, COPIES, SWEEPS_APART = 20, 5, 5
@@ -14,7 +15,7 @@ _MOST_TREE_ROWS = 10_000
 Branch = tuple[int, int, int]
 
 
-def likeliest_tree(data: Dataset, by_name: Ints, lagged: bool) -> list[Branch]:
+def likeliest_tree(data: StateTable, by_name: Ints, lagged: bool) -> list[Branch]:
     """The Chow-Liu tree over the series now: the spanning tree of most mutual information.
 
     If `lagged`, the whole past counts as one more node, the root, so that a series may hang

@@ -8,12 +8,12 @@ import numpy as np
 
 from lagwise.arrays import Array, Floats
 from lagwise.method.base import Table
-from lagwise.method.bayes.dataset import Parents, without
 from lagwise.method.bayes.learn import Learner
-from lagwise.method.bayes.network import direct_effect
 from lagwise.method.bayes.ranking import MEASURES, measure
-from lagwise.method.bayes.search import mdl
 from lagwise.method.bayes.setup import Setup
+from lagwise.stats.discrete.inference import direct_effect
+from lagwise.stats.discrete.search import mdl
+from lagwise.stats.discrete.table import Parents, without
 
 _EDGE = {"cause": int, "effect": int, "lag": int, "kind": str}
 _EDGE |= dict.fromkeys(("gain", "effect_size", *MEASURES), float)

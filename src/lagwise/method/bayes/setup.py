@@ -11,13 +11,14 @@ from lagwise.limits import require_memory
 from lagwise.method.base import Task
 from lagwise.method.bayes import states as discretise
 from lagwise.method.bayes.confirm import Confirmation
-from lagwise.method.bayes.dataset import GAP, Dataset, cost
 from lagwise.method.bayes.learn import Learner
 from lagwise.method.bayes.order import Order, order_series, require_no_cycle
 from lagwise.method.bayes.repair import COPIES, completed_copies, likeliest_tree
-from lagwise.method.bayes.search import MOST_PAIR_ROWS, Search
 from lagwise.method.bayes.settings import Settings
 from lagwise.method.bayes.states import States
+from lagwise.stats.discrete.information import code_length
+from lagwise.stats.discrete.search import MOST_PAIR_ROWS, ParentSearch
+from lagwise.stats.discrete.table import GAP, StateTable
 from lagwise.wording import counted
 
 USUAL_LAG = 3
@@ -45,11 +46,11 @@ def set_up(settings: Settings, task: Task) -> Setup:
     states = _states(settings, task)
     codes = np.array([series.codes for series in states])
     sizes = np.array([len(series.names) for series in states])
-    entropies = np.array([cost(one.counts) / max(one.counts.sum(), 1) for one in states])
+    entropies = np.array([code_length(one.counts) / max(one.counts.sum(), 1) for one in states])
     by_name = np.argsort(np.argsort(data.names))
     longest = max(min(task.max_lag or USUAL_LAG, data.timeline.typical_run // 3), 1)
     lag_sets = _lag_sets(settings, task, codes, sizes, longest)
-    observed = Dataset.of(codes, sizes, lag_sets, data.timeline)
+    observed = StateTable.of(codes, sizes, lag_sets, data.timeline)
     copies = []
     if data.gappy.any() and settings.repair != "none":
         tree = likeliest_tree(observed, by_name, settings.repair == "lagged-tree")
@@ -58,7 +59,7 @@ def set_up(settings: Settings, task: Task) -> Setup:
         copies = completed_copies(codes, sizes, tree, data.timeline, generators)
     learner = Learner(
         search=_search(settings, task, observed),
-        copies=tuple(Dataset.of(copy, sizes, lag_sets, data.timeline) for copy in copies),
+        copies=tuple(StateTable.of(copy, sizes, lag_sets, data.timeline) for copy in copies),
         allowed=task.examined,
         order=_order(settings, task, entropies, by_name),
         by_name=by_name,
@@ -120,18 +121,20 @@ def _lag_sets(
         "Lower --max-lag, or choose fewer series with --columns.",
     )
     for series in set(range(count)) - set(given) if settings.screen else ():
-        alone = Dataset.of(codes[[series]], sizes[[series]], [lag_sets[series]], timeline)
-        own = Search(alone, settings.max_parents).parents(0, np.arange(1, len(alone.lags)))
+        alone = StateTable.of(codes[[series]], sizes[[series]], [lag_sets[series]], timeline)
+        own = ParentSearch(alone, settings.max_parents).parents(0, np.arange(1, len(alone.lags)))
         lag_sets[series] = sorted(alone.lags[list(own)].tolist())
     return lag_sets
 
 
-def _search(settings: Settings, task: Task, data: Dataset) -> Search:
+def _search(settings: Settings, task: Task, data: StateTable) -> ParentSearch:
     effects = len(task.effects)
     per_pair = 9 * (min(len(data), MOST_PAIR_ROWS) / 64 + 60)
     width = int(np.clip(np.sqrt(2 * _PAIR_BUDGET / (per_pair * effects)), 40, 1000))
     level = task.alpha / 5 / effects
-    return Search(data, settings.max_parents, width * settings.look_ahead, level, settings.confirm)
+    return ParentSearch(
+        data, settings.max_parents, width * settings.look_ahead, level, settings.confirm
+    )
 
 
 def _order(settings: Settings, task: Task, entropies: Floats, by_name: Ints) -> Order:

@@ -8,8 +8,9 @@ from typing import Literal
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.method.bayes.dataset import GAP
-from lagwise.prepare import Prepared
+from lagwise.prepare import Prepared, differenced
+from lagwise.stats.discrete.symbols import equal_shares
+from lagwise.stats.discrete.table import GAP
 
 Scheme = Literal[
     "equal-frequency", "equal-width", "up-down", "up-flat-down", "turning-2", "turning-3",
@@ -29,8 +30,6 @@ _BINNING = ("equal-frequency", "equal-width")
 _BIN_NAMES = {1: ("all",), 2: ("low", "high"), 3: ("low", "middle", "high")}
 # Numbers are taken for states if there are this few, or up to the second if each is common.
 _FEW_VALUES, _SOME_VALUES, _COMMON = 5, 10, 0.04
-# A value with this share of the rows, such as no rain, would be smeared by adjusting.
-_LUMP = 1 / 3
 # In standard deviations: closer than this, values differ only by rounding.
 _DECIMALS = 9
 
@@ -102,7 +101,7 @@ def by_scheme(data: Prepared, series: int, scheme: Scheme, bins: int, tolerance:
     elif scheme == "equal-width":
         cuts = np.linspace(known.min(), known.max(), bins + 1)[1:-1]
     else:
-        cuts = _equal_shares(known, bins)
+        cuts = equal_shares(known, bins)
     in_units = cuts * treatment.scale + (treatment.centre if basis == "value" else 0.0)
     return _bins(column, cuts, tuple(in_units.tolist()), basis)
 
@@ -110,29 +109,12 @@ def by_scheme(data: Prepared, series: int, scheme: Scheme, bins: int, tolerance:
 def _steady(data: Prepared, series: int) -> tuple[Floats, Basis]:
     """The series without what would make its bins a mere calendar, in standard deviations."""
     column = data.scaled[:, series]
-    counts = np.unique(_known(column), return_counts=True)[1]
     treatment = data.preparation.treatments[series]
-    if counts.max() >= _LUMP * counts.sum() or not (
-        treatment.changes_levels or treatment.differences
-    ):
+    # Adjusting would smear a common value, such as no rain.
+    if data.lumpy[series] or not (treatment.changes_levels or treatment.differences):
         return column, "value"
-    column = data.levels[:, series]
-    for _ in range(treatment.differences):
-        column = column - data.timeline.shift(column, 1)
+    column = differenced(data.levels[:, series], data.timeline, treatment.differences)
     return column.round(_DECIMALS), "change" if treatment.differences else "adjusted"
-
-
-def _equal_shares(values: Floats, bins: int) -> Floats:
-    """Cuts that never part equal values. Each shares out evenly what earlier ones left."""
-    distinct, counts = np.unique(values, return_counts=True)
-    below = np.cumsum(counts)[:-1]
-    places: list[int] = []
-    for left in range(bins, 1, -1):
-        first, done = (places[-1] + 1, below[places[-1]]) if places else (0, 0)
-        if first < len(below):
-            wanted = done + (len(values) - done) / left
-            places.append(first + int(np.abs(below[first:] - wanted).argmin()))
-    return np.array([(distinct[place] + distinct[place + 1]) / 2 for place in places])
 
 
 def _bins(column: Floats, cuts: Floats, in_units: tuple[float, ...], basis: Basis) -> States:
@@ -146,8 +128,7 @@ def _bins(column: Floats, cuts: Floats, in_units: tuple[float, ...], basis: Basi
 
 def _shapes(data: Prepared, series: int, scheme: str, tolerance: float) -> States:
     """Symbols for the local shape. Only a rise counts as "up", which settles the ties."""
-    column = data.levels[:, series]
-    change = (column - data.timeline.shift(column, 1)).round(_DECIMALS)
+    change = differenced(data.levels[:, series], data.timeline).round(_DECIMALS)
     if scheme == "up-down":
         return States(_with_gaps(change > 0, change), ("down", "up"), "shape")
     if scheme == "up-flat-down":

@@ -14,11 +14,13 @@ import numpy as np
 from scipy import special
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.method.entropy import symbols as sym
 from lagwise.method.entropy.compression import Segments
-from lagwise.method.entropy.pairwise import Pair
-from lagwise.method.entropy.series import Effect
+from lagwise.method.entropy.effect import Effect
 from lagwise.method.entropy.settings import ratio_columns
+from lagwise.method.pairwise import Pair
+from lagwise.stats.discrete import symbols as sym
+from lagwise.stats.discrete.information import lagged_information, mutual_information
+from lagwise.stats.standardise import z_scores
 from lagwise.stats.surrogates import Outcome, Shuffler
 
 _QUICK_PENALTY = 8.0
@@ -85,7 +87,7 @@ class AlignedPair(Pair):
         conditioned = how.bins is not None and not effect.idle_state
         self.rows = rows = effect.rows(self.reach, conditioned)
         self.state = effect.state[rows] if conditioned else np.zeros(len(rows), dtype=int)
-        self.errors = sym.z_scores(effect.errors[rows]).T.astype(np.float32, order="C")
+        self.errors = z_scores(effect.errors[rows]).T.astype(np.float32, order="C")
         # A quickly changing delay, a slowly changing one, and a fixed one.
         usual = (_QUICK_PENALTY, max(1.5 * len(rows) ** 0.5, 2 * _QUICK_PENALTY), np.inf)
         self.penalties = (0.0,) if how.dtw else usual if how.penalty is None else (how.penalty,)
@@ -200,12 +202,11 @@ class AlignedPair(Pair):
         return strength(candidates.lag) >= np.max(behind, axis=0)
 
     def _measure(self, matched: Floats, errors: Floats) -> Floats:
-        from lagwise.method.entropy.counting import transfer_entropies
 
         if self.how.bins is None:
             return _granger(matched, errors)
         present, places = self.effect.present[self.rows], np.arange(len(self.rows))
-        return transfer_entropies(present, self.state, self._binned(matched), places, range(1))[
+        return lagged_information(present, self.state, self._binned(matched), places, range(1))[
             :, 0, 0
         ]
 
@@ -218,7 +219,6 @@ class AlignedPair(Pair):
 
     def _both_ways(self, path: Path) -> tuple[float, float]:
         """The papers' TE(u → effect) and TE(effect → u), where u[t - 1] is matched to effect[t]."""
-        from lagwise.method.entropy.counting import information
 
         effect = self.effect
         matched = np.full(len(effect.present), -1)
@@ -228,8 +228,8 @@ class AlignedPair(Pair):
             for symbols, lag in ((effect.present, 1), (matched, 1), (effect.present, 2))
         )
         return (
-            information(effect.present, matched, last),
-            information(matched, before_last, matched_last),
+            mutual_information(effect.present, matched, last),
+            mutual_information(matched, before_last, matched_last),
         )
 
 

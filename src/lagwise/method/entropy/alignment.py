@@ -5,9 +5,9 @@
 """
 
 import numpy as np
-from numba import njit
 
 from lagwise.arrays import Floats, Ints
+from lagwise.compiled import compiled
 
 
 def align_steadily(
@@ -48,7 +48,7 @@ def _typed(effect: Floats, causes: Floats, rows: Ints) -> tuple[Floats, Floats, 
     )
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _steady(
     effect: Floats,
     causes: Floats,
@@ -93,7 +93,7 @@ def _steady(
             delays[series, i] = reach - k
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _dtw(effect: Floats, causes: Floats, rows: Ints, costs: Floats, delays: Ints) -> None:
     """costs[i, k] is the least cost of a path that matches row i at the delay k + 1."""
     size, reach = costs.shape

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.method.entropy import symbols as sym
-from lagwise.method.entropy.series import Effect, is_idle
+from lagwise.method.entropy.effect import Effect, is_idle
+from lagwise.stats.discrete import symbols as sym
+from lagwise.stats.standardise import z_scores
 from lagwise.stats.tails import chi2_cut
 from lagwise.stats.windows import Timeline
 
@@ -32,7 +33,8 @@ class Segments:
         runs = np.diff(timeline.bounds)
         run = np.repeat(np.arange(len(runs)), runs)
         starts = np.flatnonzero((timeline.age % size == 0) & (timeline.age + size <= runs[run]))
-        return cls(size, starts, Timeline(run[starts], timeline.age[starts] // size))
+        wanted = timeline.wanted[starts[:, None] + np.arange(size)].all(axis=1)
+        return cls(size, starts, Timeline(run[starts], timeline.age[starts] // size, wanted))
 
     def means(self, columns: Floats) -> Floats:
         """(segments, columns) means of (rows, columns); NaN where over half are gaps."""
@@ -41,7 +43,7 @@ class Segments:
         return np.nansum(cells, axis=1) / np.where(2 * known >= self.size, known, np.nan)
 
     def compress(self, columns: Floats) -> Floats:
-        return columns if self.size == 1 else sym.z_scores(self.means(columns))
+        return columns if self.size == 1 else z_scores(self.means(columns))
 
     def compress_effect(self, effect: Effect, bins: sym.Bins, history: int | None) -> Effect:
         """The effect was whitened before, since averaging first would invent reverse links."""

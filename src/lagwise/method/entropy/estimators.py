@@ -5,10 +5,12 @@ from abc import abstractmethod
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.method.entropy import symbols as sym
-from lagwise.method.entropy.pairwise import Pair, direction
-from lagwise.method.entropy.series import Effect, Source
+from lagwise.method.entropy.effect import Effect
 from lagwise.method.entropy.settings import ratio_columns
+from lagwise.method.pairwise import Pair, direction
+from lagwise.method.source import Source
+from lagwise.stats.discrete.information import lagged_information
+from lagwise.stats.ranks import normal_scores
 from lagwise.stats.surrogates import Outcome, Shuffler
 from lagwise.stats.windows import spread_sample
 
@@ -63,10 +65,9 @@ class BinnedPair(FixedLagPair):
         self.symbols = symbols
 
     def entropies(self, orders: Ints) -> Floats:
-        from lagwise.method.entropy.counting import transfer_entropies
 
         present, state = self.effect.present[self.rows], self.effect.state[self.rows]
-        found = transfer_entropies(present, state, self.symbols.take(orders), self.rows, self.lags)
+        found = lagged_information(present, state, self.symbols.take(orders), self.rows, self.lags)
         return found[:, :, : 1 + self.effect.idle_state]
 
     def describe(self, outcome: Outcome | None) -> dict[str, float]:
@@ -115,4 +116,4 @@ class NeighbourPair(FixedLagPair):
 def _coordinates(source: Source) -> Floats:
     if source.categorical:
         return _CATEGORY_SPACING * source.values
-    return sym.normal_scores(source.stationary)
+    return normal_scores(source.stationary[:, None])[:, 0]

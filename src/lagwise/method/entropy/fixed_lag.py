@@ -11,17 +11,18 @@ import numpy as np
 from lagwise.arrays import Ints
 from lagwise.errors import SettingError
 from lagwise.method.base import Table, Task
-from lagwise.method.entropy import symbols as sym
+from lagwise.method.entropy.effect import Effect
 from lagwise.method.entropy.estimators import (
     MOST_NEIGHBOUR_ROWS,
     BinnedPair,
     FixedLagPair,
     NeighbourPair,
 )
-from lagwise.method.entropy.pairwise import LEAST_ROWS, Pair, reach
-from lagwise.method.entropy.series import Effect, Source
 from lagwise.method.entropy.settings import EntropyMethod, sparse_count_notes
+from lagwise.method.pairwise import LEAST_ROWS, Pair, reach
 from lagwise.method.settings import require_range
+from lagwise.method.source import Source
+from lagwise.stats.discrete import symbols as sym
 from lagwise.stats.surrogates import Shuffler
 from lagwise.wording import listed, suggestion
 

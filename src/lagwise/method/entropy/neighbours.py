@@ -1,10 +1,10 @@
 """Conditional mutual information from nearest neighbours (Frenzel and Pompe 2007)."""
 
 import numpy as np
-from numba import njit
 from scipy import special
 
 from lagwise.arrays import Floats, Ints
+from lagwise.compiled import compiled
 
 
 def neighbour_entropies(
@@ -27,7 +27,7 @@ def neighbour_entropies(
     return np.array(nats) / np.log(2)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _estimate(
     present: Floats, state: Floats, source: Floats, digamma: Floats, nearest: Floats
 ) -> float:
@@ -60,7 +60,7 @@ def _estimate(
     return digamma[last] + total / size
 
 
-@njit(nogil=True, cache=True, inline="always")
+@compiled(inline="always")
 def _apart(state: Floats, i: int, j: int) -> float:
     distance = 0.0
     for dimension in range(state.shape[1]):

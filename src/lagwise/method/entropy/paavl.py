@@ -15,13 +15,14 @@ from lagwise.limits import MAX_LAG
 from lagwise.method.base import Table, Task
 from lagwise.method.entropy.aligned import AlignedPair
 from lagwise.method.entropy.compression import Segments, clarity, tolerated_size
+from lagwise.method.entropy.effect import Effect
 from lagwise.method.entropy.imputation import impute_by_chains, impute_from_past
-from lagwise.method.entropy.pairwise import (
+from lagwise.method.entropy.variable_lag import VLTE, Cause, Shared
+from lagwise.method.pairwise import (
     Pair,
 )
-from lagwise.method.entropy.series import Effect, Source
-from lagwise.method.entropy.variable_lag import VLTE, Cause, Shared
 from lagwise.method.settings import require_range
+from lagwise.method.source import Source
 from lagwise.stats.surrogates import Outcome
 from lagwise.wording import counted, listed
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from lagwise.errors import SettingError
 from lagwise.method.base import Table
-from lagwise.method.entropy.pairwise import SurrogateMethod
-from lagwise.method.entropy.symbols import quantiles
+from lagwise.method.pairwise import SurrogateMethod
 from lagwise.method.settings import require_range
+from lagwise.stats.discrete.symbols import quantiles
 
 _MOST_BINS, _MOST_CELLS = 20, 200_000
 _ROWS_PER_CELL = 5

@@ -14,7 +14,9 @@ from lagwise.method.base import Table, Task
 from lagwise.method.entropy.aligned import AlignedPair, Recipe
 from lagwise.method.entropy.compression import Segments
 from lagwise.method.entropy.delays import delay_tables, thinning_notes
-from lagwise.method.entropy.pairwise import (
+from lagwise.method.entropy.effect import Effect
+from lagwise.method.entropy.settings import EntropyMethod, sparse_count_notes
+from lagwise.method.pairwise import (
     DEFAULT_LAGS,
     LEAST_ROWS,
     Pair,
@@ -22,9 +24,8 @@ from lagwise.method.entropy.pairwise import (
     lag_room,
     reach,
 )
-from lagwise.method.entropy.series import Effect, Source
-from lagwise.method.entropy.settings import EntropyMethod, sparse_count_notes
 from lagwise.method.settings import require_range
+from lagwise.method.source import Source
 from lagwise.stats.surrogates import Shuffler, local_scale
 from lagwise.wording import counted
 

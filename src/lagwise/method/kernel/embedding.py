@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.method.entropy.series import Source
+from lagwise.method.source import Source
 from lagwise.prepare import Prepared
 from lagwise.stats.past_model import fit_past
 from lagwise.stats.windows import spread_sample

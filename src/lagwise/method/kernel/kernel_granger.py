@@ -12,11 +12,10 @@ from lagwise.arrays import Floats, Ints
 from lagwise.errors import DataError
 from lagwise.limits import MAX_LAG, require_memory
 from lagwise.method.base import Block, Evidence, Method, Task, gather, stack
-from lagwise.method.entropy.pairwise import direction, reach, reach_notes
-from lagwise.method.entropy.series import stuck_notes
 from lagwise.method.kernel import features as f
 from lagwise.method.kernel.embedding import MOST_ROWS, Embedding, Inputs
 from lagwise.method.kernel.projection import Gain, Restricted
+from lagwise.method.pairwise import direction, reach, reach_notes
 from lagwise.method.settings import require_range
 from lagwise.wording import counted, listed
 
@@ -119,7 +118,6 @@ class KernelGranger(Method):
 
     def _notes(self, task: Task, shared: Inputs, untested: np.ndarray) -> list[str]:
         data, notes = task.data, [] if self.order else reach_notes(task)
-        notes += stuck_notes(data)
         rows = min(len(data.timeline.rows(shared.reach)), MOST_ROWS)
         if rows == MOST_ROWS:
             notes.append(f"The kernels were fitted on {MOST_ROWS:,} rows, spread over the data.")

@@ -9,10 +9,10 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.method.base import Task
-from lagwise.method.entropy.pairwise import LEAST_ROWS, Pair, SurrogateMethod, direction, reach
-from lagwise.method.entropy.series import Source
 from lagwise.method.kernel.features import principal_directions, radial_basis
+from lagwise.method.pairwise import LEAST_ROWS, Pair, SurrogateMethod, direction, reach
 from lagwise.method.settings import require_range
+from lagwise.method.source import Source
 from lagwise.stats.surrogates import Outcome, Shuffler
 
 _MOST_CENTRES, _ROWS_PER_CENTRE = 30, 20

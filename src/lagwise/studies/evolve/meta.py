@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lagwise.arrays import Ints
-from lagwise.method.bayes import Dataset, Search, order_series
 from lagwise.stats.change_points import switching_p_value
+from lagwise.stats.discrete import ParentSearch, StateTable
 
 _MOST_PARENTS = 2
 _MOST_CONSTANT = 0.9
@@ -39,10 +39,12 @@ def relate(states: Sequence[Ints], alpha: float, seed: int) -> list[Relation]:
     now = np.array([np.unique(states[link], return_inverse=True)[1] for link in kept], np.int8)
     before = np.pad(now[:, :-1], ((0, 0), (1, 0)), mode="edge")
     links, lags = np.tile(np.arange(count), 2), np.repeat([0, 1], count)
-    data = Dataset(np.vstack([now, before]), 1 + now.max(1)[links], links, lags, np.arange(length))
+    data = StateTable(
+        np.vstack([now, before]), 1 + now.max(1)[links], links, lags, np.arange(length)
+    )
     entropies = [-sum(p * np.log2(p) for p in shares[link] if p) for link in kept]
-    places = order_series(np.array(entropies), np.arange(count), [], np.zeros(count, bool)).places
-    search, relations = Search(data, _MOST_PARENTS), []
+    places = np.argsort(np.argsort(np.round(entropies, 2), kind="stable"))
+    search, relations = ParentSearch(data, _MOST_PARENTS), []
     for child in range(count):
         together, following = np.split(search.gains(child, (), np.arange(2 * count)), 2)
         leading = np.array(

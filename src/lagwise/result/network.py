@@ -17,25 +17,13 @@ from lagwise.arrays import Array, Floats
 from lagwise.data.names import find
 from lagwise.data.panel import Label
 from lagwise.errors import SettingError, StorageError
-from lagwise.method.bayes import bif, inference
-from lagwise.method.bayes.inference import Node, Variable
+from lagwise.result import bif
+from lagwise.stats.discrete import inference
+from lagwise.stats.discrete.inference import Node, Variable, direct_effect, smoothed
 from lagwise.wording import counted, listed
 
 _HISTORY = 20
 _FARTHEST = 1000
-
-
-def smoothed(counts: Array) -> Floats:
-    """P(last axis | the others), with one imagined row spread evenly over the whole table."""
-    padded = counts + 1 / counts.size
-    return np.asarray(padded / padded.sum(axis=-1, keepdims=True))
-
-
-def direct_effect(counts: Array, axis: int) -> Floats:
-    """Σ_z P(y | u, z) P(z), by (u, y): u is the parent on `axis`, and z are the others."""
-    shape = counts.shape[axis], -1, counts.shape[-1]
-    others = smoothed(np.moveaxis(counts, axis, 0).reshape(shape).sum(axis=(0, 2)))
-    return np.asarray(others @ np.moveaxis(smoothed(counts), axis, 0).reshape(shape))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Array, Floats, Ints
 
 # (series, step)
 Variable = tuple[int, int]
@@ -24,6 +24,19 @@ class Node:
     variable: Variable
     parents: tuple[Variable, ...]
     table: Floats
+
+
+def smoothed(counts: Array) -> Floats:
+    """P(last axis | the others), with one imagined row spread evenly over the whole table."""
+    padded = counts + 1 / counts.size
+    return np.asarray(padded / padded.sum(axis=-1, keepdims=True))
+
+
+def direct_effect(counts: Array, axis: int) -> Floats:
+    """Σ_z P(y | u, z) P(z), by (u, y): u is the parent on `axis`, and z are the others."""
+    shape = counts.shape[axis], -1, counts.shape[-1]
+    others = smoothed(np.moveaxis(counts, axis, 0).reshape(shape).sum(axis=(0, 2)))
+    return np.asarray(others @ np.moveaxis(smoothed(counts), axis, 0).reshape(shape))
 
 
 def lifetimes(nodes: Sequence[Node], target: Variable) -> list[list[Variable]]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from lagwise.method.bayes.inference import Node, Variable
+from lagwise.stats.discrete.inference import Node, Variable
 
 _KEYWORDS = (
     "network",

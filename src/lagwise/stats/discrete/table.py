@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
-from scipy.special import xlogy
 
-from lagwise.arrays import Array, Floats, Ints
+from lagwise.arrays import Ints
 from lagwise.stats.windows import Timeline
 
 GAP = -1
@@ -20,7 +19,7 @@ _CELLS_PER_BATCH = 500_000
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class StateTable:
     """Column k is series k now; the lag columns follow.
 
     Attributes:
@@ -38,7 +37,7 @@ class Dataset:
     @classmethod
     def of(
         cls, codes: Ints, sizes: Ints, lag_sets: Sequence[Sequence[int]], timeline: Timeline
-    ) -> Dataset:
+    ) -> StateTable:
         """From (series, rows) `codes`. All columns share the rows that the longest lag allows."""
         columns = [(series, 0) for series in range(len(codes))]
         columns += [(series, lag) for series, lags in enumerate(lag_sets) for lag in lags]
@@ -52,7 +51,7 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, rows: Ints) -> Dataset:
+    def take(self, rows: Ints) -> StateTable:
         return replace(self, cells=self.cells.take(rows, axis=1), rows=self.rows[rows])
 
     def n_configurations(self, columns: Sequence[int]) -> int:
@@ -76,7 +75,7 @@ class Dataset:
 
     def tables(self, child: int, parents: Parents, candidates: Ints) -> Iterator[Ints]:
         """Counts by (candidate, parents' states, child's state, candidate's), in batches."""
-        from lagwise.method.bayes import kernels
+        from lagwise.stats.discrete import counting
 
         base, height = self.configuration((*parents, child)), self.n_configurations(parents)
         states, width = int(self.sizes[child]), int(self.sizes[candidates].max(initial=1))
@@ -84,31 +83,8 @@ class Dataset:
         for start in range(0, max(len(candidates), 1), size):
             batch = np.array(candidates[start : start + size], dtype=np.int64)
             tables = np.zeros((len(batch), height * states, width), dtype=np.int32)
-            kernels.count(self.cells, batch, base, tables)
+            counting.count(self.cells, batch, base, tables)
             yield tables.reshape(len(batch), height, states, width)
-
-
-def n_log_n(counts: Array) -> Floats:
-    return np.asarray(xlogy(counts, counts) / np.log(2))
-
-
-def cost(counts: Array) -> float:
-    """The bits that code the last axis' states, given the other axes: rows × entropy."""
-    return float(n_log_n(counts.sum(axis=-1)).sum() - n_log_n(counts).sum())
-
-
-def information(tables: Array) -> Floats:
-    """Rows × conditional mutual information, in bits, of each (given, one, other) table."""
-    given = tables.sum(axis=3)
-    bits = n_log_n(tables).sum(axis=(1, 2, 3)) + n_log_n(given.sum(axis=2)).sum(axis=1)
-    bits -= n_log_n(given).sum(axis=(1, 2)) + n_log_n(tables.sum(axis=2)).sum(axis=(1, 2))
-    return np.asarray(np.maximum(bits, 0.0))
-
-
-def freedom(tables: Array) -> Ints:
-    """The degrees of freedom of each (given, one, other) table, less those of unseen states."""
-    one, other = (np.maximum(np.count_nonzero(tables.sum(axis=k), axis=2) - 1, 0) for k in (3, 2))
-    return np.asarray((one * other).sum(axis=1))
 
 
 def without(parents: Parents, *columns: int) -> Parents:

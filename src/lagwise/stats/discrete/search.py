@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Array, Floats, Ints
-from lagwise.method.bayes.dataset import GAP, Dataset, Parents, cost, information, n_log_n, without
-from lagwise.stats.tails import log_f_tail
+from lagwise.stats.discrete.information import code_length, information, log_tail, n_log_n
+from lagwise.stats.discrete.table import GAP, Parents, StateTable, without
 from lagwise.stats.windows import spread_sample
 
 MOST_PAIR_ROWS = 20_000
@@ -22,22 +22,15 @@ _MOST_EXTRAPOLATION = 3.0
 _DECIMALS = 6
 
 
-def mdl(data: Dataset, child: int, parents: Parents) -> float:
+def mdl(data: StateTable, child: int, parents: Parents) -> float:
     """The local score in bits, on the rows without a gap in this family. Lower is better."""
     counts = data.counts((*parents, child))
     parameters = data.n_configurations(parents) * (data.sizes[child] - 1)
-    return cost(counts) + float(_price(counts.sum(), parameters))
-
-
-def log_tail(statistic: Array | float, freedom: Array | float) -> Floats:
-    """log P(χ²(freedom) > statistic), and 0 where there is no freedom."""
-    some = np.maximum(freedom, 1)
-    tail = log_f_tail(np.asarray(np.maximum(statistic, 0) / some), some, 1e7)
-    return np.where(np.asarray(freedom) > 0, tail, 0.0)
+    return code_length(counts) + float(_price(counts.sum(), parameters))
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class ParentSearch:
     """Greedy search over additions and removals.
 
     Attributes:
@@ -48,7 +41,7 @@ class Search:
             cost an edge little, but noise is magnified, so edges must be confirmed afterwards.
     """
 
-    data: Dataset
+    data: StateTable
     max_parents: int
     look_ahead: int = 0
     pair_level: float = 0.001
@@ -119,7 +112,7 @@ class Search:
         best = np.unravel_index(gains.argmax(), gains.shape)
         wider = (*parents, *others[list(best)].tolist())
         counts = data.counts((*wider, child))
-        found = cost(counts.sum(axis=(-3, -2))) - cost(counts)
+        found = code_length(counts.sum(axis=(-3, -2))) - code_length(counts)
         chance = log_tail(2 * np.log(2) * found, added[best]) + np.log(len(others) ** 2 / 2)
         pays = self._gain(found, counts.sum(), added[best]) > 0
         pays &= chance < np.log(self.pair_level)
@@ -142,9 +135,9 @@ class Search:
         return np.asarray(_price(rows, added) <= rows * np.log2(self.data.sizes[child]))
 
 
-def pair_information(data: Dataset, child: int, parents: Parents, columns: Ints) -> Floats:
+def pair_information(data: StateTable, child: int, parents: Parents, columns: Ints) -> Floats:
     """(2, columns, columns): above the diagonal, each pair's bits on `child`, and its rows."""
-    from lagwise.method.bayes import kernels
+    from lagwise.stats.discrete import counting
 
     base = data.configuration((*parents, child))
     rows = spread_sample(np.flatnonzero(base != GAP), MOST_PAIR_ROWS)
@@ -160,7 +153,7 @@ def pair_information(data: Dataset, child: int, parents: Parents, columns: Ints)
     bits = np.packbits(padded[owner] == state[:, None], axis=1).view(np.uint64)
     out = np.zeros((2, len(columns), len(columns)))
     totals = np.zeros(data.sizes[child], dtype=np.int64)
-    kernels.pair_information(bits, planes, words, n_log_n(np.arange(len(rows) + 1)), totals, out)
+    counting.pair_information(bits, planes, words, n_log_n(np.arange(len(rows) + 1)), totals, out)
     return out
 
 

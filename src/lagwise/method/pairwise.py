@@ -12,7 +12,6 @@ import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.method.base import Block, Evidence, Method, Table, Task
-from lagwise.method.entropy.series import stuck_notes
 from lagwise.method.settings import require_range
 from lagwise.stats.fdr import benjamini_hochberg
 from lagwise.stats.surrogates import ENOUGH_REACHED, Outcome, Shuffler, surrogate_test
@@ -168,7 +167,7 @@ class SurrogateMethod(Method):
                     tests[name][rows] = values
 
     def _cautions(self, task: Task, tests: Table) -> list[str]:
-        notes = reach_notes(task) + stuck_notes(task.data)
+        notes = reach_notes(task)
         if len(starved := np.unique(tests["effect"][np.isnan(tests["reach"])])):
             names = listed([task.data.names[effect] for effect in starved])
             notes.append(f"Too few rows were left to test some causes of {names}.")

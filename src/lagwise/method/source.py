@@ -1,0 +1,143 @@
+"""One series as the tests of a pair see it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from lagwise.arrays import Bools, Floats, Ints
+from lagwise.prepare import Encoding, Prepared
+from lagwise.stats.discrete import symbols as sym
+from lagwise.stats.least_squares import group_sums
+from lagwise.stats.past_model import PastModel, fit_past
+from lagwise.stats.ranks import normal_scores
+from lagwise.stats.standardise import z_scores
+from lagwise.stats.surrogates import local_scale
+
+_OWN_DEPTH = 24
+_MOST_INDICATORS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """One series of the table, with the `values` that these methods start from.
+
+    A discrete series (categorical, binary, or mostly one value) keeps its own values, since
+    subtracting a season would split its ties. Its patterns enter its forecast instead.
+
+    Attributes:
+        imputed: which of `values` were filled in, if any.
+    """
+
+    data: Prepared
+    position: int
+    discrete: bool
+    values: Floats
+    imputed: Bools | None = None
+
+    @classmethod
+    def of(cls, data: Prepared, position: int) -> Source:
+        discrete = bool(data.discrete[position])
+        return cls(
+            data, position, discrete, (data.scaled if discrete else data.levels)[:, position]
+        )
+
+    def completed(self, values: Floats) -> Source:
+        return replace(self, values=values, imputed=np.isnan(self.values) & ~np.isnan(values))
+
+    @property
+    def categorical(self) -> bool:
+        return bool(self.data.categorical[self.position])
+
+    @property
+    def differences(self) -> int:
+        return 0 if self.discrete else int(self.data.differences[self.position])
+
+    @cached_property
+    def stationary(self) -> Floats:
+        return self.values if self.categorical else self.columns(stationary=True)[:, 0]
+
+    @property
+    def seasons(self) -> list[float]:
+        """The frequencies of the seasons that are still in `values`."""
+        patterns = self.data.patterns(self.position) if self.discrete else ()
+        return [pattern.value for pattern in patterns if pattern.kind == "seasons"]
+
+    def symbols(self, bins: sym.Bins) -> Ints:
+        return (
+            sym.categories(self.values) if self.categorical else sym.binned(self.stationary, bins)
+        )
+
+    def columns(self, stationary: bool = False) -> Floats:
+        """(rows, columns) z-scores: the series, or an indicator for each common category."""
+        view, timeline = self.values[:, None], self.data.timeline
+        categorical, times = np.array([self.categorical]), np.array([stationary * self.differences])
+        encoding = Encoding.fit(view, timeline, [0], categorical, times, most=_MOST_INDICATORS)
+        return encoding.apply(view, timeline)
+
+    def covariates(self, column: Floats) -> Floats | None:
+        """The patterns and trial levels that are still in a discrete series."""
+        if not self.discrete:
+            return None
+        data = self.data
+        patterns = data.covariates(data.patterns(self.position), np.arange(data.n_rows))
+        groups = data.groups(self.position)
+        both = np.column_stack([np.nan_to_num(column), ~np.isnan(column)])
+        sums, sizes = group_sums(both, groups, int(groups.max()) + 1).T
+        return np.column_stack([patterns, (sums / np.maximum(sizes, 1))[groups]])
+
+    def past_models(self, powers: int, given: Floats | None = None) -> list[PastModel]:
+        """A forecast of each column from its own past, and that of the `given` columns."""
+        timeline = self.data.timeline
+        depth = max(min(_OWN_DEPTH, timeline.typical_run // 5), 1)
+        columns = self.columns()
+        if self.imputed is not None:
+            columns[self.imputed] = np.nan
+        return [
+            fit_past(
+                column,
+                column[:, None] if given is None else np.column_stack([column, given]),
+                timeline,
+                depth,
+                1 if self.categorical else powers,
+                self.covariates(column),
+            )
+            for column in columns.T
+        ]
+
+    def innovations(self) -> Floats:
+        """(rows, columns): what is new in the series at each row, as z-scores."""
+        # An imputed value is a reading like any other here: a cause is never conditioned on.
+        models = replace(self, imputed=None).past_models(powers=1)
+        errors = np.column_stack([model.errors for model in models])
+        return self.scores(errors / self.error_scale(models)[:, None])
+
+    def error_scale(self, models: list[PastModel]) -> Floats:
+        """How large the errors tend to be at each row: in a burst, say, or in the wet season."""
+        errors = models[0].errors
+        if not self.discrete:
+            return local_scale(errors)
+        if self.categorical or not (outlook := outlook_bins(models)):
+            return np.ones(len(errors))
+        strata, squares = outlook[0] + 1, np.nan_to_num(errors) ** 2
+        sizes = np.maximum(np.bincount(strata, ~np.isnan(errors)), 1)
+        return np.sqrt(np.bincount(strata, squares) / sizes / (squares.mean() or 1.0) + 0.05)[
+            strata
+        ]
+
+    def scores(self, columns: Floats) -> Floats:
+        """`columns` made from this series, on a common scale and with their gaps shared."""
+        columns = np.where(np.isnan(columns).any(axis=1, keepdims=True), np.nan, columns)
+        return z_scores(columns if self.discrete else normal_scores(columns[:, :1]))
+
+
+def outlook_bins(models: list[PastModel]) -> list[Ints]:
+    """Bins of what the older past and the calendar add to a discrete series' last value."""
+    forecasts = []
+    for model in models:
+        last = np.flatnonzero((model.terms[:, :2] == (0, 1)).all(axis=1))
+        forecasts.append(np.delete(model.design * model.weights, last, axis=1).sum(axis=1))
+    widest = max(forecasts, key=lambda forecast: np.nan_to_num(forecast).std())
+    return [sym.binned(widest, 4)] if np.nan_to_num(widest).any() else []

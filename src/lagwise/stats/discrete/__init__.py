@@ -1,0 +1,6 @@
+"""Series of a few states: their symbols, counts, parents and probabilities."""
+
+from lagwise.stats.discrete.search import ParentSearch
+from lagwise.stats.discrete.table import StateTable
+
+__all__ = ["ParentSearch", "StateTable"]

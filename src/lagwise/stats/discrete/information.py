@@ -1,0 +1,83 @@
+"""Entropy and mutual information, in bits, from counts of symbols. -1 is the symbol of a gap."""
+
+import numpy as np
+from scipy import special
+
+from lagwise.arrays import Array, Floats, Ints
+from lagwise.stats.tails import log_f_tail
+
+_CELLS_PER_BATCH = 1_000_000
+
+
+def n_log_n(counts: Array) -> Floats:
+    return np.asarray(special.xlogy(counts, counts) / np.log(2))
+
+
+def code_length(counts: Array) -> float:
+    """The bits that code the last axis' states, given the other axes: rows × entropy."""
+    return float(n_log_n(counts.sum(axis=-1)).sum() - n_log_n(counts).sum())
+
+
+def information(tables: Ints) -> Floats:
+    """Rows × conditional mutual information of each (given, one, other) table."""
+    from lagwise.stats.discrete.counting import table_information
+
+    return table_information(np.ascontiguousarray(tables, dtype=np.int32))
+
+
+def freedom(tables: Array) -> Ints:
+    """The degrees of freedom of each (given, one, other) table, less those of unseen states."""
+    one, other = (np.maximum(np.count_nonzero(tables.sum(axis=k), axis=2) - 1, 0) for k in (3, 2))
+    return np.asarray((one * other).sum(axis=1))
+
+
+def log_tail(statistic: Array | float, degrees: Array | float) -> Floats:
+    """log P(χ²(degrees) > statistic), and 0 where there is no freedom."""
+    some = np.maximum(degrees, 1)
+    tail = log_f_tail(np.asarray(np.maximum(statistic, 0) / some), some, 1e7)
+    return np.where(np.asarray(degrees) > 0, tail, 0.0)
+
+
+def lagged_information(
+    present: Ints, state: Ints, sources: Ints, rows: Ints, lags: range
+) -> Floats:
+    """I(present; source at a lag | state), and I(present; source at a lag).
+
+    Parameters
+    ----------
+    present, state
+        The symbols at each of `rows`, with no gaps.
+    sources
+        (series, all rows) symbols. A gap leaves its row out.
+    rows, lags
+        No row may lie before the longest lag.
+
+    Returns
+    -------
+    ndarray
+        (series, lags, 2).
+    """
+    from lagwise.stats.discrete.counting import lagged_tables
+
+    shape = tuple(int(symbols.max(initial=0)) + 1 for symbols in (state, present, sources))
+    cells = (state * shape[1] + present).astype(np.int64)
+    sources, rows = np.ascontiguousarray(sources, dtype=np.int16), rows.astype(np.int64)
+    room = max(_CELLS_PER_BATCH // (shape[0] * shape[1] * shape[2]), 1)
+    depth = min(len(lags), room)
+    found = np.zeros((len(sources), len(lags), 2))
+    for first in range(0, len(sources), room // depth):
+        batch = slice(first, first + room // depth)
+        for start in range(0, len(lags), depth):
+            some = lags[start : start + depth]
+            views = lagged_tables(cells, sources[batch], rows, some[0], len(some), shape)
+            counted = np.maximum(views[1].sum(axis=(1, 2, 3)), 1)
+            bits = np.column_stack([information(tables) / counted for tables in views])
+            found[batch, start : start + depth] = bits.reshape(-1, len(some), 2)
+    return found
+
+
+def mutual_information(first: Ints, second: Ints, given: Ints) -> float:
+    """I(first; second | given), over the rows where all three are known."""
+    rows = np.flatnonzero((first >= 0) & (given >= 0))
+    found = lagged_information(first[rows], given[rows], second[None], rows, range(1))
+    return float(found[0, 0, 0])
