@@ -1,0 +1,107 @@
+"""Terms taken apart into pieces that each read one lag, so that all are evaluated at once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lagwise.arrays import Bools, Floats, Ints
+from lagwise.stats.terms import SHAPES
+
+_NUDGE = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Atoms:
+    """Each atom is `tap` × the bend of a column at a lag, or its product with a partner.
+
+    A change or a mean is several atoms. `term` is the position of each atom's term.
+    """
+
+    term: Ints
+    tap: Floats
+    response: Ints
+    column: Ints
+    lag: Ints
+    shape: Ints
+    partner: Ints
+    partner_lag: Ints
+
+    @classmethod
+    def of(cls, terms: Ints, responses: Ints | int) -> Atoms:
+        filters = [np.full(s.span, 1 / s.span) if s.span else np.array(s.taps) for s in SHAPES]
+        widths = np.array([len(taps) for taps in filters])
+        sizes = widths[terms[:, 2]]
+        term = np.repeat(np.arange(len(terms)), sizes)
+        back = np.arange(len(term)) - (np.cumsum(sizes) - sizes)[term]
+        column, lag, shape, partner, partner_lag = terms[term].T
+        tap = np.concatenate(filters)[(np.cumsum(widths) - widths)[shape] + back]
+        response = np.broadcast_to(responses, len(terms))[term]
+        return cls(term, tap, response, column, lag + back, shape, partner, partner_lag)
+
+    def __len__(self) -> int:
+        return len(self.term)
+
+    def take(self, which: Bools) -> Atoms:
+        return Atoms(*(getattr(self, one.name)[which] for one in fields(self)))
+
+    @cached_property
+    def products(self) -> Bools:
+        return np.asarray(self.partner >= 0)
+
+    @cached_property
+    def curved(self) -> Bools:
+        """Which atoms are a bend or a product."""
+        return self.products | np.array([s.bend is not None for s in SHAPES])[self.shape]
+
+    @property
+    def same_step(self) -> Bools:
+        return np.asarray((self.lag == 0) | (self.products & (self.partner_lag == 0)))
+
+    @property
+    def in_level(self) -> Bools:
+        """Which atoms belong to a long mean, which only follows a slowly moving level."""
+        return np.asarray(np.array([s.span > 0 for s in SHAPES])[self.shape])
+
+    @property
+    def reach(self) -> Ints:
+        return np.asarray(np.maximum(self.lag, self.partner_lag * self.products))
+
+    def bend(self, values: Floats) -> Floats:
+        """(atoms, ..) `values`, each row bent in place as its atom is."""
+        for bend, which in self._bends:
+            values[which] = bend(values[which])
+        return values
+
+    def evaluate(self, window: Floats) -> Floats:
+        """(atoms, paths), less their taps, from a (lags from 0, columns, paths) window."""
+        values = self.bend(window[self.lag, self.column])
+        if (paired := self.products).any():
+            values[paired] *= window[self.partner_lag[paired], self.partner[paired]]
+        return values
+
+    def derivatives(self, grid: Floats) -> Floats:
+        """(atoms, points): the slope of each atom's bend at its column's typical values."""
+        points = grid[self.column]
+        return (self.bend(points + _NUDGE) - self.bend(points - _NUDGE)) / (2 * _NUDGE)
+
+    def gradients(self, grid: Floats) -> tuple[Ints, Ints, Ints, Floats]:
+        """The atom, column, lag and mean slope for each variable that an atom reads."""
+        slopes, means, paired = self.tap.copy(), grid.mean(axis=1), self.products
+        bent = self.curved & ~paired
+        slopes[bent] *= self.take(bent).derivatives(grid).mean(axis=1)
+        slopes[paired] *= means[self.partner[paired]]
+        return (
+            np.r_[np.arange(len(self)), np.flatnonzero(paired)],
+            np.r_[self.column, self.partner[paired]],
+            np.r_[self.lag, self.partner_lag[paired]],
+            np.r_[slopes, means[self.column[paired]]],
+        )
+
+    @cached_property
+    def _bends(self) -> list[tuple[Any, Ints]]:
+        bends = {shape: SHAPES[shape].bend for shape in np.unique(self.shape)}
+        return [(bend, np.flatnonzero(self.shape == k)) for k, bend in bends.items() if bend]

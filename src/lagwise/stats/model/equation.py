@@ -1,0 +1,134 @@
+"""One column's fitted regression, and any number of them as flat arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lagwise.arrays import Array, Floats, Ints
+from lagwise.stats.terms import SHAPES, Term
+
+
+@dataclass(frozen=True, eq=False)
+class Equation:
+    """response = intercept + Σ coefficient × term + Σ slope × (covariate - its mean) + error.
+
+    Attributes
+    ----------
+    response
+        The column that it explains.
+    terms
+        (terms, 5): the fields of each `Term`.
+    coefficients, errors, correlation
+        The estimates, their standard errors, and their correlation matrix, which equations on one
+        design may share.
+    means
+        Of each term, over the rows of the fit.
+    intercepts
+        One, or one for each trial.
+    variance, freedom
+        Of the residuals.
+    covariates
+        (covariates, 4): of each untested regressor, the caller's number for it, its mean, its
+        slope and that slope's standard error.
+    """
+
+    response: int
+    terms: Ints
+    coefficients: Floats
+    errors: Floats
+    correlation: Floats
+    means: Floats
+    intercepts: Floats
+    variance: float
+    freedom: float
+    covariates: Floats = field(default_factory=lambda: np.empty((0, 4)))
+
+    @property
+    def covariance(self) -> Floats:
+        return self.correlation * np.outer(self.errors, self.errors)
+
+    def intercept(self, trial: int) -> float:
+        """A trial that the fit never saw gets the mean."""
+        known = 0 <= trial < len(self.intercepts)
+        return float(self.intercepts[trial] if known else self.intercepts.mean())
+
+
+def term_table(terms: Sequence[Term] | Ints) -> Ints:
+    return np.array(terms, dtype=np.int32).reshape(-1, len(Term._fields))
+
+
+def split_covariance(covariance: Floats) -> tuple[Floats, Floats]:
+    """The standard errors and the correlation matrix."""
+    errors = np.sqrt(np.maximum(np.diag(covariance), 0.0))
+    divisors = np.where(errors > 0, errors, np.inf)
+    correlation = covariance / divisors / divisors[:, None]
+    np.fill_diagonal(correlation, 1.0)
+    return errors, correlation
+
+
+_SCALARS = {"response": int, "variance": float, "freedom": float}
+_RAGGED: dict[str, Array] = {
+    "terms": term_table([]),
+    **dict.fromkeys(("coefficients", "errors", "means", "intercepts"), np.empty(0)),
+    "covariates": np.empty((0, 4)),
+}
+_PREFIX = "equation."
+
+
+def pack_equations(equations: Sequence[Equation]) -> dict[str, Array]:
+    """Arrays named "equation.*". Those of several blocks can be concatenated."""
+    arrays: dict[str, Array] = {
+        name: np.array([getattr(equation, name) for equation in equations], dtype=kind)
+        for name, kind in _SCALARS.items()
+    }
+    parts = {name: [getattr(equation, name) for equation in equations] for name in _RAGGED}
+    # A correlation matrix that the previous equation has too is left out.
+    parts["correlation"] = [
+        np.empty(0)
+        if k and one.correlation is equations[k - 1].correlation
+        else one.correlation.ravel()
+        for k, one in enumerate(equations)
+    ]
+    for name, pieces in parts.items():
+        arrays[name] = np.concatenate([_RAGGED.get(name, np.empty(0)), *pieces])
+        arrays[f"{name}.size"] = np.array([len(piece) for piece in pieces], dtype=int)
+    return {_PREFIX + name: array for name, array in arrays.items()}
+
+
+def unpack_equations(*blocks: Mapping[str, Array]) -> list[Equation]:
+    """The equations that `pack_equations` put into any of `blocks`."""
+    return [one for block in blocks if _PREFIX + "response" in block for one in _unpack(block)]
+
+
+def _unpack(block: Mapping[str, Array]) -> list[Equation]:
+    arrays = {name.removeprefix(_PREFIX): block[name] for name in block if name.startswith(_PREFIX)}
+    if "shapes" in arrays:
+        # A saved model names its shapes, since their positions may change between releases.
+        position = {shape.name: k for k, shape in enumerate(SHAPES)}
+        arrays["terms"] = terms = arrays["terms"].copy()
+        used, inverse = np.unique(terms[:, 2], return_inverse=True)
+        terms[:, 2] = np.array([position[name] for name in arrays["shapes"][used]], int)[inverse]
+    parts = {
+        name: np.split(arrays[name], np.cumsum(arrays[f"{name}.size"])[:-1])
+        for name in (*_RAGGED, "correlation")
+    }
+    equations: list[Equation] = []
+    for k in range(len(arrays["response"])):
+        size, flat = len(parts["terms"][k]), parts["correlation"][k]
+        shared = size and not len(flat)
+        equations.append(
+            Equation(
+                **{name: kind(arrays[name][k]) for name, kind in _SCALARS.items()},
+                **{name: parts[name][k] for name in _RAGGED},
+                correlation=equations[-1].correlation if shared else flat.reshape(size, size),
+            )
+        )
+    return equations
+
+
+def shape_names() -> dict[str, Array]:
+    """What to save beside packed equations, so that a later release can read their terms."""
+    return {_PREFIX + "shapes": np.array([shape.name for shape in SHAPES])}

@@ -1,0 +1,108 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy.signal import lfilter
+
+from lagwise.data import as_panel
+from lagwise.method.dynamic import ModelData
+from lagwise.prepare import fit_preparation
+from lagwise.stats.model import DynamicModel, read_links, response_curves
+from lagwise.stats.model.running import Stepper, draw_errors, predict
+from lagwise.stats.terms import MEAN, SATURATING, SQUARE, Term, lagged_terms
+
+
+def model_data(**series):
+    panel = as_panel(pd.DataFrame(series))
+    return ModelData.of(fit_preparation(panel, False).apply(panel))
+
+
+def persistent(rng, rows, root=0.8):
+    return lfilter([1], [1, -root], rng.normal(size=rows))
+
+
+def links_of(source, terms, effect=1):
+    found = read_links(source.columns, [source.fit(effect, terms)]).matrices(source.data.n_series)
+    return {name: matrix[0, effect] for name, matrix in found.items()}
+
+
+def test_an_equation_equals_statsmodels():
+    rng = np.random.default_rng(0)
+    x = 50 + 10 * persistent(rng, 300)
+    y = 0.03 * np.roll(x, 2) + rng.normal(size=300)
+    link = links_of(model_data(x=x, y=y), [Term(1, 1), Term(0, 2)])
+    fit = sm.OLS(y[2:], sm.add_constant(np.c_[y[1:-1], x[:-2]])).fit()
+    error = max(fit.bse[2], fit.HC3_se[2])
+    assert (link["lag"], link["sign"]) == (2, 1)
+    assert link["slope"] == pytest.approx(fit.params[2], rel=1e-9)
+    assert link["slope_high"] - link["slope"] == pytest.approx(1.968 * error, rel=1e-3)
+
+
+def test_the_sign_and_lag_come_from_the_response():
+    rng = np.random.default_rng(1)
+    x = persistent(rng, 2000)
+    # The coefficients are about -1, 0.9 at lag 1, and nothing else: the second only cancels.
+    y = -np.roll(x, 1) + persistent(rng, 2000, 0.9)
+    link = links_of(model_data(x=x, y=y), lagged_terms([0, 1], [1, 2, 3]))
+    assert (link["lag"], link["sign"]) == (1, -1)
+    # Here the response goes on growing after the only lag that acts.
+    y = lfilter([0, 0, 0.5], [1, -1.5, 0.7], x) + lfilter(
+        [1], [1, -1.5, 0.7], rng.normal(size=2000)
+    )
+    link = links_of(model_data(x=x, y=y), lagged_terms([0, 1], [1, 2, 3, 4]))
+    assert (link["lag"], link["sign"]) == (2, 1)
+
+
+def test_a_curved_link_has_its_average_slope_and_a_curve_on_the_users_axis():
+    rng = np.random.default_rng(2)
+    z = rng.normal(size=4000)
+    y = 3 * np.tanh(2 * np.roll(z, 1)) + 0.5 * rng.normal(size=4000)
+    source = model_data(x=100 + 5 * z, y=y)
+    link = links_of(source, [Term(0, 1, SATURATING)])
+    assert link["slope_low"] < np.mean(6 / np.cosh(2 * z) ** 2) / 5 < link["slope_high"]
+    equation = source.fit(1, [Term(0, 1, SATURATING)])
+    curve = response_curves(source.columns, [equation], np.ones((2, 2)), np.ones((2, 2), bool))
+    assert curve["response"] == pytest.approx(3 * np.tanh(2 * (curve["value"] - 100) / 5), abs=0.2)
+    assert np.all(curve["low"] <= curve["high"])
+    even = links_of(model_data(x=z, y=np.roll(z, 1) ** 2 + y / 9), [Term(0, 1, SQUARE)])
+    assert even["lag"] == 1
+    assert np.isnan([even["sign"], even["slope"]]).all()
+
+
+def test_a_same_step_loop_is_estimated_without_bias_and_simulated():
+    rng = np.random.default_rng(3)
+    same, values = np.array([[0, -0.6], [0.8, 0]]), np.zeros((6000, 2))
+    for t in range(1, 6000):
+        values[t] = np.linalg.solve(np.eye(2) - same, 0.7 * values[t - 1] + rng.normal(size=2))
+    source = model_data(a=values[:, 0], b=values[:, 1])
+    model = source.fit_model({0: [Term(0, 1), Term(1, 0)], 1: [Term(1, 1), Term(0, 0)]}, [])
+    slopes = read_links(model.columns, model.equations).matrices(2)["slope"]
+    assert [slopes[1, 0], slopes[0, 1]] == pytest.approx([-0.6, 0.8], abs=0.05)
+    course = Stepper(model).run(np.zeros((1, 2, 400)), draw_errors(model, 30, 400, rng))
+    assert course[10:].std(axis=(0, 2)) == pytest.approx([1, 1], abs=0.05)
+
+
+def test_predictions_equal_the_fit_and_survive_the_arrays():
+    rng = np.random.default_rng(4)
+    source = model_data(
+        x=persistent(rng, 200), y=persistent(rng, 200), k=rng.choice(list("abc"), 200)
+    )
+    terms = [Term(0, 1, MEAN), Term.product((0, 1), (1, 2)), Term(1, 1, SATURATING), Term(3, 2)]
+    model = source.fit_model({1: terms}, exogenous=[0, 2])
+    model = DynamicModel.from_arrays(source.arrays(model))
+    ahead = predict(model, source.values, model.inputs(np.empty((200, 0))))
+    residuals = source.residuals(model.equations[1], np.arange(200))
+    assert (source.values - ahead)[4:, 1] == pytest.approx(residuals[4:])
+    assert all(200 not in array.shape for array in source.arrays(model).values())
+
+
+def test_a_hidden_driver_is_followed_without_being_seen():
+    rng = np.random.default_rng(5)
+    driver = persistent(rng, 1500, 0.95) * 0.31
+    series = {f"s{k}": np.roll(driver, k % 2) + 0.5 * rng.normal(size=1500) for k in range(6)}
+    source = model_data(**series).with_hidden(driver[:, None])
+    model = source.fit_model({k: [Term(6, k % 2)] for k in range(6)} | {6: [Term(6, 1)]}, [])
+    unseen = np.c_[source.values[:, :6], np.full(1500, np.nan)]
+    errors = predict(model, unseen, model.inputs(np.empty((1500, 0)))) - unseen
+    assert np.nanmean(errors[:, :6] ** 2) < 0.35
+    assert not len(read_links(model.columns, model.equations).profile["cause"])
