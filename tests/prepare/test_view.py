@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 from lagwise.data import as_panel
 from lagwise.prepare import fit_preparation
@@ -64,3 +65,13 @@ def test_weights_fall_in_a_burst():
     values[100:160] *= 6
     weights = prepared(values).weights(0)
     assert weights[110:160].mean() < 0.2 * weights[:100].mean()
+
+
+def test_controls_are_removed_with_their_lingering_effect():
+    control, noise = np.random.default_rng(0).standard_normal((2, 2000, 2))
+    values = noise + lfilter([2], [1, -0.5], control[:, 0])[:, None]
+    data = prepared(values, controls=as_panel(10 + 3 * control))
+    np.testing.assert_allclose(
+        data.controls * data.control_scales + data.control_centres, 10 + 3 * control
+    )
+    assert np.corrcoef(data.without_controls().levels[:, 0], noise[:, 0])[0, 1] > 0.98

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -98,17 +98,15 @@ class Preparation:
         for series, treatment in enumerate(self.treatments):
             if treatment.sticks:
                 scaled[:, series] = treatment.scaled(panel.values[:, series])
-        columns, names = (None, ()) if controls is None else _control_columns(controls, timeline)
-        return Prepared(
+        prepared = Prepared(
             names=panel.names,
             categories=tuple(series.categories for series in panel.series),
             kinds=tuple(series.kind for series in panel.series),
             timeline=timeline,
             scaled=scaled,
             preparation=self,
-            controls=columns,
-            control_names=names,
         )
+        return _with_controls(prepared, controls) if controls and controls.n_series else prepared
 
     def restore(self, series: int, levels: Floats, timeline: Timeline) -> Floats:
         """One column of `Prepared.levels`, or a forecast of it, back in the user's units."""
@@ -135,16 +133,21 @@ class Preparation:
         return cls(treatments, tuple(record["notes"]))
 
 
-def _control_columns(controls: Panel, timeline: Timeline) -> tuple[Floats | None, tuple[str, ...]]:
-    if not controls.n_series:
-        return None, ()
+def _with_controls(data: Prepared, controls: Panel) -> Prepared:
+    timeline = data.timeline
     categorical = np.array([series.kind == "categorical" for series in controls.series])
-    sizes = np.nanmax(np.abs(controls.values), axis=0, initial=1e-300)
-    values = controls.values / np.where(categorical, 1.0, sizes)
+    sizes = np.where(categorical, 1.0, np.nanmax(np.abs(controls.values), axis=0, initial=1e-300))
+    values = controls.values / sizes
     everything, never = range(controls.n_series), np.zeros(controls.n_series, dtype=int)
     encoding = Encoding.fit(values, timeline, everything, categorical, never, drop_one=True)
     names = tuple(
         controls.names[k] + (f"={controls.series[k].categories[code]}" if code >= 0 else "")
         for k, code in zip(encoding.owner, encoding.code, strict=True)
     )
-    return encoding.apply(values, timeline), names
+    return replace(
+        data,
+        controls=encoding.apply(values, timeline),
+        control_names=names,
+        control_centres=tuple((encoding.centre * sizes[encoding.owner]).tolist()),
+        control_scales=tuple((encoding.scale * sizes[encoding.owner]).tolist()),
+    )

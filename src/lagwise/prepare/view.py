@@ -14,6 +14,7 @@ from lagwise.arrays import Bools, Floats, Ints
 from lagwise.prepare.encoding import Encoding
 from lagwise.prepare.patterns import Pattern, pattern_matrix, within
 from lagwise.stats.innovations import own_innovations
+from lagwise.stats.regression import Regression
 from lagwise.stats.volatility import recent_power, volatility_weights
 from lagwise.stats.windows import Timeline, spread_sample
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 _LUMP = 0.25
 # Enough rows to know a share to within half a percent.
 _ROWS = 20_000
+# A memory of 0.7 leaves 1% of a control's effect after this many steps.
+_CONTROL_LAGS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +44,7 @@ class Prepared:
     never write to them.
 
     `controls` is (rows, columns): the user's covariates, to be included untested at the same
-    step, with NaN for gaps.
+    step, with NaN for gaps. Each is (the user's value, or 0 or 1, less its centre) / its scale.
     """
 
     names: tuple[str, ...]
@@ -52,6 +55,8 @@ class Prepared:
     preparation: Preparation
     controls: Floats | None = None
     control_names: tuple[str, ...] = ()
+    control_centres: tuple[float, ...] = ()
+    control_scales: tuple[float, ...] = ()
 
     @property
     def n_rows(self) -> int:
@@ -151,6 +156,45 @@ class Prepared:
         levels = part.scaled if self.levels is self.scaled else self.levels[rows]
         vars(part).update(levels=levels, mode_share=self.mode_share)
         return part
+
+    def take_series(self, series: Sequence[int]) -> Prepared:
+        """Some of the series, with their treatments."""
+        series = list(series)
+        treatments = tuple(self.preparation.treatments[k] for k in series)
+        return replace(
+            self,
+            names=tuple(self.names[k] for k in series),
+            kinds=tuple(self.kinds[k] for k in series),
+            categories=tuple(self.categories[k] for k in series),
+            scaled=self.scaled[:, series],
+            preparation=replace(self.preparation, treatments=treatments),
+        )
+
+    def without_controls(self) -> Prepared:
+        """For methods that take no covariates: each continuous series less the controls' effect.
+
+        That effect lingers through the series' own past, so earlier steps of the controls count.
+        """
+        if self.controls is None:
+            return self
+        timeline, everything = self.timeline, np.arange(self.n_rows)
+        depth = min(_CONTROL_LAGS, self.n_rows // (10 * self.controls.shape[1]))
+        past = timeline.window(self.controls, everything, range(depth + 1))
+        past = np.nan_to_num(past.reshape(self.n_rows, -1))
+        known = ~np.isnan(self.controls).any(axis=1)
+        effects = np.zeros(self.scaled.shape)
+        for series in np.flatnonzero(~self.discrete):
+            rows = known & ~self.missing[:, series]
+            slopes = Regression(past[rows], self.levels[rows, series]).coefficients[:, 0]
+            effects[:, series] = np.where(known, past @ slopes, np.nan)
+        return replace(
+            self,
+            scaled=self.scaled - effects,
+            controls=None,
+            control_names=(),
+            control_centres=(),
+            control_scales=(),
+        )
 
     def only(self, where: Bools) -> Prepared:
         """The same rows, of which just those in `where` (and in any earlier mask) are explained."""

@@ -6,9 +6,11 @@ from lagwise.arrays import Floats
 from lagwise.stats.least_squares import group_sums, invert
 from lagwise.stats.windows import Timeline, spread_sample
 
-# 1% critical values of the t statistic. A missed unit root invents links and a needless
-# difference only costs power, so the unit root gets the benefit of the doubt.
-_CRITICAL, _CRITICAL_WITH_TREND = -3.44, -3.98
+# The 1% critical value of the t statistic as a polynomial in 1 / rows (MacKinnon, 2010), with a
+# level alone and with a trend. A missed unit root invents links and a needless difference only
+# costs power, so the unit root gets the benefit of the doubt.
+_SURFACE = (-3.43035, -6.5393, -16.786, -79.433)
+_SURFACE_WITH_TREND = (-3.95877, -9.0531, -28.428, -134.155)
 # A short series rejects nothing; it must also look persistent to count as integrated.
 _LEAST_ROOT = 0.8
 _MOST_ROWS = 200_000
@@ -44,15 +46,22 @@ def usual_lags(series: Floats, timeline: Timeline) -> int:
     return min(4 if missing < 0.05 else 2 if missing < 0.2 else 0, timeline.typical_run // 25 + 1)
 
 
+def critical_value(rows: int, detrended: bool = False) -> float:
+    """The value that the t statistic of a random walk of `rows` rows falls below 1% of the time."""
+    surface = _SURFACE_WITH_TREND if detrended else _SURFACE
+    return float(np.polynomial.polynomial.polyval(1 / max(rows, 1), surface))
+
+
 def integration_order(series: Floats, timeline: Timeline, detrended: bool = False) -> int:
     """How many differences, up to two, make `series` stationary."""
-    critical = _CRITICAL_WITH_TREND if detrended else _CRITICAL
-    # A level per trial moves the statistic down by about 1.25 √trials, and the root by 3 / length.
-    drift = 1.25 * (np.sqrt(timeline.n_trials) - 1)
+    rows = int(np.count_nonzero(~np.isnan(series))) - 1
+    # A level per trial moves the statistic down by √(1.5 trials), and the root by 3 / length
+    # (Levin and Lin, 1992).
+    drift = np.sqrt(1.5) * (np.sqrt(timeline.n_trials) - 1)
     least_root = _LEAST_ROOT - (3 / timeline.typical_run if timeline.n_trials > 1 else 0)
     for order in range(2):
         statistic, root = dickey_fuller(series, timeline, usual_lags(series, timeline))
-        if statistic < critical - drift or root < least_root:
+        if statistic < critical_value(rows, detrended and not order) - drift or root < least_root:
             return order
-        series, critical = series - timeline.shift(series, 1), _CRITICAL
+        series = series - timeline.shift(series, 1)
     return 2
