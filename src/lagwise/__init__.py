@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from lagwise.method.granger import Granger, PairwiseGranger, TodaYamamoto
     from lagwise.method.kernel import KernelGranger, RBFGranger
     from lagwise.method.neural import CLSTM, CMLP, CRVAE, GCGAN, TCDF, VARLasso
-    from lagwise.result import Result, load
+    from lagwise.outcomes import Result, load
     from lagwise.simulation import score, simulate
     from lagwise.studies.catalogue import methods
     from lagwise.studies.compare import compare
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from lagwise.studies.forecast import forecast
     from lagwise.studies.inspect import inspect
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CLSTM",
     "CMLP",
@@ -80,8 +80,8 @@ __all__ = [
 _HOMES = {
     "Panel": "data",
     "read": "data",
-    "Result": "result",
-    "load": "result",
+    "Result": "outcomes",
+    "load": "outcomes",
     "compare": "studies.compare",
     "evolve": "studies.evolve",
     "forecast": "studies.forecast",

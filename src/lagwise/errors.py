@@ -16,6 +16,14 @@ class SettingError(LagwiseError, ValueError):
 class LimitError(LagwiseError, ValueError):
     """The job is past a stated limit, or cannot fit in memory."""
 
+    @classmethod
+    def out_of_memory(cls) -> "LimitError":
+        """For memory that ran out although the job seemed to fit."""
+        return cls(
+            "The job ran out of memory. Choose fewer series with --columns, coarser rows with "
+            "--resample, a shorter --max-lag, or fewer --jobs."
+        )
+
 
 class FitError(LagwiseError, RuntimeError):
     """A fit diverged, so there is no graph to report."""

@@ -1,5 +1,7 @@
-"""Stated limits, and the refusal of jobs that cannot fit in memory."""
+"""Stated limits, what this process may use, and the refusal of jobs that cannot fit in memory."""
 
+import math
+import os
 from pathlib import Path
 
 from lagwise.errors import LimitError
@@ -9,16 +11,32 @@ MAX_SERIES = 5_000
 MAX_LAG = 500
 MAX_CATEGORIES = 50
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+# Where a container states its limits, under version 2 and version 1 of Linux's control groups.
+_CONTROL_GROUP = Path("/sys/fs/cgroup")
+_MEMORY_FILES = ("memory.max", "memory/memory.limit_in_bytes")
+_CPU_FILES = ("cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+
+
+def core_count() -> int:
+    """The cores that this process may use: those it may run on, or its container's share."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    share = _container_numbers(_CPU_FILES)
+    return min(cores or 1, math.ceil(share[0] / share[1])) if len(share) == 2 else cores or 1
 
 
 def memory_size() -> int:
-    """Bytes of memory that this process may use: the machine's, or its container's if less."""
+    """Bytes that this process may still take: the least of machine, container and `ulimit`."""
     import psutil
 
-    total = int(psutil.virtual_memory().total)
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
-    return min(total, int(limit)) if limit.isdigit() else total
+    process = psutil.Process()
+    used = process.memory_info()
+    totals = [psutil.virtual_memory().total, *_container_numbers(_MEMORY_FILES)]
+    room = [min(totals) - used.rss]
+    if hasattr(process, "rlimit"):
+        for kind, size in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                room.append(limit - size)
+    return max(int(min(room)), 0)
 
 
 def require_memory(size: float, what: str, cure: str) -> None:
@@ -26,6 +44,13 @@ def require_memory(size: float, what: str, cure: str) -> None:
     available = memory_size()
     if size > 0.8 * available:
         raise LimitError(
-            f"{what} needs about {size / 1e9:,.1f} GB of memory, and this machine has "
+            f"{what} needs about {size / 1e9:,.1f} GB of memory, and this process can have "
             f"{available / 1e9:,.1f} GB. {cure}"
         )
+
+
+def _container_numbers(names: tuple[str, ...]) -> list[int]:
+    """The numbers in those of the control group's files that exist. "max" and -1 are no limit."""
+    files = (_CONTROL_GROUP / name for name in names)
+    words = (word for file in files if file.exists() for word in file.read_text().split())
+    return [int(word) for word in words if word.isdigit()]

@@ -37,7 +37,7 @@ def test_json_equals_the_python_twin(command, file):
     arguments = ["--method", "granger", "--set", "order=2", "--set", "robust=false"]
     _, out, _ = command("discover", file, *arguments, "--adjust", "none", "--format", "json")
     twin = lagwise.discover(file, lagwise.Granger(order=2, robust=False), adjust=False).pairs
-    assert json.loads(out) == twin.to_dict("records")
+    assert json.loads(out) == twin.astype(object).where(twin.notna(), None).to_dict("records")
 
 
 def test_columns_targets_and_prior_knowledge(command, file):
@@ -55,7 +55,7 @@ def test_columns_targets_and_prior_knowledge(command, file):
         (["--method", "grangr"], "Did you mean 'granger'"),
         (["--target", "nothing"], "nothing"),
         (["--alpha", "5"], "between 0 and 1"),
-        (["--max-lag", "0"], "max_lag"),
+        (["--max-lag", "0", "--method", "te"], "max_lag=0"),
         (["--max-lag", "100000"], "limit"),
         (["--set", "order=2"], "no setting 'order'"),
         (["--set", "order"], "NAME=VALUE"),

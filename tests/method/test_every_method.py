@@ -53,6 +53,7 @@ def test_pairs_are_complete_and_honest(method):
     assert list(pairs.columns) == [
         *("cause", "effect", "selected", "score", "lag"),
         *("sign", "strength", "p_value", "q_value"),
+        *("status", "via", "slope", "slope_low", "slope_high", "varies"),
     ]
     assert len(pairs) == 6
     assert np.isfinite(pairs.score).all()

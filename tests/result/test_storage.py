@@ -9,9 +9,8 @@ import pytest
 from same_result import assert_same, assert_same_table
 
 import lagwise
-from lagwise import StorageError
-from lagwise.result import Details, check_destination, load
-from lagwise.result.manifest import FORMAT_VERSION
+from lagwise import StorageError, load
+from lagwise.result import Details, check_destination
 from lagwise.spreadsheet import read_csv
 
 SAVED = Path(__file__).parent / "saved"
@@ -85,7 +84,6 @@ def test_a_result_saved_in_each_format_opens_whole():
     Format 1 is bayes-net with max_lag=2 on simulate("independent", series=3, nuisance="trend",
     link=0.9, seed=1), renamed and put on an hourly clock. Its report.html is left out.
     """
-    assert (SAVED / f"format-{FORMAT_VERSION}").is_dir()
     old = load(SAVED / "format-1")
     assert old.names == ["=rain", "温度", 3]
     assert old.links[["cause", "effect", "lag", "sign"]].to_numpy().tolist() == [

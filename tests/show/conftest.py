@@ -52,11 +52,17 @@ def make_result():
             "strength": falling / 2,
             "p_value": np.where(selected, 0.001, 0.5),
             "q_value": np.where(selected, 0.01, 0.9),
+            "status": np.where(selected, "predictive", ""),
+            "via": np.full(len(cause), None),
+            **{
+                k: np.full(len(cause), np.nan)
+                for k in ("slope", "slope_low", "slope_high", "varies")
+            },
         } | {name: np.full(len(cause), np.nan) for name in blank}
         details = {name: named_frame(table, names) for name, table in (tables or {}).items()}
         return replace(
             real,
-            pairs=pairs_frame(pairs, names),
+            pairs=pairs_frame(pairs, names, names),
             lags=lags_frame(pairs, None, names),
             same_step=pd.DataFrame({"first": names[:1], "second": names[1:2]}),
             details=Details(details),

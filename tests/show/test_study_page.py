@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import lagwise
-from lagwise.result import load
+from lagwise import load
 from lagwise.show.study_page import check_study_destination, save_study
 from lagwise.show.style import label, new_figure
 from lagwise.spreadsheet import read_csv

@@ -25,8 +25,8 @@ def test_votes_show_where_methods_differ(chain):
 def test_one_method_with_two_settings_and_one_that_refuses(chain):
     methods = [lagwise.Granger(order=1), lagwise.Granger(order=400), "auto"]
     comparison = lagwise.compare(chain, methods, targets="z")
-    assert list(comparison.results) == ["granger", "auto"]
-    assert comparison.notes[0].startswith("granger 2 was left out")
+    assert list(comparison.results) == ["granger order=1", "auto"]
+    assert comparison.notes[0].startswith("granger order=400 was left out")
     assert len(comparison.pairs) == 2
 
 

@@ -9,7 +9,7 @@ from sklearn.metrics import mean_absolute_error, root_mean_squared_error
 
 import lagwise
 from lagwise import forecast
-from lagwise.studies.forecast_errors import error_sizes
+from lagwise.stats.forecast_errors import error_sizes
 
 # One shape throughout, so that the network compiles once.
 QUICK = {"folds": 2, "window": 4, "hidden": 8, "steps": 500}

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from lagwise.cli import options as o
+from lagwise.cli.values import parse_settings
 from lagwise.errors import SettingError, StorageError
 
 
@@ -37,7 +38,7 @@ def simulate(
         listing = [(name, s.summary, ", ".join(s.settings)) for name, s in SYSTEMS.items()]
         print_table(pd.DataFrame(listing, columns=["system", "summary", "settings"]), wrap=True)
         return
-    chosen: dict[str, Any] = {"series": series, "rows": rows, "seed": seed} | o.parse_settings(
+    chosen: dict[str, Any] = {"series": series, "rows": rows, "seed": seed} | parse_settings(
         settings
     )
     if "system" in chosen:

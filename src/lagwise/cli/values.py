@@ -2,9 +2,11 @@
 
 import csv
 import json
+from dataclasses import fields
 from typing import Any
 
 from lagwise.errors import SettingError
+from lagwise.method.registry import build_method
 
 
 def comma_separated(values: list[str] | None) -> list[str]:
@@ -32,7 +34,8 @@ def _parse_value(text: str) -> Any:
         return [_parse_value(item) for item in items] if len(items) > 1 else text
 
 
-def parse_adjust(text: str) -> bool | list[str]:
+def parse_adjust(text: str | None) -> bool | list[str]:
+    text = "all" if text is None else text
     words = {"all": True, "true": True, "none": False, "false": False}
     return words.get(text.lower(), comma_separated([text]))
 
@@ -49,3 +52,24 @@ def parse_groups(assignments: list[str] | None) -> dict[str, list[str]]:
             raise SettingError(f"--group takes NAME=A,B, such as V1=O1,O2, not {assignment!r}.")
         groups.setdefault(name.strip(), []).extend(comma_separated([members]))
     return groups
+
+
+def parse_method(text: str, assignments: list[str] | None) -> Any:
+    """A method from its name, any NAME=VALUE after that, and those of --set."""
+    name, *own = text.split() or [""]
+    return build_method(name, parse_settings([*(assignments or []), *own]))
+
+
+def parse_methods(texts: list[str], assignments: list[str] | None) -> list[Any]:
+    """Several methods. Each --set goes to those that have the setting; one of them must."""
+    texts, shared = comma_separated(texts), parse_settings(assignments)
+    methods = [parse_method(text, None) for text in texts]
+    known = [{setting.name for setting in fields(method)} for method in methods]
+    unknown = shared.keys() - set().union(*known)
+    return [
+        parse_method(
+            text,
+            [one for one in assignments or [] if parse_settings([one]).keys() <= has | unknown],
+        )
+        for text, has in zip(texts, known, strict=True)
+    ]

@@ -1,6 +1,1 @@
-"""Running a method's three stages: on threads or on a cluster, with finished blocks kept."""
-
-from lagwise.engine.checkpoint import Checkpoint
-from lagwise.engine.runner import run_method
-
-__all__ = ["Checkpoint", "run_method"]
+"""A question, the data prepared for it, and a method's stages run on threads or a cluster."""

@@ -2,24 +2,18 @@
 
 import os
 from contextlib import AbstractContextManager
-from numbers import Integral
 from typing import Any
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded for the thread limit to reach it)
 from threadpoolctl import threadpool_limits
 
 from lagwise.errors import SettingError
+from lagwise.limits import core_count
 
 
-def count_jobs(jobs: Any) -> int:
+def count_jobs(jobs: int | None) -> int:
     """How many threads to use: `jobs`, or all the cores that this process may use."""
-    if jobs is None or jobs == -1:
-        from joblib import cpu_count
-
-        return int(cpu_count())
-    if isinstance(jobs, bool) or not isinstance(jobs, Integral) or int(jobs) < 1:
-        raise SettingError(f"jobs must be a whole number, 1 or more, not {jobs!r}.")
-    return int(jobs)
+    return core_count() if jobs is None or jobs == -1 else int(jobs)
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
@@ -30,11 +24,7 @@ def one_blas_thread() -> AbstractContextManager[Any]:
 
 def choose_device(device: str, uses_jax: bool, jobs: int) -> str:
     """ "cpu" or "gpu". Only the JAX methods can use a GPU."""
-    if device not in ("auto", "cpu", "gpu"):
-        raise SettingError(f"device must be 'auto', 'cpu' or 'gpu', not {device!r}.")
     if not uses_jax:
-        if device == "gpu":
-            raise SettingError("Only the neural methods can use a GPU. Leave the device out.")
         return "cpu"
     found = _start_jax(jobs)
     if device == "gpu" and found != "gpu":

@@ -22,6 +22,7 @@ def run_method(
     """Run `method` on `jobs` threads, or on a Dask `client`. The result is the same either way."""
     with ExitStack() as stack:
         stack.enter_context(one_blas_thread())
+        task = replace(task, jobs=jobs)
         shared = method.share(task)
         effects = task.effects
         size = method.block_size(task, shared) if method.separable else len(effects)
@@ -29,7 +30,9 @@ def run_method(
         done = checkpoint.load(len(blocks)) if checkpoint else {}
         resumed = len(done)
         pending = {number: block for number, block in enumerate(blocks) if number not in done}
-        job = Job(method, task, shared)
+        # The threads go either to the blocks or, if there is only one here, to its own work.
+        spare = jobs if client is None and len(pending) == 1 else 1
+        job = Job(method, replace(task, jobs=spare), shared)
         if client is not None:
             from lagwise.engine.cluster import run_on_cluster
 

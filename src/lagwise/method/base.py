@@ -34,6 +34,7 @@ class Task:
         exogenous: the series that the user says nothing drives, even within a step.
         nodes: the node of each series, where several form one; else None. Evidence stays by
             series. A method that tests a node's series jointly gives each of them that p-value.
+        jobs: the threads that one block, or `decide`, may use. It must not change the evidence.
     """
 
     data: Prepared
@@ -44,6 +45,7 @@ class Task:
     device: str = "cpu"
     exogenous: tuple[int, ...] = ()
     nodes: Ints | None = None
+    jobs: int = 1
 
     @property
     def effects(self) -> Ints:

@@ -1,6 +1,6 @@
-"""The result of a discovery, and how it is put together and stored."""
+"""What each study found, as plain records, and the one writer and reader of folders."""
 
-from lagwise.result.result import Details, Provenance, Result
-from lagwise.result.storage import check_destination, load
+from lagwise.result.discovery import Details, ResultRecord
+from lagwise.result.storage import check_destination
 
-__all__ = ["Details", "Provenance", "Result", "check_destination", "load"]
+__all__ = ["Details", "ResultRecord", "check_destination"]

@@ -11,16 +11,18 @@ from zipfile import BadZipFile
 import pandas as pd
 
 from lagwise.data.panel import Clock, Series
+from lagwise.engine.provenance import Provenance
 from lagwise.errors import StorageError
 from lagwise.prepare import Preparation
+from lagwise.result.discovery import Details, ResultRecord
 from lagwise.result.folder import STAGING, Folder, as_path, check_folder, write_folder
 from lagwise.result.manifest import MANIFEST, damaged, digest, file_stems, read_manifest, to_json
-from lagwise.result.record import pack_arrays, pack_table, unpack_arrays, unpack_table
-from lagwise.result.result import Details, Provenance, Result
+from lagwise.result.migration import upgraded
+from lagwise.result.packing import pack_arrays, pack_table, unpack_arrays, unpack_table
 from lagwise.spreadsheet import to_csv
 
 _KIND = "result"
-_TABLES = ("pairs", "lags", "same_step")
+_TABLES = ("pairs", "lags", "same_step", "hidden")
 _CSV_TABLES = (*_TABLES, "links")
 _VIEWS = ("report.html", "graph.graphml", "graph.dot")
 _FACTS = ("method", "conditional", "alpha", "seed", "max_lag", "device", "notes")
@@ -32,7 +34,7 @@ def check_destination(folder: Folder) -> None:
     check_folder(folder, _KIND, names, subfolders=("record", "details"))
 
 
-def save(result: Result, folder: Folder, views: Mapping[str, str]) -> None:
+def write_result(result: ResultRecord, folder: Folder, views: Mapping[str, str]) -> None:
     """Write the record of `result`, its tables as CSV, and `views`, its page and its graph."""
     files: dict[str, bytes] = {}
     facts = {name: getattr(result, name) for name in _FACTS} | {
@@ -40,6 +42,7 @@ def save(result: Result, folder: Folder, views: Mapping[str, str]) -> None:
         "provenance": asdict(result.provenance),
         "clock": result.clock and asdict(result.clock),
         "series": [asdict(series) for series in result.series],
+        "groups": result.groups,
         "record": _add_record(result, files),
     }
     tables = {f"{name}.csv": getattr(result, name) for name in _CSV_TABLES}
@@ -50,12 +53,8 @@ def save(result: Result, folder: Folder, views: Mapping[str, str]) -> None:
     write_folder(folder, _KIND, files, facts)
 
 
-def load(folder: Folder) -> Result:
-    """Open a folder written by `Result.save` or `lagwise discover --out`.
-
-    Raises:
-        StorageError: if it holds no result, a damaged one, or one from a newer lagwise.
-    """
+def read_result(folder: Folder) -> ResultRecord:
+    """The record in a folder of any format so far."""
     path = as_path(folder)
     try:
         manifest = _result_manifest(path)
@@ -70,12 +69,12 @@ def load(folder: Folder) -> Result:
         warnings.warn(
             f"A save to {path} has not finished. This result is whole, but the CSV files and the "
             "report there may belong to another. Saving it there again mends them.",
-            stacklevel=2,
+            stacklevel=3,
         )
     return result
 
 
-def _add_record(result: Result, files: dict[str, bytes]) -> dict[str, Any]:
+def _add_record(result: ResultRecord, files: dict[str, bytes]) -> dict[str, Any]:
     """Add the record's files to `files`, and say which holds what."""
 
     def add(stem: str, suffix: str, content: bytes) -> str:
@@ -113,7 +112,7 @@ def _result_manifest(path: Path) -> dict[str, Any]:
     return manifest
 
 
-def _rebuild(path: Path, manifest: dict[str, Any]) -> Result:
+def _rebuild(path: Path, manifest: dict[str, Any]) -> ResultRecord:
     def read(name: str) -> bytes:
         expected = manifest["files"][name]
         if not (path / name).is_file():
@@ -127,17 +126,20 @@ def _rebuild(path: Path, manifest: dict[str, Any]) -> Result:
         return unpack_table(read(entry["file"]), entry["objects"])
 
     record = manifest["record"]
-    return Result(
+    series = tuple(Series(**_with_tuples(series)) for series in manifest["series"])
+    parts = {
         **{name: manifest[name] for name in _FACTS},
-        **{name: table(record["tables"][name]) for name in _TABLES},
-        details=Details({name: table(entry) for name, entry in record["details"].items()}),
-        settings=_with_tuples(manifest["settings"]),
-        series=tuple(Series(**_with_tuples(series)) for series in manifest["series"]),
-        clock=manifest["clock"] and Clock(**_with_tuples(manifest["clock"])),
-        preparation=Preparation.from_record(json.loads(read(record["preparation"]))),
-        arrays=unpack_arrays(read(record["arrays"])),
-        provenance=Provenance(**_with_tuples(manifest["provenance"])),
-    )
+        **{name: table(entry) for name, entry in record["tables"].items()},
+        "details": Details({name: table(entry) for name, entry in record["details"].items()}),
+        "settings": _with_tuples(manifest["settings"]),
+        "series": series,
+        "groups": _with_tuples(manifest.get("groups", {})),
+        "clock": manifest["clock"] and Clock(**_with_tuples(manifest["clock"])),
+        "preparation": Preparation.from_record(json.loads(read(record["preparation"]))),
+        "arrays": unpack_arrays(read(record["arrays"])),
+        "provenance": Provenance(**_with_tuples(manifest["provenance"])),
+    }
+    return ResultRecord(**upgraded(parts, manifest["format_version"]))
 
 
 def _with_tuples(value: Any) -> Any:

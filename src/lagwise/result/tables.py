@@ -5,13 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Floats
 from lagwise.data.panel import Label
-from lagwise.errors import FitError
-from lagwise.method.base import Evidence, Table, Task
-from lagwise.stats.fdr import benjamini_hochberg
+from lagwise.method.base import Table
 
 SERIES_COLUMNS = ("cause", "effect", "series", "first", "second")
+PAIR_TYPES = {"lag": "Int64", "sign": "Int64", "status": str, "via": str, "varies": "boolean"}
 
 
 def named_frame(table: Table, labels: Sequence[Label]) -> pd.DataFrame:
@@ -27,36 +25,24 @@ def named_frame(table: Table, labels: Sequence[Label]) -> pd.DataFrame:
     )
 
 
-def judge_pairs(task: Task, evidence: Evidence) -> Table:
-    """A row for each examined pair, most likely first, with false discoveries controlled."""
-    cause, effect = np.nonzero(task.examined)
-    score = evidence.score[cause, effect]
-    if not np.isfinite(score).all():
-        raise FitError("The fit gave scores that are not finite. Try the default method.")
-    order = np.argsort(-score, kind="stable")
-    cause, effect = cause[order], effect[order]
+def pairs_frame(pairs: Table, labels: Sequence[Label], via_labels: Sequence[Label]) -> pd.DataFrame:
+    """`via_labels` names the positions in `via`, which are of series even among groups."""
 
-    def cells(matrix: Floats | None) -> Floats:
-        return np.full(len(cause), np.nan) if matrix is None else matrix[cause, effect] + 0.0
+    def names(via: tuple[int | str, ...] | None) -> str:
+        named = (one if isinstance(one, str) else str(via_labels[one]) for one in via or ())
+        return ", ".join(dict.fromkeys(named))
 
-    p_value = cells(evidence.p_value)
-    q_value = benjamini_hochberg(p_value)
-    own_rule = evidence.selected
-    return {
-        "cause": cause,
-        "effect": effect,
-        "selected": q_value <= task.alpha if own_rule is None else own_rule[cause, effect],
-        "score": cells(evidence.score).astype(float),
-        "lag": cells(evidence.lag),
-        "sign": cells(evidence.sign),
-        "strength": cells(evidence.strength).astype(float),
-        "p_value": p_value.astype(float),
-        "q_value": q_value,
-    }
+    via = np.full(len(pairs["via"]), "", dtype=object)
+    explained = np.flatnonzero(pairs["via"])
+    via[explained] = [names(one) for one in pairs["via"][explained]]
+    return named_frame(pairs | {"via": via}, labels).astype(PAIR_TYPES)
 
 
-def pairs_frame(pairs: Table, labels: Sequence[Label]) -> pd.DataFrame:
-    return named_frame(pairs, labels).astype({"lag": "Int64", "sign": "Int64"})
+def hidden_frame(hidden: Table | None, labels: Sequence[Label]) -> pd.DataFrame:
+    """The hidden drivers, with the same columns if there is none."""
+    table = hidden or dict.fromkeys(("driver", "series", "lag", "strength"), np.empty(0))
+    frame = named_frame(table, labels).astype({"driver": str, "lag": "Int64"})
+    return frame.drop_duplicates(["driver", "series", "lag"], ignore_index=True)
 
 
 def lags_frame(pairs: Table, lags: Table | None, labels: Sequence[Label]) -> pd.DataFrame:

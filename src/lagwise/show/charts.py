@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lagwise.data.panel import Label
-from lagwise.result import Result
+from lagwise.result import ResultRecord
 from lagwise.show.findings import lag_axis
 from lagwise.show.text import name_text
 
@@ -38,7 +38,7 @@ class Gallery:
     total: int
 
 
-def detail(result: Result, name: str) -> pd.DataFrame:
+def detail(result: ResultRecord, name: str) -> pd.DataFrame:
     """The method's table `name`, or an empty one if it has none with the columns that we draw."""
     table = result.details.get(name)
     if table is None or not set(DRAWN[name]) <= set(table.columns):
@@ -46,7 +46,7 @@ def detail(result: Result, name: str) -> pd.DataFrame:
     return table
 
 
-def link_charts(result: Result, links: pd.DataFrame) -> dict[Pair, list[Chart]]:
+def link_charts(result: ResultRecord, links: pd.DataFrame) -> dict[Pair, list[Chart]]:
     """The lag profile, response curve and delay over time of each of `links` that has them."""
     charts: dict[Pair, list[Chart]] = {}
     main_lag = dict(
@@ -69,12 +69,12 @@ def link_charts(result: Result, links: pd.DataFrame) -> dict[Pair, list[Chart]]:
     return charts
 
 
-def galleries(result: Result, links: pd.DataFrame) -> list[Gallery]:
+def galleries(result: ResultRecord, links: pd.DataFrame) -> list[Gallery]:
     made = (_penalty_paths(result, links), _training_curves(result), _delays(result))
     return [gallery for gallery in made if gallery.charts]
 
 
-def _penalty_paths(result: Result, links: pd.DataFrame) -> Gallery:
+def _penalty_paths(result: ResultRecord, links: pd.DataFrame) -> Gallery:
     path = detail(result, "penalty_path")
     by_effect = path.groupby("effect", sort=False)
     present = set(path["effect"].unique())
@@ -101,7 +101,7 @@ def _penalty_paths(result: Result, links: pd.DataFrame) -> Gallery:
     return Gallery("penalty_path", "Penalty path", about, charts, len(present))
 
 
-def _training_curves(result: Result) -> Gallery:
+def _training_curves(result: ResultRecord) -> Gallery:
     curves = detail(result, "training_curves").groupby("curve", sort=False)
     charts = [
         _chart(name_text(name, 40), "step", "", [_line("", rows["step"], rows["value"], 200)])
@@ -111,7 +111,7 @@ def _training_curves(result: Result) -> Gallery:
     return Gallery("training_curves", "Training curves", about, charts, curves.ngroups)
 
 
-def _delays(result: Result) -> Gallery:
+def _delays(result: ResultRecord) -> Gallery:
     delays = detail(result, "delays")
     present = delays[_PAIR].drop_duplicates()
     likeliest = result.pairs[_among(result.pairs, present)].head(_MOST_CHARTS)

@@ -7,22 +7,36 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
+from lagwise.result.comparison import ComparisonRecord
 from lagwise.show.colours import PALETTE, UNSIGNED
-from lagwise.show.study_page import save_study
-from lagwise.show.style import label, new_figure
-from lagwise.wording import listed
+from lagwise.wording import counted, listed
 
 if TYPE_CHECKING:
-    from lagwise.studies.compare import Comparison
+    from matplotlib.figure import Figure
 
 TABLES = ("links", "agreement", "pairs")
 _MOST_DRAWN, _MOST_SAID = 50, 10
+DATA = "pairs"
 
 
-def plot_votes(links: pd.DataFrame, methods: list[str]) -> Figure:
+def headline(comparison: ComparisonRecord) -> str:
+    unanimous = int((comparison.pairs["votes"] == len(comparison.results)).sum())
+    return (
+        f"{listed(list(comparison.results), most=20)} agree on {counted(unanimous, 'link')}; "
+        f"{len(comparison.links) - unanimous:,} more are found by only some of them"
+    )
+
+
+def sections(comparison: ComparisonRecord) -> dict[str, pd.DataFrame]:
+    return {"": comparison.links}
+
+
+def plot(comparison: ComparisonRecord) -> Figure:
     """A row for each of the best links, with a filled dot for each method that selects it."""
+    from lagwise.show.style import label, new_figure
+
+    links, methods = comparison.links, list(comparison.results)
     shown = links.head(_MOST_DRAWN)
     figure = new_figure(3 + 0.6 * len(methods), 1.2 + 0.22 * max(len(shown), 2))
     axes = figure.add_subplot()
@@ -37,18 +51,22 @@ def plot_votes(links: pd.DataFrame, methods: list[str]) -> Figure:
     return figure
 
 
-def save_comparison(comparison: Comparison, folder: str | PathLike[str]) -> None:
+def save(comparison: ComparisonRecord, folder: str | PathLike[str]) -> None:
+    from lagwise.show.study_page import save_study
+
     methods, links = list(comparison.results), comparison.links
-    findings = [f"{comparison.headline()}."]
+    findings = [f"{headline(comparison)}."]
     for link in links.head(_MOST_SAID).to_dict("records"):
         voters = [method for method in methods if link[method]]
         who = "every method" if voters == methods else listed(voters, most=20)
         findings.append(f"{link['cause']} drives {link['effect']}, according to {who}.")
+    if len(links) > _MOST_SAID:
+        findings.append(f"The table has {counted(len(links) - _MOST_SAID, 'more link')}.")
     save_study(
         folder,
         title="Where the methods agree",
         findings=findings,
         tables={name: getattr(comparison, name) for name in TABLES},
-        figures={"votes": comparison.plot()} if len(links) else {},
+        figures={"votes": plot(comparison)} if len(links) else {},
         notes=comparison.notes,
     )

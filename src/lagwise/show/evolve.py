@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from lagwise.result.evolution import EvolutionRecord
 from lagwise.show.colours import FAINT, INK, LOWERS, RAISES
-from lagwise.studies.evolve import Evolution
 from lagwise.wording import counted
 
 if TYPE_CHECKING:
@@ -17,11 +17,23 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TABLES = ("changes", "periods", "links", "meta_network", "link_by_segment", "segments", "cells")
-_MOST_DRAWN, _MOST_PRINTED, _MOST_FINDINGS = 40, 100, 12
+DATA = "cells"
+_MOST_DRAWN, _MOST_FINDINGS = 40, 12
 _MOST_TICKS = 8
 
 
-def plot_evolution(evolution: Evolution) -> Figure:
+def headline(evolution: EvolutionRecord) -> str:
+    status = evolution.links["status"]
+    changing, stable = (int((status == kind).sum()) for kind in ("changing", "stable"))
+    verdict = f"{counted(changing, 'link')} changed" if changing else "Nothing changed"
+    return (
+        f"{verdict}, with {counted(stable, 'stable link')} ({evolution.overall.method}, "
+        f"{counted(len(evolution.segments), 'segment')}, "
+        f"{counted(evolution.overall.provenance.rows, 'row')})"
+    )
+
+
+def plot(evolution: EvolutionRecord) -> Figure:
     """Links down, time across. Colour is a link's size while it is on; a dot, the method's pick."""
     from matplotlib.colors import LinearSegmentedColormap
 
@@ -76,7 +88,7 @@ def _time_axis(axes: Axes, segments: pd.DataFrame) -> None:
     axes.set_xlabel(name or "row")
 
 
-def save_evolution(evolution: Evolution, folder: str | PathLike[str]) -> None:
+def save(evolution: EvolutionRecord, folder: str | PathLike[str]) -> None:
     from lagwise.show.study_page import save_study
 
     tables = (
@@ -86,14 +98,14 @@ def save_evolution(evolution: Evolution, folder: str | PathLike[str]) -> None:
     save_study(
         folder,
         title="How the links change over time",
-        findings=[f"{evolution.headline()}.", *_findings(evolution)],
+        findings=[f"{headline(evolution)}.", *_findings(evolution)],
         tables=dict(zip(TABLES, tables, strict=True)),
-        figures={"links_over_time": plot_evolution(evolution)},
+        figures={"links_over_time": plot(evolution)},
         notes=evolution.notes,
     )
 
 
-def _findings(evolution: Evolution) -> list[str]:
+def _findings(evolution: EvolutionRecord) -> list[str]:
     changes = evolution.changes.head(_MOST_FINDINGS)
     places = (
         changes["time"].astype(str) if "time" in changes else "row " + changes["row"].astype(str)
@@ -107,34 +119,20 @@ def _findings(evolution: Evolution) -> list[str]:
     ]
 
 
-def print_evolution(evolution: Evolution, form: str = "table") -> None:
-    """For "csv" and "json", all of `cells`; the verdict and the notes go to standard error."""
-    from lagwise.show import terminal
-
-    terminal.print_line(evolution.headline(), "bold", stderr=form != "table")
-    if form != "table":
-        terminal.print_data(evolution.cells, form)
-        terminal.print_notes(evolution.notes, stderr=True)
-        return
+def sections(evolution: EvolutionRecord) -> dict[str, pd.DataFrame]:
     selected, active = evolution.table.to_numpy(), evolution.matrix("active").to_numpy()
     marks = np.array([".", "o", "-", "#"])[2 * active + selected]
     links = evolution.links.assign(segments=["".join(line) for line in marks])
-    sections = {
+    return {
         "Links by segment (# active and selected, - active, o only selected, . neither)": links[
             links["status"] != "sporadic"
         ].drop(columns="found_in"),
         "Changes": evolution.changes.drop(columns="p_value"),
         "Meta-network": _meta(evolution),
     }
-    for title, table in sections.items():
-        if len(table):
-            part = f": the first {_MOST_PRINTED} of {len(table):,}" * (len(table) > _MOST_PRINTED)
-            terminal.print_line(title + part, "bold")
-            terminal.print_table(table.head(_MOST_PRINTED))
-    terminal.print_notes(evolution.notes)
 
 
-def _meta(evolution: Evolution) -> pd.DataFrame:
+def _meta(evolution: EvolutionRecord) -> pd.DataFrame:
     meta = evolution.meta
     links = {
         which: meta[f"{which}_cause"].astype(str) + " → " + meta[f"{which}_effect"].astype(str)

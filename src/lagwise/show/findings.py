@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from lagwise.data.panel import Clock
-from lagwise.result import Result
+from lagwise.result import ResultRecord
 from lagwise.show.text import name_text
 from lagwise.wording import counted
 
@@ -27,6 +27,16 @@ class Finding:
 
     def __str__(self) -> str:
         return f"{self.cause} {self.verb} {self.effect} {self.when}".rstrip()
+
+
+def headline(result: ResultRecord) -> str:
+    """The result in one line."""
+    basis = "each given the other series" if result.conditional else "pair by pair"
+    return (
+        f"{counted(int(result.pairs['selected'].sum()), 'link')} among "
+        f"{counted(len(result.pairs), 'pair')}, {basis} ({result.method}, "
+        f"{counted(result.provenance.rows, 'row')}, lags up to {result.max_lag})"
+    )
 
 
 def verb_of(sign: Any) -> str:
@@ -59,7 +69,7 @@ def lag_axis(clock: Clock | None) -> str:
     return f"lag ({clock.unit}s)" if clock.size == 1 else f"lag (steps of {clock.describe()})"
 
 
-def how_to_read(result: Result, links: pd.DataFrame) -> str:
+def how_to_read(result: ResultRecord, links: pd.DataFrame) -> str:
     """What the links do and do not show."""
     if links.empty:
         return (

@@ -6,22 +6,40 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.figure import Figure
+import pandas as pd
 
+from lagwise.result.forecast import ForecastRecord
 from lagwise.show.colours import PALETTE, UNSIGNED
-from lagwise.show.study_page import save_study
-from lagwise.show.style import label, new_figure
 
 if TYPE_CHECKING:
-    from lagwise.studies.forecast import Forecast
+    from matplotlib.figure import Figure
 
 TABLES = ("errors", "folds", "selections", "predictions")
+DATA = "errors"
 _BASELINES = 3
 _ROWS_DRAWN = 150
 
 
-def plot_forecast(check: Forecast) -> Figure:
+def headline(check: ForecastRecord) -> str:
+    methods = check.errors[_BASELINES:]
+    helpful = methods[(methods["p_value"] * len(methods) <= check.alpha) & (methods["gain"] > 0)]
+    if not len(helpful):
+        return f"No method's causes clearly improve the forecast of {check.target}"
+    best = helpful.loc[helpful["gain"].idxmax()]
+    return (
+        f"The causes that {best['model']} selects cut the error in forecasting {check.target} "
+        f"by {best['gain']:.1f}%"
+    )
+
+
+def sections(check: ForecastRecord) -> dict[str, pd.DataFrame]:
+    return {"": check.errors}
+
+
+def plot(check: ForecastRecord) -> Figure:
     """Each model's RMSE with a dot for each fold, above the last forecasts of the best method."""
+    from lagwise.show.style import label, new_figure
+
     errors, name = check.errors, label(check.target, 30)
     height = 0.7 + 0.3 * len(errors)
     figure = new_figure(7, height + 2.4)
@@ -45,8 +63,10 @@ def plot_forecast(check: Forecast) -> Figure:
     return figure
 
 
-def save_forecast(check: Forecast, folder: str | PathLike[str]) -> None:
-    findings = [f"{check.headline()}."]
+def save(check: ForecastRecord, folder: str | PathLike[str]) -> None:
+    from lagwise.show.study_page import save_study
+
+    findings = [f"{headline(check)}."]
     for row in check.errors[_BASELINES:].itertuples():
         change = "lower" if row.gain >= 0 else "higher"
         if row.causes and not np.isnan(row.gain):
@@ -59,6 +79,6 @@ def save_forecast(check: Forecast, folder: str | PathLike[str]) -> None:
         title=f"Forecasting {check.target}",
         findings=findings,
         tables={name: getattr(check, name) for name in TABLES},
-        figures={"errors": check.plot()},
+        figures={"errors": plot(check)},
         notes=check.notes,
     )

@@ -7,7 +7,7 @@ from xml.sax.saxutils import escape, quoteattr
 import pandas as pd
 
 from lagwise.data.panel import Label
-from lagwise.result import Result
+from lagwise.result import ResultRecord
 from lagwise.show.colours import BY_VERB
 from lagwise.show.findings import verb_of
 from lagwise.show.text import spelled, visible
@@ -20,10 +20,14 @@ _EDGE_KEYS = {
     "strength": "double",
     "p_value": "double",
     "q_value": "double",
+    "status": "string",
+    "slope": "double",
+    "slope_low": "double",
+    "slope_high": "double",
 }
 
 
-def to_graphml(result: Result) -> str:
+def to_graphml(result: ResultRecord) -> str:
     """Every series as a node whose id is its name, and every link as an edge."""
     ids = _distinct(result.names, lambda name: spelled(str(name), _NOT_XML))
     lines = [
@@ -45,7 +49,7 @@ def to_graphml(result: Result) -> str:
     return "\n".join([*lines, "</graph>", "</graphml>", ""])
 
 
-def to_dot(result: Result) -> str:
+def to_dot(result: ResultRecord) -> str:
     """A drawing for Graphviz, with each link coloured by its sign and labelled with its lag."""
     ids = {name: _quoted(node) for name, node in _distinct(result.names, visible).items()}
     lines = [

@@ -14,7 +14,7 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
 from lagwise.errors import SettingError
-from lagwise.result import Result
+from lagwise.result import ResultRecord
 from lagwise.show.colours import BY_VERB, FAINT, INK, LOWERS, RAISES, UNSIGNED
 from lagwise.show.findings import lag_axis, verb_of
 from lagwise.show.layout import BOX_HEIGHT, Drawing, lay_out
@@ -29,7 +29,7 @@ _MOST_NAMED, _MOST_LAG_ROWS = 100, 30
 _LINES: dict[str, Any] = {"link": "-", "false link": (0, (2.5, 1.5)), "missed link": (0, (1, 2))}
 
 
-def plot(result: Result, kind: str = "graph", truth: Any = None) -> Figure:
+def plot(result: ResultRecord, kind: str = "graph", truth: Any = None) -> Figure:
     if not isinstance(kind, str) or kind not in _KINDS:
         raise SettingError(
             f"There is no plot {kind!r}.{suggestion(str(kind), _KINDS)} "
@@ -38,7 +38,7 @@ def plot(result: Result, kind: str = "graph", truth: Any = None) -> Figure:
     return _KINDS[kind](result, truth)
 
 
-def _judged(result: Result, truth: Any) -> pd.DataFrame:
+def _judged(result: ResultRecord, truth: Any) -> pd.DataFrame:
     """The links, strongest first, then the true links that were missed, with a `verdict`."""
     pairs = result.pairs
     true = pairs["selected"] if truth is None else compare(result, truth, diagonal=False).true
@@ -47,7 +47,7 @@ def _judged(result: Result, truth: Any) -> pd.DataFrame:
     return links.sort_values(["selected", "strength", "score"], ascending=False, ignore_index=True)
 
 
-def _graph(result: Result, truth: Any) -> Figure:
+def _graph(result: ResultRecord, truth: Any) -> Figure:
     links = _judged(result, truth)
     links.loc[~links["selected"], ["lag", "sign", "strength"]] = np.nan
     drawing = lay_out(result.names, links)
@@ -113,8 +113,8 @@ def _draw_nodes(axes: Axes, drawing: Drawing, points: float) -> None:
         )
 
 
-def _matrix(result: Result, truth: Any) -> Figure:
-    scores, n_series = result.matrix("score").to_numpy(), len(result.series)
+def _matrix(result: ResultRecord, truth: Any) -> Figure:
+    scores, n_series = result.matrix("score").to_numpy(), len(result.names)
     names = [label(name) for name in short_names(result.names, 24)]
     side = float(np.clip(1.5 + 0.25 * n_series, 2.6, 7.5))
     cell = 72 * side / n_series
@@ -154,7 +154,7 @@ def _matrix(result: Result, truth: Any) -> Figure:
     return figure
 
 
-def _lags(result: Result, truth: Any) -> Figure:
+def _lags(result: ResultRecord, truth: Any) -> Figure:
     links = _judged(result, truth)
     links = links[links["selected"]]
     timed = links.dropna(subset="lag")
@@ -190,7 +190,7 @@ def _lags(result: Result, truth: Any) -> Figure:
     return figure
 
 
-def _roc(result: Result, truth: Any) -> Figure:
+def _roc(result: ResultRecord, truth: Any) -> Figure:
     if truth is None:
         raise SettingError("A ROC curve needs the true graph. Give plot('roc', truth=...).")
     curve, scores = roc_curve(result, truth), score(result, truth)
@@ -221,7 +221,7 @@ def _legend(figure: Figure, keys: list[Line2D], where: Any, title: str = "") -> 
         figure.legend(handles=keys, loc=where, title=title, ncols=6, frameon=False, **look)
 
 
-_KINDS: dict[str, Callable[[Result, Any], Figure]] = {
+_KINDS: dict[str, Callable[[ResultRecord, Any], Figure]] = {
     "graph": _graph,
     "matrix": _matrix,
     "lags": _lags,

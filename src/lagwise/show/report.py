@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lagwise.result import Result
+from lagwise.result import ResultRecord
 from lagwise.result.manifest import file_stems
 from lagwise.show.charts import detail, galleries, link_charts
 from lagwise.show.colours import PALETTE
-from lagwise.show.findings import findings, how_to_read, lag_axis, span_text
+from lagwise.show.findings import findings, headline, how_to_read, lag_axis, span_text
 from lagwise.show.layout import MOST_SERIES, Drawing, lay_out
 from lagwise.show.page import PageTable, fragment, page_table, render
 from lagwise.show.text import name_text, short_names
@@ -28,7 +28,7 @@ _ABOUT = {
 }
 
 
-def report_page(result: Result) -> str:
+def report_page(result: ResultRecord) -> str:
     """One offline page. Its size is bounded, and it says what it leaves out."""
     links = result.links
     drawing = lay_out(result.names, links)
@@ -49,7 +49,7 @@ def report_page(result: Result) -> str:
         **_summary(result, links, drawing),
         data=data | {"galleries": [gallery.charts for gallery in shown], "palette": PALETTE},
         n_pairs=len(result.pairs),
-        n_series=len(result.series),
+        n_series=len(result.names),
         same_step=page_table("same_step", result.same_step, "same_step.csv"),
         galleries=shown,
         files=files,
@@ -63,17 +63,17 @@ def report_page(result: Result) -> str:
     )
 
 
-def notebook_html(result: Result) -> str:
+def notebook_html(result: ResultRecord) -> str:
     """The findings, graph and notes, with no script and no style that could reach the notebook."""
     links = result.links
     summary = _summary(result, links, lay_out(result.names, links))
     picture = base64.b64encode(fragment("graph.svg", **summary).encode()).decode()
-    html = fragment("notebook.html", headline=result.headline(), picture=picture, **summary)
+    html = fragment("notebook.html", headline=headline(result), picture=picture, **summary)
     # A notebook would set the text between two dollar signs as mathematics.
     return html.replace("$", "<span>$</span>")
 
 
-def _summary(result: Result, links: pd.DataFrame, drawing: Drawing) -> dict[str, Any]:
+def _summary(result: ResultRecord, links: pd.DataFrame, drawing: Drawing) -> dict[str, Any]:
     return {
         "findings": findings(links.head(_MOST_FINDINGS), result.clock),
         "n_links": len(links),
@@ -86,11 +86,11 @@ def _summary(result: Result, links: pd.DataFrame, drawing: Drawing) -> dict[str,
     }
 
 
-def _facts(result: Result) -> list[str]:
+def _facts(result: ResultRecord) -> list[str]:
     origin = result.provenance
     return [
         *([listed(origin.sources, most=3)] if origin.sources else []),
-        f"{len(result.series):,} series",
+        f"{len(result.names):,} series",
         counted(origin.rows, "row"),
         *([counted(origin.trials, "trial")] if origin.trials > 1 else []),
         f"delays up to {span_text(result.max_lag, result.clock)}",
@@ -99,10 +99,10 @@ def _facts(result: Result) -> list[str]:
 
 
 def _explorer(
-    result: Result, in_table: pd.DataFrame, charted: pd.DataFrame, drawing: Drawing
+    result: ResultRecord, in_table: pd.DataFrame, charted: pd.DataFrame, drawing: Drawing
 ) -> dict[str, Any]:
     """What the scripts need: the pairs of the table, then the other pairs of the matrix."""
-    names, n_series = pd.Index(result.names), len(result.series)
+    names, n_series = pd.Index(result.names), len(result.names)
 
     def keys(frame: pd.DataFrame) -> np.ndarray:
         return names.get_indexer(frame["cause"]) * n_series + names.get_indexer(frame["effect"])
@@ -147,7 +147,7 @@ def _short(values: pd.Series) -> list[float | None]:
     ]
 
 
-def _probability_tables(result: Result, whole: str) -> tuple[list[PageTable], int]:
+def _probability_tables(result: ResultRecord, whole: str) -> tuple[list[PageTable], int]:
     """For each effect, a row for each state of its causes and a column for each of its own."""
     groups = detail(result, "probability_tables").groupby("effect", sort=False)
     tables = []
@@ -161,7 +161,7 @@ def _probability_tables(result: Result, whole: str) -> tuple[list[PageTable], in
     return tables, groups.ngroups
 
 
-def _record(result: Result) -> dict[str, str]:
+def _record(result: ResultRecord) -> dict[str, str]:
     origin = result.provenance
     settings = ", ".join(f"{k}={json.dumps(v, default=str)}" for k, v in result.settings.items())
     return {

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -12,7 +12,8 @@ from rich.measure import Measurement
 from rich.table import Table
 from rich.text import Text
 
-from lagwise.result import Result
+from lagwise.result import ResultRecord
+from lagwise.show.findings import headline
 from lagwise.show.text import cell_text, visible
 from lagwise.spreadsheet import to_csv
 
@@ -65,12 +66,33 @@ def print_raw(text: str) -> None:
     sys.stdout.buffer.flush()
 
 
-def print_result(result: Result, form: str = "table") -> None:
+def print_study(
+    title: str,
+    sections: Mapping[str, pd.DataFrame],
+    data: pd.DataFrame,
+    notes: Iterable[str],
+    form: str,
+) -> None:
+    """A study for a person; or for "csv" and "json" its `data`, with the rest on standard error."""
+    print_line(title, "bold", stderr=form != "table")
+    if form != "table":
+        print_data(data, form)
+    for heading, table in sections.items() if form == "table" else ():
+        if heading and len(table):
+            print_line(heading, "bold")
+        if len(table):
+            print_table(table.head(_MOST_LINKS))
+        if len(table) > _MOST_LINKS:
+            print_line(f"These are the first {_MOST_LINKS} of {len(table):,}. For all, use --out.")
+    print_notes(notes, stderr=form != "table")
+
+
+def print_result(result: ResultRecord, form: str = "table") -> None:
     if form != "table":
         print_data(result.pairs, form)
         print_notes(result.notes, stderr=True)
         return
-    print_line(result.headline(), "bold")
+    print_line(headline(result), "bold")
     links = result.links
     if len(links):
         print_table(_readable(links.head(_MOST_LINKS), result))
@@ -90,7 +112,7 @@ def print_result(result: Result, form: str = "table") -> None:
         print_notes(result.notes)
 
 
-def _readable(links: pd.DataFrame, result: Result) -> pd.DataFrame:
+def _readable(links: pd.DataFrame, result: ResultRecord) -> pd.DataFrame:
     table = links[["cause", "effect", "lag", "sign", "strength", "score", "q_value"]]
     table = table.assign(sign=links["sign"].map({1: "+", -1: "-"}))
     if result.clock is not None and result.clock.unit != "step":

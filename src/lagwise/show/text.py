@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from os.path import commonprefix
 from typing import Any
@@ -57,3 +57,13 @@ def cell_text(value: Any) -> str:
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
     return name_text(value, 400)
+
+
+def plain_summary(headline: str, sections: Mapping[str, pd.DataFrame], notes: Iterable[str]) -> str:
+    """A study as Python prints it: its headline, each table under its heading, and its notes."""
+    lines = [headline]
+    for heading, table in sections.items():
+        if len(table):
+            rows = table.to_string(index=False, max_rows=40, na_rep="", float_format=cell_text)
+            lines += ["", heading, rows] if heading else [rows]
+    return "\n".join([*lines, *(f"- {note}" for note in notes)])

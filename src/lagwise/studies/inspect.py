@@ -1,19 +1,19 @@
 """A look at the data before any search: what was read, and what `discover` would do with it."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lagwise.data import Panel, as_panel, read
+from lagwise.engine.checks import check_panel
+from lagwise.engine.question import Names
 from lagwise.errors import LagwiseError
-from lagwise.method.registry import build_method
+from lagwise.outcomes import Inspection
 from lagwise.prepare import TREATMENTS, Adjust, Preparation, fit_preparation
 from lagwise.prepare.describe import describe_seasons, describe_step, shift_steps
 from lagwise.prepare.fit import chosen_treatments
 from lagwise.prepare.preparation import Treatment
-from lagwise.studies.question import check_panel
 from lagwise.wording import counted, listed
 
 _FEWEST_TESTED = 12
@@ -21,54 +21,33 @@ _ALLOWANCES = {"trends": "a trend", "seasons": "a season", "shifts": "a level sh
 _WORDS = ("trend", "season", "shifts", "stationarity")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Inspection:
-    """What `inspect` returns.
-
-    Attributes:
-        series: a row for each: series, kind, values, missing, longest_gap, min, max, trend,
-            season, shifts, stationarity, and the treatment that `discover` would give it.
-        notes: what was done while reading.
-        plan: what `discover` would do, or why it would stop.
-        ready: whether `discover` would run.
-        panel: the data as read, which `discover` accepts.
-    """
-
-    series: pd.DataFrame
-    notes: list[str]
-    plan: list[str]
-    ready: bool
-    panel: Panel
-
-    def headline(self) -> str:
-        """The data in one line."""
-        panel = self.panel
-        parts = [f"{panel.n_series:,} series", counted(panel.n_rows, "row")]
-        if panel.n_trials > 1:
-            parts.append(counted(panel.n_trials, "trial"))
-        parts.append(f"steps of {panel.clock.describe()}" if panel.clock else "no clock")
-        return ", ".join(parts) + (f" ({listed(panel.sources)})" if panel.sources else "")
-
-    def __repr__(self) -> str:
-        table = self.series.dropna(axis="columns", how="all").to_string(
-            index=False, max_rows=60, na_rep="", float_format="{:.4g}".format
-        )
-        return "\n".join([self.headline(), table, *(f"- {n}" for n in self.notes + self.plan)])
-
-
-def inspect(data: Any, *, adjust: Adjust = True, **reading: Any) -> Inspection:
+def inspect(
+    data: Any, *, adjust: Adjust = True, controls: Names = None, **reading: Any
+) -> Inspection:
     """Say what was read, what each series shows, and what `discover` would do about it.
 
-    Args:
-        data: anything that `discover` takes. One series is enough.
-        adjust: as for `discover`. It changes the plan, not what the series are said to show.
-        reading: any option of `lagwise.read`, such as `columns`, `time` or `trial`.
+    Parameters
+    ----------
+    data
+        Anything that `discover` takes. One series is enough.
+    adjust
+        As for `discover`. It changes the plan, not what the series are said to show.
+    controls
+        Columns that `discover` would adjust for, and so not count as series.
+    **reading
+        Any option of `lagwise.read`, such as `columns`, `time`, `trial` or `where`.
 
-    Raises:
-        LagwiseError: if the data cannot be read.
+    Returns
+    -------
+    Inspection
+
+    Raises
+    ------
+    LagwiseError
+        If the data cannot be read.
     """
     allowed = chosen_treatments(adjust)
-    panel = read(data, **reading)
+    panel = read(data, **{"carry": controls} | reading)
     shown = fit_preparation(panel)
     applied = shown if allowed == set(TREATMENTS) else fit_preparation(panel, adjust)
     rows = [
@@ -151,7 +130,7 @@ def _treatment(treatment: Treatment) -> str:
 
 def _refusal(panel: Panel) -> str:
     try:
-        check_panel(as_panel(panel), build_method("auto"))
+        check_panel(as_panel(panel))
     except LagwiseError as error:
         return str(error)
     return ""

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lagwise.arrays import Bools
-from lagwise.prepare import Prepared
+from lagwise.arrays import Bools, Floats
 from lagwise.progress import track
-from lagwise.studies.evolve.graphs import Graphs
-from lagwise.studies.evolve.model import EffectModel, Track
-from lagwise.studies.evolve.segments import Segments
-from lagwise.studies.evolve.terms import USUAL_LAGS, Shapes, Term, series_in
+from lagwise.stats.change.model import EffectModel, Track
+from lagwise.stats.change.segments import Segments
+from lagwise.stats.change.terms import USUAL_LAGS, Shapes, Term, series_in
 
 # (cause, effect)
 Link = tuple[int, int]
@@ -35,15 +34,17 @@ class Judged:
         return self.model.track(self.terms, segments)
 
 
-def covers_all_pairs(data: Prepared, examined: Bools) -> bool:
-    return bool(data.n_rows * examined.sum() <= _ALL_PAIRS_UP_TO)
+def covers_all_pairs(n_rows: int, examined: Bools) -> bool:
+    return bool(n_rows * examined.sum() <= _ALL_PAIRS_UP_TO)
 
 
 def judge_links(
-    data: Prepared,
+    shapes: Shapes,
+    names: Sequence[str],
     segments: Segments,
     examined: Bools,
-    graphs: list[Graphs],
+    selected: Bools,
+    lags: Floats,
     max_lag: int,
     conditional: bool,
 ) -> dict[Link, Judged]:
@@ -52,19 +53,20 @@ def judge_links(
     Half of the level goes to the links that matter over the whole table. The other half is
     spread over every term that could have been chosen, so a link that shows only for a while, or
     whose signs cancel, is caught too, and picking the luckiest term gains nothing.
+
+    `selected` and `lags` are (graphs, cause, effect): what the method found, and at which delay.
     """
-    shapes = Shapes.of(data)
-    selected = np.concatenate([one.selected for one in graphs])
-    lags = np.concatenate([one.cells["lag"] for one in graphs])
-    pool = examined if covers_all_pairs(data, examined) else selected.sum(axis=0) > 0
-    usual = list(range(1, max(min(max_lag, USUAL_LAGS, data.timeline.typical_run // 4), 1) + 1))
+    pool = (
+        examined if covers_all_pairs(len(shapes.timeline), examined) else selected.sum(axis=0) > 0
+    )
+    usual = list(range(1, max(min(max_lag, USUAL_LAGS, shapes.timeline.typical_run // 4), 1) + 1))
     models = []
     effects = np.flatnonzero(pool.any(axis=0)).tolist()
     with track("Testing for change", len(effects)) as advance:
         for effect in effects:
             causes = np.flatnonzero(pool[:, effect]).tolist()
             votes = {k: Counter(lags[selected[:, k, effect], k, effect].tolist()) for k in causes}
-            causes.sort(key=lambda k: (-votes[k].total(), data.names[k]))
+            causes.sort(key=lambda k: (-votes[k].total(), names[k]))
             for group in [causes] if conditional else [[cause] for cause in causes]:
                 candidates = _candidates(shapes, effect, {k: votes[k] for k in group}, usual)
                 models.append(EffectModel.choose(shapes, effect, candidates, segments))

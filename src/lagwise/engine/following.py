@@ -1,102 +1,79 @@
-"""The recipe: a graph for each segment, a test for change, dates, and the meta-network."""
+"""Following each link through the segments: a graph for each, a test for change, and dates."""
 
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from lagwise.arrays import Bools
-from lagwise.data import Label, as_panel
-from lagwise.method.base import Method
+from lagwise.arrays import Bools, Floats
+from lagwise.engine.analysis import Analysis
+from lagwise.engine.graphs import Graphs, segment_graphs
+from lagwise.engine.verdict import Verdict
 from lagwise.prepare import Prepared
-from lagwise.studies.discover import discover
-from lagwise.studies.evolve import tables
-from lagwise.studies.evolve.change_test import Judged, Link, covers_all_pairs, judge_links
-from lagwise.studies.evolve.evolution import Evolution
-from lagwise.studies.evolve.graphs import Graphs, segment_graphs
-from lagwise.studies.evolve.history import History, steady_sizes
-from lagwise.studies.evolve.meta import relate
-from lagwise.studies.evolve.segments import Segments, choose_segments
-from lagwise.studies.evolve.tables import Followed
-from lagwise.studies.question import Names, as_list, examined_pairs, resolve_method
+from lagwise.stats.change.change_test import Judged, Link, covers_all_pairs, judge_links
+from lagwise.stats.change.history import History, steady_sizes
+from lagwise.stats.change.meta import Relation, relate
+from lagwise.stats.change.segments import Segments
+from lagwise.stats.change.terms import Shapes
 from lagwise.wording import counted, listed
 
 _STATUSES = ("changing", "stable", "sporadic")
 _META_SEGMENTS, _META_ROWS = 30, 200
 
 
-def evolve(
-    data: Any,
-    method: str | Method = "auto",
-    *,
-    segments: int | str | Iterable[Any] | None = None,
-    within_trials: bool = False,
-    columns: Names = None,
-    targets: Names = None,
-    time: Names = None,
-    trial: Label | None = None,
-    max_lag: int | None = None,
-    alpha: float = 0.05,
-    seed: int = 0,
-    adjust: Any = True,
-    forbid: Iterable[tuple[Label, Label]] | None = None,
-    exogenous: Names = None,
-    jobs: int | None = None,
-    cluster: Any = None,
-    device: str = "auto",
-) -> Evolution:
-    """Find how the links change over time. The arguments not described are those of `discover`.
+@dataclass(frozen=True, eq=False)
+class Followed:
+    """One link to report. Only one that changes has a `history`."""
 
-    Args:
-        segments: how many equal segments; or the boundaries between them, as times on the clock
-            or, without a numeric clock, rows; or "trials", for one each; or "detect", to cut
-            where links change. By default a number that suits the table.
-        within_trials: cut every trial at the same steps and pool the pieces, to see how links
-            change in the course of a trial. By default trials follow one another.
-        alpha: the method's level, and the chance of reporting any change where there is none.
+    link: Link
+    status: str
+    lag: float
+    p_value: float
+    sizes: Floats
+    history: History | None
 
-    Raises:
-        LagwiseError: for any bad input, with the cause and the cure.
-    """
-    method, targets = resolve_method(method), as_list(targets) or None
-    panel = as_panel(data, columns=columns, targets=targets, time=time, trial=trial)
-    forbid, exogenous = as_list(forbid), as_list(exogenous)
-    examined = examined_pairs(panel, targets, forbid, exogenous)
-    grid = choose_segments(panel, segments, within_trials)
-    options: dict[str, Any] = {"max_lag": max_lag, "alpha": alpha, "seed": seed, "adjust": adjust}
-    options |= {"jobs": jobs, "cluster": cluster, "device": device}
-    overall = discover(
-        panel, method, targets=targets, forbid=forbid, exogenous=exogenous, **options
-    )
-    whole, prepared = Graphs.of([overall], panel, []), overall.preparation.apply(panel)
 
-    detect = isinstance(segments, str) and segments == "detect"
-    graphs = whole if detect else segment_graphs(grid, method, examined, options)
+@dataclass(frozen=True, eq=False)
+class Course:
+    """All links through `segments`. `relations` number the links as `related` lists them."""
+
+    segments: Segments
+    graphs: Graphs
+    followed: list[Followed]
+    related: list[Link]
+    relations: list[Relation]
+    notes: list[str]
+
+
+def follow_links(analysis: Analysis, overall: Verdict, grid: Segments, detect: bool) -> Course:
+    """Test each link for change on `grid`. With `detect`, the segments are cut at the changes."""
+    data, method, task = analysis.prepared, overall.method, overall.task
+    whole = Graphs.of([overall.pairs], data.n_series)
+    graphs = whole if detect else segment_graphs(analysis, method, grid)
     seen = [whole] if detect else [whole, graphs]
-    judged = judge_links(prepared, grid, examined, seen, overall.max_lag, overall.conditional)
-    changing = {link: one for link, one in judged.items() if one.p_value <= alpha}
+    judged = judge_links(
+        Shapes.of(data.scaled, data.stationary, data.categorical, data.lumpy, data.timeline),
+        data.names,
+        grid,
+        task.examined,
+        np.concatenate([one.selected for one in seen]),
+        np.concatenate([one.cells["lag"] for one in seen]),
+        overall.evidence.max_lag,
+        method.conditional,
+    )
+    changing = {link: one for link, one in judged.items() if one.p_value <= task.alpha}
     histories = _histories(changing, grid)
-    names = panel.names
-    related = sorted(histories, key=lambda link: (names[link[0]], names[link[1]]))
-    relations = relate([histories[link].states for link in related], alpha, seed)
+    related = sorted(histories, key=lambda link: [data.names[series] for series in link])
+    relations = relate([histories[link].states for link in related], task.alpha, task.seed)
     cut = grid
     if detect:
         cut = grid.around(k.position for one in histories.values() for k in one.changes)
         histories = _histories({link: changing[link] for link in histories}, cut)
-        graphs = segment_graphs(cut, method, examined, options) if len(cut) > 1 else whole
-
+        graphs = segment_graphs(analysis, method, cut) if len(cut) > 1 else whole
     followed = _follow(whole, graphs, judged, histories, cut)
-    notes = _notes(followed, graphs, grid, bool(relations), prepared, examined)
-    return Evolution(
-        segments=tables.segments_table(cut, graphs),
-        links=tables.links_table(followed, graphs, cut),
-        cells=tables.cells_table(followed, graphs, cut),
-        changes=tables.changes_table(followed, cut),
-        periods=tables.periods_table(followed, cut),
-        meta=tables.meta_table(relations, related, panel.labels),
-        notes=[*notes, *graphs.notes, *panel.notes, *overall.preparation.notes],
-        overall=overall,
-    )
+    notes = _notes(followed, graphs, grid, bool(relations), data, task.examined)
+    notes += [*graphs.notes, *analysis.panel.notes, *data.preparation.notes]
+    return Course(cut, graphs, followed, related, relations, notes)
 
 
 def _histories(changing: dict[Link, Judged], segments: Segments) -> dict[Link, History]:
@@ -164,7 +141,7 @@ def _notes(
         )
     if unseen := arrows(one for one in changing if not graphs.selected[:, *one.link].any()):
         notes.append(f"The test for change finds {unseen}, which the method selects in no segment.")
-    if not covers_all_pairs(data, examined):
+    if not covers_all_pairs(data.n_rows, examined):
         notes.append("In a table this large, only links that the method selects were tested.")
     if related:
         notes.append(

@@ -1,31 +1,17 @@
 """The tables of an `Evolution`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Floats
 from lagwise.data import Label
-from lagwise.studies.evolve.change_test import Link
-from lagwise.studies.evolve.graphs import COLUMNS, Graphs
-from lagwise.studies.evolve.history import History
-from lagwise.studies.evolve.meta import Relation
-from lagwise.studies.evolve.segments import Segments
-
-
-@dataclass(frozen=True, eq=False)
-class Followed:
-    """One link to report. Only one that changes has a `history`."""
-
-    link: Link
-    status: str
-    lag: float
-    p_value: float
-    sizes: Floats
-    history: History | None
+from lagwise.engine.following import Followed
+from lagwise.engine.graphs import COLUMNS, Graphs
+from lagwise.stats.change.change_test import Link
+from lagwise.stats.change.meta import Relation
+from lagwise.stats.change.segments import Segments
 
 
 def segments_table(segments: Segments, graphs: Graphs) -> pd.DataFrame:

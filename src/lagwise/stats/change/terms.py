@@ -9,7 +9,6 @@ from itertools import combinations, product
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.prepare import Prepared
 from lagwise.stats.windows import Timeline
 
 # (series, shape, lag)
@@ -20,7 +19,6 @@ USUAL_LAGS = 6
 _FEW_VALUES = 5
 _MOST_STATES = 6
 _MOST_IN_PRODUCTS = 4
-_LUMP = 0.2
 _MOST_CURVED, _ROWS_PER_CURVE, _CELLS_OF_CURVES = 6, 10, 30_000_000
 _KNOTS = (-1.2, -0.4, 0.4, 1.2)
 
@@ -43,28 +41,31 @@ class Shapes:
     timeline: Timeline
 
     @classmethod
-    def of(cls, data: Prepared) -> Shapes:
-        columns, plain, numeric, lumpy = [], [], [], []
-        for series in range(data.n_series):
-            raw = data.scaled[:, series]
+    def of(
+        cls,
+        scaled: Floats,
+        stationary: Floats,
+        categorical: Bools,
+        lumpy: Bools,
+        timeline: Timeline,
+    ) -> Shapes:
+        columns, plain, numeric = [], [], []
+        for series, raw in enumerate(scaled.T):
             values, counts = np.unique(raw[~np.isnan(raw)], return_counts=True)
-            lumpy.append(counts.max() >= _LUMP * counts.sum())
-            states = data.categorical[series] or 2 < len(values) <= _FEW_VALUES
+            states = categorical[series] or 2 < len(values) <= _FEW_VALUES
             if states:
                 shown = values[np.argsort(-counts, kind="stable")[1:_MOST_STATES]]
                 shapes = np.where(np.isnan(raw)[:, None], np.nan, raw[:, None] == shown)
             elif len(values) <= 2:
                 shapes = raw[:, None].copy()
             else:
-                x = raw if lumpy[-1] else data.stationary[:, series]
+                x = raw if lumpy[series] else stationary[:, series]
                 shapes = np.column_stack([x, np.abs(x), np.clip(x, -1, 1)])
             shapes -= np.nansum(shapes, axis=0) / np.maximum((~np.isnan(shapes)).sum(axis=0), 1)
             columns.append(shapes)
             plain.append(shapes.shape[1] if states else 1)
             numeric.append(not states)
-        return cls(
-            tuple(columns), np.array(plain), np.array(numeric), np.array(lumpy), data.timeline
-        )
+        return cls(tuple(columns), np.array(plain), np.array(numeric), lumpy, timeline)
 
     def response(self, series: int, rows: Ints) -> Floats:
         return self.columns[series][rows, : self.plain[series]]

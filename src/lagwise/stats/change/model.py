@@ -13,6 +13,8 @@ import numpy as np
 from scipy import special
 
 from lagwise.arrays import Floats, Ints
+from lagwise.stats.change.segments import Segments
+from lagwise.stats.change.terms import Shapes, Term, series_in
 from lagwise.stats.change_points import change_p_value
 from lagwise.stats.local_slopes import (
     echo_factor,
@@ -22,8 +24,6 @@ from lagwise.stats.local_slopes import (
     unexplained,
 )
 from lagwise.stats.windows import spread_sample
-from lagwise.studies.evolve.segments import Segments
-from lagwise.studies.evolve.terms import Shapes, Term, series_in
 
 _ROWS_PER_TERM, _FEWEST_TERMS, _MOST_TERMS = 6, 4, 24
 _MOST_VARYING = 4
@@ -163,7 +163,7 @@ def _rows(
     shapes: Shapes, effect: int, terms: Sequence[Term], segments: Segments, most: int | None = None
 ) -> Ints:
     """The rows that have the effect and every one of `terms`, sorted by segment."""
-    rows = np.flatnonzero(~np.isnan(shapes.columns[effect][:, 0]))
+    rows = np.flatnonzero(~np.isnan(shapes.columns[effect][:, 0]) & shapes.timeline.wanted)
     for series, lag in {(series, lag) for term in terms for series, _, lag in term}:
         rows = rows[shapes.timeline.complete(np.isnan(shapes.columns[series][:, 0]), rows, [lag])]
     rows = rows[np.argsort(segments.of_row[rows], kind="stable")]

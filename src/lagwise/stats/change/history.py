@@ -9,9 +9,9 @@ import numpy as np
 from scipy import special
 
 from lagwise.arrays import Bools, Floats, Ints
+from lagwise.stats.change.model import Track
+from lagwise.stats.change.segments import Segments
 from lagwise.stats.change_points import find_levels, level_means, mean_level
-from lagwise.studies.evolve.model import Track
-from lagwise.studies.evolve.segments import Segments
 
 # A level is "off" if it is under the first share of the strongest, or under the second and no
 # different from nothing at this level of significance.

@@ -15,7 +15,8 @@ _WORTH_A_NOTE, _NEARLY_COPIES = 0.2, 0.99
 
 def same_step_table(task: Task, evidence: Evidence) -> Table:
     """The pairs whose forecast errors are correlated, under false-discovery control."""
-    errors = _innovations(task, evidence)
+    errors, where = _innovations(task, evidence), task.data.timeline.where
+    errors = errors if where is None else errors[where]
     first, second = np.nonzero(np.triu(_family(task, errors), k=1))
     correlation, p_value = correlation_tests(errors)
     q_value = benjamini_hochberg(p_value[first, second])
@@ -60,7 +61,9 @@ def _family(task: Task, errors: Floats) -> Bools:
     """Pairs with a series that was an effect. A series that its past determines has no errors."""
     is_effect = np.isin(np.arange(task.data.n_series), task.effects)
     varies = np.array([np.nanmax(np.abs(column), initial=0.0) > 1e-4 for column in errors.T])
-    return np.asarray((is_effect[:, None] | is_effect) & varies[:, None] & varies)
+    node = np.arange(task.data.n_series) if task.nodes is None else task.nodes
+    apart = node[:, None] != node
+    return np.asarray((is_effect[:, None] | is_effect) & apart & varies[:, None] & varies)
 
 
 def _innovations(task: Task, evidence: Evidence) -> Floats:

@@ -1,0 +1,124 @@
+"""One question put to one table: read once, prepared once, connected once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lagwise.arrays import Bools, Ints
+from lagwise.data import Panel, Series, as_panel, column_of
+from lagwise.engine.checkpoint import Checkpoint
+from lagwise.engine.checks import check_lag_zero, check_methods, check_panel
+from lagwise.engine.cluster import connected
+from lagwise.engine.machine import choose_device, count_jobs, one_blas_thread
+from lagwise.engine.nodes import Nodes
+from lagwise.engine.provenance import Provenance, code_hash, provenance_of
+from lagwise.engine.question import Names, Question, as_list
+from lagwise.engine.runner import run_method
+from lagwise.errors import LimitError
+from lagwise.method.base import Evidence, Method, Task
+from lagwise.prepare import Prepared, fit_preparation
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """What every study starts from.
+
+    Attributes:
+        examined: (cause, effect) mask of the pairs of series to judge.
+        exogenous: which series nothing drives.
+        client: the Dask client, if there is a cluster.
+    """
+
+    question: Question
+    panel: Panel
+    nodes: Nodes
+    examined: Bools
+    exogenous: Bools
+    client: Any = None
+
+    @cached_property
+    def jobs(self) -> int:
+        return count_jobs(self.question.jobs)
+
+    @cached_property
+    def prepared(self) -> Prepared:
+        panel, controls = self.panel, control_panel(self.panel, self.question)
+        return fit_preparation(panel, self.question.adjust).apply(panel, panel.wanted, controls)
+
+    def part(self, rows: slice | Ints, series: Sequence[int]) -> Analysis:
+        """The same question, put afresh to some rows and series."""
+        panel, kept = self.panel.take(rows).take_series(series), list(series)
+        nodes = replace(self.nodes, of_series=self.nodes.of_series[kept])
+        pairs = self.examined[np.ix_(kept, kept)]
+        return replace(
+            self, panel=panel, nodes=nodes, examined=pairs, exogenous=self.exogenous[kept]
+        )
+
+    def task(self, method: Method, prepared: Prepared | None = None) -> Task:
+        """What is asked of `method`. `prepared` stands in for a preparation of these rows."""
+        check_lag_zero(method, self.question)
+        check_panel(self.panel, method)
+        asked = self.question
+        return Task(
+            prepared or self.prepared,
+            self.examined,
+            max_lag=None if asked.max_lag is None else int(asked.max_lag),
+            alpha=float(asked.alpha),
+            seed=int(asked.seed),
+            device=choose_device(asked.device, method.uses_jax, self.jobs),
+            exogenous=tuple(np.flatnonzero(self.exogenous).tolist()),
+            nodes=self.nodes.of_series if self.nodes.groups else None,
+        )
+
+    def run(self, method: Method, task: Task, checkpoint: Checkpoint | None = None) -> Evidence:
+        """Run `method` on this analysis' cores or cluster."""
+        return run_method(method, task, self.jobs, self.client, checkpoint)
+
+    def provenance(self, method: Method) -> Provenance:
+        return provenance_of(self.panel, self.question, method.uses_jax)
+
+    def checkpoint(self, folder: Path, method: Method) -> Checkpoint:
+        """Where finished blocks are kept, under everything that they depend on."""
+        task = self.task(method)
+        examined, nodes = np.packbits(task.examined).tobytes().hex(), self.nodes.of_series.tolist()
+        asked = examined, nodes, task.max_lag, task.alpha, task.seed, task.device, task.exogenous
+        origin = replace(self.provenance(method), sources=())
+        return Checkpoint(folder, repr((method, asked, origin, code_hash())))
+
+
+@contextmanager
+def analyse(
+    data: Any, question: Question, methods: Iterable[Method], carry: Names = None
+) -> Iterator[Analysis]:
+    """Read and check the data for `methods`, and hold the cluster and the thread limit."""
+    check_methods(list(methods), question)
+    try:
+        panel = as_panel(data, **question.reading(carry))
+        check_panel(panel)
+        nodes = Nodes.of(panel, question)
+        examined = nodes.examined(panel, question)
+        exogenous = nodes.series(panel, question.exogenous, "exogenous series")
+        cluster = nullcontext() if question.cluster is None else connected(question.cluster)
+        with one_blas_thread(), cluster as client:
+            yield Analysis(question, panel, nodes, examined, exogenous, client)
+    except MemoryError as error:
+        raise LimitError.out_of_memory() from error
+
+
+def control_panel(panel: Panel, question: Question) -> Panel | None:
+    """The controls, on the rows of `panel`."""
+    columns = [column_of(panel, name, "control") for name in as_list(question.controls)]
+    if not columns:
+        return None
+    series = tuple(
+        Series(one.label, "categorical" if one.categories else "continuous", one.categories)
+        for one in columns
+    )
+    return replace(panel, values=np.column_stack([one.values for one in columns]), series=series)

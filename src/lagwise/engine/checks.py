@@ -1,0 +1,58 @@
+"""What is refused before any work is done."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lagwise.data import Panel
+from lagwise.engine.question import Question
+from lagwise.errors import DataError, SettingError
+from lagwise.limits import require_memory
+from lagwise.method.base import Method
+from lagwise.method.registry import name_of
+from lagwise.stats.windows import Timeline
+from lagwise.wording import counted, listed
+
+_LEAST_ROWS = 10
+_BYTES_PER_CELL, _BYTES_PER_PAIR = 60, 400
+
+
+def check_methods(methods: Sequence[Method], question: Question) -> None:
+    """Refuse options that mean nothing to these methods."""
+    if question.device == "gpu" and methods and not any(method.uses_jax for method in methods):
+        raise SettingError("Only the neural methods can use a GPU. Leave the device out.")
+    for method in methods:
+        check_lag_zero(method, question)
+
+
+def check_lag_zero(method: Method, question: Question) -> None:
+    if question.max_lag == 0 and not method.takes_lag_zero:
+        raise SettingError(
+            f"max_lag=0 asks for links within one step only, which {name_of(method)} cannot find. "
+            "Use the default method, or a max_lag of 1 or more."
+        )
+
+
+def check_panel(panel: Panel, method: Method | None = None) -> None:
+    """Refuse a panel that is too small or too large, or that `method` cannot take."""
+    usable = len(Timeline(panel.trial, panel.steps, panel.wanted).rows(1))
+    if usable + 1 < _LEAST_ROWS:
+        rows = panel.n_rows if panel.wanted is None else int(panel.wanted.sum())
+        whose = "The data have" if panel.wanted is None else "`where` leaves"
+        raise DataError(
+            f"{whose} {counted(rows, 'row')}, of which {usable} follow on from the row before. "
+            f"At least {_LEAST_ROWS} consecutive rows are needed to look for links."
+        )
+    require_memory(
+        _BYTES_PER_CELL * panel.values.size + _BYTES_PER_PAIR * panel.n_series**2,
+        f"A table of {panel.n_rows:,} rows and {panel.n_series:,} series",
+        "Choose fewer series with --columns, or coarser rows with --resample.",
+    )
+    categorical = [series.name for series in panel.series if series.kind == "categorical"]
+    if method and categorical and not method.takes_categories:
+        raise DataError(
+            f"{name_of(method)} cannot take categorical series ({listed(categorical)}). "
+            "Leave them out with --columns, or use the default method."
+        )
+    if method and not method.takes_gaps and np.isnan(panel.values).any():
+        raise DataError(f"{name_of(method)} cannot take gaps. Use the default method.")

@@ -1,0 +1,12 @@
+"""One method's whole answer to an analysis."""
+
+from lagwise.engine.analysis import Analysis
+from lagwise.engine.checkpoint import Checkpoint
+from lagwise.engine.verdict import Verdict
+from lagwise.method.base import Method
+
+
+def decide(analysis: Analysis, method: Method, checkpoint: Checkpoint | None = None) -> Verdict:
+    """Run `method` on the whole table, and judge each pair."""
+    task = analysis.task(method)
+    return Verdict.of(method, task, analysis.run(method, task, checkpoint))

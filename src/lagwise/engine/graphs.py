@@ -1,0 +1,90 @@
+"""A method's graph in each segment."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagwise.arrays import Bools, Floats, Ints
+from lagwise.engine.analysis import Analysis
+from lagwise.engine.verdict import judge_pairs
+from lagwise.errors import DataError, FitError, SettingError
+from lagwise.method.base import Method, Table
+from lagwise.progress import track
+from lagwise.stats.change.segments import Segments
+from lagwise.wording import counted, listed
+
+COLUMNS = ("selected", "score", "lag", "sign", "strength")
+
+
+@dataclass(frozen=True, eq=False)
+class Graphs:
+    """`cells` has a (segment, cause, effect) array for each of COLUMNS; NaN where not judged."""
+
+    cells: dict[str, Floats]
+    notes: list[str]
+
+    @classmethod
+    def of(cls, found: Sequence[Table | None], n_series: int) -> Graphs:
+        """From the pairs of each segment that has any."""
+        shape = len(found), n_series, n_series
+        cells = {name: np.full(shape, np.nan, dtype=np.float32) for name in COLUMNS}
+        for segment, pairs in enumerate(found):
+            if pairs is None:
+                continue
+            for name in COLUMNS:
+                cells[name][segment, pairs["cause"], pairs["effect"]] = pairs[name]
+        return cls(cells, [])
+
+    @property
+    def selected(self) -> Bools:
+        return np.asarray(self.cells["selected"] == 1)
+
+    @property
+    def judged(self) -> Bools:
+        return ~np.isnan(self.cells["selected"])
+
+
+def segment_graphs(analysis: Analysis, method: Method, segments: Segments) -> Graphs:
+    """The method on each segment alone. One that cannot be analysed is left blank, with a note."""
+    found: list[Table | None] = []
+    failures: dict[int, Exception] = {}
+    with track("Segments", len(segments)) as advance:
+        for segment in range(len(segments)):
+            try:
+                found.append(_pairs(analysis, method, np.flatnonzero(segments.of_row == segment)))
+            # The whole table has passed, so even a bad setting is this segment's affair.
+            except (DataError, FitError, SettingError) as error:
+                found.append(None)
+                failures[segment + 1] = error
+            advance()
+    first = next(iter(failures.values()), None)
+    if len(failures) == len(segments):
+        raise DataError(f"No segment can be analysed; ask for fewer. In the first: {first}")
+    graphs = Graphs.of(found, analysis.panel.n_series)
+    if failures:
+        graphs.notes.append(
+            f"There is no graph for {counted(len(failures), 'segment')} "
+            f"({listed(list(failures))}). In the first: {first}"
+        )
+    blank = (analysis.examined & ~graphs.judged).any(axis=(1, 2)) & graphs.judged.any(axis=(1, 2))
+    if blank.any():
+        graphs.notes.append(
+            f"A series is absent or constant in {counted(int(blank.sum()), 'segment')} "
+            f"({listed((np.flatnonzero(blank) + 1).tolist())}), so its links are not judged there."
+        )
+    return graphs
+
+
+def _pairs(analysis: Analysis, method: Method, rows: Ints) -> Table:
+    data = analysis.prepared.take(rows)
+    kept = np.flatnonzero(np.fmax.reduce(data.scaled) > np.fmin.reduce(data.scaled))
+    part = analysis.part(rows, kept.tolist())
+    if not part.examined.any():
+        raise DataError("Too few series vary there.")
+    # The whole table's preparation serves, unless a series has to be left out.
+    task = part.task(method, data if len(kept) == data.n_series else None)
+    pairs = judge_pairs(task, part.run(method, task))
+    return pairs | {end: kept[pairs[end]] for end in ("cause", "effect")}

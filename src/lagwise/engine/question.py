@@ -1,0 +1,131 @@
+"""Every option of a study, once: its default, its words and its check.
+
+The command line builds its options from this, so nothing heavy is imported here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any
+
+from lagwise.errors import LimitError, SettingError
+from lagwise.limits import MAX_LAG
+from lagwise.wording import suggestion
+
+Names = str | int | Sequence[str | int] | None
+
+
+def _option(default: Any, words: str) -> Any:
+    return field(default=default, metadata={"words": words})
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """What is asked of a table, and where to compute the answer."""
+
+    columns: Names = _option(None, "The series to use. By default all that are usable.")
+    targets: Names = _option(None, "Look only for the causes of these.")
+    time: Names = _option(None, "The clock's column, if it is not found by itself.")
+    trial: Names = _option(None, "The column that names each trial, if it is not found by itself.")
+    controls: Names = _option(None, "Columns to adjust for in the same step, and never to test.")
+    where: Any = _option(
+        None,
+        "Explain only these rows, such as month=12,1,2 or COL=VALUE; in Python also a boolean "
+        "for each row. Earlier rows still serve as their past.",
+    )
+    groups: Mapping[str, Names] | None = _option(None, "Several columns as one node, by name.")
+    forbid: Iterable[tuple[str | int, str | int]] | None = _option(
+        None, "Pairs of cause and effect that are known not to be links."
+    )
+    exogenous: Names = _option(None, "Series that nothing in the table drives.")
+    max_lag: int | None = _option(None, "The longest delay, in rows. By default it is chosen.")
+    alpha: float = _option(0.05, "The share of the reported links that may be false.")
+    seed: int = _option(0, "Fixes every random choice.")
+    adjust: bool | str | Collection[str] = _option(
+        True,
+        "What to treat where the data show it: all, none, or any of trends, seasons, shifts, "
+        "trial-levels, period-levels, unit-roots, stuck-values and outliers.",
+    )
+    jobs: int | None = _option(None, "How many cores to use. By default all.")
+    cluster: Any = _option(
+        None, "The address of a Dask scheduler to fit on; in Python, or a client."
+    )
+    device: str = _option("auto", "auto, cpu or gpu, for the neural methods.")
+
+    @classmethod
+    def of(
+        cls, options: Mapping[str, Any], without: Collection[str] = (), **fixed: Any
+    ) -> Question:
+        """The question that a study's keywords ask. It does not take those in `without`."""
+        known = [option.name for option in fields(cls) if option.name not in without]
+        for name in options:
+            if name not in known:
+                raise SettingError(
+                    f"There is no option {name!r} here.{suggestion(name, known)} "
+                    f"The options are: {', '.join(known)}."
+                )
+        return cls(**options, **fixed)
+
+    def __post_init__(self) -> None:
+        # An iterator could be read only once.
+        for name in ("columns", "targets", "controls", "exogenous", "forbid"):
+            object.__setattr__(self, name, as_list(getattr(self, name)) or None)
+        if self.max_lag is not None:
+            require_whole("max_lag", self.max_lag, least=0)
+            if self.max_lag > MAX_LAG:
+                raise LimitError(
+                    f"max_lag is {self.max_lag:,}, and the limit is {MAX_LAG}. To reach longer "
+                    "delays, make the rows coarser with --resample."
+                )
+        if not isinstance(self.alpha, Real) or not 0 < float(self.alpha) < 1:
+            raise SettingError(f"alpha must lie between 0 and 1, such as 0.05, not {self.alpha!r}.")
+        require_whole("seed", self.seed, least=0)
+        if self.jobs is not None and self.jobs != -1:
+            require_whole("jobs", self.jobs, least=1)
+        if self.device not in ("auto", "cpu", "gpu"):
+            raise SettingError(f"device must be 'auto', 'cpu' or 'gpu', not {self.device!r}.")
+        if self.groups is not None and not isinstance(self.groups, Mapping):
+            raise SettingError(
+                f"groups maps a name to its columns, as in {{'V1': ['O1', 'O2']}}, "
+                f"not {self.groups!r}."
+            )
+        for pair in as_list(self.forbid):
+            if len(as_list(pair)) != 2:
+                raise SettingError(
+                    f"forbid takes a list of (cause, effect) pairs; {pair!r} is not one."
+                )
+
+    def reading(self, carry: Names = None) -> dict[str, Any]:
+        """The keywords of `lagwise.read` that keep every column which is asked about.
+
+        `carry` names further columns that are no series.
+        """
+        groups = {str(name): as_list(members) for name, members in (self.groups or {}).items()}
+
+        def spelled_out(names: Names) -> list[Any]:
+            return [one for name in as_list(names) for one in groups.get(str(name), [name])]
+
+        return {
+            "columns": spelled_out(self.columns and [*as_list(self.columns), *groups]) or None,
+            "targets": spelled_out(self.targets) or None,
+            "time": self.time,
+            "trial": self.trial,
+            "carry": [*as_list(self.controls), *as_list(carry)] or None,
+            "where": self.where,
+        }
+
+
+def as_list(names: Any) -> list[Any]:
+    """None, one name or several, as a list."""
+    if names is None:
+        return []
+    return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
+
+
+def require_whole(name: str, value: Any, least: int, most: int | None = None) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise SettingError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+    if most is not None and int(value) > most:
+        raise SettingError(f"{name} must be at most {most:,}, not {value:,}.")

@@ -1,0 +1,55 @@
+"""From a verdict to the record of a result."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from lagwise.engine.analysis import Analysis
+from lagwise.engine.verdict import Verdict, node_pairs
+from lagwise.method.base import Table
+from lagwise.method.registry import name_of
+from lagwise.result.discovery import Details, ResultRecord
+from lagwise.result.tables import hidden_frame, lags_frame, named_frame, pairs_frame
+
+
+def result_record(analysis: Analysis, verdict: Verdict) -> ResultRecord:
+    """The verdict in the user's names. With groups, only `details` keep single series."""
+    panel, nodes = analysis.panel, analysis.nodes
+    method, task, evidence = verdict.method, verdict.task, verdict.evidence
+    pairs = node_pairs(task, verdict.pairs)
+    details = {name: named_frame(table, panel.labels) for name, table in evidence.tables.items()}
+    details |= {name: named_frame(table, nodes.labels) for name, table in verdict.tables.items()}
+    if nodes.groups:
+        details["members"] = pairs_frame(verdict.pairs, panel.labels, panel.labels)
+
+    def by_node(table: Table | None, *ends: str) -> Table | None:
+        return table and table | {end: nodes.of_series[table[end].astype(int)] for end in ends}
+
+    same_step = named_frame(by_node(verdict.same_step, "first", "second") or {}, nodes.labels)
+    return ResultRecord(
+        pairs=pairs_frame(pairs, nodes.labels, [nodes.labels[k] for k in nodes.of_series]),
+        lags=lags_frame(pairs, by_node(evidence.lags, "cause", "effect"), nodes.labels),
+        same_step=_once_for_each_pair(same_step) if nodes.groups else same_step,
+        hidden=hidden_frame(by_node(evidence.hidden, "series"), nodes.labels),
+        notes=[*panel.notes, *task.data.preparation.notes, *verdict.notes],
+        details=Details(details),
+        method=name_of(method),
+        settings=asdict(method),
+        conditional=method.conditional,
+        alpha=task.alpha,
+        seed=task.seed,
+        max_lag=int(evidence.max_lag),
+        device=task.device,
+        series=panel.series,
+        groups=nodes.groups,
+        clock=panel.clock,
+        preparation=task.data.preparation,
+        arrays={name: np.asarray(array) for name, array in evidence.arrays.items()},
+        provenance=analysis.provenance(method),
+    )
+
+
+def _once_for_each_pair(same_step: pd.DataFrame) -> pd.DataFrame:
+    ends = pd.Series(map(frozenset, same_step[["first", "second"]].to_numpy()), dtype=object)
+    return same_step[~ends.duplicated() & (ends.map(len) == 2)].reset_index(drop=True)

@@ -1,0 +1,1 @@
+"""Whether a link's slope differs between segments, trials or conditions, and how."""
