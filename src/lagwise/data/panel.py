@@ -94,6 +94,7 @@ class Panel:
         offsets: (rows,) how far the local clock is ahead of `times`, if that is known.
         extras: columns that are not series: those asked for, the trial's name, and other labels.
         wanted: (rows,) the rows that `where` picked, or None for all.
+        derived: series that only repeat others, so that they can be effects and not causes.
     """
 
     values: Floats = field(repr=False)
@@ -108,6 +109,7 @@ class Panel:
     offsets: Array | None = field(default=None, repr=False)
     extras: tuple[Extra, ...] = ()
     wanted: Bools | None = field(default=None, repr=False)
+    derived: tuple[Label, ...] = ()
 
     @property
     def local_times(self) -> Array | None:
@@ -175,8 +177,10 @@ class Panel:
         return self.take(slice(start, stop))
 
     def take_series(self, positions: Sequence[int]) -> Panel:
+        series = tuple(self.series[position] for position in positions)
         return replace(
             self,
             values=self.values[:, np.asarray(positions, dtype=int)],
-            series=tuple(self.series[position] for position in positions),
+            series=series,
+            derived=tuple(one.label for one in series if one.label in self.derived),
         )
