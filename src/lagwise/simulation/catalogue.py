@@ -14,6 +14,7 @@ from lagwise.simulation.outcome import Simulation
 from lagwise.simulation.systems.chaos import henon, lorenz96
 from lagwise.simulation.systems.discrete import discrete
 from lagwise.simulation.systems.followers import follower, group, moving_lag
+from lagwise.simulation.systems.imperfect import misleading_pair, sparse_var
 from lagwise.simulation.systems.independent import independent
 from lagwise.simulation.systems.mixed import mixed
 from lagwise.simulation.systems.switching import switching
@@ -49,6 +50,12 @@ SYSTEMS: Mapping[str, System] = {
         independent, "Unrelated series under a nuisance, such as a shared season", 4, 400
     ),
     "var": System(var, "A sparse linear vector autoregression", 10, 1000),
+    "sparse-var": System(
+        sparse_var, "Links under hidden drivers, noisy readings or slow sampling", 10, 2000
+    ),
+    "misleading-pair": System(
+        misleading_pair, "A pair whose forecasts suggest the wrong link", 2, 2000, None
+    ),
     "lorenz96": System(
         lorenz96, "A chaotic ring in which each series has three causes", 10, 1000, 4
     ),
