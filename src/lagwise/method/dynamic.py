@@ -21,7 +21,7 @@ from lagwise.stats.windows import spread_sample
 
 # A longer design is fitted on rows spread over the table, which only widens its intervals.
 _MOST_CELLS = 20_000_000
-_MOST_CORRELATED_ROWS = 20_000
+_MOST_RESIDUALS, _FEWEST_SAMPLED_ROWS = 1_000_000, 5_000
 _MOST_BORROWED = 30
 _OWN_LAGS = 4
 
@@ -161,6 +161,7 @@ class ModelData:
         equations: Iterable[Equation | None],
         undirected: Iterable[tuple[int, int]] | None = None,
         exogenous: Iterable[int] = (),
+        residuals: Floats | None = None,
     ) -> DynamicModel:
         """Join equations into a model.
 
@@ -170,8 +171,11 @@ class ModelData:
             The pairs of series whose errors are correlated within a step. By default any may be.
         exogenous
             Series to carry on from their own past, unless they have an equation.
+        residuals
+            (rows of `sample`, columns) of the equations, if they are at hand.
         """
         found = {one.response: one for one in equations if one is not None}
+        known = set() if residuals is None else set(found)
         lags = range(1, int(np.clip(self.data.timeline.typical_run // 20, 1, _OWN_LAGS)) + 1)
         for own in (self.columns_of(series).tolist() for series in exogenous):
             fits = (self.fit(k, lagged_terms(own, lags)) for k in own if k not in found)
@@ -185,11 +189,11 @@ class ModelData:
                 for b in self.columns_of(j)
             ]
             pairs = np.array(listed, dtype=int).reshape(-1, 2)
-        rows = spread_sample(self.data.timeline.rows(0), _MOST_CORRELATED_ROWS)
-        residuals = np.full((len(rows), len(self.columns)), np.nan, dtype=np.float32)
-        for response, equation in found.items():
+        if residuals is None:
+            residuals = np.full((len(self.sample), len(self.columns)), np.nan)
+        for response in found.keys() - known:
             if not self.columns.hidden[response] and (pairs is None or response in pairs):
-                residuals[:, response] = self.residuals(equation, rows)
+                residuals[:, response] = self.residuals(found[response], self.sample)
         ordered = tuple(found[response] for response in sorted(found))
         return DynamicModel(self.columns, ordered, *error_correlations(residuals, pairs))
 
@@ -238,13 +242,19 @@ class ModelData:
         rows = rows[~self.missing[rows, response]]
         if self.data.controls is not None:
             rows = rows[~np.isnan(self.data.controls[rows]).any(axis=1)]
-        read = [t.variables for t in terms if any(self._gappy[c] for c, _ in t.variables)]
+        read = [t.variables for t in terms if any(self.gap_shares[c] for c, _ in t.variables)]
         always = np.full(len(read), -np.inf)
         return rows_despite_gaps(self.missing, timeline, rows, read, always, 3 * len(terms) + 20)
 
     @cached_property
-    def _gappy(self) -> Bools:
-        return np.asarray(self.missing.any(axis=0))
+    def gap_shares(self) -> Floats:
+        return np.asarray(self.missing.mean(axis=0))
+
+    @cached_property
+    def sample(self) -> Ints:
+        """The rows on which the errors' correlations are measured."""
+        most = max(_MOST_RESIDUALS // len(self.columns), _FEWEST_SAMPLED_ROWS)
+        return spread_sample(self.data.timeline.rows(0), most)
 
     @cached_property
     def _first_numbers(self) -> dict[Pattern, int]:

@@ -112,7 +112,9 @@ class Model(ABC):
         self._check(steps, _MOST_SIMULATED)
         for name, value, least in (("paths", paths, 1), ("seed", seed, 0)):
             if not (isinstance(value, Integral) and value >= least):
-                raise SettingError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+                raise SettingError(
+                    f"{name} must be a whole number, {least} or more, not {value!r}."
+                )
         width, settling = len(self._fitted.series), 0 if history is not None else SPARE_ROWS
         cells = (steps + settling + self.lags) * paths * width
         require_memory(80 * cells, "This simulation", "Ask for fewer steps or paths.")
@@ -236,7 +238,9 @@ class NeuralModel(Model):
         def path(shocks: Floats) -> Floats:
             def step(course: Floats, k: int) -> Floats:
                 recent = course[-self.lags - SPARE_ROWS :]
-                return np.asarray(self._core.one_step(recent, np.array([len(recent) - 1]))[-1] + shocks[k])
+                return np.asarray(
+                    self._core.one_step(recent, np.array([len(recent) - 1]))[-1] + shocks[k]
+                )
 
             return roll(step, past.levels, len(shocks))
 
@@ -304,13 +308,19 @@ class EquationModel(Model):
             continuous = model.columns.continuous
             ahead = ahead + draw_errors(model, steps, paths, rng) * continuous[:, None]
             uniforms = None if continuous.all() else rng.random(ahead.shape)
-        course = Stepper(model).run(np.repeat(state[..., None], paths, axis=2), ahead, None, uniforms)
+        course = Stepper(model).run(
+            np.repeat(state[..., None], paths, axis=2), ahead, None, uniforms
+        )
         return model.columns.decode(course.swapaxes(1, 2))
 
     def _inputs(self, timeline: Timeline, controls: Floats) -> Floats:
         patterns = all_patterns(self._fitted.preparation)
         parts = []
         for piece in in_chunks(timeline.steps, sum(pattern.width for pattern in patterns)):
-            columns = pattern_matrix(patterns, np.maximum(timeline.steps[piece], 0), timeline.trial[piece])
-            parts.append(self.dynamics.inputs(np.c_[controls[piece], columns], int(timeline.trial[0])))
+            columns = pattern_matrix(
+                patterns, np.maximum(timeline.steps[piece], 0), timeline.trial[piece]
+            )
+            parts.append(
+                self.dynamics.inputs(np.c_[controls[piece], columns], int(timeline.trial[0]))
+            )
         return np.concatenate(parts)

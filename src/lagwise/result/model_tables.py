@@ -72,7 +72,9 @@ class ModelTables:
         effect, unit = self.labels[equation.response], columns.unit[equation.response]
         terms = [Term(*row) for row in equation.terms.tolist()]
         rows: list[tuple[Any, ...]] = []
-        for term, estimate, error in zip(terms, equation.coefficients, equation.errors, strict=True):
+        for term, estimate, error in zip(
+            terms, equation.coefficients, equation.errors, strict=True
+        ):
             factor, cause = unit / self._unit(term), self.labels[term.column]
             rows.append((self._name(term), cause, term.lag, estimate * factor, error * factor))
         # The constant is the equation's value where the straight terms and the controls are 0.
@@ -80,7 +82,9 @@ class ModelTables:
         constant = equation.intercept(-1) + equation.coefficients @ zero
         away: Floats = zero - equation.means
         variance = away @ equation.covariance @ away
-        variance += equation.variance / (equation.freedom + len(terms) + len(equation.covariates) + 1)
+        variance += equation.variance / (
+            equation.freedom + len(terms) + len(equation.covariates) + 1
+        )
         for number, mean, slope, error in equation.covariates:
             if 0 <= (k := int(number)) < len(arrays["controls.name"]):
                 origin, size = arrays["controls.origin"][k], arrays["controls.unit"][k]

@@ -3,93 +3,119 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats, Ints
+from lagwise.arrays import Floats, Ints
+from lagwise.method.dynamic import ModelData
 from lagwise.prepare import Prepared
 from lagwise.prepare.patterns import Pattern, within
+from lagwise.stats.model.equation import term_table
+from lagwise.stats.terms import lagged_terms
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
-    """Columns: the patterns, then every series at lag 1, at lag 2, and so on.
+class VarDesign:
+    """Regressors: the controls and patterns, then every column at the first lag, and so on.
 
-    Attributes:
-        values: (rows, columns), with gaps filled from the past.
-        owner: the series of each column of `values`; a categorical one has several.
-        lumpy: per column, whether most of its values are the same, as with rare events.
-        order: the lags that are tested.
-        extra: further lags that stay in the model untested, which makes the test valid under
-            that many unit roots (Toda and Yamamoto, 1995).
+    Attributes
+    ----------
+    columns, values
+        Those of the source that take part, and their (rows, columns) values.
+    lags
+        The lags that are tested, rising.
+    extra
+        How many further lags stay in the model untested, which makes the test valid under that
+        many unit roots (Toda and Yamamoto, 1995).
     """
 
-    data: Prepared
+    source: ModelData
+    columns: Ints
     values: Floats
-    owner: Ints
-    lumpy: Bools
     patterns: tuple[Pattern, ...]
     groups: Ints
-    order: int = 1
+    lags: tuple[int, ...] = (1,)
     extra: int = 0
 
     @classmethod
-    def of(cls, data: Prepared) -> Design:
-        values, owner = data.as_columns(data.levels, drop_one=True)
-        sample = data.as_columns(data.scaled, drop_one=True)[0][:: max(data.n_rows // 5000, 1)]
-        lumpy = np.array([_is_lumpy(column) for column in sample.T])
-        filled = data.timeline.fill_from_past(values)
-        return cls(data, filled, owner, lumpy, data.patterns(), data.groups())
+    def of(cls, data: Prepared) -> VarDesign:
+        source = ModelData.of(data, drop_one=True)
+        source = replace(source, values=np.ascontiguousarray(source.values))
+        everything = np.arange(len(source.columns))
+        return cls(source, everything, source.values, data.patterns(), data.groups())
 
-    def restricted_to(self, *series: int) -> Design:
-        columns = np.flatnonzero(np.isin(self.owner, series))
-        patterns = (pattern for k in series for pattern in self.data.patterns(k))
+    def restricted_to(self, series: list[int]) -> VarDesign:
+        kept = np.isin(self.owner, series)
+        patterns = dict.fromkeys(pattern for k in series for pattern in self.data.patterns(k))
+        bearable = within(list(patterns), self.data.n_rows // 4)
         return replace(
-            self,
-            values=self.values[:, columns],
-            owner=self.owner[columns],
-            lumpy=self.lumpy[columns],
-            patterns=within(list(dict.fromkeys(patterns)), self.data.n_rows // 4),
+            self, columns=self.columns[kept], values=self.values[:, kept], patterns=bearable
         )
+
+    def of_order(self, order: int) -> VarDesign:
+        return replace(self, lags=tuple(range(1, order + 1)))
+
+    @property
+    def data(self) -> Prepared:
+        return self.source.data
+
+    @cached_property
+    def owner(self) -> Ints:
+        return self.source.columns.owner[self.columns]
+
+    @property
+    def order(self) -> int:
+        return self.lags[-1]
 
     @property
     def depth(self) -> int:
         return self.order + self.extra
 
     @property
+    def all_lags(self) -> list[int]:
+        return [*self.lags, *range(self.order + 1, self.depth + 1)]
+
+    @cached_property
     def n_covariates(self) -> int:
-        return sum(pattern.width for pattern in self.patterns)
+        return len(self.data.control_names) + sum(pattern.width for pattern in self.patterns)
 
     @property
     def width(self) -> int:
-        return self.n_covariates + self.depth * len(self.owner)
+        return self.n_covariates + len(self.all_lags) * len(self.columns)
 
-    def matrix(self, rows: Ints) -> Floats:
-        past = self.data.timeline.window(self.values, rows, range(1, self.depth + 1))
-        past = past.reshape(len(rows), -1)
-        if not self.patterns:
-            return past
-        return np.hstack([self.data.covariates(self.patterns, rows), past])
+    @cached_property
+    def terms(self) -> Ints:
+        """Of the regressors after the covariates."""
+        return term_table(lagged_terms(self.columns, self.all_lags))
 
-    def with_responses(self, rows: Ints) -> Floats:
-        return np.hstack([self.matrix(rows), self.values[rows]])
+    @cached_property
+    def rows(self) -> Ints:
+        """The wanted rows that have a whole window, and their controls."""
+        rows, controls = self.data.timeline.rows(self.depth), self.data.controls
+        return rows if controls is None else rows[~np.isnan(controls[rows]).any(axis=1)]
 
-    def tested_columns(self, series: int) -> Ints:
-        """(order, columns of the series): where its tested lags are in `matrix`."""
-        starts = self.n_covariates + len(self.owner) * np.arange(self.order)
-        return starts[:, None] + np.flatnonzero(self.owner == series)
+    def rows_per_coefficient(self) -> float:
+        """Allowing for the gaps of the series that has most, which cost it whole windows."""
+        present = 1 - self.source.gap_shares[self.columns].max()
+        usable = len(self.rows) * present ** (len(self.lags) + 1)
+        return float(usable / (self.width + self.groups[-1] + 1))
 
-    def rows_for(self, effect: int, causes: Ints | list[int]) -> Ints:
-        """The rows on which `effect`, its own past and the past of `causes` were observed."""
-        data = self.data
-        rows = data.timeline.rows(self.depth)
-        for series in (effect, *causes):
-            if data.gappy[series]:
-                lags = range(int(series != effect), self.order + 1)
-                rows = rows[data.timeline.complete(data.missing[:, series], rows, lags)]
-        return rows
+    def table(self, rows: Ints) -> Floats:
+        """The regressors, then the present of every column."""
+        window = self.values[rows[:, None] - np.array([*self.all_lags, 0])]
+        window = window.reshape(len(rows), -1)
+        if not self.n_covariates:
+            return window
+        return np.hstack([self.source.covariates(self.patterns, rows), window])
 
+    def tested(self, series: Ints) -> Ints:
+        """(lags, columns of these series): where their tested lags are among the regressors."""
+        starts = self.n_covariates + len(self.columns) * np.arange(len(self.lags))
+        return starts[:, None] + np.flatnonzero(np.isin(self.owner, series))
 
-def _is_lumpy(column: Floats) -> bool:
-    observed = column[~np.isnan(column)]
-    return bool(len(observed) and np.mean(observed == np.median(observed)) >= 0.5)
+    def observed(self, rows: Ints, series: Ints, first_lag: int) -> Ints:
+        """Those of `rows` at which `series` were observed, from `first_lag` back."""
+        data, lags = self.data, [lag for lag in (0, *self.lags) if lag >= first_lag]
+        missing = data.missing[:, series[data.gappy[series]]].any(axis=1)
+        return rows[data.timeline.complete(missing, rows, lags)] if missing.any() else rows

@@ -1,72 +1,128 @@
-"""Choosing the order of the autoregression, once, before anything is tested."""
+"""Choosing the lags of the autoregression, once, before anything is tested."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
 
 from lagwise.arrays import Floats, Ints
-from lagwise.method.granger.design import Design
-from lagwise.stats.innovations import own_innovations
+from lagwise.method.base import Table
+from lagwise.method.granger.design import VarDesign
+from lagwise.stats.lag_range import LagRange
 from lagwise.stats.least_squares import moments
+from lagwise.stats.regression import robust_chi2
 from lagwise.stats.tails import chi2_cut
-from lagwise.stats.volatility import recent_power
-from lagwise.stats.windows import spread_sample
+from lagwise.stats.windows import in_chunks, spread_sample
 
-_MOST_ROWS = 100_000
-_ROWS_PER_COEFFICIENT = 3
+# With fewer rows for each coefficient than the first, the robust test has little power left.
+# With the second, lags that the data do not ask for cost next to nothing.
+FEWEST_ROWS_PER_COEFFICIENT, _AMPLE_ROWS_PER_COEFFICIENT = 3, 20
+_MOST_CELLS = 50_000_000
 _CHANCE_OF_OVERSHOOT = 0.01
+_CANDIDATES = 30
 
 
-def longest_order(design: Design, wanted: int) -> int:
-    """The longest order up to `wanted` that the rows can support; 0 if none."""
-    data = design.data
-    present = 1 - data.missing[:, np.unique(design.owner)].mean(axis=0).max()
-    fixed = design.n_covariates + int(design.groups.max()) + 1
-    for order in range(min(wanted, max(data.timeline.typical_run // 4, 1)), 0, -1):
-        depth = order + design.extra
-        rows = np.count_nonzero(data.timeline.age >= depth)
-        coefficients = fixed + depth * len(design.owner)
-        if order == 1:
-            return int(rows > coefficients + 2)
-        # Gaps cost the rows whose own window is incomplete.
-        if rows * present ** (order + 1) >= _ROWS_PER_COEFFICIENT * coefficients:
+@dataclass(frozen=True, eq=False)
+class LagChoice:
+    """The design with its lags, the information criteria by order, and what to tell the user."""
+
+    design: VarDesign
+    criteria: Table
+    notes: tuple[str, ...] = ()
+    shortfall: int = 0
+
+
+def longest_order(design: VarDesign, wanted: int) -> int:
+    """The longest order up to `wanted` that the rows can support, and at least 1."""
+    for order in range(min(wanted, max(design.data.timeline.typical_run // 4, 1)), 1, -1):
+        if design.of_order(order).rows_per_coefficient() >= FEWEST_ROWS_PER_COEFFICIENT:
             return order
-    return 0
+    return 1
 
 
-def choose_order(design: Design, longest: int, n_pairs: int) -> int:
-    """The order by BIC, raised to the last lag at which any single coefficient stands out.
+def choose_lags(design: VarDesign, reach: LagRange, effects: Ints, n_pairs: int) -> LagChoice:
+    """The order by BIC, raised to each lag at which a single coefficient stands out.
 
     BIC alone weighs a whole lag of coefficients at once, so it overlooks a lone delayed link.
+    Where the rows cannot spare every lag up to a distant one, those in between are left out.
     """
-    if longest == 1:
-        return 1
-    full = replace(design, order=longest, extra=0)
-    size, width = len(design.owner), full.width
-    rows = spread_sample(design.data.timeline.rows(longest), _MOST_ROWS)
-    # Bursts of volatility would make long lags stand out, so wild stretches are scaled down.
-    timeline = design.data.timeline
-    calm = 1 / np.sqrt(0.05 + recent_power(own_innovations(design.values, timeline, 1))[0])
+    columns, wanted = set(design.columns.tolist()), reach.usual
+    while True:
+        longest = longest_order(design, wanted)
+        order, criteria = compare_orders(design.of_order(longest), effects, n_pairs)
+        if order < wanted or wanted >= reach.scanned:
+            break
+        wanted = min(2 * wanted, reach.scanned)
+    far = {
+        term.lag
+        for k in design.columns[np.isin(design.owner, effects)].tolist()
+        for term in reach.distant.get(k, [])
+        if term.column in columns and term.lag > order
+    }
+    chosen, notes = design.of_order(order), []
+    if far:
+        # What a cause's distant lag adds, the effect's own past passes on over the next ones.
+        spread = {lag + k for lag in far for k in range(order + 1)}
+        whole = design.of_order(max(far) + 1)
+        options = [replace(design, lags=tuple(sorted({*chosen.lags, *s}))) for s in (spread, far)]
+        ample = [whole] * (whole.rows_per_coefficient() >= _AMPLE_ROWS_PER_COEFFICIENT)
+        bearable = (o for o in options if o.rows_per_coefficient() >= FEWEST_ROWS_PER_COEFFICIENT)
+        chosen = next(iter([*ample, *bearable]), chosen)
+    shortfall = max(far) if far and chosen.order < max(far) else 0
+    if shortfall or (longest < wanted and not far) or reach.capped:
+        call = f", though the data call for {shortfall}" if shortfall else ""
+        notes.append(
+            f"Lags were capped at {max(longest, chosen.order)}: the rows allow no more{call}."
+        )
+    criteria["chosen"] = criteria["order"] == order
+    return LagChoice(chosen, criteria, tuple(notes), shortfall)
 
-    def steadied(some: Ints) -> Floats:
-        return full.with_responses(some) * calm[some, None]
 
-    gram = moments(steadied, width + size, rows, design.groups[rows]).gram
-    gram += np.diag(1e-10 * np.diag(gram) + 1e-12 * len(rows))
+def compare_orders(design: VarDesign, effects: Ints, n_pairs: int) -> tuple[int, Table]:
+    """The best order up to the design's, and AIC, BIC and HQIC of each on the same rows."""
+    full = replace(design, extra=0)
+    size, width, fixed = len(full.columns), full.width, full.n_covariates
+    rows = spread_sample(full.rows, max(_MOST_CELLS // (width + size), 20 * width))
+    found = moments(full.table, width + size, rows, full.groups[rows])
+    gram = found.gram + np.diag(1e-12 * np.diag(found.gram) + 1e-13 * len(rows))
     # With the columns in order of lag, one Cholesky factor holds the fit of every order.
     factor = linalg.cholesky(gram[:width, :width], lower=True, check_finite=False)
-    gains = linalg.solve_triangular(factor, gram[:width, width:], lower=True, check_finite=False)
-    patterns, by_lag = gains[: full.n_covariates], gains[full.n_covariates :]
-    scatter = gram[width:, width:] - patterns.T @ patterns
-    cut = chi2_cut(_CHANCE_OF_OVERSHOOT / (longest * max(size**2, 2 * n_pairs)))
-    criteria, standing_out = [], 1
-    for order, block in enumerate(by_lag.reshape(longest, size, size), start=1):
+    responses = np.flatnonzero(np.isin(full.owner, effects))
+    cross = gram[:width, width + responses]
+    gains = linalg.solve_triangular(factor, cross, lower=True, check_finite=False)
+    scatter = gram[np.ix_(width + responses, width + responses)] - gains[:fixed].T @ gains[:fixed]
+    log_dets, chi2 = [], []
+    for order, block in enumerate(gains[fixed:].reshape(full.order, size, -1), start=1):
         scatter = scatter - block.T @ block
-        floored = scatter + 1e-8 * len(rows) * np.eye(size)
-        charge = order * size**2 * np.log(len(rows)) / len(rows)
-        criteria.append(np.linalg.slogdet(floored)[1] + charge)
-        variance = np.diag(floored) / max(len(rows) - full.n_covariates - order * size - 1, 1)
-        if (block**2 / variance).max() > cut:
-            standing_out = order
-    return max(int(np.argmin(criteria)) + 1, standing_out)
+        floored = scatter / len(rows) + 1e-10 * np.eye(len(responses))
+        log_dets.append(np.linalg.slogdet(floored)[1])
+        chi2.append(
+            block**2 / np.diag(floored) * max(1 - (fixed + order * size + 1) / len(rows), 0)
+        )
+    orders, units = np.arange(1, full.order + 1), full.source.columns.unit[full.columns[responses]]
+    fit = np.array(log_dets) + 2 * np.log(units).sum()
+    share = len(responses) * (orders * size + fixed + np.count_nonzero(found.sizes)) / len(rows)
+    charges = {"aic": 2.0, "bic": np.log(len(rows)), "hqic": 2 * np.log(np.log(len(rows)))}
+    criteria: Table = {"order": orders} | {name: fit + k * share for name, k in charges.items()}
+    cut = chi2_cut(_CHANCE_OF_OVERSHOOT / (full.order * max(size * len(responses), 2 * n_pairs)))
+
+    def stands_out(order: int) -> bool:
+        """Whether a coefficient of that lag passes the cut by the robust test too."""
+        best = np.argsort(-chi2[order - 1], axis=None)[:_CANDIDATES]
+        column, slot = np.unravel_index(best[chi2[order - 1].flat[best] > cut], chi2[0].shape)
+        if not len(column):
+            return False
+        before, picks = fixed + (order - 1) * size, np.zeros((width, 2 * len(column)))
+        picks[before + column, np.arange(len(column))] = 1.0
+        picks[:before, len(column) :] = -gains[:before, slot]
+        weights = np.zeros((width + size, picks.shape[1]))
+        weights[:width] = linalg.solve_triangular(factor, picks, lower=True, trans="T")
+        weights[width + responses[slot], len(column) + np.arange(len(column))] = 1.0
+        pieces = (rows[piece] for piece in in_chunks(rows, width))
+        parts: list[Floats] = [
+            (full.table(r) - found.means[full.groups[r]]) @ weights for r in pieces
+        ]
+        return bool(np.diag(robust_chi2(*np.hsplit(np.vstack(parts), 2))).max() > cut)
+
+    by_bic = int(np.argmin(criteria["bic"])) + 1
+    return next((k for k in range(full.order, by_bic, -1) if stands_out(k)), by_bic), criteria

@@ -1,79 +1,114 @@
 """Wald tests that a cause's lags are all zero, for many pairs from one factorisation."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
 
 from lagwise.arrays import Floats, Ints
-from lagwise.method.granger.design import Design
+from lagwise.method.granger.design import VarDesign
+from lagwise.stats.cointegration import level_chi2
 from lagwise.stats.least_squares import invert, moments
-from lagwise.stats.tails import log_f_tail
+from lagwise.stats.model import Equation
+from lagwise.stats.model.equation import split_covariance
+from lagwise.stats.regression import leave_one_out, robust_log_p
 from lagwise.stats.windows import in_chunks
 
 # A perfect fit is given this residual variance, so that its statistics stay finite.
 _LEAST_VARIANCE = 1e-12
+# In a larger model the equations share the classical correlations of their coefficients, under
+# their own robust standard errors.
+_MOST_COVARIANCE_CELLS, _MOST_COVARIANCE_PRODUCTS = 1e6, 1e9
 
 
 @dataclass(frozen=True)
-class Tests:
-    """Arrays of (causes, responses); the last two have a leading axis of lags."""
+class WaldTests:
+    """Arrays of (causes, responses), and the fitted equation of each response."""
 
     log_p: Floats
     statistic: Floats
     strength: Floats
-    slopes: Floats
-    lag_statistics: Floats
+    equations: list[Equation]
 
 
-class Regression:
-    """Every column of `design.values` regressed on the design, over `rows`."""
+class VarFit:
+    """Every column of the design regressed on its regressors, over `rows`."""
 
-    def __init__(self, design: Design, rows: Ints) -> None:
+    def __init__(self, design: VarDesign, rows: Ints) -> None:
         self.design, self.rows = design, rows
         width = design.width
-        found = moments(design.with_responses, width + len(design.owner), rows, design.groups[rows])
+        found = moments(design.table, width + len(design.columns), rows, design.groups[rows])
         self.means, self.group_sizes = found.means, found.sizes
         self.inverse, self.unresolved = invert(found.gram[:width, :width])
         cross = found.gram[:width, width:]
         self.coefficients = self.inverse @ cross
         rank = width - self.unresolved.shape[1]
-        self.freedom = len(rows) - rank - np.count_nonzero(found.sizes)
-        errors = np.diag(found.gram)[width:] - np.sum(self.coefficients * cross, axis=0)
-        self.variance = np.maximum(errors / max(self.freedom, 1), _LEAST_VARIANCE)
+        self.freedom = max(len(rows) - rank - np.count_nonzero(found.sizes), 1)
+        self.scatter = (found.gram[width:, width:] - self.coefficients.T @ cross) / self.freedom
+        self.variance = np.maximum(np.diag(self.scatter), _LEAST_VARIANCE)
 
-    def test(self, causes: Ints, responses: Ints, robust: bool) -> Tests:
-        """F tests of each cause on each response: classical, or with the HC3 covariance."""
-        design = self.design
-        blocks = [design.tested_columns(cause) for cause in causes]
-        sandwiches = self._sandwiches([b.ravel() for b in blocks], responses) if robust else None
-        shape = (len(causes), len(responses))
-        log_p, statistic, strength = np.zeros(shape), np.zeros(shape), np.zeros(shape)
-        slopes, lag_statistics = np.zeros((2, design.order, *shape))
-        variance = self.variance[responses]
+    def residuals(self, rows: Ints, responses: Ints) -> Floats:
+        """(rows, responses), and NaN at rows that were not fitted."""
+        residuals, fitted = np.full((len(rows), len(responses)), np.nan), np.isin(rows, self.rows)
+        if fitted.any():
+            residuals[fitted] = np.vstack([e for _, _, e in self._pieces(rows[fitted], responses)])
+        return residuals
+
+    def test(self, causes: Sequence[Ints], responses: Ints, robust: bool) -> WaldTests:
+        """Test each set of series in `causes` on each response: by F, or by both F and HC3."""
+        design, width = self.design, self.design.width
+        blocks = [design.tested(series) for series in causes]
+        cells = len(responses) * width**2
+        whole = (
+            cells <= _MOST_COVARIANCE_CELLS and cells * len(self.rows) <= _MOST_COVARIANCE_PRODUCTS
+        )
+        covariances = diagonals = None
+        if robust:
+            wanted = [np.arange(width)] if whole else [block.ravel() for block in blocks]
+            sandwiches, diagonals, carriers = self._sandwiches(wanted, blocks, responses)
+            if whole:
+                covariances = sandwiches[0]
+                sandwiches = [covariances[:, b.ravel()[:, None], b.ravel()] for b in blocks]
+        log_p, statistic, strength = np.zeros((3, len(causes), len(responses)))
+        variance = self.variance[responses][:, None, None]
         for k, block in enumerate(blocks):
-            columns = block.ravel()
-            basis = self._testable(columns)
-            if not basis.shape[1]:
+            basis = self._testable(block.ravel())
+            if not (size := basis.shape[1]):
                 continue
-            estimates = self.coefficients[np.ix_(columns, responses)]
-            classical = self.inverse[np.ix_(columns, columns)] * variance[:, None, None]
-            wald = plain = _quadratic_form(estimates, classical, basis)
-            covariance = classical
-            if sandwiches is not None:
-                exact = variance <= _LEAST_VARIANCE
-                covariance = sandwiches[k] + classical * np.where(exact, 1, 1e-12)[:, None, None]
-                wald = _quadratic_form(estimates, covariance, basis)
-                # A sandwich built on a handful of events can be far too small.
-                lumpy = design.lumpy[responses] | design.lumpy[design.owner == causes[k]].any()
-                wald = np.where(lumpy, np.minimum(wald, plain), wald)
-            statistic[k] = wald / basis.shape[1]
-            log_p[k] = log_f_tail(statistic[k], basis.shape[1], self.freedom)
+            classical = self.inverse[np.ix_(block.ravel(), block.ravel())] * variance
+            wald = plain = self._wald(block, responses, classical, basis)
+            few = self.freedom
+            if robust:
+                floor = classical * np.where(variance <= _LEAST_VARIANCE, 1, 1e-12)
+                wald = self._wald(block, responses, sandwiches[k] + floor, basis)
+                # A cause that is a few events has only their spread to be judged against.
+                few = min(few, carriers[k] - size)
+            if few >= 1:
+                log_p[k] = robust_log_p(plain, wald, size, self.freedom, few)
+            statistic[k] = np.minimum(wald, plain) / size
             strength[k] = np.sqrt(plain / (plain + self.freedom))
-            spreads = np.diagonal(covariance, axis1=1, axis2=2).T + 1e-300
-            lag_statistics[:, k] = (estimates**2 / spreads).reshape(*block.shape, -1).max(axis=1)
-            slopes[:, k] = estimates.reshape(*block.shape, -1)[:, 0]
-        return Tests(log_p, statistic, strength, slopes, lag_statistics)
+        return WaldTests(
+            log_p, statistic, strength, self._equations(responses, diagonals, covariances)
+        )
+
+    def _wald(self, block: Ints, responses: Ints, covariance: Floats, basis: Floats) -> Floats:
+        """The Wald statistic of each response, with the levels of wandering causes discounted."""
+        design, data = self.design, self.design.data
+        estimates = self.coefficients[np.ix_(block.ravel(), responses)]
+        wald = _quadratic_form(estimates, covariance, basis)
+        columns = block[0] - design.n_covariates
+        wandering = data.differences[design.owner[columns]] > design.extra
+        if not wandering.any():
+            return wald
+        sums = np.tile(np.eye(len(columns)), (len(block), 1))[:, wandering]
+        of_level = np.minimum(_quadratic_form(estimates, covariance, sums), wald) / sums.shape[1]
+        spreads, own = np.sqrt(self.variance), columns[wandering]
+        together = self.scatter[np.ix_(own, responses)] / np.outer(spreads[own], spreads[responses])
+        trend_terms = sum(pattern.width for pattern in design.patterns if pattern.slow)
+        levels = np.count_nonzero(self.group_sizes)
+        fair = level_chi2(of_level, np.abs(together).max(axis=0).clip(0, 1), trend_terms, levels)
+        return np.asarray(wald - sums.shape[1] * (of_level - fair))
 
     def _testable(self, columns: Ints) -> Floats:
         """A basis of those combinations of `columns` that no other column can stand in for."""
@@ -83,34 +118,86 @@ class Regression:
         directions, sizes, _ = linalg.svd(tangled)
         return directions[:, np.count_nonzero(sizes > 1e-4) :]
 
-    def _sandwiches(self, blocks: list[Ints], responses: Ints) -> list[Floats]:
-        """For each block of coefficients, its HC3 covariance: (responses, size, size)."""
+    def _pieces(self, rows: Ints, responses: Ints) -> Iterator[tuple[Ints, Floats, Floats]]:
+        """The groups, centred regressors and residuals of some rows at a time."""
         design, width = self.design, self.design.width
-        sums: list[Floats] = [
-            np.zeros((len(responses), len(block), len(block))) for block in blocks
-        ]
-        for piece in in_chunks(self.rows, 2 * width):
-            rows = self.rows[piece]
-            groups = design.groups[rows]
-            centred = design.with_responses(rows) - self.means[groups]
-            predictors = centred[:, :width]
-            errors = centred[:, width + responses] - predictors @ self.coefficients[:, responses]
+        for piece in in_chunks(rows, 2 * width):
+            groups = design.groups[rows[piece]]
+            centred = design.table(rows[piece]) - self.means[groups]
+            fitted = centred[:, :width] @ self.coefficients[:, responses]
+            yield groups, centred[:, :width], centred[:, width + responses] - fitted
+
+    def _sandwiches(
+        self, wanted: list[Ints], blocks: list[Ints], responses: Ints
+    ) -> tuple[list[Floats], Floats, Floats]:
+        """HC3 covariances, and how many rows carry each of the `blocks` that is lumpy.
+
+        The covariances are (responses, size, size) for each `wanted` set of coefficients, and
+        the (coefficients, responses) variances of all.
+        """
+        design = self.design
+        sums = [np.zeros((len(responses), len(some), len(some))) for some in wanted]
+        diagonals = np.zeros((design.width, len(responses)))
+        lumpy = design.data.discrete[design.owner]
+        counted = [k for k, b in enumerate(blocks) if lumpy[b[0] - design.n_covariates].any()]
+        powers = np.zeros((2, len(blocks)))
+        for groups, predictors, errors in self._pieces(self.rows, responses):
             influence = self.inverse @ predictors.T
             leverage = np.einsum("ct,tc->t", influence, predictors) + 1 / self.group_sizes[groups]
-            squares = (errors / np.maximum(1 - leverage, 1e-4)[:, None]) ** 2
-            for total, block in zip(sums, blocks, strict=True):
-                part = influence[block]
-                if len(block) < len(responses):
+            squares = leave_one_out(errors, leverage[:, None]) ** 2
+            diagonals += influence**2 @ squares
+            for total, some in zip(sums, wanted, strict=True):
+                part = influence[some]
+                if len(some) < len(responses):
                     for row, one in enumerate(part):
                         total[:, row] += ((part * one) @ squares).T
                 else:
                     for response, weights in enumerate(squares.T):
                         total[response] += (part * weights) @ part.T
-        return sums
+            for k in counted:
+                some = blocks[k].ravel()
+                own = invert(self.inverse[np.ix_(some, some)])[0] @ influence[some]
+                shares = np.sum(own * influence[some], axis=0)
+                powers[:, k] += shares.sum(), shares @ shares
+        carriers = np.full(len(blocks), np.inf)
+        carriers[counted] = powers[0, counted] ** 2 / (powers[1, counted] + 1e-300)
+        return sums, diagonals, carriers
+
+    def _equations(
+        self, responses: Ints, diagonals: Floats | None, covariances: Floats | None
+    ) -> list[Equation]:
+        design, fixed, width = self.design, self.design.n_covariates, self.design.width
+        spreads, shared = split_covariance(self.inverse)
+        shared, numbers = shared[fixed:, fixed:], design.source.covariate_numbers(design.patterns)
+        means = self.group_sizes @ self.means / len(self.rows)
+        centres = np.where(self.group_sizes[:, None] > 0, self.means, means)
+        centres[:, :fixed] -= means[:fixed]
+        equations = []
+        for slot, response in enumerate(responses):
+            slopes, variance = self.coefficients[:, response], self.variance[response]
+            errors, correlation = spreads * np.sqrt(variance), shared
+            if diagonals is not None:
+                errors = np.maximum(errors, np.sqrt(diagonals[:, slot]))
+            if covariances is not None:
+                correlation = split_covariance(covariances[slot, fixed:, fixed:])[1]
+            equation = Equation(
+                response=int(design.columns[response]),
+                terms=design.terms,
+                coefficients=slopes[fixed:],
+                errors=errors[fixed:],
+                correlation=correlation,
+                means=means[fixed:width],
+                intercepts=centres[:, width + response] - centres[:, :width] @ slopes,
+                variance=float(variance),
+                freedom=self.freedom,
+                covariates=np.c_[numbers, means[:fixed], slopes[:fixed], errors[:fixed]],
+            )
+            equations.append(equation)
+        return equations
 
 
 def _quadratic_form(estimates: Floats, covariance: Floats, basis: Floats) -> Floats:
     """bᵀ Cov⁻¹ b within `basis`, for each response."""
-    reduced = (basis.T @ estimates).T
-    solved = np.linalg.solve(basis.T @ covariance @ basis, reduced[:, :, None])[:, :, 0]
+    reduced, spread = (basis.T @ estimates).T, basis.T @ covariance @ basis
+    solved = np.linalg.solve(spread + 1e-300 * np.eye(basis.shape[1]), reduced[:, :, None])[:, :, 0]
     return np.maximum(np.sum(reduced * solved, axis=1), 0.0)

@@ -47,7 +47,9 @@ def draw_coefficients(model: DynamicModel, draws: int, rng: np.random.Generator)
 def _kinds(equations: Sequence[Equation]) -> tuple[Ints, Ints]:
     """For each coefficient: a number that equal terms share, and its equation's response."""
     terms = np.concatenate([term_table([]), *(one.terms for one in equations)])
-    responses = np.repeat([one.response for one in equations], [len(one.terms) for one in equations])
+    responses = np.repeat(
+        [one.response for one in equations], [len(one.terms) for one in equations]
+    )
     return np.unique(terms, axis=0, return_inverse=True)[1].ravel(), responses.astype(int)
 
 

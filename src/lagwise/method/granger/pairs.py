@@ -1,0 +1,95 @@
+"""From tests on columns to evidence on pairs of series."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lagwise.arrays import Ints
+from lagwise.method.base import Block, Table, Task
+from lagwise.method.granger.wald import VarFit
+from lagwise.stats.model import Equation, read_links
+
+DESCRIBED = ("lag", "sign", "slope", "slope_low", "slope_high")
+_TESTED = ("log_p", "statistic", "strength", "order", "rows")
+
+
+def node_members(task: Task, series: Ints) -> list[Ints]:
+    """The sets of `series` that are tested together."""
+    nodes = series if task.nodes is None else task.nodes[series]
+    order = np.argsort(nodes, kind="stable")
+    return np.split(series[order], np.flatnonzero(np.diff(nodes[order])) + 1)
+
+
+class PairResults:
+    """Collects the tests of one block of effects."""
+
+    def __init__(self, task: Task, effects: Ints) -> None:
+        self.task, self.effects = task, effects
+        shape = (task.data.n_series, len(effects))
+        self.matrices = {name: np.full(shape, np.nan) for name in (*_TESTED, *DESCRIBED, "size")}
+        self.lags: list[Table] = []
+
+    def add(self, fit: VarFit, causes: list[Ints], effects: Ints, robust: bool) -> list[Equation]:
+        """Test each set of `causes` on `effects`, and return their equations."""
+        design = fit.design
+        responses = np.flatnonzero(np.isin(design.owner, effects))
+        tests, each = fit.test(causes, responses, robust), np.arange(len(causes))
+        series, node = np.concatenate(causes), np.repeat(each, [len(one) for one in causes])
+        for slot, effect in zip(np.searchsorted(self.effects, effects), effects, strict=True):
+            # A categorical effect has several responses: take the best, and charge for choosing.
+            own = np.flatnonzero(design.owner[responses] == effect)
+            best = own[tests.log_p[:, own].argmin(axis=1)][node]
+            found = {
+                "log_p": np.minimum(tests.log_p[node, best] + np.log(len(own)), 0.0),
+                "statistic": tests.statistic[node, best],
+                "strength": tests.strength[node, best],
+                "order": design.order,
+                "rows": len(fit.rows),
+            }
+            for name, values in found.items():
+                self.matrices[name][series, slot] = values
+        tested = len(design.lags) * len(design.columns)
+        profile = read_links(
+            design.source.columns, (_first(e, tested) for e in tests.equations)
+        ).profile
+        self._describe({k: v[np.isin(profile["cause"], series)] for k, v in profile.items()})
+        return tests.equations
+
+    def _describe(self, profile: Table) -> None:
+        cells = profile["cause"], np.searchsorted(self.effects, profile["effect"])
+        main = profile["main"]
+        for name in (*DESCRIBED, "size"):
+            self.matrices[name][cells[0][main], cells[1][main]] = profile[name][main]
+        share = np.minimum(profile["size"] / (self.matrices["size"][cells] + 1e-300), 1.0)
+        listed = profile["notable"] & (self.matrices["log_p"][cells] <= np.log(self.task.alpha))
+        table = {name: profile[name] for name in ("cause", "effect", "lag")}
+        table["strength"] = self.matrices["strength"][cells] * share
+        self.lags.append({name: column[listed] for name, column in table.items()})
+
+    def block(self) -> Block:
+        matrices, none = self.matrices, np.empty(0, dtype=int)
+        tested = ~np.isnan(matrices["log_p"])
+        cause, slot = np.nonzero(tested & self.task.examined[:, self.effects])
+        own = np.flatnonzero(tested[self.effects, np.arange(len(self.effects))])
+        own_log_p = matrices["log_p"][self.effects[own], own]
+        return {
+            **matrices,
+            **{
+                f"lags.{name}": np.concatenate([none, *(table[name] for table in self.lags)])
+                for name in ("cause", "effect", "lag", "strength")
+            },
+            "tests.cause": cause,
+            "tests.effect": self.effects[slot],
+            "tests.f_statistic": matrices["statistic"][cause, slot],
+            "tests.order": matrices["order"][cause, slot].astype(int),
+            "tests.rows": matrices["rows"][cause, slot].astype(int),
+            "self_links.series": self.effects[own],
+            "self_links.score": -own_log_p / np.log(10),
+            "self_links.selected": own_log_p <= np.log(self.task.alpha / self.task.data.n_series),
+        }
+
+
+def _first(equation: Equation, terms: int) -> Equation:
+    """The equation less its untested lags."""
+    kept = {name: getattr(equation, name)[:terms] for name in ("terms", "coefficients", "errors")}
+    return replace(equation, **kept, correlation=equation.correlation[:terms, :terms])
