@@ -19,7 +19,7 @@ def assert_same(loaded, result):
             assert list(got) == list(expected)
             for name in expected:
                 np.testing.assert_array_equal(got[name], expected[name], strict=True)
-        else:
+        elif field.name != "recent":
             assert got == expected, field.name
 
 

@@ -15,6 +15,7 @@ from lagwise.result.comparison import ComparisonRecord
 from lagwise.result.evolution import EvolutionRecord
 from lagwise.result.forecast import ForecastRecord
 from lagwise.result.inspection import InspectionRecord
+from lagwise.result.model import user_model
 from lagwise.result.storage import read_result
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ class Result(Report, ResultRecord):
             return Network.from_arrays([series.label for series in self.series], self.arrays)
         method = recall_method(self.method, self.settings)
         fitted = Fitted(self.series, self.preparation, self.arrays)
-        return None if method is None else method.model(fitted)
+        return None if method is None else user_model(method.model(fitted), fitted, self.recent)
 
     def _repr_html_(self) -> str:
         from lagwise.show.report import notebook_html

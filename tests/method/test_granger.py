@@ -28,8 +28,8 @@ def test_p_values_equal_statsmodels(table, owner, extra, robust):
     assert result.conditional == (owner is not PairwiseGranger)
     for pair in result.pairs.itertuples():
         used = table if result.conditional else table[[pair.cause, pair.effect]]
-        cov_type = "HC3" if robust else "nonrobust"
-        expected = reference(used, pair.cause, pair.effect, 2, extra, cov_type)
+        kinds = ("nonrobust", "HC3")[: 1 + robust]
+        expected = max(reference(used, pair.cause, pair.effect, 2, extra, kind) for kind in kinds)
         assert pair.p_value == pytest.approx(expected, rel=1e-6)
 
 

@@ -199,11 +199,11 @@ class ModelData:
 
     def arrays(self, model: DynamicModel) -> dict[str, Array]:
         """What goes in `Evidence.arrays`. `DynamicModel.from_arrays` gives the model back."""
-        data, none = self.data, np.zeros(len(self.data.control_names))
+        data = self.data
         return model.to_arrays() | {
             "controls.name": np.array(data.control_names, dtype=str),
-            "controls.origin": np.asarray(getattr(data, "control_centres", none)),
-            "controls.unit": np.asarray(getattr(data, "control_scales", none + 1)),
+            "controls.origin": np.array(data.control_centres),
+            "controls.unit": np.array(data.control_scales),
         }
 
     def residuals(self, equation: Equation, rows: Ints) -> Floats:

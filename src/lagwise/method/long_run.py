@@ -10,12 +10,14 @@ _MOST_NOTES = 3
 
 
 def long_run_findings(task: Task, linked: Bools) -> tuple[dict[str, Table], list[str]]:
-    """`tables` with "long_run", and notes, for the (cause, effect) links; empty if there is none."""
+    """The table "long_run" and its notes, if any (cause, effect) link has such a relation."""
     data, relations = task.data, []
     from_wandering = linked & (data.differences == 1)[:, None] & ~data.categorical
     for effect in np.flatnonzero(from_wandering.any(axis=0)).tolist():
         causes = np.flatnonzero(from_wandering[:, effect])
-        patterns = (p for k in (effect, *causes) for p in data.patterns(k) if p.slow)
+        patterns = (
+            p for k in (effect, *causes) for p in data.patterns(k) if p.kind in ("trends", "shifts")
+        )
         relation = long_run_relation(
             data.levels,
             data.timeline,

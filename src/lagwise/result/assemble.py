@@ -7,9 +7,11 @@ import pandas as pd
 
 from lagwise.engine.analysis import Analysis
 from lagwise.engine.verdict import Verdict, node_pairs
-from lagwise.method.base import Table
+from lagwise.method.base import Fitted, Table
 from lagwise.method.registry import name_of
 from lagwise.result.discovery import Details, ResultRecord
+from lagwise.result.model_history import Recent, start_mark
+from lagwise.result.model_tables import coefficient_details
 from lagwise.result.tables import hidden_frame, lags_frame, named_frame, pairs_frame
 
 
@@ -22,6 +24,10 @@ def result_record(analysis: Analysis, verdict: Verdict) -> ResultRecord:
     details |= {name: named_frame(table, nodes.labels) for name, table in verdict.tables.items()}
     if nodes.groups:
         details["members"] = pairs_frame(verdict.pairs, panel.labels, panel.labels)
+
+    arrays = {name: np.asarray(array) for name, array in evidence.arrays.items()}
+    arrays |= start_mark(task.data) if arrays else {}
+    details |= coefficient_details(Fitted(panel.series, task.data.preparation, arrays))
 
     def by_node(table: Table | None, *ends: str) -> Table | None:
         return table and table | {end: nodes.of_series[table[end].astype(int)] for end in ends}
@@ -45,7 +51,8 @@ def result_record(analysis: Analysis, verdict: Verdict) -> ResultRecord:
         groups=nodes.groups,
         clock=panel.clock,
         preparation=task.data.preparation,
-        arrays={name: np.asarray(array) for name, array in evidence.arrays.items()},
+        arrays=arrays,
+        recent=Recent.of(task.data) if arrays else None,
         provenance=analysis.provenance(method),
     )
 

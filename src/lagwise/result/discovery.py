@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from lagwise.data.panel import Clock, Label, Series
 from lagwise.engine.provenance import Provenance
 from lagwise.errors import SettingError
 from lagwise.prepare import Preparation
+from lagwise.result.model_history import Recent
 from lagwise.wording import listed
 
 if TYPE_CHECKING:
@@ -82,6 +83,8 @@ class ResultRecord:
         The fitted scaling and adjustment.
     arrays : mapping
         The method's fitted parameters, behind `model`.
+    recent
+        The last rows, for `model` to go on from. They are never saved.
     """
 
     pairs: pd.DataFrame
@@ -103,6 +106,7 @@ class ResultRecord:
     preparation: Preparation
     arrays: Mapping[str, Array]
     provenance: Provenance
+    recent: Recent | None = field(default=None, kw_only=True)
 
     @property
     def names(self) -> list[Label]:

@@ -17,6 +17,16 @@ from lagwise.stats.model.links import COVERAGE
 from lagwise.stats.model.sampling import coefficient_covariance
 from lagwise.stats.terms import LINEAR, SHAPES, Term
 
+_MOST_LISTED = 20_000
+
+
+def coefficient_details(fitted: Fitted) -> dict[str, pd.DataFrame]:
+    """The table "coefficients", if there is a model and it is small enough to read."""
+    model = DynamicModel.from_arrays(fitted.arrays)
+    if model is None or len(model.coefficients) > _MOST_LISTED:
+        return {}
+    return {"coefficients": ModelTables(model, fitted).coefficients()}
+
 
 class ModelTables:
     """Names and units for the columns and terms of one model."""
@@ -93,7 +103,7 @@ class ModelTables:
                 constant -= slope * (origin / size + mean)
                 variance += (error * (origin / size + mean)) ** 2
         constant = columns.origin[equation.response] + constant * unit
-        rows.insert(0, ("constant", None, None, constant, np.sqrt(max(variance, 0.0)) * unit))
+        rows.insert(0, ("constant", "", None, constant, np.sqrt(max(variance, 0.0)) * unit))
         return [(effect, *row, equation.freedom) for row in rows]
 
     def _name(self, term: Term) -> str:

@@ -37,7 +37,7 @@ _SPARE_SHARE = 0.05
 
 
 @dataclass(frozen=True)
-class _Shared:
+class _VarWork:
     choice: LagChoice
     reach: LagRange
     fit: VarFit | None = None
@@ -70,7 +70,7 @@ class Granger(Method):
         """One unit root is allowed for in the test itself, and only a second needs a lag."""
         return 2 * int(task.data.differences[series].max() > 1)
 
-    def share(self, task: Task) -> _Shared:
+    def share(self, task: Task) -> _VarWork:
         data = task.data
         self.check_size(int(data.timeline.wanted.sum()), data.n_series)
         design = VarDesign.of(data)
@@ -93,12 +93,12 @@ class Granger(Method):
         design = choice.design
         rows = design.observed(design.rows, np.arange(data.n_series), 0)
         alike = len(rows) >= (1 - _SPARE_SHARE) * len(design.rows)
-        return _Shared(choice, reach, _fit(design, rows) if alike else None)
+        return _VarWork(choice, reach, _fit(design, rows) if alike else None)
 
-    def block_size(self, task: Task, shared: _Shared) -> int:
+    def block_size(self, task: Task, shared: _VarWork) -> int:
         return 1 if shared.fit is None else 256
 
-    def fit_block(self, task: Task, shared: _Shared, effects: Ints) -> Block:
+    def fit_block(self, task: Task, shared: _VarWork, effects: Ints) -> Block:
         results, design = PairResults(task, effects), shared.choice.design
         fit = shared.fit or _despite_gaps(design, int(effects[0]))
         if fit is None:
@@ -109,7 +109,7 @@ class Granger(Method):
         residuals = fit.residuals(design.source.sample, responses)
         return results.block() | pack_equations(equations) | {"residuals": residuals}
 
-    def decide(self, task: Task, shared: _Shared, blocks: Sequence[Block]) -> Evidence:
+    def decide(self, task: Task, shared: _VarWork, blocks: Sequence[Block]) -> Evidence:
         design, evidence = shared.choice.design, _pair_evidence(task, blocks)
         source, equations = design.source, unpack_equations(*blocks)
         residuals = np.full((len(source.sample), len(source.columns)), np.nan)
@@ -202,15 +202,15 @@ class PairwiseGranger(Granger):
     def conditional(self) -> bool:
         return False
 
-    def share(self, task: Task) -> _Shared:
+    def share(self, task: Task) -> _VarWork:
         design = VarDesign.of(task.data)
         narrowest = np.argsort(np.bincount(design.owner), kind="stable")[:2].tolist()
         pair = design.restricted_to(narrowest)
         self._check_rows(pair)
         reach = self._reach(task, design, longest_order(pair, task.max_lag or USUAL_LAGS))
-        return _Shared(LagChoice(design, {}, tuple(reach.notes if reach.capped else ())), reach)
+        return _VarWork(LagChoice(design, {}, tuple(reach.notes if reach.capped else ())), reach)
 
-    def fit_block(self, task: Task, shared: _Shared, effects: Ints) -> Block:
+    def fit_block(self, task: Task, shared: _VarWork, effects: Ints) -> Block:
         results, effect = PairResults(task, effects), int(effects[0])
         own = [effect] if task.nodes is None else np.flatnonzero(task.nodes == task.nodes[effect])
         for causes in node_members(task, np.flatnonzero(task.examined[:, effect])):
@@ -223,7 +223,7 @@ class PairwiseGranger(Granger):
                 results.add(fit, [causes], effects, self.robust)
         return results.block()
 
-    def decide(self, task: Task, shared: _Shared, blocks: Sequence[Block]) -> Evidence:
+    def decide(self, task: Task, shared: _VarWork, blocks: Sequence[Block]) -> Evidence:
         """The model regresses each effect on its own past and on all its causes together."""
         evidence, orders = (
             _pair_evidence(task, blocks),

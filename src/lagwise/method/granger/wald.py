@@ -105,7 +105,7 @@ class VarFit:
         of_level = np.minimum(_quadratic_form(estimates, covariance, sums), wald) / sums.shape[1]
         spreads, own = np.sqrt(self.variance), columns[wandering]
         together = self.scatter[np.ix_(own, responses)] / np.outer(spreads[own], spreads[responses])
-        trend_terms = sum(pattern.width for pattern in design.patterns if pattern.slow)
+        trend_terms = sum(p.width for p in design.patterns if p.kind in ("trends", "shifts"))
         levels = np.count_nonzero(self.group_sizes)
         fair = level_chi2(of_level, np.abs(together).max(axis=0).clip(0, 1), trend_terms, levels)
         return np.asarray(wald - sums.shape[1] * (of_level - fair))
