@@ -1,5 +1,7 @@
 """Finding the clock, its step, its gaps and its trials."""
 
+import zoneinfo
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -235,3 +237,64 @@ def test_two_labels_mark_trials_together(noise):
     blocks = [noise(20, freq="s").assign(animal=a, drug=d) for a in "pq" for d in "xy"]
     panel = read(pd.concat(blocks, ignore_index=True))
     assert panel.trial_names == ("p.x", "p.y", "q.x", "q.y")
+
+
+@pytest.mark.parametrize("offsets", [[0, 1, 2], [0, 10, 20], [3, 17, 29.99]])
+@pytest.mark.parametrize("form", ["series", "instance", "wide", "files"])
+def test_series_read_in_turn_share_one_step(noise, save, offsets, form):
+    frame = noise(200, freq="30s")
+    jitter = np.random.default_rng(0).uniform(-0.02, 0.02, (3, 200)) * (offsets[0] > 0)
+    parts = [
+        frame[[name]].set_index(frame.date + pd.to_timedelta(offset + late, "s").round("ms"))
+        for name, offset, late in zip("abc", offsets, jitter, strict=True)
+    ]
+    if form == "files":
+        data = [
+            save(part.rename_axis("date").reset_index(), f"{n}.csv") for n, part in enumerate(parts)
+        ]
+    elif form == "wide":
+        data = pd.concat(parts, axis=1, sort=True)
+    else:
+        data = pd.concat(part.melt(var_name=form, ignore_index=False) for part in parts)
+    panel = read(data)
+    assert (panel.clock.describe(), panel.names) == ("30 seconds", ("a", "b", "c"))
+    assert panel.n_rows <= 201
+    for values, name in zip(panel.values.T, "abc", strict=True):
+        np.testing.assert_array_equal(values[~np.isnan(values)], frame[name])
+
+
+def test_categories_that_take_turns_are_not_staggered_series(noise):
+    panel = read(noise(freq="min").assign(phase=list("xyz") * 20))
+    assert (panel.n_rows, panel.n_series) == (60, 4)
+
+
+def test_a_duplicate_row_is_dropped_and_a_conflict_is_not(noise):
+    stacked = pd.concat([noise(40, freq="D", seed=n).assign(site=f"s{n}") for n in (0, 1)])
+    panel = read(pd.concat([stacked, stacked[50:51]], ignore_index=True))
+    np.testing.assert_array_equal(panel.values, stacked[["a", "b", "c"]])
+    assert any("Dropped 1 row" in note for note in panel.notes)
+    with pytest.raises(DataError, match=r"for one 'site': in row 50 and again in row 80"):
+        read(pd.concat([stacked, stacked[50:51].assign(a=9)], ignore_index=True))
+
+
+@pytest.mark.parametrize(("rows", "share"), [(300, 0.2), (1300, 0.2), (2600, 0.05)])
+def test_more_absent_weekdays_than_a_calendar_has_are_gaps(noise, rows, share):
+    frame = noise(rows, freq="B").sample(frac=1 - share, random_state=0).sort_index()
+    panel = read(frame)
+    given = ~np.isnan(panel.values[:, 0])
+    np.testing.assert_array_equal(panel.steps[given], frame.index - frame.index[0])
+
+
+def test_a_holiday_is_a_day_that_every_trial_lacks(noise):
+    tickers = [noise(100, freq="B", seed=n).drop([7, 30]).assign(ticker=f"T{n}") for n in range(3)]
+    panel = read(pd.concat([tickers[0].drop(50), *tickers[1:]], ignore_index=True))
+    assert any("weekends and 2 holidays" in note for note in panel.notes)
+    assert np.flatnonzero(np.isnan(panel.values[:, 0])).tolist() == [48]
+
+
+def test_summer_time_needs_no_database_of_zones(noise, save, monkeypatch):
+    times = pd.date_range("2021-10-25", periods=300, freq="h", tz="Europe/Berlin")
+    frame = noise(300)
+    path = save(frame.assign(time=times.tz_localize(None)))
+    monkeypatch.setattr(zoneinfo, "ZoneInfo", None)
+    assert_in_order(read(path), frame)

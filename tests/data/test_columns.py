@@ -122,3 +122,31 @@ def test_a_slip_in_a_label_makes_no_new_trial_or_category(noise):
     frame.loc[7, ["trial", "state"]] = "Big\u00a0Co", "raw."
     panel = read(frame)
     assert (panel.trial_names, panel.names) == (("Big Co", "Small Co"), ("a", "b", "c", "gene"))
+
+
+def test_a_code_in_one_column_erases_nothing_in_another(noise):
+    rng = np.random.default_rng(0)
+    frame = noise(500).assign(
+        order=rng.choice([-200, -100, 0, 100, 200], 500),
+        depth=rng.normal(-200, 2, 500).round(),
+        power=np.maximum(rng.normal(0, 200, 500), -200),
+    )
+    frame.loc[:20, "a"] = -200
+    assert np.isnan(read(frame).values).sum(axis=0).tolist() == [21, 0, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("words", [["deploy"], ["deploy", "restart"]])
+def test_rare_events_in_words_are_a_series(noise, save, words):
+    frame = noise(200, freq="h")
+    events = pd.Series(np.resize(words, 200)).where(frame.a > 1)
+    remarks = pd.Series([f"visit {n}" for n in range(200)]).where(frame.b > 1)
+    panel = read(save(frame.assign(event=events, seen=remarks)))
+    assert panel.names == ("a", "b", "c", "event")
+    assert panel.series[3].categories == ("(none)", *words)
+    np.testing.assert_array_equal(panel.values[:, 3] > 0, frame.a > 1)
+
+
+@pytest.mark.parametrize("words", [["off", "on"], ["manual", "auto"], ["Low", "Medium", "High"]])
+def test_a_state_that_changes_once_is_a_series(noise, words):
+    panel = read(noise().assign(pump=np.repeat(words, 60 // len(words))))
+    assert (panel.n_trials, panel.names[-1]) == (1, "pump")

@@ -87,8 +87,27 @@ def test_files_that_cannot_be_joined(noise, save):
 )
 def test_resampling_agrees_with_pandas(noise, rule, freq, how):
     frame = noise(2500, freq="h").set_index("date")
-    frame.iloc[::7, 0] = np.nan
-    np.testing.assert_allclose(read(frame, resample=rule).values, frame.resample(freq).agg(how))
+    frame.iloc[::70, 0] = np.nan
+    expected = frame.resample(freq).agg(how, **{"min_count": 24} if how == "sum" else {})
+    np.testing.assert_allclose(read(frame, resample=rule).values, expected)
+
+
+def test_a_sum_with_absent_readings_is_a_gap(noise):
+    frame = noise(24 * 70, freq="h").set_index("date")
+    patchy = frame.drop(frame.index[[*range(52, 72), 240, 500]])
+    expected = patchy.resample("D").sum(min_count=24)
+    np.testing.assert_allclose(read(patchy, resample="day:sum").values, expected)
+    assert np.isnan(expected.a).sum() == 3
+
+
+def test_closed_hours_and_quiet_logs_still_sum(noise):
+    frame = noise(24 * 70, freq="h").set_index("date")
+    shop = frame[(frame.index.day_of_week < 5) & frame.index.hour.isin([9, 10, 11, 14, 15])]
+    log = frame.set_axis(frame.index + pd.to_timedelta(frame.a * 3, "h")).sort_index()
+    months = noise(60, freq="MS", start="2020").set_index("date")
+    for data, rule, freq in [(shop, "week", "W"), (log, "day", "D"), (months, "year", "YS")]:
+        expected = data.resample(freq).sum()
+        np.testing.assert_allclose(read(data, resample=f"{rule}:sum").values, expected)
 
 
 def test_resampling_rows_categories_and_codes(noise):

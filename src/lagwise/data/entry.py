@@ -16,6 +16,7 @@ from lagwise.data.tidy.assemble import SET_ASIDE, assemble, pick
 from lagwise.data.tidy.columns import CARRIED
 from lagwise.data.tidy.join import join
 from lagwise.data.tidy.recording import Recording, record
+from lagwise.data.tidy.resample import in_rounds
 from lagwise.data.tidy.resample import resample as resampled
 from lagwise.data.tidy.selection import column_of, with_wanted_rows
 from lagwise.errors import DataError, SettingError
@@ -125,9 +126,9 @@ def _record_sources(sources: Sequence[Any], options: Options) -> tuple[Recording
     return recording, tuple(file.name for file in files)
 
 
-def _record(table: Table, options: Options) -> Recording:
-    recording = record(table, options)
-    return resampled(recording, options.resample) if options.resample else recording
+def _record(table: Table, options: Options, name: str = "") -> Recording:
+    recording = record(table, options, name)
+    return resampled(recording, options.resample) if options.resample else in_rounds(recording)
 
 
 def _record_files(files: Sequence[Path], options: Options) -> dict[str, Recording]:
@@ -146,7 +147,10 @@ def _record_files(files: Sequence[Path], options: Options) -> dict[str, Recordin
         raise DataError(f"{twice.name} is given twice. Give each file once, under its own name.")
     if len(found) > 1:  # the rows of several files have no one order, so a mask is on the panel's
         options = replace(options, mask=None)
-    return {name: _record(table, options) for name, (_, _, table) in zip(names, found, strict=True)}
+    return {
+        name: _record(table, options, name)
+        for name, (_, _, table) in zip(names, found, strict=True)
+    }
 
 
 def _select(panel: Panel, options: Options) -> Panel:

@@ -1,9 +1,9 @@
 """Numbers as people write them: decimal commas, thousands marks, signs, units, missing words."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,16 +14,21 @@ from lagwise.data.names import flag, listed, quoted
 from lagwise.data.options import Options
 from lagwise.data.panel import Label
 from lagwise.data.table import Table, Text, spelled
+from lagwise.data.units import unit_sizes
 
 # Among words, "none" or "-" may be a category. Among numbers it is a gap.
 MISSING_AMONG_WORDS = frozenset(["na", "n/a", "#n/a", "nan", "null", "<na>", "nat", "?", "\\n"])
 MISSING = MISSING_AMONG_WORDS | {
     *("", ".", "..", "...", "…", "-", "--", "---", "–", "—", ":", "-nan", "#na", "#nv"),
     *("none", "nil", "missing", "n.a.", "n.a", "n.d.", "nd", "no data", "nodata"),
+    *("undefined", *("*" * count for count in range(1, 9))),
 }
 
 _MONEY = "[$€£¥₹]"
+# Statistical offices' flags, such as p for provisional. Several come in alphabetical order.
+_FLAG = r" b?c?d?e?f?i?n?p?r?s?u?v?z?(?:[@|][CNP])?$"
 _REWRITES = (
+    (_FLAG, ""),
     (r"[−–‒]", "-"),
     (rf"\s*{_MONEY}\s*|\s*%$|^'", ""),
     (r"^\((.*)\)$", r"-\1"),
@@ -43,7 +48,8 @@ _SPELLING = {
     ".": r"^-?((\d+|[1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?|\.\d+)$",
     ",": r"^-?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)$",
 }
-_WITH_UNIT = re.compile(r"[-+−]?[\d.,]*\d(\s*[^\d\s.,][^\d]{0,7}\d?)")
+_WITH_UNIT = re.compile(r"[-+−]?[\d.,]*\d(\s*[^\d\s.,][^\d]{0,9}\d?)")
+_NUMBER_AND_UNIT = r"^(?P<number>[-+−]?[\d.,]*\d)\s*(?P<unit>[^\d\s.,][^\d]{0,9}\d?)$"
 _OTHER = {".": ",", ",": "."}
 
 
@@ -53,15 +59,22 @@ class _Words:
 
     tidy: pa.Array
     fits: dict[str, Bools]
+    sizes: Floats | float = 1.0
+    note: str = ""
 
     @classmethod
     def of(cls, words: pa.Array) -> "_Words":
+        note = ""
         if not matches(words, _PLAIN).all():
+            note = (
+                "Flags after numbers, such as p, were dropped" * matches(words, _FLAG).any().item()
+            )
             words = pc.utf8_normalize(words, "NFKC")
             for pattern, replacement in _REWRITES:
                 words = pc.replace_substring_regex(words, pattern, replacement)
         exponent = matches(words, _EXPONENT)
-        return cls(words, {mark: exponent | matches(words, _SPELLING[mark]) for mark in ".,"})
+        fits = {mark: exponent | matches(words, _SPELLING[mark]) for mark in ".,"}
+        return cls(words, fits, note=note)
 
     @property
     def numeric(self) -> Bools:
@@ -75,7 +88,7 @@ class _Words:
         bare = pc.replace_substring(self.tidy, _OTHER[mark], "")
         bare = pc.if_else(matches(self.tidy, _EXPONENT), self.tidy, bare)
         bare = pc.if_else(self.fits[mark], pc.replace_substring(bare, ",", "."), None)
-        return np.asarray(bare.cast(pa.float64()).to_numpy(zero_copy_only=False))
+        return np.asarray(bare.cast(pa.float64()).to_numpy(zero_copy_only=False)) * self.sizes
 
 
 def matches(words: pa.Array, pattern: str) -> Bools:
@@ -84,6 +97,11 @@ def matches(words: pa.Array, pattern: str) -> Bools:
 
 def are_numbers(cells: list[str]) -> Bools:
     return _Words.of(pa.array(cells, pa.string())).numeric
+
+
+def has_unit(cell: str) -> bool:
+    """Whether a cell is a number, a space and a unit. Without the space it may be a name: 3M."""
+    return bool((found := _WITH_UNIT.fullmatch(cell)) and re.fullmatch(r" \S+", found[1]))
 
 
 def proven_marks(cells: list[str]) -> set[str]:
@@ -104,12 +122,14 @@ def read_numbers(table: Table, options: Options) -> None:
     for label, cells in table.columns.items():
         if isinstance(cells, Text) and not cells.declared:
             text = without_words(cells, [*MISSING, *options.missing])
+            if (flagged := matches(text.words, f"^:({_FLAG})")).any():
+                text = text.keeping(~flagged)
             words = _numerals(text)
             if words is not None:
                 found[label] = text, words
     marks = {mark for _, words in found.values() for mark in ".," if words.proof(mark)}
     marks |= {table.decimal} if table.decimal else set()
-    commas = table.decimal == ","
+    commas, remarks = table.decimal == ",", defaultdict(list)
     for label, (text, words) in found.items():
         mark = options.decimal or _decimal_mark(words, marks, table.separator)
         if mark is None:
@@ -119,6 +139,8 @@ def read_numbers(table: Table, options: Options) -> None:
         else:
             table.columns[label] = text.spread(words.values(mark), np.nan)
             commas |= mark == ","
+            remarks[words.note].append(label)
+    table.notes += [f"{note} in {listed(at, most=4)}." for note, at in remarks.items() if note]
     if commas:
         table.notes.append("Numbers were read with a decimal comma.")
 
@@ -127,19 +149,43 @@ def _numerals(text: Text) -> _Words | None:
     """The column's words, if it is meant to hold numbers."""
     sample = text.sample()
     distinct = text.words[:: len(text.words) // 40 + 1].to_pylist()
-    units = Counter(found[1] for word in distinct if (found := _WITH_UNIT.fullmatch(word)))
     numeric = are_numbers(sample + distinct)
     by_row, by_word = numeric[: len(sample)].sum(), numeric[len(sample) :].sum()
+    suffixed = sum(bool(_WITH_UNIT.fullmatch(word)) for word in distinct)
+    if suffixed and 2 * (suffixed + by_word) > len(distinct) > 3 and (words := _with_units(text)):
+        return words
     if 2 * by_row >= len(sample) or (2 * by_word > len(distinct) and by_word > 2):
-        return _Words.of(text.words)
-    if len(distinct) > 3 and 2 * units.total() > len(distinct):
-        unit, count = units.most_common(1)[0]
-        # A few values such as 1st and 2nd, or 4G and 5G, are categories.
-        if not re.search(r"[-/:_年]|^\s*[QMWH]\d", unit[:2]) and (
-            (count == len(distinct) and not unit[0].isalpha()) or len(distinct) > 12
-        ):
-            return _Words.of(pc.replace_substring_regex(text.words, f"\\Q{unit}\\E$", ""))
+        words = _Words.of(text.words)
+        return words if suffixed or words.numeric.all() else _with_units(text) or words
     return None
+
+
+def _with_units(text: Text) -> _Words | None:
+    """Numbers that have units, all in the commonest one."""
+    parts = pc.extract_regex(pc.utf8_normalize(text.words, "NFKC"), _NUMBER_AND_UNIT)
+    suffixes = Text.of(pc.struct_field(parts, "unit"))
+    units = suffixes.words.to_pylist()
+    if not units or matches(text.words, r"\d[kKMB%]?$").all():
+        return None
+    counts = np.bincount(text.spread(suffixes.codes, -1) + 1, minlength=len(units) + 1)[1:]
+    usual, bare = units[np.argmax(counts)], (suffixes.codes < 0).mean()
+    # A few values such as 1st and 2nd, or 4G and 5G, are categories; and 2021Q1 is a date.
+    few = len(text.words) <= 12 and matches(text.words, r"^\d+\pL").all()
+    if few or re.match(r"[-/:_年]|[QMWH]\d", usual):
+        return None
+    flags = len(units) > 1 and all(re.fullmatch(_FLAG, f" {unit}") for unit in units)
+    numbers, note = pc.coalesce(pc.struct_field(parts, "number"), text.words), ""
+    if (bare or len(units) > 1) and (sizes := unit_sizes(["", *units])):
+        sizes = sizes[1:]
+    elif bare > 0.5 or flags:
+        return None
+    elif sizes := unit_sizes(units):
+        sizes = [size / sizes[units.index(usual)] for size in sizes]
+        note = f"Values were converted to {usual}" if len(units) > 1 else ""
+    else:  # the other units are then strays
+        rest = pc.replace_substring_regex(text.words, f"\\s*\\Q{usual}\\E$", "")
+        return _Words.of(rest) if 2 * counts.max() > counts.sum() else None
+    return replace(_Words.of(numbers), sizes=suffixes.spread(np.array(sizes, float), 1), note=note)
 
 
 def _decimal_mark(words: _Words, in_file: set[str], separator: str) -> str | None:

@@ -3,9 +3,10 @@
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,9 @@ from lagwise import limits
 from lagwise.arrays import Ints
 from lagwise.data.files.frames import require_shape
 from lagwise.data.files.header import HEAD_ROWS, Header, find_header, finish, uneven_row
+from lagwise.data.files.sections import Row, Section, choose_section, find_sections, is_reading
 from lagwise.data.names import flag
-from lagwise.data.numerals import MISSING, are_numbers, matches, proven_marks
+from lagwise.data.numerals import MISSING, matches, proven_marks
 from lagwise.data.options import Options
 from lagwise.data.table import Cells, Table, Text
 from lagwise.errors import DataError
@@ -27,6 +29,7 @@ from lagwise.errors import DataError
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
 _SAMPLE_BYTES = 1 << 21
 _SAMPLE_CELLS = 20_000
+_TOUCHING = re.compile(r"(?<=\d)(?=-\d+\.\d)")  # in columns of fixed width: 1.5-999.9
 _GAPS = sorted({form for word in MISSING for form in (word, word.upper(), word.title())} | {"NaN"})
 
 
@@ -40,7 +43,10 @@ class _File:
         encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
         with io.TextIOWrapper(pa.input_stream(self.path), encoding, newline="") as stream:
             for line in stream:
-                yield " ".join(line.split()) if self.separator == " " else line
+                yield " ".join(_TOUCHING.sub(" ", line).split()) if self.separator == " " else line
+
+    def ends_its_last_line(self) -> bool:
+        return deque(replace(self, separator=",").lines(), 1)[0].endswith(("\n", "\r"))
 
     def records(self) -> Any:
         return csv.reader(self.lines(), delimiter=self.separator, skipinitialspace=True)
@@ -85,43 +91,60 @@ def _encoding(sample: bytes, path: Path) -> str:
 
 
 def _separator(file: _File) -> str:
-    from clevercsv import Detector
-
     lines = [line.strip(" \r\n") for line in islice(file.lines(), 80)]
     late = [line[:2000] for line in lines if line][-30:]  # past any titles
-    # Commas also stand in numbers and dates, so they yield to a mark that nearly every line has.
     bare = [re.sub(r'"[^"]*"', "", line) for line in late]
-    marks = [mark for mark in ";\t|" if sum(mark in line for line in bare) > 0.9 * len(bare)]
-    dialect = Detector().detect("\n".join(late), delimiters=marks or ",;\t|") if late else None
+    digits = [0.1 + sum(map(str.isdigit, line)) for line in late]  # so that remarks hardly count
+    shares = {m: np.average([m in line for line in bare], weights=digits) for m in ",;\t|" if late}
+    # Commas also stand in numbers and dates, so they yield to a mark that nearly every line has.
+    marks = [mark for mark, share in shares.items() if share > 0.9 and mark != ","]
+    marks = marks or [mark for mark, share in shares.items() if share > 0.3]
+    if len(marks) < 2:
+        return marks[0] if marks else " "
+    from clevercsv import Detector
+
+    dialect = Detector().detect("\n".join(late), delimiters=marks)
     return str(dialect.delimiter) if dialect and dialect.delimiter else " "
 
 
 def _read(file: _File, sample: bytes, options: Options) -> Table:
-    reader, head, ends, cells = file.records(), list[list[str]](), [0], 0
-    for row in islice(reader, HEAD_ROWS):
-        head.append(row)
-        ends.append(reader.line_num)
-        cells += len(row) if len(head) > 20 else 0
-        if cells > _SAMPLE_CELLS:
-            break
+    """Arrow reads one even table as it stands. Anything else is first rewritten as one."""
+    head = _head(file.records())
     _require_size(file, sample, max(map(len, head), default=0), options)
-    header = find_header(head, file.path.name)
-    body = [row for row in head[header.start :] if len(row) == len(header.names)]
-    mark, types = _plain_columns(body, len(header.names), options)
-    try:
-        if file.separator == " " or any(
-            f'{file.separator} "' in x for x in islice(file.lines(), 99)
-        ):
-            raise pa.ArrowInvalid("Arrow does not skip the spaces before a field")
-        columns = _parse(file.path, types, file, ends[header.start], mark)
-    except (pa.ArrowInvalid, pa.ArrowCapacityError):
-        columns = _parse_uneven(file, header, types, mark)
+    spaced = file.separator == " " or any(
+        f'{file.separator} "' in x for x in islice(file.lines(), 99)
+    )
+    section, columns = Section(0), None
+    if not spaced and len(sections := find_sections(head)) == 1 and not sections[0].repeats:
+        header = find_header(head, file.path.name)
+        mark, types = _plain_columns(head, header, options)
+        reader = file.records()
+        list(islice(reader, header.start))  # a row may take several lines
+        with suppress(pa.ArrowInvalid, pa.ArrowCapacityError):
+            columns = _parse(file.path, types, file, reader.line_num, mark)
+    if columns is None:
+        section, notes = choose_section(find_sections(file.records()), options)
+        head = _head(section.rows(file.records()))
+        header = find_header(head, file.path.name, section.start)
+        header.notes[:0] = notes
+        mark, types = _plain_columns(head, header, options)
+        columns = _parse_uneven(file, section, header, types, mark)
     pa.default_memory_pool().release_unused()
-    rows = np.arange(len(columns[0])) + header.start + 1
+    rows = np.arange(len(columns[0])) + section.start + header.start + 1
     _require_closed_quotes(columns, rows, file)
     table = finish(header, columns, rows, file.path.name)
     table.decimal, table.separator = mark, file.separator
     return _without_empty_lines(table, file)
+
+
+def _head(rows: Iterator[Row]) -> list[Row]:
+    head, cells = list[Row](), 0
+    for row in islice(rows, HEAD_ROWS):
+        head.append(row)
+        cells += len(row) if len(head) > 20 else 0
+        if cells > _SAMPLE_CELLS:
+            break
+    return head
 
 
 def _require_size(file: _File, sample: bytes, width: int, options: Options) -> None:
@@ -136,9 +159,11 @@ def _require_size(file: _File, sample: bytes, width: int, options: Options) -> N
 
 
 def _plain_columns(
-    body: list[list[str]], width: int, options: Options
+    head: list[Row], header: Header, options: Options
 ) -> tuple[str | None, list[pa.DataType]]:
     """The decimal mark if the sample proves it, and the columns that Arrow can parse itself."""
+    width = len(header.names)
+    body = [row for row in head[header.start :] if len(row) == width]
     marks = proven_marks([cell.strip() for row in body for cell in row])
     mark = options.decimal or (marks.pop() if len(marks) == 1 else None)
     fraction = rf"(?:{re.escape(mark)}\d*)?(?:[eE][+-]?\d+)?" if mark else ""
@@ -184,35 +209,37 @@ def _parse(
 
 
 def _parse_uneven(
-    file: _File, header: Header, types: list[pa.DataType], mark: str | None
+    file: _File, section: Section, header: Header, types: list[pa.DataType], mark: str | None
 ) -> list[Cells]:
     """Rewrite rows of uneven length as even ones; if numbers still fail, keep all as text."""
     width, buffer = len(types), io.BytesIO()
     stream = io.TextIOWrapper(buffer, "utf-8", newline="")
-    writer, short, last = csv.writer(stream), [], 0
-    for number, row in enumerate(islice(file.records(), header.start, None), header.start + 1):
-        if row and row[0].startswith("#") and len(row) < width:
-            row = []
-        if len(row) != width and any(cell.strip() for cell in row):
-            if any(cell.strip() for cell in row[width:]) and are_numbers(row).any():
-                raise uneven_row(file.path.name, number, len(row), width)
-            if any(header.names[len(row) :]):
-                short.append((number, row))
-        if len(row) >= width and any(row):
+    writer, short, long, last = csv.writer(stream), [], [], 0
+    rows = islice(section.rows(file.records()), header.start, None)
+    for number, row in enumerate(rows, section.start + header.start + 1):
+        if len(row) != width:
+            row = [] if row and row[0].startswith("#") else row
+            filled = [cell for cell in row if cell.strip()]
+            readings = sum(bool(is_reading(cell)) for cell in filled)
+            if readings and any(cell.strip() for cell in row[width:]):
+                long.append((number, len(row)))
+            elif filled and any(header.names[len(row) :]):
+                short.append((number, len(row)))
+            if len(filled) > 1 and 2 * readings > len(filled):
+                last = number
+            row = [*row[:width], *[""] * (width - len(row))]
+        elif any(map(is_reading, row)):
             last = number
-        writer.writerow(row[:width] + [""] * (width - len(row)))
+        writer.writerow(row)
     stream.flush()
-    cut = [
-        (number, row)
-        for number, row in short[:100]
-        if number < last or (len(row) > 1 and are_numbers(row[1:]).all() and row[0][:1].isdigit())
-    ]
-    # Some programs leave out empty cells at the end of a row. One or two short rows are damage.
-    if 0 < len(cut) < 3:
-        raise uneven_row(file.path.name, cut[0][0], len(cut[0][1]), width)
-    if cut:
+    short, long = ([one for one in rows if one[0] <= last] for rows in (short, long))
+    # Some programs leave out the empty cells that end a row. That is a habit, so it recurs, unless
+    # the record itself ends early. A file that was cut short lacks its last line break.
+    if long or (len(short) == 1 and (short[0][0] < last or not file.ends_its_last_line())):
+        raise uneven_row(file.path.name, *(long or short)[0], width)
+    if short:
         header.notes.append(
-            f"Some rows end early, first row {cut[0][0]}; their last cells are gaps."
+            f"Some rows end early, first row {short[0][0]}; their last cells are gaps."
         )
     even, data = _File(file.path, "utf-8"), pa.py_buffer(buffer.getbuffer())
     with suppress(pa.ArrowInvalid):

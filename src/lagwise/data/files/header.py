@@ -4,19 +4,21 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress
 
 import numpy as np
 
 from lagwise.arrays import Array
+from lagwise.data.files.levels import column_names
+from lagwise.data.files.sections import Row
 from lagwise.data.names import counted, flag, quoted
-from lagwise.data.numerals import MISSING, are_numbers
+from lagwise.data.numerals import MISSING, are_numbers, has_unit
 from lagwise.data.table import Table, Text, is_empty, spelled
-from lagwise.data.time.dates import is_date, is_time_of_day
+from lagwise.data.time.dates import are_dates, are_times_of_day, period_names
 from lagwise.errors import DataError
 
-Row = Sequence[str]
 HEAD_ROWS = 400  # the header is looked for among so many
+_TELLING_COLUMNS = 30  # enough to tell a row of data from a remark
 
 _EMPTY, _WORD, _NUMBER, _DATE = range(4)
 _UNIT = re.compile(
@@ -27,7 +29,6 @@ _SUMMARY = re.compile(
     r"(?i)((grand |sub)?totals?|sum|summe|gesamt|mean|average|avg|median|min(imum)?|max(imum)?"
     r"|count|std|st ?dev|合计|总计)\b.{0,20}"
 )
-_YEAR = re.compile(r"(?i)(?:x|y|yr|fy)?(1[5-9]\d\d|2[01]\d\d)(?: \[.*\])?")
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Header:
     notes: list[str]
 
 
-def find_header(rows: Sequence[Row], source: str) -> Header:
+def find_header(rows: Sequence[Row], source: str, skipped_rows: int = 0) -> Header:
     """Find the names below any titles, and the data below any row of units."""
     filled = [number for number, row in enumerate(rows) if any(cell.strip() for cell in row)]
     if not filled:
@@ -50,6 +51,7 @@ def find_header(rows: Sequence[Row], source: str) -> Header:
     if body == len(cells):
         raise DataError(f"{source} has no rows of data below its first lines. Export it again.")
     width = Counter(map(len, cells[body:])).most_common(1)[0][0]
+    used = set[int]()
     if chosen is None:
         names = [f"x{position}" for position in range(width)]
         notes, start = (
@@ -57,14 +59,17 @@ def find_header(rows: Sequence[Row], source: str) -> Header:
             filled[body],
         )
     else:
-        names, notes, start = _names(cells, chosen, body), [], filled[body - 1] + 1
+        values = np.flatnonzero((kinds[body:] == _NUMBER).any(axis=0)).tolist()
+        names, used = column_names(cells[:body], chosen, [place for place in values if place])
+        notes, start = [], filled[body - 1] + 1
         if len(names) == width - 1 and len({row[0] for row in cells[body:]}) == len(cells) - body:
             # R leaves out the name of its row labels. Other programs end each row with a separator.
             names = ["", *names] if any(row[-1] for row in cells[body:]) else names
-        wider = [n for n in range(body, len(cells)) if any(cells[n][len(names) :])]
+        wider = [n for n in range(body, len(cells)) if any(cells[n][len(names) : width])]
         if width > len(names) and wider:
-            raise uneven_row(source, filled[wider[0]] + 1, len(cells[wider[0]]), len(names))
-    skipped = [number for number in range(body) if number != chosen]
+            number = skipped_rows + filled[wider[0]] + 1
+            raise uneven_row(source, number, len(cells[wider[0]]), len(names))
+    skipped = [number for number in range(body) if number not in used]
     if skipped:
         notes.append(
             f"Skipped {counted(len(skipped), 'row')} of titles or units above the data, starting "
@@ -81,21 +86,6 @@ def uneven_row(source: str, number: int, fields: int, width: int) -> DataError:
     )
 
 
-def period_names(names: Sequence[str]) -> dict[int, str]:
-    """The names that are years or dates, by position, if there are enough to be a clock."""
-    found = {}
-    for position, name in enumerate(names):
-        if year := _YEAR.fullmatch(name):
-            found[position] = year[1]
-        elif name[:1].isalnum() and len(name) > 5 and not name.isdigit() and is_date(name):
-            found[position] = name
-    years = [int(name) for name in found.values() if name.isdigit()]
-    steps = Counter(later - earlier for earlier, later in pairwise(years))
-    steady = not steps or (2 * max(steps.values()) > len(years) and min(steps) * max(steps) > 0)
-    enough = len(found) >= max(5, sum(map(bool, names)) / 2)
-    return found if enough and steady and len(set(found.values())) == len(found) else {}
-
-
 def finish(header: Header, columns: Sequence[Text | Array], rows: Array, source: str) -> Table:
     """The table, without nameless empty columns and without what stands below the data."""
     kept = [
@@ -106,9 +96,7 @@ def finish(header: Header, columns: Sequence[Text | Array], rows: Array, source:
     labels, notes = [name for name, _ in kept], list(header.notes)
     table = Table.of(labels, [cells for _, cells in kept], rows, source=source, notes=notes)
     filled = np.flatnonzero(~table.blank_rows())
-    end = len(filled)
-    while end and len(filled) - end < 50 and _is_footer(table, filled[end - 1]):
-        end -= 1
+    end = _end_of_data(table, filled) if len(filled) else 0
     if not end:
         raise DataError(f"{source} has no rows of data below its header. Export it again.")
     if end < len(filled):
@@ -121,30 +109,51 @@ def finish(header: Header, columns: Sequence[Text | Array], rows: Array, source:
     return table if whole else table.take(slice(filled[0], filled[end - 1] + 1))
 
 
-def _is_footer(table: Table, row: int) -> bool:
-    """Whether a row is a total or a remark: it has no date, and a word that no other row has."""
-    filled = [cells for cells in table.columns.values() if not is_empty(cells[row : row + 1])[0]]
-    texts = [cells for cells in filled if isinstance(cells, Text)][:50]
-    own = [spelled(cells, row) for cells in texts if (cells.codes == cells.codes[row]).sum() == 1]
-    if any(map(_SUMMARY.fullmatch, own[:1])):
-        return not any(is_date(spelled(cells, row)) for cells in texts)
-    if len(filled) > 2 or spelled(filled[0], row) not in own:
-        return False
-    words = [spelled(cells, row) for cells in filled]
-    kinds = _kinds([words])[0]
-    return bool(kinds[0] == _WORD and (":" in words[0] or kinds.max() == _WORD))
+def _end_of_data(table: Table, filled: Array) -> int:
+    """How many of the filled rows come before the totals and remarks."""
+    columns = list(table.columns.values())[:_TELLING_COLUMNS]
+    if not any(isinstance(cells, Text) for cells in columns):
+        return len(filled)
+
+    def written(rows: Array) -> list[list[str]]:
+        return [[spelled(cells, row) for cells in columns] for row in rows]
+
+    usual = _kinds(written(filled[: len(filled) // 2 + 1][:: len(filled) // 20 + 1]))
+    measured = (usual > _WORD).sum(axis=0) > (usual == _WORD).sum(axis=0)
+    dated = (usual == _DATE).mean(axis=0) > 0.5
+    if not measured.any():
+        return len(filled)
+    for stop in range(len(filled), 0, -20):
+        rows = filled[max(stop - 20, 0) : stop]
+        cells = written(rows)
+        for back, (row, words, kinds) in enumerate(
+            zip(rows[::-1], cells[::-1], _kinds(cells)[::-1], strict=True)
+        ):
+            own = [
+                word
+                for word, kind, column in zip(words, kinds, columns, strict=True)
+                if kind == _WORD and isinstance(column, Text)
+                if np.count_nonzero(column.codes == column.codes[row]) == 1
+            ]
+            readings, strays = (kinds[measured] > _WORD).sum(), (kinds[measured] == _WORD).sum()
+            remark = own and (
+                _SUMMARY.fullmatch(own[0])
+                or (":" in own[0] and 2 * readings <= measured.sum())
+                or readings < max(strays, 1)
+            )
+            if (kinds[dated] == _DATE).any() or not (remark or strays > readings):
+                return stop - back
+    return 0
 
 
 def _kinds(rows: Sequence[Row]) -> Array:
     distinct = list({cell for row in rows for cell in row})
-    kind = dict(
-        zip(distinct, np.where(are_numbers(distinct), _NUMBER, _WORD).tolist(), strict=True)
-    )
-    for cell in distinct:
-        if cell.lower() in MISSING:
-            kind[cell] = _EMPTY
-        elif kind[cell] == _WORD and (is_date(cell) or is_time_of_day(cell)):
-            kind[cell] = _DATE
+    numeric = are_numbers(distinct)
+    kind = dict(zip(distinct, np.where(numeric, _NUMBER, _WORD).tolist(), strict=True))
+    words = list(compress(distinct, ~numeric))
+    kind |= {word: _NUMBER for word in words if has_unit(word)}
+    kind |= dict.fromkeys(compress(words, are_dates(words) | are_times_of_day(words)), _DATE)
+    kind |= {cell: _EMPTY for cell in distinct if cell.lower() in MISSING}
     kinds = np.full((len(rows), max(map(len, rows))), _EMPTY)
     for number, row in enumerate(rows):
         kinds[number, : len(row)] = [kind[cell] for cell in row]
@@ -159,14 +168,18 @@ def _names_and_body(cells: list[list[str]], kinds: Array) -> tuple[int | None, i
         measured = (kinds > _WORD).sum(axis=0) > (kinds == _WORD).sum(axis=0)
     words = (kinds[:, measured] == _WORD).sum(axis=1)
     readings = (kinds[:, measured] > _WORD).sum(axis=1)
-    is_data = (readings > 0) & (words == 0)
+    lengths = np.array(list(map(len, cells)))
+    dated = (late == _DATE).mean(axis=0) > 0.5
+    undated = ~(kinds[:, dated] > _WORD).any(axis=1) & dated.any()
+    is_data = (readings > 0) & (words == 0) & ~undated & (2 * lengths > np.median(lengths))
     firsts = [n for n in np.flatnonzero(is_data).tolist() if 2 * is_data[n : n + 4].sum() > 4]
     first = firsts[0] if firsts else int(np.argmax(readings > 0))
     if not readings.any():
         return 0, 1
-    for number in range(first, max(first - 3, -1), -1):
-        if period_names(cells[number]):
-            return number, number + 1
+    for number in range(min(first + 3, len(cells) - 1), -1, -1):
+        if readings[number] + words[number] > 4 and period_names(cells[number]):
+            names_rows = number + 2 < len(cells) and not any(cells[number + 1][2:])
+            return number, number + 1 + names_rows
     # A name may look like a mark for a gap, as sodium's does.
     places = np.flatnonzero(measured).tolist()
     written = np.array([sum(n < len(row) and row[n] != "" for n in places) for row in cells])
@@ -175,7 +188,12 @@ def _names_and_body(cells: list[list[str]], kinds: Array) -> tuple[int | None, i
     if len(above) and not _has_numbers_for_names(cells, kinds, first - 1):
         last = int(above[-1])
         body = last + 1
-        while body < first and words[body] and not readings[body]:
+        # Rows that describe the columns, in words or in numbers, have no time of their own.
+        while body < first and (
+            (words[body] and not readings[body])
+            or (undated[body] and not re.search(r"\d", "".join(compress(cells[body], dated))))
+            or cells[body][0].endswith(":")
+        ):
             body += 1
         run = [n for n in range(last, max(last - 3, -1), -1) if is_names[n : last + 1].all()]
         return max(run, key=lambda number: _name_merit(cells[number])), body
@@ -208,22 +226,3 @@ def _has_numbers_for_names(cells: list[list[str]], kinds: Array, number: int) ->
     fractions = np.mean([bool(re.search(r"[.,]\d", cell)) for cell in below])
     counts_up = any(row == [str(n + base) for n in range(len(row))] for base in (0, 1))
     return bool(fractions > 0.9 or (counts_up and (fractions > 0 or len(row) > 3)))
-
-
-def _names(cells: list[list[str]], chosen: int, body: int) -> list[str]:
-    """The row's names. If they repeat, a neighbouring row of groups may tell them apart."""
-    names = [" ".join(name.split()) if "\n" in name else name for name in cells[chosen]]
-    names[0] = names[0].removeprefix("# ")
-    named = [name for name in names if name]
-    if len(set(named)) == len(named):
-        return names
-    for other in (chosen - 1, chosen + 1):
-        if 0 <= other < body:
-            group, joined = "", []
-            for name, cell in zip(names, cells[other] + [""] * len(names), strict=False):
-                group = cell or group
-                parts = (group, name) if other < chosen else (name, group)
-                joined.append(".".join(parts) if named.count(name) > 1 else name)
-            if len({name for name in joined if name}) == len(named):
-                return joined
-    return names

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ import numpy as np
 
 from lagwise.data.files.frames import as_text, require_shape
 from lagwise.data.files.header import HEAD_ROWS, find_header, finish
-from lagwise.data.names import find, flag, listed
+from lagwise.data.files.sections import choose_section, find_sections, is_reading
+from lagwise.data.names import find, flag, listed, quoted
 from lagwise.data.options import Options
 from lagwise.data.panel import Label
 from lagwise.data.table import Table, Text
@@ -35,8 +37,13 @@ def read_workbook(path: Path, options: Options) -> list[tuple[str, Table]]:
             f"{path.name} cannot be opened as a workbook ({error}). Save it again as xlsx or CSV, "
             "with no password."
         ) from None
+    notes = []
     if not options.sheets:
         sheets = {name: sheet for name, sheet in sheets.items() if sheet.height} or sheets
+        if len(sheets) > 1 and len(tabular := list(filter(_has_numbers, sheets.items()))) == 1:
+            others = listed(name for name in sheets if name != tabular[0][0])
+            notes = [f"Read the sheet {quoted(tabular[0][0])}: no table of numbers is in {others}."]
+            sheets = dict(tabular)
         if len(sheets) > 1:
             raise DataError(
                 f"{path.name} has {len(sheets)} sheets: {listed(sheets, most=30)}. Choose one with "
@@ -46,9 +53,17 @@ def read_workbook(path: Path, options: Options) -> list[tuple[str, Table]]:
     for name, sheet in sheets.items():
         require_shape(sheet.height, sheet.width, options)
         source = f"{path.name}, sheet {name}" if options.sheets else path.name
-        table = _table(sheet.to_python(skip_empty_area=False), source)
+        table = _table(sheet.to_python(skip_empty_area=False), source, options)
+        table.notes[:0] = notes
         tables.append((name if len(sheets) > 1 else path.stem, table))
     return tables
+
+
+def _has_numbers(named: tuple[str, Any]) -> bool:
+    """Whether a sheet could hold a series, unlike a cover or a list of codes."""
+    rows = named[1].to_python(nrows=HEAD_ROWS)
+    counts = [sum(bool(is_reading(as_text(cell))) for cell in row) for row in rows]
+    return sum(count for count in counts if count > 1) >= 10
 
 
 def _sheet_name(names: Sequence[str], wanted: Label) -> str:
@@ -58,17 +73,25 @@ def _sheet_name(names: Sequence[str], wanted: Label) -> str:
     return names[find(names, wanted, "sheet")]
 
 
-def _table(rows: list[list[Any]], source: str) -> Table:
-    header = find_header([[as_text(cell) for cell in row] for row in rows[:HEAD_ROWS]], source)
-    columns = []
-    for name, cells in zip(header.names, zip(*rows[header.start :], strict=True), strict=True):
-        if _is_misformatted(cells):
-            cells = tuple(map(_serial, cells))
-            header.notes.append(
-                f"Cells of {name!r} are formatted as dates, and were read as numbers."
+def _table(rows: list[list[Any]], source: str, options: Options) -> Table:
+    texts = [[as_text(cell) for cell in row] for row in rows]
+    section, notes = choose_section(find_sections(texts), replace(options, sheets=()))
+    body = list(section.rows(texts))
+    header = find_header(body[:HEAD_ROWS], source, section.start)
+    header.notes[:0] = [note.partition(" --sheet")[0] for note in notes]
+    first, columns = section.start + header.start, []
+    for place, cells in enumerate(zip(*body[header.start :], strict=True)):
+        typed = [row[place] for row in rows[first : section.stop]]
+        if _is_misformatted(typed):
+            cells = tuple(
+                text and as_text(_serial(c)) for text, c in zip(cells, typed, strict=True)
             )
-        columns.append(Text.of([as_text(cell) for cell in cells]))
-    return finish(header, columns, np.arange(header.start, len(rows)) + 1, source)
+            name = quoted(header.names[place])
+            header.notes.append(
+                f"Cells of {name} are formatted as dates, and were read as numbers."
+            )
+        columns.append(Text.of(list(cells)))
+    return finish(header, columns, first + np.arange(len(columns[0])) + 1, source)
 
 
 def _is_misformatted(cells: Sequence[Any]) -> bool:

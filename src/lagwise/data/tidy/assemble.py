@@ -50,7 +50,7 @@ def assemble(recording: Recording, options: Options, sources: tuple[str, ...]) -
         times = _filled_times(recording.timing.times, before, past, spacing)
         clock = replace(spacing.clock, zone=recording.timing.zone)
         offsets = recording.timing.take(before).offsets
-        notes += _gap_notes(recording.timing.times, moves)
+        notes += _gap_notes(recording.timing.local, moves)
     elif len(series) > length:
         notes.append(
             f"There are more series ({len(series):,}) than rows ({length:,}). If time runs along "
@@ -177,7 +177,7 @@ def _space(recording: Recording) -> tuple[Recording, Spacing | None]:
             if working.clock.unit == BUSINESS_DAY:
                 recording, spacing = recording.take(filled), working
     assert recording.timing is not None
-    times, step = recording.timing.times, spacing.clock.describe()
+    times, step = recording.timing.local, spacing.clock.describe()
     if spacing.clock.unit == "step":
         step = f"{spacing.clock.size:g}"
     recording.notes.append(

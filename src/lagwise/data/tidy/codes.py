@@ -1,5 +1,6 @@
 """Numbers that stand for a missing value, such as -999."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -7,18 +8,11 @@ import numpy as np
 from lagwise.arrays import Floats
 from lagwise.data.panel import Label
 
-_NINES = (999, 9999, 99999, 999999, 9999999, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99, 99999.9)
-_CODES = np.array(
-    [
-        *(-200, -99, -888, -8888, -777, -7777, -32767, -32768, -2147483648, 32767, 65535),
-        *(-nines for nines in _NINES),
-        *(nines for nines in _NINES if nines > 100),
-    ],
-    dtype=float,
-)
-_CODES = np.unique([_CODES, _CODES.astype(np.float32)])
 _FILL_VALUES = np.array([1e20, 1e30, 1e35, 1e36, 9.96921e36, 9.9e37, 1e38, 3.402823e38])
-_KNOWN = frozenset(_CODES.tolist())
+_INTEGER_LIMITS = {-32768, -32767, -2147483648, -2147483647, 32767, 65535, 2147483647}
+_ONE_DIGIT = re.compile(r"-(99|(\d)\2{2,})(\.9+)?|9{3,}(\.9+)?")
+_ROUND = re.compile(r"-[1-9]00+")
+_ENOUGH = 10  # different readings, to know their range
 
 
 def given_codes(words: Sequence[str]) -> list[float]:
@@ -34,34 +28,52 @@ def given_codes(words: Sequence[str]) -> list[float]:
 
 
 def find_codes(columns: Mapping[Label, Floats]) -> dict[Label, list[float]]:
-    """The codes in each column. A negative one that is plain in one column holds in all."""
-    found = {label: _own_codes(values) for label, values in columns.items()}
-    shared = {code for codes in found.values() for code in codes if code < 0}
-    for label, values in columns.items():
-        found[label] += [c for c in sorted(shared) if c not in found[label] and (values == c).any()]
-    return {label: codes for label, codes in found.items() if codes}
+    """The codes in each column, which must stand out among that column's own readings.
+
+    A round number also piles up among real amounts, so its pile counts only if the same number
+    stands apart in another column.
+    """
+    found = {label: _suspects(values) for label, values in columns.items()}
+    plain = {code for apart, _ in found.values() for code in apart}
+    codes = {
+        label: apart + [code for code in piles if code in plain or not _is_round(code)]
+        for label, (apart, piles) in found.items()
+    }
+    return {label: own for label, own in codes.items() if own}
 
 
-def _own_codes(values: Floats) -> list[float]:
+def _suspects(values: Floats) -> tuple[list[float], list[float]]:
+    """The likely codes that stand apart from the readings, and those that pile up among them."""
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    if not (low <= -99 or high >= 999):
-        return []
-    suspects = {code for code in (low, high) if code in _KNOWN or _is_fill_value(code)}
-    suspects |= {code for code in (-9999.0, -999.0, -200.0) if low < code < high and code in values}
-    if not suspects:
-        return []
+    if not (low <= -99 or _is_shaped(high)):
+        return [], []
+    # A pile among the readings is found from a sample, which spares sorting every long column.
+    sample, counts = np.unique(values[:: len(values) // 20_000 + 1], return_counts=True)
+    common = sample[(sample <= -99) & (counts >= 5)]
+    shaped = [code for code in {low, high, *common.tolist()} if _is_shaped(code)]
+    if not shaped:
+        return [], []
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    usual = ~(np.isin(distinct, _CODES) | np.isin(distinct, list(suspects)))
-    return [
-        float(distinct[position])
-        for position in np.flatnonzero(~usual).tolist()
-        if _stands_apart(distinct[position], distinct[usual])
-        or _piles_up(position, distinct, counts)
+    readings = distinct[~np.isin(distinct, shaped)]
+    if len(readings) < _ENOUGH or np.mean(readings % 10 == 0) > 0.5:
+        shaped = [code for code in shaped if not _is_round(code)]
+        readings = distinct[~np.isin(distinct, shaped)]
+    apart = [float(code) for code in sorted(shaped) if _stands_apart(code, readings)]
+    piles = [
+        float(code) for code in shaped if code not in apart and _piles_up(code, distinct, counts)
     ]
+    return apart, piles
 
 
-def _is_fill_value(value: float) -> bool:
-    return abs(value) >= 1e19 and bool(np.isclose(abs(value), _FILL_VALUES, rtol=1e-5).any())
+def _is_round(value: float) -> bool:
+    return bool(_ROUND.fullmatch(f"{value:.7g}"))
+
+
+def _is_shaped(value: float) -> bool:
+    """One digit repeated, a round negative number, or the limit of a type of number."""
+    fill = abs(value) >= 1e19 and np.isclose(abs(value), _FILL_VALUES, rtol=1e-5).any()
+    repeated = _ONE_DIGIT.fullmatch(f"{value:.7g}")  # seven digits, which float32 also keeps
+    return bool(fill or repeated or _is_round(value) or value in _INTEGER_LIMITS)
 
 
 def _stands_apart(code: float, readings: Floats) -> bool:
@@ -69,19 +81,17 @@ def _stands_apart(code: float, readings: Floats) -> bool:
     if len(readings) < 2:
         return False
     distance = max(readings[0] - code, code - readings[-1])
-    if code < 0 <= readings[0] and len(readings) >= 10:
+    if code < 0 <= readings[0] and len(readings) >= _ENOUGH:
         return True
-    return bool(distance > (1 if len(readings) >= 10 else 5) * (readings[-1] - readings[0]))
+    return bool(distance > (1 if len(readings) >= _ENOUGH else 5) * (readings[-1] - readings[0]))
 
 
-def _piles_up(position: int, distinct: Floats, counts: np.ndarray) -> bool:
-    """Much more common than its neighbours. A floor of -99 or -200 may be where a sensor clips."""
-    code = distinct[position]
-    if code >= 0 or len(distinct) < 20:
+def _piles_up(code: float, distinct: Floats, counts: np.ndarray) -> bool:
+    """Much more common than its neighbours, unless it is the floor where a sensor clips."""
+    position = int(np.searchsorted(distinct, code))
+    if code >= 0 or len(distinct) < 2 * _ENOUGH:
         return False
-    if code > -777 and position == 0 and distinct[1] - code < 0.1 * (distinct[-1] - distinct[1]):
+    if position == 0 and distinct[1] - code < 0.1 * (distinct[-1] - distinct[1]):
         return False
-    if code == -200 and position > 0 and np.mean(distinct % 10 == 0) > 0.2:
-        return False  # among round amounts, a round amount is common
     around = np.delete(counts[max(position - 5, 0) : position + 6], min(position, 5))
     return bool(counts[position] >= 5 * around.max())

@@ -17,13 +17,14 @@ from lagwise.data.tidy.codes import find_codes, given_codes
 from lagwise.data.tidy.layouts import infinity_fault
 from lagwise.data.tidy.trials import ROW_NAME
 from lagwise.data.time.calendars import PARTS
-from lagwise.data.time.dates import MONTHS, WEEKDAY, is_date, is_time_of_day, mostly
+from lagwise.data.time.dates import MONTHS, WEEKDAY, are_dates, are_times_of_day, mostly
 
 THE_CLOCK, THE_TRIAL, THE_MASK = "the clock", "the trial's name", "the mask of the rows"
 CARRIED = "a control or a condition, and not a series"
+NO_EVENT = "(none)"
 
 _LABEL_NAME = re.compile(
-    r"(.* )?(name|id|comments?|notes?|remarks?|description|ticker)|.*(名称|代码)"
+    r"(.* )?(name|id|comments?|notes?|remarks?|description|ticker)|column \d+|.*(名称|代码)"
 )
 _CALENDAR_NAME = re.compile(
     r"(is )?(week ?day|week ?end|dow|wday|season|day ?of ?(the )?(week|month)|week ?of ?year"
@@ -103,7 +104,7 @@ def _column(
         return _without(_labels(label, cells, order, CARRIED), given)
     if label in table.index:
         return Column(label, aside="the index")
-    if isinstance(cells, Text) and (mostly(cells, is_date) or mostly(cells, is_time_of_day)):
+    if isinstance(cells, Text) and (mostly(cells, are_dates) or mostly(cells, are_times_of_day)):
         return Column(label, aside="a date or a time, and not the clock")
     if label in table.faults:
         return Column(label, fault=table.faults[label])
@@ -155,17 +156,26 @@ def _categorical(label: Label, text: Text, order: Order, options: Options) -> Co
     if count > limits.MAX_CATEGORIES:
         return Column(label, aside=f"text with more than {limits.MAX_CATEGORIES} different values")
     column = _labels(label, text, order)
-    if count > 1 and not text.declared and not options.asks_for(label):
-        if (
-            count > max(2, filled / 2)
-            or filled < len(text) / 2
-            or _LABEL_NAME.fullmatch(plain(label))
-        ):
+    named = text.declared or options.asks_for(label)
+    remark = _LABEL_NAME.fullmatch(plain(label)) or count > max(2, filled / 2)
+    if _are_events(text, order) and (named or not (remark or filled < 3)):
+        values = np.nan_to_num(np.asarray(column.values) + 1)
+        return Column(label, values, (NO_EVENT, *column.categories))
+    if count > 1 and not named:
+        if remark or filled < 3:
             return replace(column, aside="a label or a remark")
         words = [word.lower() for word in column.categories]
         if all(word in MONTHS or re.fullmatch(WEEKDAY, word) for word in words):
             return replace(column, aside="part of the calendar")
     return column
+
+
+def _are_events(text: Text, order: Order) -> bool:
+    """Whether empty cells mean that nothing happened, and not that a state went unrecorded."""
+    rows = np.flatnonzero(order.apply(text.codes) >= 0)
+    if len(text.words) == 1:  # else it would be a constant
+        return len(rows) < 0.9 * len(text)
+    return len(rows) > 0 and 2 * len(rows) < np.ptp(rows)
 
 
 def _is_counter(label: Label, as_given: Floats, values: Floats, order: Order) -> bool:

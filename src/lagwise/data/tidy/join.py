@@ -17,6 +17,7 @@ from lagwise.data.tidy.recording import Recording
 from lagwise.data.tidy.resample import period_starts
 from lagwise.data.time.clocks import Timing
 from lagwise.data.time.spacing import SECONDS, measure
+from lagwise.data.time.stagger import shared_ticks
 from lagwise.errors import DataError
 
 
@@ -44,7 +45,7 @@ def join(parts: dict[str, Recording], options: Options) -> Recording:
             "column."
         )
     names = tuple(dict.fromkeys(name for part in parts.values() for name in part.trial_names))
-    times, working = _common_times(parts)
+    times, working = _common_times(parts, notes)
     trial = [
         np.array([names.index(n) for n in p.trial_names] or [0])[p.trial] for p in parts.values()
     ]
@@ -93,7 +94,7 @@ def _series_labels(part: Recording) -> list[Label]:
     return [column.label for column in part.columns if not column.has_role]
 
 
-def _common_times(parts: dict[str, Recording]) -> tuple[list[Array], list[Array]]:
+def _common_times(parts: dict[str, Recording], notes: list[str]) -> tuple[list[Array], list[Array]]:
     """Each file's times, written alike; and those of the files that keep to business days."""
     timings = [part.timing for part in parts.values() if part.timing]
     clocks = [measure(t, part.trial).clock for t, part in zip(timings, parts.values(), strict=True)]
@@ -114,6 +115,11 @@ def _common_times(parts: dict[str, Recording]) -> tuple[list[Array], list[Array]
         starts = [period_starts(timing, 1, steps[0][1]) for timing in timings]
         if all(len(np.unique(a)) == len(np.unique(b)) for a, b in zip(starts, times, strict=True)):
             times = starts
+    ends = np.cumsum([len(one) for one in times])
+    series = np.concatenate([len(parts) * p.trial + n for n, p in enumerate(parts.values())])
+    if found := shared_ticks(series, replace(timings[0], times=np.concatenate(times))):
+        times = np.split(found[0], ends[:-1])
+        notes.append(found[1])
     return times, [one for one, c in zip(times, clocks, strict=True) if c.unit == BUSINESS_DAY]
 
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Ints
-from lagwise.data.files.header import period_names
 from lagwise.data.names import flag, listed, plain, quoted
 from lagwise.data.numerals import read_numbers
 from lagwise.data.options import Options
@@ -25,7 +24,7 @@ from lagwise.data.table import (
 )
 from lagwise.data.tidy.trials import Groups
 from lagwise.data.time.clocks import Timing
-from lagwise.data.time.dates import is_date, mostly
+from lagwise.data.time.dates import are_dates, mostly, period_names
 from lagwise.errors import DataError
 
 _SERIES = re.compile(
@@ -41,7 +40,7 @@ def turn_across(table: Table, options: Options) -> Table:
     texts = [label for label in labels if isinstance(table.columns[label], Text)]
     if options.layout != "across" and (options.layout or options.time or not texts):
         return table
-    periods = period_names([str(label) for label in labels])
+    periods = period_names([re.sub(r"^column \d+$", "", str(label)) for label in labels])
     if options.layout != "across" and (not periods or any(_is_dated(table, one) for one in texts)):
         return table
     steps = [labels[position] for position in periods] or [
@@ -132,7 +131,7 @@ def widen(
 
 def _is_dated(table: Table, label: Label) -> bool:
     cells = table.columns[label]
-    return isinstance(cells, Text) and len(cells.words) > 1 and mostly(cells, is_date)
+    return isinstance(cells, Text) and len(cells.words) > 1 and mostly(cells, are_dates)
 
 
 def _is_measured(cells: Cells) -> bool:

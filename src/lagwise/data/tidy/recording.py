@@ -7,15 +7,15 @@ import numpy as np
 from lagwise.arrays import Array, Ints
 from lagwise.data.names import counted, listed
 from lagwise.data.numerals import read_numbers
-from lagwise.data.options import NONE, Options
-from lagwise.data.panel import Label
+from lagwise.data.options import Options
 from lagwise.data.table import Table, is_empty, spelled
 from lagwise.data.tidy import layouts, trials
 from lagwise.data.tidy.columns import THE_CLOCK, THE_TRIAL, Column, Order, classify
+from lagwise.data.tidy.cycles import unroll
+from lagwise.data.tidy.repeats import settle_times
 from lagwise.data.tidy.respell import mend_labels
 from lagwise.data.tidy.trials import Groups
 from lagwise.data.time.clocks import Timing, find_clock
-from lagwise.data.time.zones import summer_offsets
 from lagwise.errors import DataError
 
 
@@ -41,19 +41,19 @@ class Recording:
         )
 
 
-def record(table: Table, options: Options) -> Recording:
-    """Work out the role of every column. The table is used up."""
+def record(table: Table, options: Options, name: str = "") -> Recording:
+    """Work out the role of every column. The table, whose short name is `name`, is used up."""
     if not len(table) or not table.columns:
         raise DataError(f"The data{table.of_source} has no {'columns' if len(table) else 'rows'}.")
     if options.mask is not None and len(options.mask) == len(table):
         table.mask = options.mask
     read_numbers(table, options)
     mend_labels(table)
-    table = layouts.turn_across(table, options)
+    table = unroll(layouts.turn_across(table, options), name, options)
     table, groups, timing = _find_structure(table, options)
     by = layouts.series_column(table, [*groups.labels, *(timing.labels if timing else ())], options)
     if timing:
-        groups, timing, by = _settle_repeats(table, groups, timing, by, options)
+        table, groups, timing, by = settle_times(table, groups, timing, by, options)
     if by is None and options.layout == "long":
         raise DataError(
             f"No column{table.of_source} says which series each row belongs to. A long table has "
@@ -104,37 +104,6 @@ def _find_structure(table: Table, options: Options) -> tuple[Table, Groups, Timi
             f"in {filled.where(row)}. Give that row a valid time, or remove it."
         )
     return filled, groups, timing
-
-
-def _settle_repeats(
-    table: Table, groups: Groups, timing: Timing, by: Label | None, options: Options
-) -> tuple[Groups, Timing, Label | None]:
-    """Explain times that repeat: by series in a long table, by trials, or by summer time."""
-    finest = groups if by is None else groups.split(table, by)
-    repeats = trials.repeated(finest.codes, timing.times)
-    if not repeats.any():
-        return groups, timing, by
-    label, likely = trials.separating_labels(table, finest, timing.times, timing.labels, options)
-    if label is None and timing.times.dtype.kind == "M" and timing.offsets is None:
-        offsets = summer_offsets(finest.codes, timing.times)
-        if offsets is not None and not trials.repeated(finest.codes, timing.times - offsets).any():
-            table.notes.append(
-                "An hour repeats where summer time ends, so the clock was put on standard time."
-            )
-            return groups, timing.behind(offsets), by
-    if by is None and likely is not None and (label is not None or options.layout == "long"):
-        carried = filter(options.carries, table.columns)
-        values = layouts.measured_columns(table, [likely, *groups.labels, *timing.labels, *carried])
-        if options.layout == "long" or (options.layout is None and len(values) == 1):
-            return _settle_repeats(table, groups, timing, likely, options)
-    if label is not None and options.trial != NONE:
-        return groups.split(table, label), timing, by
-    nested = trials.nested_trials(table, groups, timing.times, timing.labels, options)
-    if nested and by is None and not options.trial:
-        return nested, timing, by
-    if options.resample and (likely is None or options.trial):
-        return groups, timing, by
-    raise trials.repeat_error(table, finest, timing.times, repeats, likely)
 
 
 def _sort(trial: Ints, timing: Timing | None, notes: list[str]) -> Order:

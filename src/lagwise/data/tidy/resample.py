@@ -6,14 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Array, Floats, Ints
-from lagwise.data.names import flag, quoted
-from lagwise.data.tidy.columns import THE_TRIAL, Column
+from lagwise.arrays import Array, Bools, Floats, Ints
+from lagwise.data.names import counted, flag, quoted
+from lagwise.data.panel import BUSINESS_DAY
+from lagwise.data.tidy.columns import NO_EVENT, THE_TRIAL, Column
 from lagwise.data.tidy.recording import Recording
 from lagwise.data.time.clocks import Timing
-from lagwise.data.time.dates import MONTH
-from lagwise.data.time.spacing import SECONDS
-from lagwise.errors import SettingError
+from lagwise.data.time.dates import DAY, MONTH, as_duration
+from lagwise.data.time.spacing import SECONDS, measure
+from lagwise.data.time.stagger import shared_ticks
+from lagwise.errors import DataError, SettingError
 
 _RULE = re.compile(r"(\d{1,9}(?:\.\d+)?)?\s*([a-zA-Z]*)(?::(mean|sum|last|max|min|median))?")
 _UNITS = {name: unit for unit in SECONDS for name in (unit, f"{unit}s", f"{unit}ly")} | {
@@ -31,25 +33,95 @@ def resample(recording: Recording, rule: str) -> Recording:
         rows = np.arange(len(recording.trial))
         timing = Timing(("row",), 1.0 * (rows - np.searchsorted(recording.trial, recording.trial)))
     if unit and size * SECONDS[unit] >= SECONDS["day"]:  # days start at the local midnight
-        timing = replace(timing, times=timing.local, offsets=None, zone="")
-    times = period_starts(timing, size, unit)
-    first = np.append(True, (times[1:] != times[:-1]) | (np.diff(recording.trial) != 0))
-    bins = np.cumsum(first) - 1
+        fine, timing = timing, replace(timing, times=timing.local, offsets=None, zone="")
+    else:
+        fine = timing
+    coarse = replace(timing, times=period_starts(timing, size, unit))
+    first = _firsts(coarse.times, recording.trial)
     period = f"{size:g} {unit or timing.unit}{'' if size == 1 else 's'}"
-    if bins[-1] < 2:
+    if first.sum() < 3:
         raise SettingError(
             f"Steps of {period} leave too few rows. Give {flag('resample')} a shorter one."
         )
-    note = f"Resampled to the {how} of every {period}: {len(bins):,} rows became {bins[-1] + 1:,}."
+    note = f"Resampled to the {how} of every {period}: {len(first):,} rows became {first.sum():,}."
+    reduced = _collapse(recording, coarse, how, note)
+    if how != "sum" or (absent := _beside_absent_rows(fine, recording.trial, size, unit)) is None:
+        return reduced
+    starts, lost = np.flatnonzero(first), np.zeros(first.sum(), dtype=bool)
+    for column, summed in zip(recording.columns, reduced.columns, strict=True):
+        if column.is_series and not column.categories and summed.values is not None:
+            partial = np.logical_or.reduceat(absent | np.isnan(np.asarray(column.values)), starts)
+            lost |= partial & ~np.isnan(summed.values)
+            summed.values[partial] = np.nan
+    if lost.any():
+        count = counted(int(lost.sum()), "period")
+        reduced.notes.append(f"A sum that lacks some of its readings is a gap, as in {count} here.")
+    return reduced
+
+
+def in_rounds(recording: Recording) -> Recording:
+    """One row for each round, if the series have rows of their own, a few moments apart."""
+    timing, rows = recording.timing, []
+    for column in recording.columns if timing else ():
+        if column.is_series:
+            rows.append(np.flatnonzero(~np.isnan(np.asarray(column.values))))
+            if 1.5 * len(rows[-1]) > len(recording.trial):
+                return recording
+    if timing is None or len(rows) < 2 or not len(filled := np.concatenate(rows)):
+        return recording
+    series = np.repeat(np.arange(len(rows)), list(map(len, rows)))
+    found = shared_ticks(recording.trial[filled] * len(rows) + series, timing.take(filled))
+    if found is None:
+        return recording
+    kept, first = np.unique(filled, return_index=True)
+    ticks = replace(timing.take(kept), times=found[0][first])
+    return _collapse(recording.take(kept), ticks, "last", found[1])
+
+
+def _firsts(times: Array, trial: Ints) -> Bools:
+    return np.append(True, (times[1:] != times[:-1]) | (np.diff(trial) != 0))
+
+
+def _collapse(recording: Recording, timing: Timing, how: str, note: str) -> Recording:
+    """One row for each run of equal times."""
+    first = _firsts(timing.times, recording.trial)
+    bins = np.cumsum(first) - 1
     return replace(
         recording,
-        columns=[
-            replace(column, values=_reduce(column, bins, how)) for column in recording.columns
-        ],
+        columns=[replace(c, values=_reduce(c, bins, how)) for c in recording.columns],
         trial=recording.trial[first],
-        timing=replace(timing, times=times).take(first),
+        timing=timing.take(first),
         notes=[*recording.notes, note],
     )
+
+
+def _beside_absent_rows(timing: Timing, trial: Ints, size: float, unit: str | None) -> Bools | None:
+    """The rows next to a step of their period that has no row. None for a log of events.
+
+    A step that never has a row, such as the night of a shop, is not absent.
+    """
+    if not _firsts(timing.times, trial).all():
+        return None
+    try:
+        spacing = measure(timing, trial)
+    except DataError:
+        return None
+    clock, dated = spacing.clock, timing.times.dtype.kind == "M"
+    times = timing.local if unit and size * SECONDS[unit] >= SECONDS["day"] else timing.times
+    seconds = clock.size * SECONDS.get(clock.unit.removeprefix("business "), 1)
+    step = as_duration(np.array(seconds)) if dated else np.median(np.diff(times) / spacing.moves)
+    if dated and seconds >= MONTH:
+        times = times.astype("M8[M]").astype("M8[us]") + np.timedelta64(14, "D")
+    ticks = np.rint((times - times[0]) / step)
+    # A schedule shows once it has come round a few times.
+    cycles = [rows for rows in clock.periods if rows % 1 == 0 and 3 * rows < np.ptp(ticks)]
+    cycle = 7 if clock.unit == BUSINESS_DAY else max(cycles, default=1) if seconds <= DAY else 1
+    holes, absent = (spacing.moves > 1) | (np.diff(trial) != 0), np.zeros(len(trial), dtype=bool)
+    own = period_starts(replace(timing, times=times), size, unit)
+    for way, open_ended in ((1, np.append(holes, True)), (-1, np.append(True, holes))):
+        inside = period_starts(replace(timing, times=times + way * step), size, unit) == own
+        absent |= open_ended & inside & np.isin((ticks + way) % cycle, ticks % cycle)
+    return absent
 
 
 def period_starts(timing: Timing, size: float, unit: str | None) -> Array:
@@ -99,6 +171,8 @@ def _reduce(column: Column, bins: Ints, how: str) -> Floats | None:
     elif column.categories:
         counts = np.zeros((bins[-1] + 1, len(column.categories)), dtype=np.int32)
         np.add.at(counts, (bins[known], column.values[known].astype(int)), 1)
+        if column.categories[0] == NO_EVENT:  # an event counts, however brief
+            counts[:, 0] = counts[:, 1:].sum(axis=1) == 0
         reduced = counts.argmax(axis=1)
     else:
         reduced = pd.Series(column.values).groupby(bins).agg(how).to_numpy()

@@ -21,7 +21,11 @@ _TRIAL = re.compile(
 )
 _UNIT = re.compile(
     r"(id|unit|entity|group|firm|company|country|state|region|city|site|station|store|device"
-    rf"|machine|person|individual|animal|batch|block|panel){_SUFFIX}"
+    rf"|machine|person|individual|animal|mouse|rat|host|ticker|batch|block|panel){_SUFFIX}"
+)
+_STATE = re.compile(
+    r"(?i)on|off|yes|no|y|n|open(ed)?|closed?|shut|up|down|low|mid|medium|high|before|during|after"
+    r"|pre|post|(in)?active|(en|dis)abled|idle|busy|running|stopped|ok|normal|fault|alarm"
 )
 ROW_NAME = re.compile(r"|no|nr|id|idx|index|row( ?(id|no|names?|number))?|obs|unnamed \d+|column 1")
 
@@ -84,7 +88,9 @@ def unclocked_trials(table: Table, groups: Groups, options: Options) -> Groups:
             numbers_rows = ROW_NAME.fullmatch(plain(label)) and groups.count == 1
             if numbers_rows and is_whole(cells) and (blocks := restarts(cells)) is not None:
                 return Groups(blocks, (label,))
-            if _names_groups(table, label) and not is_empty(cells).any():
+            if _names_groups(table, label) and not (
+                is_empty(cells).any() or _is_state(label, cells)
+            ):
                 finer = groups.split(table, label)
                 if groups.count < finer.count == finer.runs and np.bincount(finer.codes).min() >= 5:
                     return finer
@@ -139,7 +145,12 @@ def separating_labels(
 
 
 def repeat_error(
-    table: Table, groups: Groups, times: Array, repeats: Bools, likely: Label | None
+    table: Table,
+    groups: Groups,
+    times: Array,
+    repeats: Bools,
+    likely: Label | None,
+    scope: str = "",
 ) -> DataError:
     row = int(np.argmax(repeats))
     first = int(np.argmax((times == times[row]) & (groups.codes == groups.codes[row])))
@@ -148,8 +159,8 @@ def repeat_error(
     else:
         cure = f"Column {quoted(likely)} is likely to mark trials: name it with {flag('trial')}."
     return DataError(
-        f"The time {spelled(times, row)} is repeated: in row {table.rows[first]} and again in "
-        f"{table.where(row)}. {cure} Otherwise remove the repeats, average them with "
+        f"The time {spelled(times, row)} is repeated{scope}: in row {table.rows[first]} and again "
+        f"in {table.where(row)}. {cure} Otherwise remove the repeats, average them with "
         f"{flag('resample')}, or name another clock, or 'none', with {flag('time')}."
     )
 
@@ -162,6 +173,17 @@ def _names_groups(table: Table, label: Label) -> bool:
     name = plain(label)
     named = label in table.index or _TRIAL.fullmatch(name) or _UNIT.fullmatch(name)
     return bool(named or (isinstance(table.columns[label], Text) and label not in table.faults))
+
+
+def _is_state(label: Label, cells: Cells) -> bool:
+    """Whether words tell a state, which may change once, and not whose rows these are."""
+    if not isinstance(cells, Text) or _TRIAL.fullmatch(name := plain(label)):
+        return False
+    words = cells.words.to_pylist()
+    if all(map(_STATE.fullmatch, words)):
+        return True
+    common_nouns = all(re.fullmatch(r"[a-z _-]{2,}", word) for word in words)
+    return len(words) == 2 and common_nouns and (name == "state" or not _UNIT.fullmatch(name))
 
 
 def _possible_labels(

@@ -9,7 +9,7 @@ import numpy as np
 
 from lagwise.arrays import Array, Floats, Ints
 from lagwise.data.names import flag, listed, plain, quoted
-from lagwise.data.numerals import MISSING, without_words
+from lagwise.data.numerals import MISSING, matches, without_words
 from lagwise.data.options import NONE, Options
 from lagwise.data.panel import Label
 from lagwise.data.table import Cells, Table, Text, is_empty, is_numeric, is_whole, spelled
@@ -141,12 +141,14 @@ def _named(table: Table, labels: list[Label], options: Options) -> Timing:
 
 
 def _holds_dates(cells: Cells) -> bool:
-    return mostly(cells, dates.is_date) if isinstance(cells, Text) else cells.dtype.kind == "M"
+    return mostly(cells, dates.are_dates) if isinstance(cells, Text) else cells.dtype.kind == "M"
 
 
 def _holds_times_of_day(cells: Cells) -> bool:
     return (
-        mostly(cells, dates.is_time_of_day) if isinstance(cells, Text) else cells.dtype.kind == "m"
+        mostly(cells, dates.are_times_of_day)
+        if isinstance(cells, Text)
+        else cells.dtype.kind == "m"
     )
 
 
@@ -275,7 +277,7 @@ def _refuse_unread(table: Table, labels: Sequence[Label], options: Options) -> N
         cells, name = table.columns[label], plain(label)
         if not isinstance(cells, Text) or options.asks_for(label):
             continue
-        months = mostly(cells, lambda word: word.lower().rstrip(".") in MONTHS)
+        months = mostly(cells, lambda words: [w.lower().rstrip(".") in MONTHS for w in words])
         if months and len(odd := np.flatnonzero(part_values(cells) < 0)):
             found = " and ".join(
                 f"{quoted(spelled(cells, row))} in {table.where(row)}" for row in odd[:2]
@@ -287,7 +289,7 @@ def _refuse_unread(table: Table, labels: Sequence[Label], options: Options) -> N
         if _SURE.fullmatch(name) or PARTS.get(name) == "year":
             if label in table.faults:
                 raise DataError(table.faults[label])
-            if len(cells.words) > 12 or mostly(cells, lambda word: any(map(str.isdigit, word))):
+            if len(cells.words) > 12 or matches(cells.words, r"\d").mean() > 0.5:
                 row = int(np.argmax(cells.codes >= 0))
                 raise DataError(
                     f"{quoted(spelled(cells, row))} in {table.where(row, label)} is not a date or "

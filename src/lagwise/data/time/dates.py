@@ -1,15 +1,18 @@
 """Dates and times of day as people write them."""
 
 import re
-from collections.abc import Callable
-from datetime import date
-from functools import lru_cache
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lagwise.arrays import Array, Floats
+from lagwise.arrays import Array, Bools, Floats
 from lagwise.data.names import flag, quoted
 from lagwise.data.table import Text, spelled
 from lagwise.data.time.zones import ZONE, zone_offsets
@@ -46,24 +49,56 @@ _TIME = (
 )
 _STAMP = rf"^(?P<date>.*?[\d日])(?:(?:t|[ ,_]+|,? at ){_TIME}\s*(?P<zone>{ZONE}))?$"
 _STAMP_PATTERN, _TIME_PATTERN = re.compile(_STAMP), re.compile(_TIME)
+_FILLER = re.compile(rf"^{WEEKDAY}\b\.?,?|(?<=\d)(?:st|nd|rd|th)\b|[年月日]|\bde\b")
+_TOKEN = re.compile(r"[0-9]+|[^\W\d_]+")
+_YEAR = re.compile(r"(?i)(?:x|y|yr|fy)?(1[5-9]\d\d|2[01]\d\d)(?: \[.*\])?")
+_LAST_SHORT_YEAR = 2049  # where spreadsheets, too, end the years that have two digits
 
-Day = tuple[int, int, int]  # year (below 100 if written with two digits), month, day
 Where = Callable[[int], str]
 _ORDERS = ("dmy", "mdy", "ymd")
+# By the shape of a date: Y has four digits, n one or two, b is a month's name. One format for each
+# of the orders, or one for all.
+_FORMATS = {
+    "nnY": ("%d %m %Y", "%m %d %Y", None),
+    "nnn": ("%d %m %y", "%m %d %y", None),
+    "n-n-n": ("%d %m %y", "%m %d %y", "%y %m %d"),
+    **{"Ynn": "%Y %m %d", "Ybn": "%Y %m %d", "nbY": "%d %m %Y", "nbn": "%d %m %y"},
+    **{"bnY": "%m %d %Y", "bnn": "%m %d %y", "bY": "%m %Y", "bn": "%m %y"},
+    **{"Yn": "%Y %m", "Yb": "%Y %m", "nY": "%m %Y", "Ywn": "%G w %V %u", "C": "%Y%m%d"},
+}
+_MONTHS_IN = {"m": 1, "q": 3, "h": 6, "s": 6}
 
 
-def is_date(cell: str) -> bool:
-    found = _STAMP_PATTERN.match(cell.lower()) if len(cell) < 60 else None
-    return any(_readings(found["date"] if found else cell.lower()[:60]))
+def are_dates(cells: Sequence[str]) -> Bools:
+    words = [cell.lower()[:60] for cell in cells]
+    days = [found["date"] if (found := _STAMP_PATTERN.match(word)) else word for word in words]
+    return np.asarray(~np.isnat(_readings(days)).all(axis=0))
 
 
-def is_time_of_day(cell: str) -> bool:
-    return bool(_TIME_PATTERN.fullmatch(cell.lower())) and not re.fullmatch(r"\d+\.\d+", cell)
+def are_times_of_day(cells: Sequence[str]) -> Bools:
+    fits = [_TIME_PATTERN.fullmatch(c.lower()) and not re.fullmatch(r"\d+\.\d+", c) for c in cells]
+    return np.array(list(map(bool, fits)), dtype=bool)
 
 
-def mostly(text: Text, test: Callable[[str], bool]) -> bool:
+def mostly(text: Text, test: Callable[[list[str]], Any]) -> bool:
+    """Whether most of a sample of the column passes a test of many cells."""
     sample = text.sample()
-    return 2 * sum(map(test, sample)) > len(sample)
+    return bool(2 * np.sum(test(sample)) > len(sample))
+
+
+def period_names(names: Sequence[str]) -> dict[int, str]:
+    """The names that are years or dates, by position, if there are enough to be a clock."""
+    found = {}
+    for position, (name, dated) in enumerate(zip(names, are_dates(names), strict=True)):
+        if year := _YEAR.fullmatch(name):
+            found[position] = year[1]
+        elif dated and len(name) > 5 and not name.isdigit():
+            found[position] = name
+    years = [int(name) for name in found.values() if name.isdigit()]
+    steps = Counter(later - earlier for earlier, later in pairwise(years))
+    steady = not steps or (2 * max(steps.values()) > len(years) and min(steps) * max(steps) > 0)
+    enough = len(found) >= max(5, sum(map(bool, names)) / 2)
+    return found if enough and steady and len(set(found.values())) == len(found) else {}
 
 
 def read_dates(
@@ -76,13 +111,17 @@ def read_dates(
     try:
         return text.spread(_array(text.words.cast(pa.timestamp("us"))), NO_DATE), None, ""
     except pa.ArrowInvalid:
+        if pc.all(pc.ends_with(text.words, "Z")).as_py():
+            with suppress(pa.ArrowInvalid):
+                utc = text.words.cast(pa.timestamp("us", "UTC")).cast(pa.timestamp("us"))
+                return text.spread(_array(utc), NO_DATE), None, ""
         words = pc.utf8_lower(text.words)
     parts = pc.extract_regex(words, _STAMP)
     days = Text.of(pc.coalesce(pc.struct_field(parts, "date"), words))
-    per_order = zip(*map(_readings, days.words.to_pylist()), strict=True)
+    per_order = _readings(days.words.to_pylist())
     time_of_day = as_duration(np.nan_to_num(_seconds(parts), posinf=np.nan))
     readings = {
-        name: days.spread(_dates(one), NO_DATE) + time_of_day
+        name: days.spread(one, NO_DATE) + time_of_day
         for name, one in zip(_ORDERS, per_order, strict=True)
     }
     chosen, remark = _choose(text, readings, order, where, hours)
@@ -117,13 +156,13 @@ def from_parts(year: Floats, month: Floats | float = 1, day: Floats | float = 1)
 
 
 def full_years(years: Floats) -> Floats:
-    """Two-digit years in the centuries that keep them together, and out of the far future."""
+    """Two-digit years in the centuries that keep them together, and end by 2049."""
     short = np.unique(years[years < 100])
     if not len(short):
         return years
     first = short[np.argmax(np.diff(short, prepend=short[-1] - 100))]
     running = np.where(years < first, years + 100, years)
-    century = 2000 if 2000 + running[years < 100].max() <= date.today().year + 10 else 1900
+    century = 2000 if 2000 + running[years < 100].max() <= _LAST_SHORT_YEAR else 1900
     return np.where(years < 100, running + century, years)
 
 
@@ -149,61 +188,50 @@ def _seconds(parts: pa.Array, hours: int = 24) -> Floats:
     return np.where(impossible, np.inf, 3600 * hour + 60 * minute + second)
 
 
-@lru_cache(maxsize=4096)
-def _readings(text: str) -> tuple[Day | None, ...]:
-    """What a date means if it is day first, month first or year first."""
-    text = re.sub(rf"^{WEEKDAY}\b\.?,?|(?<=\d)(?:st|nd|rd|th)\b|[年月日]|\bde\b", " ", text).strip()
-    tokens = re.findall(r"[0-9]+|[^\W\d_]+", text)
-    if re.search(r"[^\w\s/.,:'-]|^-", text) or not 1 <= len(tokens) <= 3:
-        return (None,) * 3
+def _readings(days: Sequence[str]) -> Array:
+    """(3, days): what each date means if it is day first, month first or year first."""
+    readings = np.full((3, len(days)), NO_DATE)
+    groups = defaultdict(list)
+    for position, day in enumerate(days):
+        shape, spelling = _shape(day)
+        groups[shape].append((position, spelling))
+    for shape in groups.keys() & _FORMATS.keys():
+        positions, spellings = map(list, zip(*groups[shape], strict=True))
+        formats = _FORMATS[shape]
+        for order, form in (
+            [(slice(3), formats)] if isinstance(formats, str) else enumerate(formats)
+        ):
+            if form:
+                dates = pd.to_datetime(spellings, format=form, errors="coerce")
+                year = full_years(dates.year.to_numpy(float) % 100) if "%y" in form else dates.year
+                readings[order, positions] = from_parts(year, dates.month, dates.day)
+    return readings
+
+
+def _shape(day: str) -> tuple[str, str]:
+    """The key to a date's formats, and the date as numbers with spaces between them."""
+    day = _FILLER.sub(" ", day).strip()
+    tokens = _TOKEN.findall(day)
+    if not 1 <= len(tokens) <= 3 or re.search(r"[^\w\s/.,:'-]|^-", day):
+        return "", ""
     shape = "".join(map(_token_kind, tokens))
-    numbers = [int(token) if token.isdecimal() else MONTHS.get(token, 0) for token in tokens]
-    if shape in ("nnY", "nnn"):
-        a, b, c = numbers
-        year_first = shape == "nnn" and len(tokens[0]) == 2 and ("-" in text or a > 31)
-        if len(tokens[2]) == 1 or (shape == "nnn" and (":" in text or "," in text)):
-            return (None,) * 3
-        return _valid(c, b, a), _valid(c, a, b), _valid(a, b, c) if year_first else None
-    if shape in ("Yn", "nY") and ("." in text or "," in text):  # a plain number
-        return (None,) * 3
-    return (_only_reading(shape, numbers),) * 3
+    if found := re.fullmatch(r"Y[mqhs]n|qnY|nqY", shape):  # the nth month, quarter or half
+        year, part = (tokens[found[0].index(kind)] for kind in "Yn")
+        return "Yn", f"{year} {_MONTHS_IN[shape.strip('Yn')] * (int(part) - 1) + 1}"
+    if shape == "nnn" and (len(tokens[2]) == 1 or ":" in day or "," in day):
+        return "", ""
+    if shape in ("Yn", "nY") and ("." in day or "," in day):  # a plain number
+        return "", ""
+    if shape == "nnn" and len(tokens[0]) == 2 and ("-" in day or int(tokens[0]) > 31):
+        shape = "n-n-n"
+    numbers = [str(MONTHS.get(token, token)) for token in tokens]
+    return shape, " ".join(numbers + ["1"] * (shape == "Ywn"))
 
 
 def _token_kind(token: str) -> str:
     if token.isdecimal():
         return {1: "n", 2: "n", 4: "Y", 8: "C"}.get(len(token), "?")
-    return "b" if token in MONTHS else token if token in "qmwh" and len(token) == 1 else "?"
-
-
-def _only_reading(shape: str, numbers: list[int]) -> Day | None:
-    match shape, numbers:
-        case ("Ynn" | "Ybn", [year, month, day]) | ("nbY" | "nbn", [day, month, year]):
-            return _valid(year, month, day)
-        case "bnY" | "bnn", [month, day, year]:
-            return _valid(year, month, day)
-        case ("Yn" | "Yb", [year, month]) | ("nY" | "bY" | "bn", [month, year]):
-            return _valid(year, month, 1)
-        case "Ymn", [year, _, month]:
-            return _valid(year, month, 1)
-        case ("Yqn", [year, _, part]) | ("qnY", [_, part, year]) | ("nqY", [part, _, year]):
-            return _valid(year, 3 * part - 2, 1)
-        case "Yhn", [year, _, part]:
-            return _valid(year, 6 * part - 5, 1)
-        case "Ywn", [year, _, week] if 1 <= week <= 53 and 1 < year < 9999:
-            monday = date.fromordinal(date.fromisocalendar(year, 1, 1).toordinal() + 7 * week - 7)
-            return monday.year, monday.month, monday.day
-        case "C", [digits]:
-            return _valid(digits // 10_000, digits // 100 % 100, digits % 100)
-    return None
-
-
-def _valid(year: int, month: int, day: int) -> Day | None:
-    return (year, month, day) if 1 <= month <= 12 and 1 <= day <= 31 else None
-
-
-def _dates(days: tuple[Day | None, ...]) -> Array:
-    year, month, day = np.array([one or (np.nan,) * 3 for one in days], dtype=float).T
-    return from_parts(full_years(year), month, day)
+    return "b" if token in MONTHS else token if token in "qmwhs" and len(token) == 1 else "?"
 
 
 def _choose(

@@ -26,6 +26,7 @@ SECONDS = {
     "microsecond": 1e-6,
 }
 _LONGEST_HOLIDAY = 10  # business days; a longer closure is a gap
+_MOST_HOLIDAYS = 22  # in a year: China's exchanges, which have the most, close on about 19 weekdays
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,7 @@ def measure(timing: Timing, trial: Ints) -> Spacing:
     apart = apart / np.timedelta64(1, "s") if dated else apart
     if not len(apart):
         raise DataError(f"No trial has two readings of the clock {quoted(timing.name)}.")
-    step = _usual_step(apart)
-    clock, step = _calendar_clock(timing, step) if dated else (_plain_clock(timing, step), step)
+    clock, step = clock_of(timing, usual_step(apart))
     moves = np.ones(len(within), dtype=np.int64)
     if dated and (clock.size, clock.unit) == (1, "day") and (week := _working_week(timing.times)):
         return _business_days(timing, within, week)
@@ -81,7 +81,14 @@ def _fits_one_grid(elapsed: Floats) -> bool:
     return bool(off.max() < 0.45 and np.diff(elapsed).max() < 1.8 * slope)
 
 
-def _usual_step(apart: Floats) -> float:
+def clock_of(timing: Timing, step: float) -> tuple[Clock, float]:
+    """The clock whose step is about `step` (in seconds, if it has dates), and its exact step."""
+    if timing.times.dtype.kind == "M":
+        return _calendar_clock(timing, step)
+    return _plain_clock(timing, step), step
+
+
+def usual_step(apart: Floats) -> float:
     """The mean of the intervals around the commonest one."""
     sample = apart[:: len(apart) // 100_000 + 1]
     bins, counts = np.unique(np.rint(8 * np.log2(sample)), return_counts=True)
@@ -136,12 +143,32 @@ def _working_week(times: Array) -> list[bool] | None:
 
 def _business_days(timing: Timing, within: Array, week: list[bool]) -> Spacing:
     days = timing.times.astype("M8[D]")
-    elapsed = np.where(within, np.busday_count(days[:-1], days[1:], weekmask=week), 1)
-    moves = np.where(elapsed > _LONGEST_HOLIDAY + 1, elapsed, 1)
-    holidays = int((elapsed - moves).sum())
+    holidays = _holidays(np.unique(days), week)
+    elapsed = np.where(within, np.busday_count(days[:-1], days[1:], week), 1)
+    moves = np.where(within, np.busday_count(days[:-1], days[1:], week, holidays), 1).clip(1)
     year = round(365.25 * sum(week) / 7 * int(moves.sum()) / int(elapsed.sum()), 2)
     # Holidays shift the week against the rows, so it is a fixed cycle only without them.
-    periods = (year,) if holidays else (float(sum(week)), year)
-    skipped = f"weekends and {counted(holidays, 'holiday')}" if holidays else "weekends"
+    periods = (year,) if len(holidays) else (float(sum(week)), year)
+    skipped = f"weekends and {counted(len(holidays), 'holiday')}" if len(holidays) else "weekends"
     note = f"Business days count as consecutive steps: {skipped} are not gaps."
     return Spacing(Clock(timing.name, 1.0, BUSINESS_DAY, periods), moves, (note,))
+
+
+def _holidays(days: Array, week: list[bool]) -> Array:
+    """The working days on which no trial has a row, if a calendar could have them off."""
+    span = np.arange(days[0], days[-1])
+    absent = np.setdiff1d(span[np.is_busday(span, week)], days)
+    closure = np.searchsorted(days, absent)
+    absent = absent[np.bincount(closure)[closure] <= _LONGEST_HOLIDAY]
+    years = (len(days) + len(absent)) / (52.18 * sum(week))
+    if len(absent) > max(_MOST_HOLIDAYS * years, _LONGEST_HOLIDAY * min(1, 4 * years)):
+        return absent[:0]
+    # Every calendar has a holiday on a fixed date, which four years show at least twice.
+    dates, counts = np.unique(_date_in_year(absent), return_counts=True)
+    fixed = (counts > 1) & ~np.isin(dates, _date_in_year(days))
+    return absent if years < 4 or fixed.any() else absent[:0]
+
+
+def _date_in_year(days: Array) -> Ints:
+    months = days.astype("M8[M]")
+    return 31 * (months.astype(np.int64) % 12) + (days - months).astype(np.int64)

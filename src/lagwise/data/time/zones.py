@@ -58,10 +58,11 @@ def summer_offsets(group: Ints, times: Array) -> Array | None:
     at_night = within & (hour <= 4)
     ends = at_night & (abs(jumps - step + _HOUR) < step / 2)
     starts = at_night & (abs(jumps - step - _HOUR) < step / 2) & (hour <= 3)
-    if not ends.any() or len(np.unique(local[1:][ends].astype("M8[M]").astype(int) % 12)) > 2:
+    # Clocks change on one day of a weekend in spring and autumn, and 4 to 9 months apart.
+    days, months = (local[1:].astype(f"M8[{unit}]").astype(np.int64) for unit in "DM")
+    ends &= np.isin(months % 12 + 1, (2, 3, 4, 9, 10, 11)) & ((days + 3) % 7 >= 4)
+    if not ends.any():
         return None
-    # Every country changes its clocks on one day of the week, and keeps summer time 4 to 9 months.
-    days = local[1:].astype("M8[D]").astype(np.int64)
     before_end = (days[np.argmax(ends)] - days) % 365.25
     starts &= (before_end > 120) & (before_end < 270) & ((days - days[np.argmax(ends)]) % 7 == 0)
     _, first = np.unique(days[starts | ends], return_index=True)
