@@ -21,6 +21,7 @@ _SPREAD = 0.86
 _OF_CONSTANT, _OF_LEVEL, _OF_TREND, _OF_WALK = 2.3, 1.5, 2.4, 1.1
 # The t statistic of one random walk's level, in the equation of another, has this spread.
 _SPREAD_AMONG_WALKS = 1.38
+_CUT = float(special.ndtri(0.975))
 _MOST_ROWS = 100_000
 _FEWEST_SPARE_ROWS = 10
 
@@ -129,6 +130,8 @@ def long_run_relation(
     coefficients = -slopes[1:] / slopes[0]
     gradient = -np.c_[coefficients, np.eye(len(kept))] / slopes[0]
     errors = np.sqrt(np.sum(gradient @ covariance * gradient, axis=1))
+    # A ratio with an uncertain divisor has a wider interval than the delta method gives (Fieller).
+    errors /= np.sqrt(max(1 - (_CUT / t[0]) ** 2, 0.01))
     return LongRun(effect, np.asarray(causes)[kept - 1], coefficients, errors, -slopes[0], p_value)
 
 
@@ -136,10 +139,10 @@ def long_run_report(
     relations: Sequence[LongRun], names: Sequence[str], units: Floats
 ) -> tuple[dict[str, Array], list[str]]:
     """The relations as a table and as notes. `units` takes each column to the user's."""
-    rows, notes, cut = [], [], -special.ndtri(0.025)
+    rows, notes = [], []
     for one in relations:
         ratios = units[one.effect] / units[one.causes]
-        sizes, margins = one.coefficients * ratios, cut * one.errors * ratios
+        sizes, margins = one.coefficients * ratios, _CUT * one.errors * ratios
         for cause, size, margin in zip(one.causes, sizes, margins, strict=True):
             rows.append(
                 (cause, one.effect, size, size - margin, size + margin, one.speed, one.p_value)

@@ -41,9 +41,9 @@ def longest_order(design: VarDesign, wanted: int) -> int:
 
 
 def choose_lags(design: VarDesign, reach: LagRange, effects: Ints, n_pairs: int) -> LagChoice:
-    """The order by BIC, raised to each lag at which a single coefficient stands out.
+    """The order by HQIC, raised to each lag at which a single coefficient stands out.
 
-    BIC alone weighs a whole lag of coefficients at once, so it overlooks a lone delayed link.
+    A criterion weighs a whole lag of coefficients at once, so it overlooks a lone delayed link.
     Where the rows cannot spare every lag up to a distant one, those in between are left out.
     """
     columns, wanted = set(design.columns.tolist()), reach.usual
@@ -124,5 +124,5 @@ def compare_orders(design: VarDesign, effects: Ints, n_pairs: int) -> tuple[int,
         ]
         return bool(np.diag(robust_chi2(*np.hsplit(np.vstack(parts), 2))).max() > cut)
 
-    by_bic = int(np.argmin(criteria["bic"])) + 1
-    return next((k for k in range(full.order, by_bic, -1) if stands_out(k)), by_bic), criteria
+    best_fit = int(np.argmin(criteria["hqic"])) + 1
+    return next((k for k in range(full.order, best_fit, -1) if stands_out(k)), best_fit), criteria

@@ -66,7 +66,7 @@ class VarFit:
         covariances = diagonals = None
         if robust:
             wanted = [np.arange(width)] if whole else [block.ravel() for block in blocks]
-            sandwiches, diagonals, carriers = self._sandwiches(wanted, blocks, responses)
+            sandwiches, diagonals = self._sandwiches(wanted, responses)
             if whole:
                 covariances = sandwiches[0]
                 sandwiches = [covariances[:, b.ravel()[:, None], b.ravel()] for b in blocks]
@@ -78,12 +78,11 @@ class VarFit:
                 continue
             classical = self.inverse[np.ix_(block.ravel(), block.ravel())] * variance
             wald = plain = self._wald(block, responses, classical, basis)
-            few = self.freedom
+            few: float = self.freedom
             if robust:
                 floor = classical * np.where(variance <= _LEAST_VARIANCE, 1, 1e-12)
                 wald = self._wald(block, responses, sandwiches[k] + floor, basis)
-                # A cause that is a few events has only their spread to be judged against.
-                few = min(few, carriers[k] - size)
+                few = self._event_freedom(block)
             if few >= 1:
                 log_p[k] = robust_log_p(plain, wald, size, self.freedom, few)
             statistic[k] = np.minimum(wald, plain) / size
@@ -127,20 +126,11 @@ class VarFit:
             fitted = centred[:, :width] @ self.coefficients[:, responses]
             yield groups, centred[:, :width], centred[:, width + responses] - fitted
 
-    def _sandwiches(
-        self, wanted: list[Ints], blocks: list[Ints], responses: Ints
-    ) -> tuple[list[Floats], Floats, Floats]:
-        """HC3 covariances, and how many rows carry each of the `blocks` that is lumpy.
-
-        The covariances are (responses, size, size) for each `wanted` set of coefficients, and
-        the (coefficients, responses) variances of all.
-        """
+    def _sandwiches(self, wanted: list[Ints], responses: Ints) -> tuple[list[Floats], Floats]:
+        """The (responses, size, size) HC3 covariance of each `wanted` set, and all variances."""
         design = self.design
         sums = [np.zeros((len(responses), len(some), len(some))) for some in wanted]
         diagonals = np.zeros((design.width, len(responses)))
-        lumpy = design.data.discrete[design.owner]
-        counted = [k for k, b in enumerate(blocks) if lumpy[b[0] - design.n_covariates].any()]
-        powers = np.zeros((2, len(blocks)))
         for groups, predictors, errors in self._pieces(self.rows, responses):
             influence = self.inverse @ predictors.T
             leverage = np.einsum("ct,tc->t", influence, predictors) + 1 / self.group_sizes[groups]
@@ -154,14 +144,17 @@ class VarFit:
                 else:
                     for response, weights in enumerate(squares.T):
                         total[response] += (part * weights) @ part.T
-            for k in counted:
-                some = blocks[k].ravel()
-                own = invert(self.inverse[np.ix_(some, some)])[0] @ influence[some]
-                shares = np.sum(own * influence[some], axis=0)
-                powers[:, k] += shares.sum(), shares @ shares
-        carriers = np.full(len(blocks), np.inf)
-        carriers[counted] = powers[0, counted] ** 2 / (powers[1, counted] + 1e-300)
-        return sums, diagonals, carriers
+        return sums, diagonals
+
+    def _event_freedom(self, block: Ints) -> float:
+        """For a cause that is a few events: only their spread is there to judge them against."""
+        design, columns = self.design, block[0] - self.design.n_covariates
+        if not design.data.discrete[design.owner[columns]].all():
+            return self.freedom
+        values = design.values[:, columns][self.rows - design.lags[0]]
+        squares = (values - np.median(values, axis=0)) ** 2
+        events = squares.sum(axis=0) ** 2 / (np.sum(squares**2, axis=0) + 1e-300)
+        return float(min(self.freedom, len(block) * np.sum(np.maximum(events - 1, 0))))
 
     def _equations(
         self, responses: Ints, diagonals: Floats | None, covariances: Floats | None
