@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from lagwise.simulation import score, simulate
     from lagwise.studies.catalogue import methods
     from lagwise.studies.compare import compare
+    from lagwise.studies.contrast import contrast
     from lagwise.studies.discover import discover
     from lagwise.studies.evolve import evolve
     from lagwise.studies.forecast import forecast
@@ -65,6 +66,7 @@ __all__ = [
     "VARLasso",
     "VLGranger",
     "compare",
+    "contrast",
     "discover",
     "evolve",
     "forecast",
@@ -83,6 +85,7 @@ _HOMES = {
     "Result": "outcomes",
     "load": "outcomes",
     "compare": "studies.compare",
+    "contrast": "studies.contrast",
     "evolve": "studies.evolve",
     "forecast": "studies.forecast",
     "inspect": "studies.inspect",

@@ -12,6 +12,7 @@ from lagwise.method.base import Fitted
 from lagwise.method.registry import recall_method
 from lagwise.result import ResultRecord
 from lagwise.result.comparison import ComparisonRecord
+from lagwise.result.contrast import ContrastRecord
 from lagwise.result.evolution import EvolutionRecord
 from lagwise.result.forecast import ForecastRecord
 from lagwise.result.inspection import InspectionRecord
@@ -106,6 +107,11 @@ class Forecast(Report, ForecastRecord):
 class Evolution(Report, EvolutionRecord):
     __doc__ = EvolutionRecord.__doc__
     view = "evolve"
+
+
+class Contrast(Report, ContrastRecord):
+    __doc__ = ContrastRecord.__doc__
+    view = "contrast"
 
 
 class Inspection(Answer, InspectionRecord):

@@ -8,6 +8,7 @@ import typer
 
 import lagwise
 from lagwise.cli.compare import compare
+from lagwise.cli.contrast import contrast
 from lagwise.cli.discover import discover
 from lagwise.cli.evolve import evolve
 from lagwise.cli.forecast import forecast
@@ -16,7 +17,7 @@ from lagwise.cli.methods import methods
 from lagwise.cli.simulate import score, simulate
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (discover, inspect, compare, forecast, evolve, simulate, score, methods):
+for command in (discover, inspect, compare, forecast, evolve, contrast, simulate, score, methods):
     app.command()(command)
 
 

@@ -10,7 +10,7 @@ from lagwise.cli.values import comma_separated, parse_method
 from lagwise.errors import SettingError
 
 
-@o.asks_question()
+@o.asks_question(without=("population",))
 def evolve(
     read: o.Reader,
     options: dict[str, Any],

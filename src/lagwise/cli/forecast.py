@@ -13,7 +13,7 @@ def _size(help: str) -> Any:
     return typer.Option(metavar="N", help=help, rich_help_panel="The forecasts")
 
 
-@o.asks_question(without=("targets",))
+@o.asks_question(without=("targets", "population"))
 def forecast(
     read: o.Reader,
     options: dict[str, Any],

@@ -54,6 +54,7 @@ _FLAGS = {
     "groups": Flag("--group", "NAME=A,B", parse=values.parse_groups),
     "forbid": Flag("--forbid", "CAUSE,EFFECT", parse=values.parse_forbidden),
     "exogenous": Flag("--exogenous", "COL"),
+    "population": Flag("--population", "", bool),
     "max_lag": Flag("--max-lag", "N", int | None),
     "alpha": Flag("--alpha", "A", float),
     "seed": Flag("--seed", "N", int),

@@ -14,7 +14,7 @@ import numpy as np
 from lagwise.arrays import Bools, Ints
 from lagwise.data import Panel, Series, as_panel, column_of
 from lagwise.engine.checkpoint import Checkpoint
-from lagwise.engine.checks import check_lag_zero, check_methods, check_panel
+from lagwise.engine.checks import check_lag_zero, check_methods, check_panel, check_population
 from lagwise.engine.cluster import connected
 from lagwise.engine.machine import choose_device, count_jobs, one_blas_thread
 from lagwise.engine.nodes import Nodes
@@ -102,6 +102,7 @@ def analyse(
     try:
         panel = as_panel(data, **question.reading(carry))
         check_panel(panel)
+        check_population(panel, question)
         nodes = Nodes.of(panel, question)
         examined = nodes.examined(panel, question)
         exogenous = nodes.series(panel, question.exogenous, "exogenous series")

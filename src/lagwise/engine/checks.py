@@ -33,6 +33,14 @@ def check_lag_zero(method: Method, question: Question) -> None:
         )
 
 
+def check_population(panel: Panel, question: Question) -> None:
+    if question.population and panel.n_trials < 3:
+        raise SettingError(
+            f"The population test needs at least 3 trials, and the data have {panel.n_trials}. "
+            "Name the column of subjects with --trial (trial= in Python)."
+        )
+
+
 def check_panel(panel: Panel, method: Method | None = None) -> None:
     """Refuse a panel that is too small or too large, or that `method` cannot take."""
     usable = len(Timeline(panel.trial, panel.steps, panel.wanted).rows(1))

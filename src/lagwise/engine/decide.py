@@ -2,6 +2,7 @@
 
 from lagwise.engine.analysis import Analysis
 from lagwise.engine.checkpoint import Checkpoint
+from lagwise.engine.trials import across_trials
 from lagwise.engine.verdict import Verdict
 from lagwise.method.base import Method
 
@@ -9,4 +10,7 @@ from lagwise.method.base import Method
 def decide(analysis: Analysis, method: Method, checkpoint: Checkpoint | None = None) -> Verdict:
     """Run `method` on the whole table, and judge each pair."""
     task = analysis.task(method)
-    return Verdict.of(method, task, analysis.run(method, task, checkpoint))
+    verdict = Verdict.of(method, task, analysis.run(method, task, checkpoint))
+    if analysis.panel.n_trials == 1:
+        return verdict
+    return across_trials(verdict, analysis.panel, analysis.question.population)

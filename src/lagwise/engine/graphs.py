@@ -84,7 +84,8 @@ def _pairs(analysis: Analysis, method: Method, rows: Ints) -> Table:
     part = analysis.part(rows, kept.tolist())
     if not part.examined.any():
         raise DataError("Too few series vary there.")
-    # The whole table's preparation serves, unless a series has to be left out.
-    task = part.task(method, data if len(kept) == data.n_series else None)
+    task = part.task(
+        method, data if len(kept) == data.n_series else data.take_series(kept.tolist())
+    )
     pairs = judge_pairs(task, part.run(method, task))
     return pairs | {end: kept[pairs[end]] for end in ("cause", "effect")}

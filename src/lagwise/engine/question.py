@@ -40,6 +40,10 @@ class Question:
         None, "Pairs of cause and effect that are known not to be links."
     )
     exogenous: Names = _option(None, "Series that nothing in the table drives.")
+    population: bool = _option(
+        False,
+        "Take the trial as the unit: keep the links whose mean slope over trials is not zero.",
+    )
     max_lag: int | None = _option(None, "The longest delay, in rows. By default it is chosen.")
     alpha: float = _option(0.05, "The share of the reported links that may be false.")
     seed: int = _option(0, "Fixes every random choice.")

@@ -23,16 +23,20 @@ def change_p_value(estimates: Floats, weights: Floats) -> Floats:
     count = estimates.shape[-2]
     starts, stops = _stretches(count)
     gains, dimensions = _split_gains(estimates, weights, starts, stops)
-    spread = (weights * (estimates - mean_level(estimates, weights)[..., None, :]) ** 2).sum(
-        (-2, -1)
-    )
-    freedom = np.maximum(np.count_nonzero(weights, axis=-2) - 1, 0).sum(axis=-1)
-    bounds = [np.where(freedom > 0, special.chdtrc(np.maximum(freedom, 1), spread), 1) / _SHARES[2]]
+    bounds = [evenness_p_value(estimates, weights) / _SHARES[2]]
     for share, kind in zip(_SHARES, (starts == 0, starts > 0), strict=False):
         if kind.any():
             tail = special.chdtrc(np.maximum(dimensions, 1), gains[..., kind].max(axis=-1))
             bounds.append(tail * kind.sum() / share)
     return np.asarray(np.minimum(np.min(bounds, axis=0), 1.0))
+
+
+def evenness_p_value(estimates: Floats, weights: Floats) -> Floats:
+    """Cochran's Q: the same hypothesis, for segments or trials whose order means nothing."""
+    excess = estimates - mean_level(estimates, weights)[..., None, :]
+    spread = (weights * excess**2).sum((-2, -1))
+    freedom = np.maximum(np.count_nonzero(weights, axis=-2) - 1, 0).sum(axis=-1)
+    return np.where(freedom > 0, special.chdtrc(np.maximum(freedom, 1), spread), 1.0)
 
 
 def mean_level(estimates: Floats, weights: Floats) -> Floats:

@@ -1,34 +1,98 @@
-"""Regression slopes segment by segment, with variances fit for testing that they are equal.
+"""Regression slopes cell by cell, with variances fit for testing that they are equal.
 
-Rows are sorted by segment, and `bounds` holds each segment's first row, then their number.
+A cell is a segment of time, a trial or a condition. Rows are sorted by cell, and `bounds` holds
+each cell's first row, then their number.
 """
 
-from itertools import pairwise
+from collections.abc import Iterator
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.stats.least_squares import solve
 
 _LEAST_FREEDOM = 5
 _MOST_ECHOES = 20
 # No slope is taken to be known better than this, so a trifle in a huge table is no change.
 _RESOLUTION = 0.005
-# A segment in which a column has this little of its usual variance says nothing about it.
+# A cell in which a column has this little of its usual variance says nothing about it.
 _IDLE = 0.01
+# A column with less than this mean square in a cell, once the others are fitted, adds nothing.
+_ROUNDING = 1e-10
+
+
+class LocalFit:
+    """Least squares on `design` and a level, in each cell apart.
+
+    Attributes
+    ----------
+    freedom
+        Each cell's rows less what is fitted there; 0 if too few are left, and the cell is not used.
+    """
+
+    def __init__(self, design: Floats, bounds: Ints) -> None:
+        self.freedom = np.zeros(len(bounds) - 1, dtype=int)
+        self._shape = design.shape
+        self._batches = []
+        for cells, rows, real in _batches(bounds):
+            centred, sizes = _centred(design, rows, real), real.sum(axis=1)
+            ridge = _ROUNDING * sizes[:, None, None] * np.eye(design.shape[1])
+            gram = centred.mT @ centred
+            inverse = np.linalg.inv(gram + ridge)
+            freedom = sizes - 1 - np.einsum("cij,cij->c", inverse, gram).round().astype(int)
+            used = freedom >= _LEAST_FREEDOM
+            self.freedom[cells[used]] = freedom[used]
+            self._batches.append((rows[used], real[used], centred[used], inverse[used]))
+
+    def residuals(self, columns: Floats) -> Floats:
+        """What the fit leaves of other columns; 0 in the cells that are not used."""
+        rest = np.zeros_like(columns)
+        for rows, real, design, inverse in self._batches:
+            centred = _centred(columns, rows, real)
+            slopes = inverse @ (design.astype(columns.dtype).mT @ centred)
+            centred -= design.astype(columns.dtype) @ slopes.astype(columns.dtype)
+            rest[rows[real]] = centred[real]
+        return rest
+
+    def partials(self) -> Floats:
+        """What the design's other columns leave of each of its own."""
+        rest = np.zeros(self._shape)
+        for rows, real, design, inverse in self._batches:
+            rest[rows[real]] = (design @ (inverse / inverse.diagonal(0, 1, 2)[:, None]))[real]
+        return rest
+
+
+def _batches(bounds: Ints) -> Iterator[tuple[Ints, Ints, Bools]]:
+    """Cells of about one length, their rows padded to the longest, and which rows are real."""
+    sizes = np.diff(bounds)
+    classes = np.where(sizes > _LEAST_FREEDOM, np.ceil(2 * np.log2(np.maximum(sizes, 1))), 0)
+    for size_class in np.unique(classes[classes > 0]):
+        cells = np.flatnonzero(classes == size_class)
+        places = np.arange(sizes[cells].max())
+        real = places < sizes[cells, None]
+        yield cells, np.where(real, bounds[cells, None] + places, 0), real
+
+
+def _centred(columns: Floats, rows: Ints, real: Bools) -> Floats:
+    padded = columns[rows]
+    shares = (real / real.sum(axis=1, keepdims=True)).astype(columns.dtype)
+    padded -= shares[:, None] @ padded
+    padded[~real] = 0
+    return padded
 
 
 def local_residuals(columns: Floats, nuisance: Floats, bounds: Ints) -> tuple[Floats, Ints]:
-    """`columns` less a fit on `nuisance` and a level in each segment; and each one's freedom."""
-    rest, freedom = np.zeros_like(columns), np.zeros(len(bounds) - 1, dtype=int)
-    for segment, (start, stop) in enumerate(pairwise(bounds)):
-        if stop - start > _LEAST_FREEDOM:
-            basis = orthonormal(np.column_stack([np.ones(stop - start), nuisance[start:stop]]))
-            if stop - start - basis.shape[1] >= _LEAST_FREEDOM:
-                piece, basis = columns[start:stop], basis.astype(columns.dtype)
-                rest[start:stop] = piece - basis @ (basis.T @ piece)
-                freedom[segment] = stop - start - basis.shape[1]
-    return rest, freedom
+    """`columns` less a fit on `nuisance` and a level in each cell; and each cell's freedom."""
+    fit = LocalFit(nuisance.astype(float), bounds)
+    return fit.residuals(columns), fit.freedom
+
+
+def cell_sums(values: Floats, bounds: Ints) -> Floats:
+    """The sum of the rows in each cell, which may be empty."""
+    sums, filled = np.zeros((len(bounds) - 1, *values.shape[1:])), np.diff(bounds) > 0
+    if filled.any():
+        sums[filled] = np.add.reduceat(values, bounds[:-1][filled])
+    return sums
 
 
 def orthonormal(columns: Floats) -> Floats:
@@ -50,41 +114,47 @@ def unexplained(columns: Floats, basis: Floats) -> Floats:
 def local_slopes(
     terms: Floats, errors: Floats, bounds: Ints, freedom: Ints, lumpy: bool
 ) -> tuple[Floats, Floats]:
-    """The slope of each column of `errors` on each of `terms`, and 1 / its variance.
-
-    Both are (segments, terms, errors). `errors` are those of a fit with one slope for all
-    segments, so that each sum is normalised by its own squares, and has light tails. The
-    variance is the larger of that and the classical one. `lumpy` errors, such as those of rare
-    events, may be absent from a segment by luck, so there it is also at least the pooled one.
-    """
-    shape = len(freedom), terms.shape[1], errors.shape[1]
-    slopes, weights = np.zeros(shape), np.zeros(shape)
-    squares, error_squares = terms**2, errors**2
-    usual = squares.sum(axis=0) / max(freedom.sum(), 1)
-    pooled = error_squares.sum(axis=0) / max(freedom.sum(), 1)
-    for segment in np.flatnonzero(freedom):
-        rows = slice(bounds[segment], bounds[segment + 1])
-        size = squares[rows].sum(axis=0, dtype=float)
-        size = np.where(size > _IDLE * usual * freedom[segment] + 1e-9, size, np.inf)[:, None]
-        noise = np.maximum(error_squares[rows].sum(axis=0) / freedom[segment], lumpy * pooled)
-        robust = squares[rows].T @ error_squares[rows] * (rows.stop - rows.start) / freedom[segment]
-        variance = np.maximum(robust / size**2, noise / size) + _RESOLUTION**2
-        slopes[segment] = terms[rows].T @ errors[rows] / size
-        weights[segment] = np.isfinite(size) / variance
+    """`paired_slopes` of each column of `errors` on each of `terms`: (cells, terms, errors)."""
+    each = [paired_slopes(terms, column[:, None], bounds, freedom, lumpy) for column in errors.T]
+    slopes, weights = np.stack(each, axis=-1)
     return slopes, weights
 
 
-def echo_factor(terms: Floats, errors: Floats, bounds: Ints) -> float:
-    """By how much serial correlation in terms × errors widens the slopes' variance; at least 1."""
+def paired_slopes(
+    terms: Floats, errors: Floats, bounds: Ints, freedom: Ints, lumpy: bool
+) -> tuple[Floats, Floats]:
+    """The slope of `errors` on each of `terms`, and 1 / its variance. Both are (cells, terms).
+
+    `errors` has one column, or one for each term. They are those of a fit with one slope for all
+    cells, so that each sum is normalised by its own squares, and has light tails. The variance is
+    the larger of that and the classical one. `lumpy` errors, such as those of rare events, may be
+    absent from a cell by luck, so there it is also at least the pooled one.
+    """
+    products, total = terms * errors, max(freedom.sum(), 1)
+    size, noise = cell_sums(terms**2, bounds), cell_sums(errors**2, bounds)
+    left = np.maximum(freedom, 1)[:, None]
+    informative = (size > _IDLE * size.sum(axis=0) / total * left + 1e-9) & (freedom > 0)[:, None]
+    size = np.where(informative, size, np.inf)
+    noise = np.maximum(noise / left, lumpy * noise.sum(axis=0) / total)
+    robust = cell_sums(products**2, bounds) * np.diff(bounds)[:, None] / left
+    variance = np.maximum(robust / size**2, noise / size) + _RESOLUTION**2
+    return cell_sums(products, bounds) / size, informative / variance
+
+
+def echo_factors(products: Floats, bounds: Ints) -> Floats:
+    """By how much serial correlation widens the variance of each column's sum (Newey and West)."""
+    reach = int(np.clip(np.median(np.diff(bounds)) // 8, 1, _MOST_ECHOES))
+    # A real change moves the mean of the products, which must not pass for an echo.
     sizes = np.diff(bounds)
-    reach = int(np.clip(np.median(sizes) // 8, 1, _MOST_ECHOES))
-    factors = []
-    for column in errors.T:
-        # A real change moves the mean of the products, which must not pass for an echo.
-        products = local_residuals(terms * column[:, None], terms[:, :0], bounds)[0]
-        echo = sum(
-            2 * (1 - lag / (reach + 1)) * np.einsum("ij,ij->j", products[lag:], products[:-lag])
-            for lag in range(1, reach + 1)
-        )
-        factors.append(1 + echo / (np.sum(products**2, axis=0) + 1e-300))
+    means = cell_sums(products, bounds) / np.maximum(sizes, 1)[:, None]
+    centred = products - np.repeat(means, sizes, axis=0)
+    # Bartlett's weights are those of the squared sums of reach + 1 neighbours.
+    running = np.cumsum(np.pad(centred, ((reach + 1, reach), (0, 0))), axis=0)
+    sums = running[reach + 1 :] - running[: -reach - 1]
+    return np.asarray((sums**2).sum(axis=0) / (reach + 1) / ((centred**2).sum(axis=0) + 1e-300))
+
+
+def echo_factor(terms: Floats, errors: Floats, bounds: Ints) -> float:
+    """The mean of `echo_factors` over every product of a term and an error; at least 1."""
+    factors = [echo_factors(terms * column[:, None], bounds) for column in errors.T]
     return max(float(np.mean(factors)), 1.0)

@@ -14,8 +14,10 @@ from lagwise.outcomes import Evolution, Result
 from lagwise.result.assemble import result_record
 from lagwise.studies.options import takes_question
 
+NOT_TAKEN = ("population",)
 
-@takes_question()
+
+@takes_question(NOT_TAKEN)
 def evolve(
     data: Any,
     method: str | Method = "auto",
@@ -51,7 +53,7 @@ def evolve(
         For any bad input, with the cause and the cure.
     """
     method = resolve_method(method)
-    with analyse(data, Question.of(options), [method]) as analysis:
+    with analyse(data, Question.of(options, NOT_TAKEN), [method]) as analysis:
         grid = choose_segments(analysis.panel, segments, within_trials)
         overall = decide(analysis, method)
         detect = isinstance(segments, str) and segments == "detect"

@@ -16,7 +16,7 @@ from lagwise.outcomes import Forecast
 from lagwise.progress import track
 from lagwise.studies.options import takes_question
 
-NOT_TAKEN = ("targets",)
+NOT_TAKEN = ("targets", "population")
 
 
 @takes_question(NOT_TAKEN)
