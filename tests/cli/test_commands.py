@@ -2,11 +2,15 @@ import io
 import json
 import subprocess
 import sys
+from dataclasses import fields
+from inspect import signature
 
 import pandas as pd
 import pytest
 
 import lagwise
+from lagwise.engine.question import Question
+from lagwise.method.registry import METHODS, build_method
 
 NAMES = ["=1+1", "[bold]温度", "<script>", "a, b"]
 
@@ -104,7 +108,34 @@ def test_methods(command):
     assert "--set robust=true" in command("methods", "granger")[1]
 
 
-def test_help_imports_nothing_heavy():
-    script = "import sys, lagwise.cli; print({'numpy', 'pandas', 'jax'} & set(sys.modules))"
-    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert printed.stdout.strip() == "set()"
+@pytest.mark.parametrize("asked", ["--help", "methods"])
+def test_help_and_the_list_of_methods_import_nothing_heavy(asked):
+    script = (
+        "import atexit, sys, lagwise.cli\n"
+        "atexit.register(lambda: print({'numpy', 'pandas', 'jax'} & set(sys.modules)))\n"
+        "lagwise.cli.main()"
+    )
+    printed = subprocess.run([sys.executable, "-c", script, asked], capture_output=True, text=True)
+    assert (printed.returncode, printed.stdout.split()[-1]) == (0, "set()")
+
+
+@pytest.mark.parametrize("name", ["", "discover", "evolve", "score"])
+def test_help_names_no_python_type(command, name):
+    code, out, _ = command(*name.split(), "--help")
+    assert (code, "--help" in out, "<" in out) == (0, True, False)
+
+
+@pytest.mark.parametrize("name", ["discover", "compare", "forecast", "evolve", "contrast"])
+def test_every_study_takes_the_whole_question(command, name, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    shared = {option.name for option in fields(Question)} - {"targets", "population"}
+    assert shared <= set(signature(getattr(lagwise, name)).parameters)
+    words = command(name, "--help")[1]
+    assert [
+        one for one in shared | {"set", "target"} if f"--{one.replace('_', '-')}" not in words
+    ] == []
+
+
+def test_the_list_of_methods_says_truly_which_are_pairwise():
+    for name, entry in METHODS.items():
+        assert build_method(name).conditional == (entry.links == "conditional")

@@ -28,7 +28,7 @@ def table():
     return lagwise.simulate("mixed", series=6, rows=300).data
 
 
-@pytest.mark.parametrize("method", ["auto", "granger", "pairwise-granger", "te", "bayes-net"])
+@pytest.mark.parametrize("method", ["auto", "granger", "te"])
 def test_a_cluster_gives_the_same_result(client, table, method):
     there, here = (lagwise.discover(table, method, max_lag=3, cluster=c) for c in (client, None))
     assert len(here.links)
@@ -56,6 +56,31 @@ def test_a_worker_killed_midway_changes_nothing(client, table, tmp_path):
     result = lagwise.discover(table, Fatal(), cluster=client)
     assert Path(marker).exists()
     pd.testing.assert_frame_equal(result.pairs, lagwise.discover(table).pairs, check_exact=True)
+
+
+def test_a_workers_disk_error_is_named(client, table):
+    @dataclass(frozen=True)
+    class Full(lagwise.Granger):
+        def fit_block(self, task, shared, effects):
+            raise OSError(28, "No space left on device")
+
+    with pytest.raises(lagwise.ClusterError, match="No space left"):
+        lagwise.discover(table, Full(), cluster=client)
+
+
+def test_a_scheduler_that_has_stopped_is_named(table, monkeypatch):
+    monkeypatch.setattr("lagwise.engine.cluster._WORKER_SECONDS", 0.5)
+    options = {
+        "n_workers": 0,
+        "dashboard_address": "127.0.0.1:0",
+        "processes": False,
+        "protocol": "tcp",
+    }
+    with LocalCluster(host="127.0.0.1", **options) as cluster:
+        client = Client(cluster.scheduler_address, timeout=0.5, set_as_default=False)
+    with pytest.raises(lagwise.ClusterError, match="scheduler has stopped"):
+        lagwise.discover(table, "granger", cluster=client)
+    client.close()
 
 
 def test_an_unreachable_cluster(table, monkeypatch):

@@ -4,10 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
-OPERATIONS = [
-    *((os, n) for n in ("fsync", "replace", "unlink", "mkdir", "rmdir")),
-    (shutil, "copy2"),
-]
+OPERATIONS = [(os, name) for name in ("fsync", "replace", "unlink", "mkdir", "rmdir")]
 
 
 @pytest.fixture

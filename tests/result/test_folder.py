@@ -84,6 +84,8 @@ def test_a_failure_at_any_point_leaves_every_earlier_file_as_it_was(
             committed = (folder / MANIFEST).read_bytes() == saved(NEW)[MANIFEST]
             if not committed or isinstance(error, StorageError):
                 assert contents(folder) == saved(OLD)
+            else:
+                assert contents(folder) == saved(NEW)
         else:
             assert contents(folder).items() >= saved(NEW).items()
         write(folder, THIRD)

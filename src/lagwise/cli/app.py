@@ -2,9 +2,10 @@
 
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 import lagwise
 from lagwise.cli.compare import compare
@@ -16,9 +17,31 @@ from lagwise.cli.inspect import inspect
 from lagwise.cli.methods import methods
 from lagwise.cli.simulate import score, simulate
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+class _NoTypeNames:
+    """Help shows an option's own word for its value, and never the name of a Python type."""
+
+    def get_params(self, context: Any) -> Any:
+        parameters = super().get_params(context)  # type: ignore[misc]
+        for one in parameters:
+            word = one.metavar if one.param_type_name == "option" else None
+            one.display_type_rich = lambda ctx, word=word: word
+        return parameters
+
+
+class _Command(_NoTypeNames, TyperCommand):
+    pass
+
+
+class _Commands(_NoTypeNames, TyperGroup):
+    pass
+
+
+app = typer.Typer(
+    cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
 for command in (discover, inspect, compare, forecast, evolve, contrast, simulate, score, methods):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 def _print_version(asked: bool) -> None:
@@ -41,7 +64,10 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name need not fit the locale
     try:
-        app(arguments, prog_name="lagwise")
+        try:
+            app(arguments, prog_name="lagwise")
+        except MemoryError as error:
+            raise lagwise.LimitError.out_of_memory() from error
     except lagwise.LagwiseError as error:
         from lagwise.show.terminal import print_line
 

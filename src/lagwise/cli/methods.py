@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from lagwise.cli import options as o
+from lagwise.method.registry import METHODS, build_method
 
 
 def methods(
@@ -13,12 +14,18 @@ def methods(
     form: o.Output = o.Format.table,
 ) -> None:
     """List the methods, or describe one and its settings."""
+    if name is None and form == "table":
+        # From the registry alone, so that no method is imported.
+        width = max(map(len, METHODS))
+        for known, entry in METHODS.items():
+            typer.echo(f"{known:<{width}}  {entry.links:<11}  {entry.summary}")
+        typer.echo("\n`lagwise methods NAME` describes a method's settings.")
+        return
     import inspect
     from dataclasses import asdict
 
     import lagwise
-    from lagwise.method.registry import build_method
-    from lagwise.show.terminal import print_data, print_line, print_table
+    from lagwise.show.terminal import print_data, print_line
 
     if name is not None:
         method = build_method(name)
@@ -30,8 +37,5 @@ def methods(
             print_line(
                 f"  --set {setting}={value if isinstance(value, str) else json.dumps(value)}"
             )
-    elif form == "table":
-        print_table(lagwise.methods()[["name", "links", "summary"]])
-        print_line("`lagwise methods NAME` describes a method's settings.")
     else:
         print_data(lagwise.methods(), form)

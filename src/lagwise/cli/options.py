@@ -28,7 +28,9 @@ Seed = Annotated[int, typer.Option(metavar="N", help="Fixes every random choice.
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting. Repeatable.")
 ]
-Output = Annotated[Format, typer.Option("--format", help="csv and json print only data.")]
+Output = Annotated[
+    Format, typer.Option("--format", metavar="F", help="table; or csv or json, for only the data.")
+]
 OutFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Write the tables and report.html here.")
 ]

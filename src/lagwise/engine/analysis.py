@@ -23,7 +23,8 @@ from lagwise.engine.question import Names, Question, as_list
 from lagwise.engine.runner import run_method
 from lagwise.errors import LimitError
 from lagwise.method.base import Evidence, Method, Task
-from lagwise.prepare import Prepared, fit_preparation
+from lagwise.prepare import Adjust, Prepared, fit_preparation
+from lagwise.prepare.fit import chosen_treatments
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,7 @@ class Analysis:
 
     Attributes:
         examined: (cause, effect) mask of the pairs of series to judge.
+        forbidden: the same mask of those that are known not to be links.
         exogenous: which series nothing drives.
         client: the Dask client, if there is a cluster.
     """
@@ -40,6 +42,7 @@ class Analysis:
     panel: Panel
     nodes: Nodes
     examined: Bools
+    forbidden: Bools
     exogenous: Bools
     client: Any = None
 
@@ -49,23 +52,31 @@ class Analysis:
 
     @cached_property
     def prepared(self) -> Prepared:
+        return self._prepare(self.question.adjust)
+
+    def _prepare(self, adjust: Adjust) -> Prepared:
         panel, controls = self.panel, control_panel(self.panel, self.question)
-        return fit_preparation(panel, self.question.adjust).apply(panel, panel.wanted, controls)
+        return fit_preparation(panel, adjust).apply(panel, panel.wanted, controls)
 
     def part(self, rows: slice | Ints, series: Sequence[int]) -> Analysis:
         """The same question, put afresh to some rows and series."""
-        panel, kept = self.panel.take(rows).take_series(series), list(series)
-        nodes = replace(self.nodes, of_series=self.nodes.of_series[kept])
-        pairs = self.examined[np.ix_(kept, kept)]
+        kept, pairs = list(series), np.ix_(series, series)
         return replace(
-            self, panel=panel, nodes=nodes, examined=pairs, exogenous=self.exogenous[kept]
+            self,
+            panel=self.panel.take(rows).take_series(kept),
+            nodes=replace(self.nodes, of_series=self.nodes.of_series[kept]),
+            examined=self.examined[pairs],
+            forbidden=self.forbidden[pairs],
+            exogenous=self.exogenous[kept],
         )
 
     def task(self, method: Method, prepared: Prepared | None = None) -> Task:
         """What is asked of `method`. `prepared` stands in for a preparation of these rows."""
         check_lag_zero(method, self.question)
         check_panel(self.panel, method)
-        asked = self.question
+        asked, skipped = self.question, set(method.skipped_treatments)
+        if prepared is None and skipped & chosen_treatments(asked.adjust):
+            prepared = self._prepare(chosen_treatments(asked.adjust) - skipped)
         return Task(
             prepared or self.prepared,
             self.examined,
@@ -74,6 +85,7 @@ class Analysis:
             seed=int(asked.seed),
             device=choose_device(asked.device, method.uses_jax, self.jobs),
             exogenous=tuple(np.flatnonzero(self.exogenous).tolist()),
+            forbidden=tuple(map(tuple, np.argwhere(self.forbidden).tolist())),
             nodes=self.nodes.of_series if self.nodes.groups else None,
         )
 
@@ -88,9 +100,11 @@ class Analysis:
         """Where finished blocks are kept, under everything that they depend on."""
         task = self.task(method)
         examined, nodes = np.packbits(task.examined).tobytes().hex(), self.nodes.of_series.tolist()
-        asked = examined, nodes, task.max_lag, task.alpha, task.seed, task.device, task.exogenous
+        asked = examined, nodes, task.max_lag, task.alpha, task.seed, task.device
         origin = replace(self.provenance(method), sources=())
-        return Checkpoint(folder, repr((method, asked, origin, code_hash())))
+        return Checkpoint(
+            folder, repr((method, asked, task.exogenous, task.forbidden, origin, code_hash()))
+        )
 
 
 @contextmanager
@@ -104,11 +118,12 @@ def analyse(
         check_panel(panel)
         check_population(panel, question)
         nodes = Nodes.of(panel, question)
-        examined = nodes.examined(panel, question)
+        forbidden = nodes.forbidden(panel, question)
+        examined = nodes.examined(panel, question, forbidden)
         exogenous = nodes.series(panel, question.exogenous, "exogenous series")
         cluster = nullcontext() if question.cluster is None else connected(question.cluster)
         with one_blas_thread(), cluster as client:
-            yield Analysis(question, panel, nodes, examined, exogenous, client)
+            yield Analysis(question, panel, nodes, examined, forbidden, exogenous, client)
     except MemoryError as error:
         raise LimitError.out_of_memory() from error
 

@@ -43,9 +43,9 @@ def check_population(panel: Panel, question: Question) -> None:
 
 def check_panel(panel: Panel, method: Method | None = None) -> None:
     """Refuse a panel that is too small or too large, or that `method` cannot take."""
+    rows = panel.n_rows if panel.wanted is None else int(panel.wanted.sum())
     usable = len(Timeline(panel.trial, panel.steps, panel.wanted).rows(1))
     if usable + 1 < _LEAST_ROWS:
-        rows = panel.n_rows if panel.wanted is None else int(panel.wanted.sum())
         whose = "The data have" if panel.wanted is None else "`where` leaves"
         raise DataError(
             f"{whose} {counted(rows, 'row')}, of which {usable} follow on from the row before. "
@@ -56,6 +56,8 @@ def check_panel(panel: Panel, method: Method | None = None) -> None:
         f"A table of {panel.n_rows:,} rows and {panel.n_series:,} series",
         "Choose fewer series with --columns, or coarser rows with --resample.",
     )
+    if method:
+        method.check_size(rows, panel.n_series)
     categorical = [series.name for series in panel.series if series.kind == "categorical"]
     if method and categorical and not method.takes_categories:
         raise DataError(

@@ -56,26 +56,33 @@ def run_on_cluster(job: Job, pending: dict[int, Ints], client: Any) -> Iterator[
             futures = [client.submit(_fit, sent, *item, pure=False) for item in pending.items()]
             for future in as_completed(futures, loop=client.loop):
                 number, block = future.result()
+                if isinstance(block, OSError):
+                    raise ClusterError(f"A worker could not use its disk or system: {block}.")
                 del pending[number]
                 yield number, block
+        except ClusterError:
+            raise
         except (CancelledError, KilledWorker, OSError):
             continue
         finally:
             if client.status == "running":
                 client.cancel(futures)
     if pending:
+        _check_workers(client)
         raise ClusterError("The cluster's workers kept dying. Give each of them more memory.")
 
 
 def _check_workers(client: Any) -> None:
     from lagwise import __version__
 
+    _check_scheduler(client)
     try:
         client.wait_for_workers(1, timeout=_WORKER_SECONDS)
         versions = set(client.run(_version).values())
     except ImportError:
         versions = {"none"}
     except (OSError, RuntimeError, CancelledError) as error:
+        _check_scheduler(client)
         raise ClusterError(
             "The cluster has no worker that answers. Start one with `dask worker ADDRESS`."
         ) from error
@@ -86,13 +93,29 @@ def _check_workers(client: Any) -> None:
         )
 
 
+def _check_scheduler(client: Any) -> None:
+    try:
+        if client.status == "running":
+            client.sync(client.scheduler.identity, callback_timeout=_WORKER_SECONDS)
+            return
+    except (OSError, RuntimeError, AttributeError):
+        pass
+    raise ClusterError(
+        "The Dask scheduler has stopped, or can no longer be reached. Start it again; with "
+        "--out, the same command then resumes the run."
+    )
+
+
 def _version() -> str:
     from lagwise import __version__
 
     return __version__
 
 
-def _fit(job: Job, number: int, effects: Ints) -> tuple[int, Block]:
+def _fit(job: Job, number: int, effects: Ints) -> tuple[int, Block | OSError]:
     # Left in force: other threads of this worker are fitting blocks too.
     one_blas_thread()
-    return job.fit(number, effects)
+    try:
+        return job.fit(number, effects)
+    except OSError as error:  # raised, it could not be told from a lost connection
+        return number, error

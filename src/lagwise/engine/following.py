@@ -47,9 +47,9 @@ class Course:
 
 def follow_links(analysis: Analysis, overall: Verdict, grid: Segments, detect: bool) -> Course:
     """Test each link for change on `grid`. With `detect`, the segments are cut at the changes."""
-    data, method, task = analysis.prepared, overall.method, overall.task
+    data, method, task = overall.task.data, overall.method, overall.task
     whole = Graphs.of([overall.pairs], data.n_series)
-    graphs = whole if detect else segment_graphs(analysis, method, grid)
+    graphs = whole if detect else segment_graphs(analysis, overall, grid)
     seen = [whole] if detect else [whole, graphs]
     judged = judge_links(
         Shapes.of(data.scaled, data.stationary, data.categorical, data.lumpy, data.timeline),
@@ -69,7 +69,7 @@ def follow_links(analysis: Analysis, overall: Verdict, grid: Segments, detect: b
     if detect:
         cut = grid.around(k.position for one in histories.values() for k in one.changes)
         histories = _histories({link: changing[link] for link in histories}, cut)
-        graphs = segment_graphs(analysis, method, cut) if len(cut) > 1 else whole
+        graphs = segment_graphs(analysis, overall, cut) if len(cut) > 1 else whole
     followed = _follow(whole, graphs, judged, histories, cut)
     notes = _notes(followed, graphs, grid, bool(relations), data, task.examined)
     notes += [*graphs.notes, *analysis.panel.notes, *data.preparation.notes]

@@ -9,9 +9,9 @@ import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.engine.analysis import Analysis
-from lagwise.engine.verdict import judge_pairs
+from lagwise.engine.verdict import Verdict, judge_pairs
 from lagwise.errors import DataError, FitError, SettingError
-from lagwise.method.base import Method, Table
+from lagwise.method.base import Table
 from lagwise.progress import track
 from lagwise.stats.change.segments import Segments
 from lagwise.wording import counted, listed
@@ -47,14 +47,14 @@ class Graphs:
         return ~np.isnan(self.cells["selected"])
 
 
-def segment_graphs(analysis: Analysis, method: Method, segments: Segments) -> Graphs:
+def segment_graphs(analysis: Analysis, overall: Verdict, segments: Segments) -> Graphs:
     """The method on each segment alone. One that cannot be analysed is left blank, with a note."""
     found: list[Table | None] = []
     failures: dict[int, Exception] = {}
     with track("Segments", len(segments)) as advance:
         for segment in range(len(segments)):
             try:
-                found.append(_pairs(analysis, method, np.flatnonzero(segments.of_row == segment)))
+                found.append(_pairs(analysis, overall, np.flatnonzero(segments.of_row == segment)))
             # The whole table has passed, so even a bad setting is this segment's affair.
             except (DataError, FitError, SettingError) as error:
                 found.append(None)
@@ -78,8 +78,8 @@ def segment_graphs(analysis: Analysis, method: Method, segments: Segments) -> Gr
     return graphs
 
 
-def _pairs(analysis: Analysis, method: Method, rows: Ints) -> Table:
-    data = analysis.prepared.take(rows)
+def _pairs(analysis: Analysis, overall: Verdict, rows: Ints) -> Table:
+    method, data = overall.method, overall.task.data.take(rows)
     kept = np.flatnonzero(np.fmax.reduce(data.scaled) > np.fmin.reduce(data.scaled))
     part = analysis.part(rows, kept.tolist())
     if not part.examined.any():

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from lagwise.errors import SettingError
 from lagwise.limits import core_count
+from lagwise.method.runtime import load_jax
 
 
 def count_jobs(jobs: int | None) -> int:
@@ -36,8 +37,7 @@ def choose_device(device: str, uses_jax: bool, jobs: int) -> str:
 
 def _start_jax(jobs: int) -> str:
     """JAX's default platform. XLA sizes its thread pool from NPROC, once, when it starts."""
-    import jax
-
+    jax = load_jax()
     before = os.environ.get("NPROC")
     os.environ["NPROC"] = str(jobs)
     try:

@@ -60,15 +60,21 @@ class Nodes:
             chosen[[panel.labels.index(member) for member in members]] = True
         return chosen
 
-    def examined(self, panel: Panel, question: Question) -> Bools:
+    def forbidden(self, panel: Panel, question: Question) -> Bools:
+        """The (cause, effect) mask of what is no link: by the user's word, or from a mere copy."""
+        forbidden = np.zeros((panel.n_series, panel.n_series), dtype=bool)
+        forbidden[self.series(panel, panel.derived, "series")] = True
+        for pair in as_list(question.forbid):
+            ends = (self.series(panel, [name], "series in a forbidden link") for name in pair)
+            forbidden[np.ix_(*ends)] = True
+        return forbidden
+
+    def examined(self, panel: Panel, question: Question, forbidden: Bools) -> Bools:
         """The (cause, effect) mask of the pairs of series to judge."""
-        examined = self.of_series[:, None] != self.of_series
+        examined = (self.of_series[:, None] != self.of_series) & ~forbidden
         if question.targets:
             examined &= self.series(panel, question.targets, "target")
         examined &= ~self.series(panel, question.exogenous, "exogenous series")
-        for pair in as_list(question.forbid):
-            ends = (self.series(panel, [name], "series in a forbidden link") for name in pair)
-            examined[np.ix_(*ends)] = False
         if not examined.any():
             raise SettingError(
                 "No pair is left to examine. Forbid fewer links, form more groups, or add a target."

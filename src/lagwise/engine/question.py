@@ -42,20 +42,18 @@ class Question:
     exogenous: Names = _option(None, "Series that nothing in the table drives.")
     population: bool = _option(
         False,
-        "Take the trial as the unit: keep the links whose mean slope over trials is not zero.",
+        "Take the trial as the unit: keep the links whose mean slope is not zero.",
     )
     max_lag: int | None = _option(None, "The longest delay, in rows. By default it is chosen.")
     alpha: float = _option(0.05, "The share of the reported links that may be false.")
     seed: int = _option(0, "Fixes every random choice.")
     adjust: bool | str | Collection[str] = _option(
         True,
-        "What to treat where the data show it: all, none, or any of trends, seasons, shifts, "
-        "trial-levels, period-levels, unit-roots, stuck-values and outliers.",
+        "What to treat where the data show it: all, none, or some, such as trends, seasons, "
+        "shifts, trial-levels and unit-roots.",
     )
     jobs: int | None = _option(None, "How many cores to use. By default all.")
-    cluster: Any = _option(
-        None, "The address of a Dask scheduler to fit on; in Python, or a client."
-    )
+    cluster: Any = _option(None, "A Dask scheduler's address to fit on; in Python also a client.")
     device: str = _option("auto", "auto, cpu or gpu, for the neural methods.")
 
     @classmethod

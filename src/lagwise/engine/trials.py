@@ -141,8 +141,6 @@ def _notes(
             "the trials' scatter explains. Links without a slope are not judged."
         )
     elif cancelling.any():
-        notes.append(
-            f"The pooled trials hide {listed([arrow(k) for k in np.flatnonzero(cancelling)], most=4)}, "
-            "found by giving each trial a slope of its own."
-        )
+        hidden = listed([arrow(k) for k in np.flatnonzero(cancelling)], most=4)
+        notes.append(f"Pooling hides {hidden}, found by giving each trial a slope of its own.")
     return notes

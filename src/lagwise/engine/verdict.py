@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lagwise.arrays import Array, Floats, Ints
-from lagwise.engine.cautions import data_cautions
-from lagwise.engine.same_step import same_step_notes, same_step_table
+from lagwise.engine.cautions import data_cautions, same_step_cautions
 from lagwise.errors import FitError
 from lagwise.method.base import Evidence, Method, Table, Task
+from lagwise.method.same_step import correlated_errors
 from lagwise.stats.combining import simes
 from lagwise.stats.fdr import benjamini_hochberg
 
@@ -39,11 +39,13 @@ class Verdict:
 
     @classmethod
     def of(cls, method: Method, task: Task, evidence: Evidence) -> Verdict:
-        same_step = evidence.same_step or same_step_table(task, evidence)
+        same_step = evidence.same_step
+        if same_step is None:
+            same_step = correlated_errors(task, evidence.innovations, evidence.max_lag)
         notes = (
             *evidence.notes,
             *data_cautions(task, method.conditional),
-            *same_step_notes(task, same_step, method.conditional),
+            *same_step_cautions(task, same_step, method.conditional, evidence.status is not None),
         )
         return cls(method, task, evidence, judge_pairs(task, evidence), same_step, notes)
 

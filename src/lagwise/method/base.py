@@ -32,6 +32,7 @@ class Task:
         max_lag: the longest delay to consider, or None for the method to choose.
         device: "cpu" or "gpu", for methods that can use either.
         exogenous: the series that the user says nothing drives, even within a step.
+        forbidden: the (cause, effect) pairs that the user says are no links.
         nodes: the node of each series, where several form one; else None. Evidence stays by
             series. A method that tests a node's series jointly gives each of them that p-value.
         jobs: the threads that one block, or `decide`, may use. It must not change the evidence.
@@ -44,6 +45,7 @@ class Task:
     seed: int = 0
     device: str = "cpu"
     exogenous: tuple[int, ...] = ()
+    forbidden: tuple[tuple[int, int], ...] = ()
     nodes: Ints | None = None
     jobs: int = 1
 
@@ -131,6 +133,14 @@ class Method(ABC):
     def conditional(self) -> bool:
         """Whether a link is judged given the other series, rather than pair by pair."""
         return True
+
+    @property
+    def skipped_treatments(self) -> tuple[str, ...]:
+        """The treatments of `adjust` that would remove what this method looks for."""
+        return ()
+
+    def check_size(self, rows: int, series: int) -> None:  # noqa: B027
+        """Refuse, before the data are prepared, a table that this method cannot answer."""
 
     def share(self, task: Task) -> Any:
         """Work that all blocks need. It is sent once to each worker, and must not be changed."""

@@ -5,6 +5,7 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
+from lagwise.data import Panel
 from lagwise.engine.analysis import Analysis
 from lagwise.engine.verdict import Verdict, node_pairs
 from lagwise.method.base import Fitted, Table
@@ -20,7 +21,10 @@ def result_record(analysis: Analysis, verdict: Verdict) -> ResultRecord:
     panel, nodes = analysis.panel, analysis.nodes
     method, task, evidence = verdict.method, verdict.task, verdict.evidence
     pairs = node_pairs(task, verdict.pairs)
-    details = {name: named_frame(table, panel.labels) for name, table in evidence.tables.items()}
+    details = {
+        name: named_frame(_timed(table, panel), panel.labels)
+        for name, table in evidence.tables.items()
+    }
     details |= {name: named_frame(table, nodes.labels) for name, table in verdict.tables.items()}
     if nodes.groups:
         details["members"] = pairs_frame(verdict.pairs, panel.labels, panel.labels)
@@ -55,6 +59,13 @@ def result_record(analysis: Analysis, verdict: Verdict) -> ResultRecord:
         recent=Recent.of(task.data) if arrays else None,
         provenance=analysis.provenance(method),
     )
+
+
+def _timed(table: Table, panel: Panel) -> Table:
+    """A table of rows, with the clock's reading beside each."""
+    if "row" not in table or "time" in table or panel.times is None:
+        return table
+    return {"row": table["row"], "time": panel.times[table["row"].astype(int)]} | table
 
 
 def _once_for_each_pair(same_step: pd.DataFrame) -> pd.DataFrame:

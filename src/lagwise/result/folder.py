@@ -7,7 +7,6 @@ interrupted save, lists under its name. Nothing else is ever replaced or deleted
 import json
 import os
 import re
-import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -22,6 +21,7 @@ from lagwise.result.manifest import (
     file_digest,
     manifest_bytes,
     read_manifest,
+    to_json,
 )
 
 Folder = str | os.PathLike[str]
@@ -29,7 +29,7 @@ Owned = set[tuple[str, str]]  # each file's name and digest
 
 STAGING = ".lagwise-saving"
 _JOURNAL = "journal.json"
-_STAGED = re.compile(r"(\d+|journal)\.(new|old)")
+_STAGED = re.compile(r"[0-9a-f]{64}|(\d+|journal|manifest)\.(new|old)")
 _ELSEWHERE = "Move it away, or save to another folder."
 
 
@@ -62,28 +62,69 @@ def write_folder(
     """
     path = as_path(folder)
     digests = {name: digest(content) for name, content in files.items()}
-    contents = {**files, MANIFEST: manifest_bytes(kind, facts, digests)}
     with _explained(path):
         _check_access(path)
         path.mkdir(parents=True, exist_ok=True)
         with _locked(path):
-            earlier, new = _owned(path, kind), set(digests.items())
+            earlier = _owned(path, kind)
             _check_names(path, files, earlier)
-            was_interrupted = (path / STAGING / _JOURNAL).exists()
+            _settle(path, kind)
             try:
-                _stage(path, contents, earlier | new)
+                (path / STAGING).mkdir(exist_ok=True)
+                for name, content in files.items():
+                    _write_new(_aside(path, name, digests[name]), content)
+                _write_as(path, path / STAGING / _JOURNAL, to_json([*earlier, *digests.items()]))
                 # Staging takes a while, in which a file may have been edited.
                 _check_names(path, files, earlier)
-                _swap(path, list(contents))
+                _bring_in(path, digests, earlier)
+                _write_as(path, path / MANIFEST, manifest_bytes(kind, facts, digests))
+                with suppress(OSError):  # what cannot be tidied now stays in the journal
+                    _settle(path, kind)
             except BaseException:
                 with suppress(OSError):
-                    unfinished = was_interrupted or any(_holds(path, *f) for f in new - earlier)
-                    _clear_staging(path, keep_journal=unfinished)
+                    _settle(path, kind)
                 raise
-            # The save has succeeded. What cannot be tidied now stays in the journal.
-            with suppress(OSError):
-                _remove(path, {file for file in earlier if file[0] not in files})
-                _clear_staging(path)
+
+
+def _settle(path: Path, kind: str) -> None:
+    """Make the files agree with the manifest, whichever save wrote it and wherever that stopped."""
+    if not (staging := path / STAGING).is_dir():
+        return
+    listed = read_manifest(path)["files"] if (path / MANIFEST).exists() else {}
+    owned = _owned(path, kind)
+    _bring_in(path, listed, owned)
+    for name, hashed in sorted(owned - set(listed.items())):
+        if _holds(path, name, hashed):
+            (path / name).unlink()
+        if (parent := (path / name).parent) != path:
+            with suppress(OSError):  # only if it is empty
+                parent.rmdir()
+    for file in sorted(staging.iterdir(), key=lambda file: file.name == _JOURNAL):
+        if _STAGED.fullmatch(file.name) or file.name == _JOURNAL:
+            file.unlink()
+    with suppress(OSError):
+        staging.rmdir()
+
+
+def _bring_in(path: Path, files: Mapping[str, str], owned: Owned) -> None:
+    """Move those of `files` that lie aside into place, and ours that are in their way aside."""
+    for name, hashed in files.items():
+        staged, target = _aside(path, name, hashed), path / name
+        # A staged file that a kill cut short is not brought in.
+        if not _holds(path, f"{STAGING}/{staged.name}", hashed) or _holds(path, name, hashed):
+            continue
+        if target.parent != path:
+            _require_plain_folder(target.parent)
+        for known, old in owned:
+            if known == name and _holds(path, name, old):
+                target.replace(_aside(path, name, old))
+        if not os.path.lexists(target):
+            target.parent.mkdir(exist_ok=True)
+            staged.replace(target)
+
+
+def _aside(path: Path, name: str, hashed: str) -> Path:
+    return path / STAGING / digest(f"{name} {hashed}".encode())
 
 
 def _check_access(path: Path) -> None:
@@ -145,17 +186,10 @@ def _holds(path: Path, name: str, hashed: str) -> bool:
     return inside and _is_plain_file(target) and file_digest(target) == hashed
 
 
-def _stage(path: Path, contents: Mapping[str, bytes], owned: Owned) -> None:
-    """Write the new files, copies of those they replace, and a journal of both."""
-    staging = path / STAGING
-    _clear_staging(path, keep_journal=True)
-    staging.mkdir(exist_ok=True)
-    for number, (name, content) in enumerate(contents.items()):
-        _write_new(staging / f"{number}.new", content)
-        if (path / name).exists():
-            shutil.copy2(path / name, staging / f"{number}.old")
-    _write_new(staging / "journal.new", json.dumps(sorted(owned)).encode())
-    (staging / "journal.new").replace(staging / _JOURNAL)
+def _write_as(path: Path, target: Path, content: bytes) -> None:
+    """Give `target` its content in one step."""
+    _write_new(path / STAGING / "manifest.new", content)
+    (path / STAGING / "manifest.new").replace(target)
 
 
 def _write_new(path: Path, content: bytes) -> None:
@@ -163,48 +197,6 @@ def _write_new(path: Path, content: bytes) -> None:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
-
-
-def _swap(path: Path, names: list[str]) -> None:
-    """Rename the staged files into place. On any failure, put the earlier ones back."""
-    staging = path / STAGING
-    try:
-        for number, name in enumerate(names):
-            (path / name).parent.mkdir(exist_ok=True)
-            (staging / f"{number}.new").replace(path / name)
-    except BaseException:
-        for number, name in reversed(list(enumerate(names))):
-            if (staging / f"{number}.new").exists():
-                continue
-            if (earlier := staging / f"{number}.old").exists():
-                earlier.replace(path / name)
-            else:
-                _unlink(path, name)
-        raise
-
-
-def _remove(path: Path, stale: Owned) -> None:
-    for name, hashed in sorted(stale):
-        if _holds(path, name, hashed):
-            _unlink(path, name)
-
-
-def _unlink(path: Path, name: str) -> None:
-    target = path / name
-    target.unlink()
-    if target.parent != path and not any(target.parent.iterdir()):
-        target.parent.rmdir()
-
-
-def _clear_staging(path: Path, keep_journal: bool = False) -> None:
-    staging = path / STAGING
-    if not staging.is_dir():
-        return
-    for file in staging.iterdir():
-        if _STAGED.fullmatch(file.name) or (file.name == _JOURNAL and not keep_journal):
-            file.unlink()
-    if not any(staging.iterdir()):
-        staging.rmdir()
 
 
 @contextmanager

@@ -11,7 +11,5 @@ def methods() -> pd.DataFrame:
     """A row for each method: its name, settings class, kind of link, summary and defaults."""
     rows = []
     for name, entry in METHODS.items():
-        method = entry.load()()
-        links = "conditional" if method.conditional else "pairwise"
-        rows.append((name, entry.class_name, links, entry.summary, asdict(method)))
+        rows.append((name, entry.class_name, entry.links, entry.summary, asdict(entry.load()())))
     return pd.DataFrame(rows, columns=["name", "class", "links", "summary", "settings"])

@@ -3,19 +3,17 @@
 import numpy as np
 
 from lagwise.arrays import Bools, Floats
-from lagwise.method.base import Evidence, Table, Task
+from lagwise.method.base import Table, Task
 from lagwise.stats.dependence import correlation_tests, partial_correlations
 from lagwise.stats.fdr import benjamini_hochberg
 from lagwise.stats.innovations import joint_innovations
-from lagwise.wording import counted, listed
 
 _MOST_LAGS = 10
-_WORTH_A_NOTE, _NEARLY_COPIES = 0.2, 0.99
 
 
-def same_step_table(task: Task, evidence: Evidence) -> Table:
+def correlated_errors(task: Task, innovations: Floats | None, max_lag: int) -> Table:
     """The pairs whose forecast errors are correlated, under false-discovery control."""
-    errors, where = _innovations(task, evidence), task.data.timeline.where
+    errors, where = _innovations(task, innovations, max_lag), task.data.timeline.where
     errors = errors if where is None else errors[where]
     first, second = np.nonzero(np.triu(_family(task, errors), k=1))
     correlation, p_value = correlation_tests(errors)
@@ -35,28 +33,6 @@ def same_step_table(task: Task, evidence: Evidence) -> Table:
     }
 
 
-def same_step_notes(task: Task, table: Table, conditional: bool) -> list[str]:
-    def pairs_from(least: float) -> list[str]:
-        marked = np.flatnonzero(np.abs(table.get("correlation", np.empty(0))) >= least)
-        names = task.data.names
-        return [f"{names[table['first'][k]]} with {names[table['second'][k]]}" for k in marked]
-
-    notes = []
-    if pairs := pairs_from(_WORTH_A_NOTE):
-        notes.append(
-            f"{counted(len(pairs), 'pair')} of series {'moves' if len(pairs) == 1 else 'move'} "
-            f"together within one time step ({listed(pairs, most=3)}). That suggests a hidden "
-            "common driver, or sampling too slow to show which leads; doubt lagged links "
-            "between them."
-        )
-    if conditional and (twins := pairs_from(_NEARLY_COPIES)):
-        notes.append(
-            f"Some series are nearly copies ({listed(twins, most=3)}), so each can hide the "
-            "other's links. Leave one of each pair out with --columns."
-        )
-    return notes
-
-
 def _family(task: Task, errors: Floats) -> Bools:
     """Pairs with a series that was an effect. A series that its past determines has no errors."""
     is_effect = np.isin(np.arange(task.data.n_series), task.effects)
@@ -66,8 +42,8 @@ def _family(task: Task, errors: Floats) -> Bools:
     return np.asarray((is_effect[:, None] | is_effect) & apart & varies[:, None] & varies)
 
 
-def _innovations(task: Task, evidence: Evidence) -> Floats:
-    data, own = task.data, evidence.innovations
+def _innovations(task: Task, own: Floats | None, max_lag: int) -> Floats:
+    data = task.data
     lacking = np.array([kind != "categorical" for kind in data.kinds])
     if own is not None:
         lacking &= np.array([np.isnan(column).all() for column in own.T])
@@ -75,6 +51,6 @@ def _innovations(task: Task, evidence: Evidence) -> Floats:
             return own
     errors = np.full(data.scaled.shape, np.nan, dtype=np.float32) if own is None else own.copy()
     columns, owner = data.as_columns(data.levels, drop_one=True)
-    order = int(np.clip(min(evidence.max_lag + 1, data.timeline.typical_run // 8), 1, _MOST_LAGS))
+    order = int(np.clip(min(max_lag + 1, data.timeline.typical_run // 8), 1, _MOST_LAGS))
     errors[:, lacking] = joint_innovations(columns, data.timeline, order)[:, lacking[owner]]
     return errors
