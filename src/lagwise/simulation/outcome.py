@@ -18,7 +18,7 @@ class Simulation:
     """Simulated series with their true graph.
 
     Attributes:
-        data: One column for each series, after a column `trial` where there are trials.
+        data: One column for each series, after `trial` and `time` where the system has them.
         truth: One row for each link between two series: cause, effect and lag. The lag is
             missing where the link has no single one.
         self_driven: The series that depend on their own past.
@@ -56,7 +56,7 @@ class Simulation:
     @property
     def names(self) -> list[str]:
         """The series, in the order of their columns."""
-        return [name for name in self.data.columns if name != "trial"]
+        return [name for name in self.data.columns if name not in ("trial", "time")]
 
     def matrix(self, diagonal: bool = False) -> pd.DataFrame:
         """The graph as 0 and 1, with causes down the index and effects across the columns."""
