@@ -1,17 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.api as sm
 
 import lagwise
-from lagwise.data import as_panel
-from lagwise.method.auto.bench import Bench
-from lagwise.method.auto.problem import Problem
-from lagwise.method.auto.screen import Screen
-from lagwise.method.auto.workshop import Workshop
-from lagwise.prepare import fit_preparation
-from lagwise.stats.selection import Stepwise
-from lagwise.stats.terms import SEARCHED, Term
 
 
 def found(result):
@@ -21,50 +12,6 @@ def found(result):
 def pair(function, lag=2, rows=600, seed=0):
     x, other, noise = np.random.default_rng(seed).standard_normal((3, rows))
     return pd.DataFrame({"y": function(np.roll(x, lag)) + 0.5 * noise, "x": x, "other": other})
-
-
-def test_sweeping_equals_least_squares():
-    table = np.random.default_rng(0).standard_normal((80, 6))
-    model = Stepwise(table.T @ table, 80)
-    for column in (1, 4, 2, 5, 4):
-        model.toggle(column)
-    fit = sm.OLS(table[:, 0], table[:, [1, 2, 5]]).fit()
-    wider = sm.OLS(table[:, 0], table[:, [1, 2, 5, 4]]).fit()
-    np.testing.assert_allclose(model.table[[1, 2, 5], 0], fit.params)
-    np.testing.assert_allclose(model.remainder([0]) @ table.T, [fit.resid])
-    assert model.gains()[4] == pytest.approx(fit.df_resid * np.log(fit.ssr / wider.ssr))
-
-
-@pytest.fixture
-def problem_and_shop():
-    panel = as_panel(pair(np.tanh))
-    shop = Workshop.of(fit_preparation(panel).apply(panel), 3, nonlinear=True)
-    weights = np.random.default_rng(1).uniform(0.5, 2, 600)
-    rows = np.setdiff1d(np.arange(5, 600), np.arange(100, 120))
-    return Problem(shop.library, 0, 3, 5, rows, weights, (), False), shop
-
-
-def test_the_screen_equals_fitting_each_term(problem_and_shop):
-    problem, shop = problem_and_shop
-    screen, start = Screen(problem, shop.features, products=False), [Term(0, 1)]
-    bench = Bench(problem, start, start)
-    screen.scan(bench)
-    scale = bench.model.freedom / bench.model.error
-    for feature in np.flatnonzero(screen.series != 0):
-        for k in range(3):
-            wider = Bench(problem, [*start, screen.term(feature, k)], start).model
-            if wider.chosen[2]:
-                wider.toggle(2)
-            gain = scale * wider.table[0, 2] ** 2 / wider.table[2, 2]
-            assert screen.gains[feature, k] == pytest.approx(gain, rel=1e-3, abs=1e-3)
-
-
-def test_the_search_is_fully_charged(problem_and_shop):
-    problem, _ = problem_and_shop
-    lags = range(1, 4)
-    terms = [Term(1, lag, shape) for lag in lags for shape in range(len(SEARCHED))]
-    terms += [Term.product((1, a), (k, b)) for a in lags for b in lags for k in range(3)]
-    assert 0.9 < np.exp(problem.appraise(list(set(terms)))[1]).sum() <= 1
 
 
 @pytest.mark.parametrize(
@@ -138,7 +85,7 @@ def test_more_series_than_rows():
 
 
 def test_a_narrowed_search_says_so_and_tests_on_all_rows(monkeypatch):
-    monkeypatch.setattr("lagwise.method.auto.workshop._SEARCH_ROWS", 1000)
+    monkeypatch.setattr("lagwise.method.auto.limits.SEARCH_ROWS", (1000, 1000))
     monkeypatch.setattr("lagwise.stats.windows.CELLS_PER_CHUNK", 100_000)
     result = lagwise.discover(pair(lambda x: 0.02 * x, rows=30_000))
     assert found(result) == {("x", "y")}

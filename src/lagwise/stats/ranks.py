@@ -8,9 +8,11 @@ from lagwise.arrays import Floats
 
 def normal_scores(values: Floats) -> Floats:
     """Each column as the normal quantiles of its ranks. Ties share a score; NaN stays NaN."""
-    from scipy.stats import rankdata
-
-    counts = np.maximum(np.count_nonzero(~np.isnan(values), axis=0), 1)
-    ranks = rankdata(values, axis=0, nan_policy="omit").astype(float)
-    scores = special.ndtri((ranks - 0.5) / counts)
-    return np.asarray(scores - np.nansum(scores, axis=0) / counts)
+    scores = np.full(values.shape, np.nan)
+    for score, column in zip(scores.T, values.T, strict=True):
+        observed = ~np.isnan(column)
+        if observed.any():
+            _, place, counts = np.unique(column[observed], return_inverse=True, return_counts=True)
+            quantiles = special.ndtri((np.cumsum(counts) - counts / 2) / counts.sum())[place]
+            score[observed] = quantiles - quantiles.mean()
+    return scores

@@ -95,6 +95,13 @@ class Stepwise:
         twin.spreads, twin.chosen = self.spreads, self.chosen.copy()
         return twin
 
+    def among(self, columns: list[int]) -> Stepwise:
+        """A regression on some columns that are not chosen, given all that are."""
+        kept = [0, *columns]
+        part = Stepwise(self.table[np.ix_(kept, kept)], self.freedom)
+        part.spreads = self.spreads[kept]
+        return part
+
     @property
     def error(self) -> float:
         return float(max(self.table[0, 0], 0.0) + EXACT * self.spreads[0])
@@ -132,13 +139,13 @@ class Stepwise:
             ):
                 self.toggle(column)
 
-    def select(self, prices: Floats, most: int) -> None:
-        """Add and drop columns while the log-likelihood less their `prices` improves.
+    def select(self, penalties: Floats, most: int) -> None:
+        """Add and drop columns while the log-likelihood less their `penalties` improves.
 
-        A price of minus infinity keeps a column in, and plus infinity keeps it out.
+        A penalty of minus infinity keeps a column in, and plus infinity keeps it out.
         """
         for _ in range(4 * most + 20):
-            profit = self.gains() - prices
+            profit = self.gains() - penalties
             worst = int(np.where(self.chosen, profit, np.inf).argmin())
             if self.chosen[worst] and profit[worst] < -1e-6:
                 self.toggle(worst)

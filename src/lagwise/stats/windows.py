@@ -92,9 +92,15 @@ class Timeline:
         """
         origin = max(start - lag - span, 0)
         totals = np.concatenate([[0.0], np.cumsum(series[origin:stop])])
-        counts = np.clip(self.age[start:stop] - lag + 1, 0, span)
-        ends = np.maximum(np.arange(start, stop) - lag + 1 - origin, 0)
-        return (totals[ends] - totals[ends - counts]) / np.maximum(counts, 1)
+        means, first = np.empty(stop - start), min(max(start, lag + span - 1), stop)
+        low = first - lag + 1 - span - origin
+        means[first - start :] = totals[low + span :][: stop - first] - totals[low:][: stop - first]
+        means /= span
+        young = np.flatnonzero(self.age[start:stop] < lag + span - 1)
+        counts = np.maximum(self.age[start + young] - lag + 1, 0)
+        ends = np.maximum(start + young - lag + 1 - origin, 0)
+        means[young] = (totals[ends] - totals[ends - counts]) / np.maximum(counts, 1)
+        return means
 
     def complete(self, missing: Bools, rows: Ints, lags: Sequence[int] | Ints) -> Bools:
         """Which of `rows` have one series observed at every one of `lags`."""

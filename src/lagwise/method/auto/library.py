@@ -1,93 +1,132 @@
-"""The series in the form that the search reads: shared by all effects, and never a lag matrix."""
+"""What the searches of all effects share: the columns, their shapes, and the lag range."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.prepare import Prepared
-from lagwise.stats.terms import LINEAR, MEAN, SEARCHED, SHAPES, Term
+from lagwise.method.auto import limits
+from lagwise.method.auto.products import Factors
+from lagwise.method.base import Task
+from lagwise.method.dynamic import ModelData
+from lagwise.stats.lag_range import LagRange, choose_lag_range
+from lagwise.stats.terms import LINEAR, MEAN, SATURATING, SEARCHED, STRAIGHT, Term
 from lagwise.stats.unit_roots import dickey_fuller
-from lagwise.stats.windows import Timeline
+from lagwise.stats.windows import spread_sample
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Every searched shape of every column, unlagged and centred, in single precision.
+
+    Attributes
+    ----------
+    values
+        (features, rows). The first features are the columns themselves.
+    column, shape, variance
+        Of each feature.
+    """
+
+    values: Floats
+    column: Ints
+    shape: Ints
+    variance: Floats
+
+    @classmethod
+    def of(cls, columns: Floats, allowed: Bools) -> Features:
+        """From (columns, rows), and which (shapes, columns) are wanted."""
+        shape, column = np.nonzero(allowed)
+        values = np.zeros((len(column), columns.shape[1]), dtype=np.float32)
+        for out, term in zip(values, map(Term, column, 0 * column, shape), strict=True):
+            start, stop = term.deepest, len(out)
+            out[start:] = term.evaluate(lambda k, lag: columns[k, start - lag : stop - lag])  # noqa: B023
+            out -= out.mean()
+        return cls(values, column, shape, np.einsum("ft,ft->f", values, values) / values.shape[1])
 
 
 @dataclass(frozen=True, eq=False)
 class Library:
-    """Columns of one view of the data. A categorical series has a column for each category.
+    """The terms on offer. No matrix of lags is ever formed from it.
 
-    Attributes:
-        values: (columns, rows) z-scores, with gaps filled from the past.
-        missing: (columns, rows), where the gaps were.
-        owner: the series of each column.
-        smooth: which columns are continuous, and so can be bent and multiplied.
-        reversion: rows × (1 - root) of each column in a typical trial, small if it wanders.
-        centres, scales: what takes `values` back to the view.
+    Attributes
+    ----------
+    source, searched
+        The columns on all rows, and on the rows that are searched: the same, unless very long.
+    own_depth
+        How many of its own lags an effect may use. Too short a past of its own would let the
+        series that it drives stand in for that past, and look like causes.
+    sparse
+        Which columns are events: indicators, or one value in most rows.
+    bendable
+        Which columns may be bent and multiplied.
+    reversion
+        rows × (1 - root) of each column in a typical trial. It is small if the column wanders.
     """
 
-    values: Floats
-    missing: Bools
-    owner: Ints
-    smooth: Bools
+    source: ModelData
+    searched: ModelData
+    lag_range: LagRange
+    own_depth: int
+    features: Features
+    factors: Factors | None
+    sparse: Bools
+    bendable: Bools
     reversion: Floats
-    centres: Floats
-    scales: Floats
-    timeline: Timeline
+    nodes: Ints | None
+    nonlinear: bool
 
     @classmethod
-    def of(cls, data: Prepared, view: Floats) -> Library:
-        columns, owner = data.as_columns(view)
-        values = np.empty(columns.shape[::-1])
-        reversion, centres, scales = np.empty((3, len(owner)))
-        for k, column in enumerate(columns.T):
-            centres[k], scales[k] = np.nanmean(column), np.nanstd(column) or 1.0
-            standard = (column - centres[k]) / scales[k]
-            values[k] = data.timeline.fill_from_past(standard[:, None])[:, 0]
-            statistic, _ = dickey_fuller(values[k], data.timeline, lags=1)
-            reversion[k] = 2 * min(statistic, 0.0) ** 2 / data.timeline.n_trials
-        smooth = np.array([data.kinds[series] == "continuous" for series in owner])
-        missing = np.ascontiguousarray(np.isnan(columns).T)
-        return cls(values, missing, owner, smooth, reversion, centres, scales, data.timeline)
+    def of(cls, task: Task, nonlinear: bool = True) -> Library:
+        data, source = task.data, ModelData.of(task.data)
+        owner, continuous, timeline = source.columns.owner, source.columns.continuous, data.timeline
+        lag_range = choose_lag_range(
+            np.where(source.missing, np.nan, source.values) if data.gappy.any() else source.values,
+            timeline,
+            # Links within a step are judged given the last step, so the search always has that.
+            None if task.max_lag is None else max(task.max_lag, 1),
+            effects=np.flatnonzero(np.isin(owner, task.effects)),
+        )
+        spare = min(timeline.typical_run // limits.ROWS_PER_EXTRA_OWN_LAG, limits.EXTRA_OWN_LAGS)
+        searched = _searched_rows(source, lag_range.longest + spare)
+        sparse = ~continuous | (data.mode_share[owner] > 0.5)
+        # Bends of a few events all look alike, and their products fit single rows.
+        bendable = ~sparse & nonlinear
+        allowed = np.tile(bendable, (len(SEARCHED), 1))
+        allowed[list(STRAIGHT)] = ~sparse
+        allowed[[LINEAR, MEAN]] = True
+        allowed[SATURATING] = continuous & nonlinear
+        statistics = [dickey_fuller(column, timeline, lags=1)[0] for column in source.values.T]
+        return cls(
+            source=source,
+            searched=searched,
+            lag_range=lag_range,
+            own_depth=lag_range.usual + spare,
+            features=Features.of(searched.values.T, allowed),
+            factors=Factors.of(searched, bendable, lag_range.usual) if bendable.any() else None,
+            sparse=sparse,
+            bendable=bendable,
+            # The Dickey-Fuller t is about -√(rows × (1 - root) / 2).
+            reversion=2 * np.minimum(statistics, 0.0) ** 2 / timeline.n_trials,
+            nodes=task.nodes,
+            nonlinear=nonlinear,
+        )
 
-    def take(self, rows: Ints) -> Library:
-        timeline = self.timeline.take(rows)
-        values, missing = self.values.take(rows, axis=1), self.missing.take(rows, axis=1)
-        return replace(self, values=values, missing=missing, timeline=timeline)
+    @property
+    def owner(self) -> Ints:
+        """The series of each column."""
+        return self.source.columns.owner
 
-    def fill(self, out: Floats, terms: list[Term], start: int, stop: int) -> None:
-        """Write each term's values at rows `start` to `stop` into a row of `out`."""
-        values = self.values
-        for row, (column, lag, shape, partner, partner_lag) in zip(out, terms, strict=True):
-            if span := SHAPES[shape].span:
-                row[:] = self.timeline.past_mean(values[column], start, stop, lag, span)
-                continue
-            past = values[column, start - lag : stop - lag]
-            if partner >= 0:
-                np.multiply(
-                    past, values[partner, start - partner_lag : stop - partner_lag], out=row
-                )
-            elif (bend := SHAPES[shape].bend) is not None:
-                row[:] = bend(past)
-            else:
-                taps = SHAPES[shape].taps
-                np.multiply(past, taps[0], out=row)
-                for back, tap in enumerate(taps[1:], start=lag + 1):
-                    row += tap * values[column, start - back : stop - back]
 
-    def features(self, wanted: Sequence[int]) -> tuple[Floats, Ints, Ints]:
-        """The `wanted` shapes of every column, unlagged, with the column and shape of each."""
-        everything = np.arange(len(self.owner))
-        groups = [
-            everything if shape in (LINEAR, MEAN) else everything[self.smooth] for shape in wanted
-        ]
-        columns = np.concatenate(groups)
-        shapes = np.repeat(wanted, [len(group) for group in groups])
-        rows = self.values.shape[1]
-        features = np.zeros((len(columns), rows), dtype=np.float32)
-        for feature, column, shape in zip(features, columns.tolist(), shapes.tolist(), strict=True):
-            start = len(SEARCHED[shape].taps) - 1
-            self.fill(feature[None, start:], [Term(column, 0, shape)], start, rows)
-            feature -= feature.mean()
-        return features, columns, shapes
+def _searched_rows(source: ModelData, depth: int) -> ModelData:
+    """A very long table is searched on stretches of its wanted rows, with their past."""
+    most = int(np.clip(limits.SEARCH_CELLS // len(source.columns), *limits.SEARCH_ROWS))
+    if source.data.n_rows <= most:
+        return source
+    wanted = np.r_[0, np.cumsum(source.data.timeline.wanted)]
+    ahead = np.minimum(np.arange(source.data.n_rows) + depth + 1, source.data.n_rows)
+    needed = np.flatnonzero(wanted[ahead] > wanted[:-1])
+    rows = spread_sample(needed, most, pieces=int(np.clip(most // (20 * depth), 1, 20)))
+    values = np.asfortranarray(source.values[rows])
+    return replace(source, data=source.data.take(rows), values=values, missing=source.missing[rows])

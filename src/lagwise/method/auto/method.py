@@ -1,19 +1,23 @@
 """The default method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lagwise.arrays import Ints
-from lagwise.method.auto.effect import examine
-from lagwise.method.auto.products import product_lags
-from lagwise.method.auto.ranking import combined_score, simple_views
-from lagwise.method.auto.tables import TABLES, effect_block
-from lagwise.method.auto.workshop import Workshop
-from lagwise.method.base import Block, Evidence, Method, Task, gather, stack
-from lagwise.wording import listed
+from lagwise.method.auto.library import Library
+from lagwise.method.auto.predictive import chosen_terms, predictive_block, predictive_evidence
+from lagwise.method.base import Block, Evidence, Fitted, Method, Task
+from lagwise.stats.model import (
+    DynamicModel,
+    pack_equations,
+    read_links,
+    response_curves,
+    unpack_equations,
+)
 
+# In a smaller table the blocks are so quick that threads would only queue for the interpreter.
 _LEAST_CELLS_FOR_THREADS = 50_000
 
 
@@ -21,78 +25,47 @@ _LEAST_CELLS_FOR_THREADS = 50_000
 class Auto(Method):
     """Search each effect's past for lags, bends and products, and test each cause.
 
-    Attributes:
-        nonlinear: also search bends of a lag and products of two.
+    Attributes
+    ----------
+    nonlinear
+        Also search bends of a lag and products of two.
     """
 
     nonlinear: bool = True
 
-    def share(self, task: Task) -> Workshop:
-        return Workshop.of(task.data, task.max_lag, self.nonlinear)
+    def share(self, task: Task) -> Library:
+        return Library.of(task, self.nonlinear)
 
     def gains_from_threads(self, task: Task) -> bool:
         return task.data.scaled.size > _LEAST_CELLS_FOR_THREADS
 
-    def fit_block(self, task: Task, shared: Workshop, effects: Ints) -> Block:
-        effect = int(effects[0])
-        responses = np.flatnonzero(shared.library.owner == effect).tolist()
-        found = (examine(task.data, shared, response) for response in responses)
-        return effect_block(task, shared, effect, [one for one in found if one is not None])
+    def fit_block(self, task: Task, shared: Library, effects: Ints) -> Block:
+        block = predictive_block(task, shared, int(effects[0]))
+        equations = (shared.source.fit(*chosen) for chosen in chosen_terms(block).items())
+        return block | pack_equations([one for one in equations if one is not None])
 
-    def decide(self, task: Task, shared: Workshop, blocks: Sequence[Block]) -> Evidence:
-        log_p = gather(task, blocks, "log_p")
-        innovations = np.full(task.data.scaled.shape, np.nan, dtype=np.float32)
-        for effect, block in zip(task.effects, blocks, strict=True):
-            innovations[:, effect] = block["innovations"]
-        tables = {name: stack(blocks, name) for name in TABLES}
-        longest = max(shared.reach.usual, *(int(block["longest"][0]) for block in blocks))
-        supports = gather(task, blocks, "support"), gather(task, blocks, "first_order")
-        return Evidence(
-            score=combined_score(*supports, simple_views(task.data)),
-            max_lag=longest,
-            # The charged p-value can exceed 1. This equals it where it is small, and never ties.
-            p_value=-np.expm1(-np.exp(np.minimum(log_p, 5))),
-            lag=gather(task, blocks, "lag"),
-            sign=gather(task, blocks, "sign"),
-            strength=gather(task, blocks, "strength"),
-            lags=tables.pop("lags"),
-            innovations=innovations,
-            tables=tables,
-            notes=self._notes(task, shared, blocks, longest),
+    def decide(self, task: Task, shared: Library, blocks: Sequence[Block]) -> Evidence:
+        evidence, source = predictive_evidence(task, shared, blocks), shared.source
+        assert evidence.p_value is not None and evidence.strength is not None
+        model = source.assemble(unpack_equations(*blocks), exogenous=task.exogenous)
+        links = read_links(model.columns, model.equations)
+        read = links.matrices(task.data.n_series)
+        modelled = ~np.isnan(read["lag"])
+        for name in ("lag", "sign"):
+            read[name] = np.where(modelled, read[name], getattr(evidence, name))
+        likely = task.examined & (evidence.p_value < task.alpha)
+        curves = response_curves(model.columns, model.equations, read["lag"], likely)
+        return replace(
+            evidence,
+            lag=read["lag"],
+            sign=read["sign"],
+            slope=read["slope"],
+            slope_low=read["slope_low"],
+            slope_high=read["slope_high"],
+            lags=links.lags(evidence.strength),
+            tables={"response_curves": curves, **evidence.tables},
+            arrays=source.arrays(model),
         )
 
-    def _notes(
-        self, task: Task, shop: Workshop, blocks: Sequence[Block], longest: int
-    ) -> list[str]:
-        def effects_where(flags: list[bool]) -> str:
-            return listed([task.data.names[effect] for effect in task.effects[np.array(flags)]])
-
-        reach, notes = shop.reach, []
-        if reach.capped:
-            notes.append(f"Lags were capped at {longest}: the rows allow no more.")
-        elif reach.farthest > longest:
-            notes.append(
-                f"Lags up to {longest} were searched in full, after a scan up to {reach.farthest}. "
-                "Set --max-lag to search further."
-            )
-        if weighted := effects_where([bool(block["weighted"][0]) for block in blocks]):
-            notes.append(f"Volatile stretches were given less weight in explaining {weighted}.")
-        if starved := effects_where([not block["longest"][0] for block in blocks]):
-            notes.append(f"There were too few rows to look for the causes of {starved}.")
-        if len(shop.sample) < task.data.n_rows:
-            notes.append(
-                f"The search was narrowed to {len(shop.sample):,} rows spread over the table, and "
-                "the tests used all rows. It may miss very faint nonlinear links."
-            )
-        products = product_lags(shop.sampled, longest) if self.nonlinear else longest
-        if not products:
-            notes.append(
-                "The search for products was narrowed to those with a series that matters by "
-                "itself. It may miss two causes that act only together."
-            )
-        elif products < min(longest, reach.usual):
-            notes.append(
-                f"The search for products was narrowed to lags up to {products}. It may miss two "
-                "causes that act only together, and later than that."
-            )
-        return notes
+    def model(self, fitted: Fitted) -> DynamicModel | None:
+        return DynamicModel.from_arrays(fitted.arrays) if fitted.arrays else None

@@ -1,75 +1,94 @@
 """Screening the products of two lagged variables: all of them in one matrix product."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
+
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
-from lagwise.method.auto.library import Library
-from lagwise.method.auto.problem import Problem
-from lagwise.stats.terms import PRODUCT_WEIGHT, Term
-
-# Multiplications allowed for one scan of products.
-_PRODUCT_BUDGET = 400_000_000
-_PRODUCT_ROWS = 20_000
-_NARROWED_LAGS = 3
+from lagwise.arrays import Bools, Floats, Ints
+from lagwise.method.auto import limits
+from lagwise.method.dynamic import ModelData
+from lagwise.stats.terms import Term
+from lagwise.stats.windows import spread_sample
 
 
-def product_lags(library: Library, longest: int) -> int:
-    """Up to which lag all products are scanned; 0 if only those with a chosen variable are."""
-    rows = min(library.values.shape[1], _PRODUCT_ROWS)
-    affordable = np.sqrt(_PRODUCT_BUDGET / rows) / max(library.smooth.sum(), 1)
-    return int(min(longest, affordable))
-
-
+@dataclass(frozen=True, eq=False)
 class Factors:
-    """The variables that may be multiplied, on the rows that are scanned."""
+    """The variables that may be multiplied, in order of lag, on the rows that are scanned.
 
-    def __init__(self, problem: Problem, roots: Floats) -> None:
-        self.kept = np.linspace(0, len(roots) - 1, min(len(roots), _PRODUCT_ROWS)).astype(int)
-        self.roots, self.rows = roots[self.kept].astype(np.float32), problem.rows[self.kept]
-        exhaustive = product_lags(problem.library, problem.longest)
-        lags = range(1, (exhaustive or min(problem.longest, _NARROWED_LAGS)) + 1)
-        smooth = np.flatnonzero(problem.library.smooth).tolist()
-        self.variables = [(column, lag) for lag in lags for column in smooth]
-        continuous = problem.library.values[smooth].astype(np.float32)
-        self.values = np.vstack([continuous.take(self.rows - lag, axis=1) for lag in lags])
-        self.values -= self.values.mean(axis=1, keepdims=True)
-        self.squares = (self.values * self.roots) ** 2
-        self.spreads = self.squares @ (self.values**2).T if exhaustive else None
-        self.log_lag = np.log(problem.lag_weights[np.repeat(lags, len(smooth))])
+    Attributes
+    ----------
+    values
+        (variables, rows), centred.
+    column, lag
+        Of each variable.
+    spreads
+        The sum of squares of each product. None if there are too many to scan them all; then only
+        those with a variable of the model are.
+    """
 
+    rows: Ints
+    values: Floats
+    column: Ints
+    lag: Ints
+    spreads: Floats | None
 
-class Products:
-    """One effect's scan. Its gains ignore overlap with the model, so they only propose."""
+    @classmethod
+    def of(cls, source: ModelData, bendable: Bools, longest: int) -> Factors:
+        timeline, columns = source.data.timeline, np.flatnonzero(bendable)
+        rows = spread_sample(timeline.rows(1), limits.PRODUCT_ROWS)
+        affordable = int(np.sqrt(limits.PRODUCT_BUDGET / max(len(rows), 1)) / len(columns))
+        lags = np.arange(1, min(longest, affordable or limits.NARROWED_LAGS) + 1)
+        single = source.values.T[columns].astype(np.float32)
+        values = np.vstack([single.take(rows - lag, axis=1, mode="clip") for lag in lags])
+        values -= values.sum(axis=1, keepdims=True) / max(len(rows), 1)
+        squares = values**2
+        spreads = squares @ squares.T if affordable else None
+        return cls(rows, values, np.tile(columns, len(lags)), lags.repeat(len(columns)), spreads)
 
-    def __init__(self, problem: Problem, factors: Factors) -> None:
-        self.problem, self.factors = problem, factors
+    @property
+    def longest(self) -> int:
+        """Up to which lag all products are scanned."""
+        return 0 if self.spreads is None else int(self.lag[-1])
 
-    def scan(self, errors: Floats, chosen: list[Term]) -> None:
-        problem, factors = self.problem, self.factors
-        if factors.spreads is not None:
-            self.partners, partners, spreads = factors.variables, factors.values, factors.spreads
+    def is_cheap(self, longest: int) -> bool:
+        """Whether a scan up to that lag can be repeated in every round."""
+        count = np.count_nonzero(self.lag <= longest)
+        return self.spreads is not None and count**2 * len(self.rows) <= limits.CHEAP_PRODUCT_BUDGET
+
+    def best(self, residuals: Floats, longest: int, chosen: list[Term]) -> list[Term]:
+        """The products that best match `residuals`, which has a value for every row.
+
+        Their overlap with the model is ignored, so this only proposes.
+        """
+        count, probe = np.count_nonzero(self.lag <= longest), residuals[self.rows]
+        values = self.values[:count]
+        if self.spreads is not None:
+            partners, spreads = np.arange(count), self.spreads[:count, :count]
         else:
-            library = problem.library
-            found = (v for term in chosen for v in term.variables if library.smooth[v[0]])
-            self.partners = list(dict.fromkeys(v for v in found if v[1] <= problem.longest))
-            columns = [library.values[column, factors.rows - lag] for column, lag in self.partners]
-            partners = np.array(columns, dtype=np.float32).reshape(len(columns), len(factors.rows))
-            spreads = factors.squares @ (partners**2).T
-        weighted = errors[factors.kept].astype(np.float32) * factors.roots
-        gains = (factors.values @ (partners * weighted).T) ** 2 / (spreads + 1e-6)
-        log_partner = np.log(problem.lag_weights[[lag for _, lag in self.partners]])
-        log_prior = np.log(PRODUCT_WEIGHT / problem.n_partners) + log_partner
-        self.merit = gains + 2 * (factors.log_lag[:, None] + log_prior)
+            read = {variable for term in chosen for variable in term.variables}
+            variables = zip(self.column[:count].tolist(), self.lag.tolist(), strict=False)
+            partners = np.flatnonzero([variable in read for variable in variables])
+            spreads = np.einsum("vt,vt->v", values, values)
+            spreads = np.outer(spreads, spreads[partners]) / len(probe)
+        gains = (values @ (values[partners] * probe).T) ** 2 / (spreads * np.mean(probe**2) + 1e-6)
+        log_odds = gains / 2 - np.log(self.lag[:count, None]) - np.log(self.lag[partners])
+        first, second = np.divmod(
+            largest(log_odds.ravel(), 2 * limits.PRODUCT_PROPOSALS), len(partners) or 1
+        )
+        terms = (
+            Term.product(self._variable(a), self._variable(b))
+            for a, b in zip(first, partners[second], strict=True)
+        )
+        return list(dict.fromkeys(terms))[: limits.PRODUCT_PROPOSALS]
 
-    def best(self, total: int) -> list[Term]:
-        order = top_positions(self.merit.ravel(), 2 * total)
-        pairs = zip(*np.unravel_index(order, self.merit.shape), strict=True)
-        terms = (Term.product(self.factors.variables[a], self.partners[b]) for a, b in pairs)
-        return list(dict.fromkeys(terms))[:total]
+    def _variable(self, place: int) -> tuple[int, int]:
+        return int(self.column[place]), int(self.lag[place])
 
 
-def top_positions(merit: Floats, count: int) -> Ints:
+def largest(values: Floats, count: int) -> Ints:
     """The positions of the `count` largest finite values, largest first."""
-    top = np.argpartition(-merit, count)[:count] if count < len(merit) else np.arange(len(merit))
-    top = top[np.isfinite(merit[top])]
-    return top[np.argsort(-merit[top], kind="stable")]
+    top = np.argpartition(-values, count)[:count] if count < len(values) else np.arange(len(values))
+    top = top[np.isfinite(values[top])]
+    return top[np.argsort(-values[top], kind="stable")]

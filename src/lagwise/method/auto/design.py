@@ -1,0 +1,144 @@
+"""The regression of one response: its rows, weights, covariates and lags."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+from lagwise.method.auto import limits
+from lagwise.method.auto.library import Library
+from lagwise.method.dynamic import ModelData
+from lagwise.prepare.patterns import Pattern
+from lagwise.stats.terms import SHAPES, Term
+from lagwise.stats.windows import Timeline
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A weighted regression of one column on terms, with controls, patterns and intercepts.
+
+    Its vectors cover the `span` from its first row to its last, with weight 0 on the rows left
+    out, so that a lagged column is a slice and never a copy.
+
+    Attributes
+    ----------
+    source
+        The library's columns: on all rows, or on those that are searched.
+    lags
+        The lags at which another series may act.
+    depth
+        The longest lag at which the effect's own past is always on offer.
+    weights
+        Of every row of `source`, or None if they are all alike.
+    target
+        The response's values, if they are not simply those of `source`.
+    """
+
+    library: Library
+    source: ModelData
+    response: int
+    lags: Ints
+    depth: int
+    rows: Ints
+    weights: Floats | None
+    patterns: tuple[Pattern, ...]
+    target: Floats | None = None
+
+    @classmethod
+    def of(
+        cls, library: Library, source: ModelData, response: int, last_step_only: bool = False
+    ) -> Design | None:
+        """The design of a column, or None if it has too few rows."""
+        lag_range, effect = library.lag_range, int(library.owner[response])
+        distant = [term.lag + k for term in lag_range.distant.get(response, []) for k in (-1, 0, 1)]
+        lags = np.union1d(np.arange(1, lag_range.usual + 1), distant).astype(int)
+        lags, depth = lags[lags <= lag_range.of_column(response)], library.own_depth
+        if last_step_only:
+            lags, depth = lags[:1], 1
+        rows = source.rows_for(response, [], source.data.timeline.rows(max(depth, lags[-1])))
+        intercepts = len(np.unique(source.data.groups(effect)[rows]))
+        if len(rows) < limits.LEAST_ROWS + max(intercepts - 1, 0) + len(source.data.control_names):
+            return None
+        patterns = source._usual_patterns(effect, len(rows) // 3)
+        weights = source.data.weights(effect)
+        return cls(library, source, response, lags, depth, rows, weights, patterns)
+
+    @property
+    def effect(self) -> int:
+        return int(self.library.owner[self.response])
+
+    @property
+    def timeline(self) -> Timeline:
+        return self.source.data.timeline
+
+    @cached_property
+    def cause_of(self) -> Ints:
+        """The cause that each column belongs to: its series, or the first series of its node."""
+        nodes, owner = self.library.nodes, self.library.owner
+        if nodes is None:
+            return owner
+        _, first, inverse = np.unique(nodes, return_index=True, return_inverse=True)
+        return np.where(nodes[owner] == nodes[self.effect], owner, first[inverse][owner])
+
+    @cached_property
+    def span(self) -> slice:
+        return slice(int(self.rows[0]), int(self.rows[-1]) + 1)
+
+    @cached_property
+    def kept(self) -> Ints:
+        """Where the rows lie in the span."""
+        return self.rows - self.rows[0]
+
+    @cached_property
+    def roots(self) -> Floats:
+        """The square root of each row's weight."""
+        roots = np.zeros(self.span.stop - self.span.start)
+        roots[self.kept] = 1.0 if self.weights is None else np.sqrt(self.weights[self.rows])
+        return roots
+
+    @cached_property
+    def groups(self) -> Ints:
+        """Which intercept each row of the span has."""
+        groups = self.source.data.groups(self.effect)[self.span]
+        return groups - groups[0]
+
+    @cached_property
+    def group_weights(self) -> Floats:
+        return np.bincount(self.groups, self.roots**2)
+
+    @cached_property
+    def n_intercepts(self) -> int:
+        return int(np.count_nonzero(self.group_weights))
+
+    @cached_property
+    def n_fixed(self) -> int:
+        """How many columns come before the terms: the response, the controls and the patterns."""
+        controls = len(self.source.data.control_names)
+        return 1 + controls + sum(pattern.width for pattern in self.patterns)
+
+    def matrix(self, terms: Sequence[Term], piece: slice, fixed: bool = False) -> Floats:
+        """Weighted (columns, rows) of `terms` on a piece of the span; `fixed` ones first."""
+        values, roots = self.source.values.T, self.roots[piece]
+        start = self.span.start + piece.indices(len(self.roots))[0]
+        stop, first = start + len(roots), self.n_fixed * fixed
+        matrix = np.empty((first + len(terms), len(roots)))
+        if fixed:
+            matrix[0] = (values[self.response] if self.target is None else self.target)[start:stop]
+            matrix[1:first] = self.source.covariates(self.patterns, np.arange(start, stop)).T
+            np.nan_to_num(matrix[1 : 1 + len(self.source.data.control_names)], copy=False)
+            matrix[:first] *= roots
+
+        def past(column: int, lag: int) -> Floats:
+            return values[column, start - lag : stop - lag]
+
+        for out, term in zip(matrix[first:], terms, strict=True):
+            if span := SHAPES[term.shape].span:
+                column = self.timeline.past_mean(values[term.column], start, stop, term.lag, span)
+            else:
+                column = term.evaluate(past)
+            np.multiply(column, roots, out=out)
+        return matrix

@@ -1,0 +1,209 @@
+"""The p-value of adding some terms to a null model.
+
+It is the larger of the F test's and the HC3 test's, with two allowances for dependence in time.
+Several terms are judged along their fitted combination, which never gives more than the full HC3
+statistic would.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import exp
+
+import numpy as np
+
+from lagwise.arrays import Floats
+from lagwise.method.auto import limits
+from lagwise.method.auto.working_set import WorkingSet
+from lagwise.stats.events import log_coincidence_tail
+from lagwise.stats.least_squares import whitener
+from lagwise.stats.regression import Regression, leave_one_out, robust_log_p
+from lagwise.stats.selection import EXACT, Stepwise
+from lagwise.stats.tails import log_f_tail
+from lagwise.stats.terms import LINEAR, SATURATING, SHAPES, term_matrix
+
+# The cluster-robust variance is over stretches of this many rows, given at least this many.
+STRETCH, LEAST_STRETCHES = 16, 8
+# Between independent autoregressions, the upper quantiles of |t| lie above the normal ones by
+# about 7 / (rows × (1 - root)), and by up to 1.1 for random walks; see the test of this module.
+WANDERING_SHIFT, MOST_WANDERING_SHIFT = 7.0, 1.1
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """That some columns of a working set add to a null model.
+
+    Attributes
+    ----------
+    slopes, explained, width
+        Their coefficients, the sum of squares that they explain, and their rank.
+    statistic, discount
+        The classical Wald statistic after the discount: the factor that pays for choosing `null`.
+    """
+
+    null: Stepwise
+    columns: list[int]
+    log_prior: float
+    slopes: Floats
+    explained: float
+    width: int
+    statistic: float
+    discount: float
+
+    @classmethod
+    def of(
+        cls, null: Stepwise, columns: list[int], log_prior: float, cost: float = 0.0
+    ) -> Hypothesis | None:
+        """None if the columns add no direction, or leave no rows to judge by.
+
+        `cost` is taken from twice the log-likelihood that they gain.
+        """
+        cross = null.table[columns, 0]
+        if len(columns) == 1:
+            to_basis = 1 / np.sqrt(null.table[columns, columns][:, None])
+        else:
+            to_basis = whitener(null.table[np.ix_(columns, columns)], 100 * null.spreads[columns])
+        along, width = cross @ to_basis, to_basis.shape[1]
+        explained, freedom = float(along @ along), null.freedom - width
+        if explained <= 0 or freedom < 1:
+            return None
+        left = max(null.error - explained, EXACT * null.spreads[0])
+        ratio = explained / left
+        discount = max((1 + ratio) * exp(-cost / freedom) - 1, 0.0) / ratio if cost else 1.0
+        statistic = discount * ratio * freedom
+        return cls(
+            null, columns, log_prior, to_basis @ along, explained, width, statistic, discount
+        )
+
+
+def classical_tests(hypotheses: list[Hypothesis]) -> Floats:
+    """The log p-value of each hypothesis by the F test alone."""
+    table = np.array([(one.statistic, one.width, one.null.freedom) for one in hypotheses])
+    statistic, width, freedom = table.reshape(-1, 3).T
+    return log_f_tail(statistic / width, width, freedom - width)
+
+
+def robust_tests(working: WorkingSet, hypotheses: list[Hypothesis]) -> Floats:
+    """The log p-value of each hypothesis."""
+    if not hypotheses:
+        return np.empty(0)
+    rows = len(working.design.rows)
+    explained, width, error, freedom = np.array(
+        [(one.explained, one.width, one.null.error, one.null.freedom) for one in hypotheses]
+    ).T
+    freedom = freedom - width
+    variance = np.maximum(error - explained, EXACT * working.model.spreads[0]) / freedom
+    meat, meat_squares, leverages, clustered, roughness = _row_sums(working, hypotheses)
+    # Evidence that is bunched in time, as where a shift was missed, counts for less. Chance alone
+    # puts the variance over stretches one standard error above that over rows.
+    stretches = rows / STRETCH
+    chance = 1 + np.sqrt(2 / stretches) if stretches >= LEAST_STRETCHES else np.inf
+    explained = explained * [one.discount for one in hypotheses]
+    explained /= np.maximum(clustered / (meat + 1e-300) / chance, 1.0)
+    meat = meat * rows / freedom + 1e-6 * variance
+    # Satterthwaite's degrees of freedom: how many rows carry the term, or its robust variance.
+    carrying = np.minimum(1 / (leverages + 1e-300), 3 * meat**2 / (meat_squares + 1e-300))
+    shift = _wandering_shift(working, hypotheses, roughness)
+    classical, robust = np.maximum(np.sqrt(explained / [variance, meat]) - shift, 0) ** 2
+    log_p = robust_log_p(classical, robust, width, freedom, np.clip(carrying - 1, 0.5, freedom))
+    return np.array(
+        [_with_exact_count(working, *both) for both in zip(hypotheses, log_p, strict=True)]
+    )
+
+
+def _row_sums(working: WorkingSet, hypotheses: list[Hypothesis]) -> Floats:
+    """Five sums for each hypothesis, of its unit direction z and leave-one-out errors e.
+
+    They are Σ z²e², Σ z⁴e⁴, Σ z⁴, the sum over stretches of (Σ ze)², and Σ (z - previous z)².
+    """
+    design = working.design
+    nulls = list(dict.fromkeys(one.null for one in hypotheses))
+    sizes = np.sqrt([one.explained for one in hypotheses])
+    directions = np.array([one.slopes @ one.null.remainder(one.columns) for one in hypotheses])
+    coefficients = np.vstack(
+        [null.remainder([0]) for null in nulls] + [directions / sizes[:, None]]
+    )
+    slots = np.array([nulls.index(one.null) for one in hypotheses])
+    used = design.roots > 0
+    follows = used & np.r_[False, used[:-1]] & (design.timeline.age[design.span] > 0)
+    sums = np.zeros((5, len(hypotheses)))
+    for piece, combined in working.combine(coefficients):
+        if not (kept := np.flatnonzero(used[piece])).size:
+            continue
+        starts, adjacent = kept[::STRETCH], follows[piece][1:].astype(float)
+        # A few hypotheses at a time stay in the processor's cache.
+        for some in np.array_split(np.arange(len(sizes)), combined.size // 60_000 + 1):
+            direction = combined[len(nulls) + some]
+            leverage = direction * direction
+            errors = combined[slots[some]] - sizes[some, None] * direction
+            scores = direction * leave_one_out(errors, leverage)
+            squares = scores * scores
+            sums[:, some] += (
+                squares.sum(axis=1),
+                np.einsum("ht,ht->h", squares, squares),
+                np.einsum("ht,ht->h", leverage, leverage),
+                (np.add.reduceat(scores, starts, axis=1) ** 2).sum(axis=1),
+                np.diff(direction, axis=1) ** 2 @ adjacent,
+            )
+    sums[4] *= len(design.rows) / max(follows.sum(), 1)
+    return sums
+
+
+def _wandering_shift(
+    working: WorkingSet, hypotheses: list[Hypothesis], roughness: Floats
+) -> Floats:
+    """What to take from |t|. `roughness` is 2 (1 - autocorrelation) of the tested direction."""
+    design = working.design
+    # Two columns of a trend or shifts cut a series short about as one more intercept does.
+    levels = sum(p.width for p in design.patterns if p.kind in ("trends", "shifts")) / 2
+    of_term = len(design.rows) / (design.n_intercepts + levels) * roughness / 2
+    # Several terms can hide a wandering level in a rough combination.
+    of_term *= [one.width == 1 for one in hypotheses]
+    # A smooth cycle changes little from row to row, but its series does not wander.
+    of_series = [
+        min(design.library.reversion[k] for c in one.columns for k, _ in working.term(c).variables)
+        for one in hypotheses
+    ]
+    reversion = np.maximum(of_term, np.divide(of_series, 1 + levels))
+    return np.minimum(WANDERING_SHIFT / (reversion + 1e-9), MOST_WANDERING_SHIFT)
+
+
+def _with_exact_count(working: WorkingSet, hypothesis: Hypothesis, log_p: float) -> float:
+    """Where rare events may bring on others, count how often they do.
+
+    For a binary response that is the whole test. A count or an amount has half of it.
+    """
+    design, term = working.design, working.term(hypothesis.columns[0])
+    sparse, source = design.library.sparse, design.source
+    if not (sparse[design.response] and sparse[term.column]):
+        return log_p
+    if len(hypothesis.columns) > 1 or term.shape not in (LINEAR, SATURATING):
+        return log_p
+
+    def occurred(column: int, lag: int) -> Floats:
+        raw = source.data.scaled[:, design.library.owner[column]]
+        if source.columns.code[column] >= 0:
+            raw = np.where(np.isnan(raw), np.nan, raw == source.columns.code[column])
+        values = raw[design.rows - lag]
+        return np.asarray(np.abs(values - np.nanmedian(raw)) > 0, dtype=float)
+
+    events = occurred(term.column, term.lag) > 0
+    if not 0 < events.sum() <= min(limits.MOST_EVENTS, 0.25 * len(design.rows)):
+        return log_p
+    chosen = np.flatnonzero(hypothesis.null.chosen[working.first :])
+    terms = [working.terms[k] for k in chosen]
+    read = {v for t in terms for v in t.variables if sparse[v[0]] and not SHAPES[t.shape].span}
+    given = np.column_stack(
+        [
+            source.covariates(design.patterns, design.rows),
+            term_matrix(source.values, design.timeline, terms, design.rows),
+            *(occurred(*variable) for variable in sorted(read)),
+        ]
+    )
+    happened = occurred(design.response, 0)
+    errors = Regression(given, happened, groups=design.groups[design.kept]).residuals[:, 0]
+    # A linear fit can leave the range of a chance, and no row is taken to be near certain.
+    floor = max(0.5 * min(happened.mean(), 1 - happened.mean()), 1 / len(happened))
+    chances = np.clip(happened - errors, floor, 1 - floor)
+    exact = log_coincidence_tail(chances[events], int(happened[events].sum()))
+    return min(exact, log_p) + np.log(2) if source.columns.continuous[design.response] else exact

@@ -1,0 +1,159 @@
+"""The terms under consideration, with their cross-products and the best model among them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+from lagwise.method.auto import limits
+from lagwise.method.auto.design import Design
+from lagwise.method.auto.priors import weigh
+from lagwise.stats.least_squares import group_sums
+from lagwise.stats.selection import Stepwise
+from lagwise.stats.terms import Term
+from lagwise.stats.windows import in_chunks
+
+
+class WorkingSet:
+    """Columns 0 to `first` - 1 are the response and the covariates; then come the terms.
+
+    A new term costs only its own cross-products. The columns are held in memory on the rows that
+    are searched, and formed a piece at a time on a longer table.
+
+    Attributes
+    ----------
+    model
+        The regression of the response on the columns that have been selected.
+    log_priors, penalties
+        Of each column.
+    columns_of
+        The columns that read each cause.
+    """
+
+    def __init__(self, design: Design, terms: Iterable[Term], start: Iterable[Term] = ()) -> None:
+        self.design, self.first = design, design.n_fixed
+        self.position: dict[Term, int] = {}
+        self.terms: list[Term] = []
+        self.columns_of: dict[int, list[int]] = {}
+        self.log_priors = np.full(self.first, -np.inf)
+        self.penalties = np.r_[np.inf, np.full(self.first - 1, -np.inf)]
+        self.freedom = len(design.rows) - design.n_intercepts
+        room = np.clip(self.freedom // limits.ROWS_PER_TERM, 2, limits.MOST_TERMS)
+        self.most = self.first - 1 + int(room)
+        self._held: list[Floats] | None = [] if design.source is design.library.searched else None
+        self._gram, self._sums = np.empty((0, 0)), np.empty((0, len(design.group_weights)))
+        start = list(start)
+        self._admit([*start, *terms])
+        self._select([self.position[term] for term in start])
+
+    def extend(self, terms: Iterable[Term]) -> bool:
+        """Admit more terms and select again. True if the model changed."""
+        before = self.chosen_columns()
+        if self._admit(terms):
+            self._select(before)
+        return self.chosen_columns() != before
+
+    def term(self, column: int) -> Term:
+        return self.terms[column - self.first]
+
+    def chosen_columns(self) -> list[int]:
+        return (np.flatnonzero(self.model.chosen[self.first :]) + self.first).tolist()
+
+    def chosen_terms(self) -> list[Term]:
+        """The model's terms, the strongest first."""
+        gains = self.model.gains()
+        return [self.term(c) for c in sorted(self.chosen_columns(), key=lambda c: -gains[c])]
+
+    def alternatives(self) -> list[Term]:
+        """The terms best able to replace one of the model's. They keep the tests honest."""
+        model, chosen = self.model, np.flatnonzero(self.model.chosen)
+        pivots, loadings = -model.table[chosen, chosen][:, None], model.table[chosen]
+        # The gain of each column if one chosen column were dropped first.
+        cross = model.table[0] + loadings * loadings[:, :1] / pivots
+        spread = np.abs(model.table.diagonal()) + loadings**2 / pivots + 1e-9 * model.spreads
+        gains = (cross**2 / spread).max(axis=0, initial=0) * model.freedom / model.error
+        profit = np.where(model.chosen, -np.inf, gains - np.maximum(self.penalties, 0))
+        best = np.argsort(-profit[self.first :], kind="stable")[: limits.ALTERNATIVES]
+        return [self.terms[k] for k in np.sort(best)]
+
+    def combine(self, coefficients: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Weighted and centred (combinations, rows) of the columns, a piece of the span at once."""
+        design, used = self.design, coefficients.any(axis=0)
+        levels = coefficients @ self._means
+        if self._held is None:
+            used[: self.first] = True
+            terms = [self.term(column) for column in np.flatnonzero(used)[self.first :]]
+            pieces = (
+                (piece, coefficients[:, used] @ design.matrix(terms, piece, fixed=True))
+                for piece in in_chunks(design.groups, len(terms) + len(coefficients))
+            )
+        else:
+            combined = coefficients[:, used] @ self._held_columns(np.flatnonzero(used))
+            pieces = (whole for whole in [(slice(None), combined)])
+        for piece, combined in pieces:
+            level = levels.take(design.groups[piece], axis=1) if levels.shape[1] > 1 else levels
+            combined -= level * design.roots[piece]
+            yield piece, combined
+
+    def residuals(self, model: Stepwise | None = None) -> Floats:
+        """The weighted residuals over the span, 0 on the rows that are left out."""
+        pieces = self.combine((model or self.model).remainder([0]))
+        return np.concatenate([combined[0] for _, combined in pieces])
+
+    def regressors(self, places: Ints) -> Floats:
+        """The model's weighted and centred (columns, rows), at some places of the span."""
+        chosen, design = np.flatnonzero(self.model.chosen), self.design
+        levels = self._means[chosen][:, design.groups[places]] * design.roots[places]
+        return self._held_columns(chosen, places) - levels
+
+    def _held_columns(self, columns: Ints, places: Ints | None = None) -> Floats:
+        held = [column for block in self._held or [] for column in block]
+        return np.array([held[c] if places is None else held[c][places] for c in columns])
+
+    def _admit(self, terms: Iterable[Term]) -> bool:
+        new = [term for term in dict.fromkeys(terms) if term not in self.position]
+        if not new:
+            return False
+        cause_of = self.design.cause_of
+        for column, term in enumerate(new, start=self.first + len(self.terms)):
+            self.position[term] = column
+            causes = {cause_of[term.column], cause_of[term.partner if term.is_product else term[0]]}
+            for cause in causes:
+                self.columns_of.setdefault(int(cause), []).append(column)
+        self.terms += new
+        log_priors, penalties = weigh(self.design, new)
+        self.log_priors = np.concatenate([self.log_priors, log_priors])
+        self.penalties = np.concatenate([self.penalties, penalties])
+        if self._held is None:
+            self._accumulate()
+        else:
+            self._border(self.design.matrix(new, slice(None), fixed=not self._held), self._held)
+        self._means = self._sums / np.maximum(self.design.group_weights, 1e-300)
+        return True
+
+    def _border(self, block: Floats, held: list[Floats]) -> None:
+        """Add the cross-products of a new block of columns with itself and the earlier ones."""
+        held.append(block)
+        border, old = np.hstack([block @ earlier.T for earlier in held]), len(self._gram)
+        self._gram = np.vstack([np.hstack([self._gram, border[:, :old].T]), border])
+        self._sums = np.vstack([self._sums, self._group_sums(block, slice(None))])
+
+    def _accumulate(self) -> None:
+        design, size = self.design, self.first + len(self.terms)
+        self._gram, self._sums = np.zeros((size, size)), np.zeros((size, self._sums.shape[1]))
+        for piece in in_chunks(design.groups, size):
+            matrix = design.matrix(self.terms, piece, fixed=True)
+            self._gram += matrix @ matrix.T
+            self._sums += self._group_sums(matrix, piece)
+
+    def _group_sums(self, matrix: Floats, piece: slice) -> Floats:
+        design = self.design
+        groups, count = design.groups[piece], len(design.group_weights)
+        return group_sums(matrix.T, groups, count, design.roots[piece]).T
+
+    def _select(self, start: list[int]) -> None:
+        self.model = Stepwise(self._gram - self._means @ self._sums.T, self.freedom)
+        self.model.add_all([*range(1, self.first), *start])
+        self.model.select(self.penalties, self.most)
