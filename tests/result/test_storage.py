@@ -94,6 +94,8 @@ def test_a_result_saved_in_each_format_opens_whole():
     assert all(treatment.patterns for treatment in old.preparation.treatments)
     written = read_csv(SAVED / "format-1" / "pairs.csv")
     assert old.pairs["score"].tolist() == written["score"].tolist()
+    assert old.pairs["status"].tolist() == ["predictive", *[""] * 5]
+    assert old.pairs["slope"].isna().all() and old.hidden.empty
     assert len(old.details.probability_tables)
     seen = [old.model.observe({"=rain": state}, at=-2) for state in ("low", "high")]
     after_low, after_high = (model.probability("温度")["high"] for model in seen)

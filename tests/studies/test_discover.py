@@ -1,9 +1,15 @@
+import subprocess
+import sys
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
 import lagwise
+from lagwise import limits
+from lagwise.method.base import Evidence, Method
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +91,25 @@ def test_bad_options(table, options, words):
         lagwise.discover(table, **options)
 
 
+def test_a_users_own_method_has_its_model_also_once_saved(table, tmp_path):
+    @dataclass(frozen=True)
+    class Granger(Method):
+        size: float = 1.0
+
+        def fit_block(self, task, shared, effects):
+            return {}
+
+        def decide(self, task, shared, blocks):
+            score = np.ones(task.examined.shape)
+            return Evidence(score, 1, selected=score > 1, arrays={"weight": np.array(3.0)})
+
+        def model(self, fitted):
+            return self.size * fitted.arrays["weight"]
+
+    result = lagwise.discover(table, Granger(2.0), out=tmp_path)
+    assert result.model == lagwise.load(tmp_path).model == 6
+
+
 def test_too_few_rows(table):
     with pytest.raises(lagwise.DataError, match="At least 10"):
         lagwise.discover(table.head(6))
@@ -94,6 +119,38 @@ def test_a_job_too_large_for_memory_is_refused(table, monkeypatch):
     monkeypatch.setattr("lagwise.limits.memory_size", lambda: 1000)
     with pytest.raises(lagwise.LimitError, match="--columns"):
         lagwise.discover(table)
+
+
+UNDER_A_LIMIT = """
+import resource, sys, psutil, lagwise.studies.discover
+from lagwise.cli import main
+room = psutil.Process().memory_info().vms + 700_000_000
+resource.setrlimit(resource.RLIMIT_AS, (room, room))
+main(["discover", sys.argv[1], "--jobs", "1"])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the address space")
+def test_a_job_past_ulimit_is_refused_with_one_message(tmp_path):
+    np.save(tmp_path / "wide.npy", np.random.default_rng(0).standard_normal((40, 2000)))
+    command = [sys.executable, "-c", UNDER_A_LIMIT, tmp_path / "wide.npy"]
+    run = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (run.returncode, len(run.stderr.splitlines())) == (2, 1)
+    assert "needs about 1.6 GB" in run.stderr
+
+
+def test_a_containers_limits_count(tmp_path, monkeypatch):
+    (tmp_path / "memory.max").write_text("1000\n")
+    (tmp_path / "cpu.max").write_text("50000 100000\n")
+    monkeypatch.setattr(limits, "_CONTROL_GROUP", tmp_path)
+    assert (limits.memory_size(), limits.core_count()) == (0, 1)
+
+
+def test_compiled_code_runs_where_no_cache_can_be_written():
+    from lagwise.compiled import compiled
+
+    # Numba finds no place for the cache of a function that has no file, and raises the same error.
+    assert compiled()(eval("lambda x: 2 * x"))(21) == 42
 
 
 def test_the_callers_table_is_untouched(table):

@@ -11,8 +11,7 @@ import lagwise
 from lagwise import forecast
 from lagwise.stats.forecast_errors import error_sizes
 
-# One shape throughout, so that the network compiles once.
-QUICK = {"folds": 2, "window": 4, "hidden": 8, "steps": 500}
+QUICK = {"folds": 2, "window": 4}
 FLAGS = [word for name, size in QUICK.items() for word in (f"--{name}", size)]
 
 
@@ -77,6 +76,25 @@ def test_a_pattern_that_does_not_go_on_spoils_nothing(drift):
     errors = rmse(forecast(data, "sales", "granger", **QUICK))
     assert errors["target alone"] < 1.1 * errors["persistence"]
     assert errors["granger"] < 0.75 * errors["target alone"]
+
+
+def test_an_lstm_can_be_added_and_spoils_nothing():
+    check = forecast(table(), "sales", "granger", folds=1, window=4, hidden=4, steps=100)
+    assert not np.isin(check.predictions.granger, plain().predictions.granger).any()
+    assert rmse(check)["granger"] == pytest.approx(15, rel=0.2)
+
+
+def test_causes_that_act_only_together_are_used_and_wild_inputs_do_not_run_away():
+    data = table()
+    data["sales"] += 60 * np.roll(data.drive, 1) * np.roll(data.other, 2)
+    assert rmse(forecast(data, "sales", **QUICK))["auto"] == pytest.approx(15, rel=0.25)
+    data.loc[390, "other"] = 1e6
+    assert forecast(data, "sales", **QUICK).predictions["all series"].between(0, 2000).all()
+
+
+def test_where_limits_the_rows_that_are_scored():
+    check = forecast(table(), "sales", "granger", where=np.arange(400) % 20 < 10, **QUICK)
+    assert (check.predictions.row % 20 < 10).all() and len(check.predictions) == 100
 
 
 def test_without_causes_a_method_is_the_target_alone():

@@ -20,7 +20,8 @@ from lagwise.errors import DataError
 from lagwise.method.base import Method
 from lagwise.method.registry import load_forecaster
 from lagwise.prepare.preparation import Treatment
-from lagwise.stats.past_model import fit_past
+from lagwise.stats.forecaster import SparseForecaster
+from lagwise.stats.terms import Term
 from lagwise.stats.windows import Timeline
 from lagwise.wording import counted
 
@@ -71,7 +72,7 @@ class Fold:
 
     Attributes:
         usable: the series that vary before `start`, as positions in the whole panel.
-        past: those series' rows before `start`.
+        analysis: the question, put to those series' rows before `start`.
         rows: the rows to score: those with a reading, and an earlier one in their run.
     """
 
@@ -85,32 +86,29 @@ class Fold:
             )
         self.usable.sort(key=lambda position: panel.names[position])
         self.analysis = analysis.part(slice(start), self.usable)
-        self.past = self.analysis.panel
         self.target, self.start, self.window = target, start, window
-        self.timeline = Timeline(panel.trial[:stop], panel.steps[:stop])
-        self.actual = panel.values[:stop, target]
-        self.persistence = self.timeline.shift(carried_forward(self.actual, self.timeline), 1)
-        self.rows = start + np.flatnonzero(~np.isnan(self.actual + self.persistence)[start:])
+        self.timeline = Timeline(panel.trial, panel.steps, panel.wanted).take(slice(stop))
+        actual = panel.values[:stop, target]
+        self.persistence = self.timeline.shift(carried_forward(actual, self.timeline), 1)
+        known = np.flatnonzero(~np.isnan(actual + self.persistence) & self.timeline.wanted)
+        self.training, self.rows = known[known < start], known[known >= start]
 
         treatments = self.analysis.prepared.preparation.treatments
-        groups = []
+        self.scale = treatments[self.usable.index(target)].scale
+        self.change = (actual - self.persistence) / self.scale
+        groups = [np.nan_to_num(self.change)[:, None]]
         for position, treatment in zip(self.usable, treatments, strict=True):
-            values = panel.values[:stop, position]
+            values = carried_forward(panel.values[:stop, position], self.timeline)
             if panel.series[position].kind == "categorical":
                 seen = np.unique(values[:start][~np.isnan(values[:start])])
-                groups.append(1.0 * (carried_forward(values, self.timeline)[:, None] == seen))
-                continue
-            scaled = carried_forward((values - treatment.centre) / treatment.scale, self.timeline)
-            base = self._base(scaled, treatment)
-            groups.append((scaled - base)[:, None])
-            if position == target:
-                self.scale = treatment.scale
-                self.anchor = treatment.centre + self.scale * (base + self._linear(scaled - base))
-        self.inputs = np.hstack(groups)
-        self.inputs = np.where(
-            np.isnan(self.inputs), np.nanmean(self.inputs[:start], axis=0), self.inputs
-        )
-        self.owner = np.repeat(self.usable, [group.shape[1] for group in groups])
+                groups.append(1.0 * (values[:, None] == seen))
+            else:
+                scaled = (values - treatment.centre) / treatment.scale
+                groups.append((scaled - self._base(scaled, treatment))[:, None])
+        inputs = np.hstack(groups)
+        inputs -= np.nanmean(inputs[:start], axis=0)
+        self.inputs = np.nan_to_num(inputs / (np.nanstd(inputs[:start], axis=0) + 1e-9))
+        self.owner = np.repeat([target, *self.usable], [group.shape[1] for group in groups])
 
     def causes(self, method: Method) -> frozenset[int]:
         """The series that `method` finds to help forecast the target, directly or not."""
@@ -122,40 +120,41 @@ class Fold:
         found = np.isin(node, node[pairs["cause"][pairs["status"] != ""]])
         return frozenset(np.array(self.usable)[found].tolist())
 
-    def score(self, causes: Mapping[str, frozenset[int]], hidden: int, steps: int) -> Scored:
+    def score(self, causes: Mapping[str, frozenset[int]], hidden: int | None, steps: int) -> Scored:
         """The forecasts of the baselines, and from each method's `causes`."""
-        asked = self.analysis.question
-        device = choose_device(asked.device, True, self.analysis.jobs)
         inputs = {ALONE: frozenset[int](), EVERYTHING: frozenset(self.usable) - {self.target}}
         inputs |= causes
-        made = {s: self.forecast(s, hidden, steps, asked.seed, device) for s in {*inputs.values()}}
+        made = {chosen: self.forecast(chosen, hidden, steps) for chosen in {*inputs.values()}}
         forecasts = {name: made[chosen] for name, chosen in inputs.items()}
         forecasts[PERSISTENCE] = self.persistence[self.rows]
         return Scored(self.start, self.window, self.rows, forecasts, causes)
 
-    def forecast(
-        self, causes: Collection[int], hidden: int, steps: int, seed: int, device: str
-    ) -> Floats:
+    def forecast(self, causes: Collection[int], hidden: int | None, steps: int) -> Floats:
         """The target at `rows`, from its own past and that of `causes`, in its own units.
 
-        The LSTM learns what a linear forecast from the target's past leaves. Unused series are
-        zeroed, not dropped, so every model starts from the same weights and compiles once.
+        A regression forecasts its change. With `hidden`, an LSTM learns what that leaves.
         """
-        inputs = self.inputs * np.isin(self.owner, [self.target, *causes])
-        rest, past = (self.actual - self.anchor) / self.scale, slice(self.start)
-        network = load_forecaster()(
-            inputs[past],
-            rest[past],
-            Timeline(self.past.trial, self.past.steps),
-            np.arange(self.start),
-            window=self.window,
-            hidden=hidden,
-            steps=steps,
-            seed=seed,
-            device=device,
+        used = np.isin(self.owner, [self.target, *causes])
+        columns, last = self.inputs[:, used], np.flatnonzero(self.owner[used] == self.target)[-1]
+        model = SparseForecaster.fit(
+            columns, self.timeline, self.change, self.training, self.window, [Term(int(last), 1)]
         )
-        learnt = network.predict(inputs, self.timeline, self.rows)
-        return self.anchor[self.rows] + self.scale * learnt
+        change = model.predict(columns, self.timeline, self.rows)
+        if hidden is not None:
+            rest = np.full(self.start, np.nan)
+            fitted = model.predict(columns, self.timeline, self.training)
+            rest[self.training] = self.change[self.training] - fitted
+            # Unused series are zeroed, not dropped, so that every network starts alike.
+            change += self._learn(self.inputs * used, rest, hidden, steps)
+        return self.persistence[self.rows] + self.scale * change
+
+    def _learn(self, inputs: Floats, rest: Floats, hidden: int, steps: int) -> Floats:
+        asked = self.analysis.question
+        device = choose_device(asked.device, True, self.analysis.jobs)
+        sizes = {"window": self.window, "hidden": hidden, "steps": steps}
+        past = inputs[: self.start], rest, self.timeline.take(slice(self.start)), self.training
+        network = load_forecaster()(*past, **sizes, seed=asked.seed, device=device)
+        return np.asarray(network.predict(inputs, self.timeline, self.rows))
 
     def _base(self, scaled: Floats, treatment: Treatment) -> Floats:
         """What a series is measured from: its last value, its recent mean, or nothing."""
@@ -168,15 +167,6 @@ class Fold:
         if slow or treatment.by_trial:
             return _recent_mean(scaled, self.timeline, 2 * self.window)
         return np.zeros(len(scaled))
-
-    def _linear(self, centred: Floats) -> Floats:
-        """A forecast of the target from a few of its own lags, fitted before `start`."""
-        seen = np.where(np.isnan(self.actual), np.nan, centred)[: self.start]
-        timeline = Timeline(self.past.trial, self.past.steps)
-        mean = np.nanmean(seen)
-        model = fit_past(seen, centred[: self.start, None] - mean, timeline, self.window)
-        past = self.timeline.window(centred - mean, np.arange(len(centred)), model.terms[:, 1])
-        return mean + np.nan_to_num(past) @ model.weights
 
 
 def carried_forward(values: Floats, timeline: Timeline) -> Floats:

@@ -9,7 +9,7 @@ from typing import Self
 import pandas as pd
 
 from lagwise.data import Label, Panel
-from lagwise.engine.fold import ALONE, BASELINES, Scored
+from lagwise.engine.fold import ALONE, BASELINES, PERSISTENCE, Scored
 from lagwise.stats.forecast_errors import error_sizes, improvement
 from lagwise.wording import counted, listed
 
@@ -121,6 +121,9 @@ def _notes(
     ]
     if empty := [name for name in methods if name not in set(picked["method"])]:
         notes.append(f"{listed(empty)} selected no cause, which is the target alone.")
+    misses = predictions[[*BASELINES, *methods]].sub(predictions["actual"], axis="index").abs()
+    if (misses / (misses.max(axis=None) or 1)).pow(2).mean().idxmin() == PERSISTENCE:
+        notes.append("No forecast beats persistence, which repeats the last reading.")
     if predictions["actual"].min() <= 0:
         notes.append("The target reaches zero or below, where SMAPE means little.")
     return [*notes, "A better forecast does not prove a cause: a proxy for one helps as well."]

@@ -27,7 +27,7 @@ def forecast(
     *,
     folds: int = 3,
     window: int | None = None,
-    hidden: int = 32,
+    hidden: int | None = None,
     steps: int = 1200,
     **options: Any,
 ) -> Forecast:
@@ -46,8 +46,11 @@ def forecast(
         One or several names or settings, as for `discover`.
     window : int, optional
         Rows of the past that a forecast reads. By default 24, or `max_lag` if longer.
-    hidden, steps : int
-        The LSTM's units, and the most minibatches to train it on.
+    hidden : int, optional
+        The units of an LSTM, such as 32, that learns what the regression leaves. By default
+        there is none.
+    steps : int
+        The most minibatches to train that LSTM on.
     **options
 
     Returns
@@ -56,7 +59,7 @@ def forecast(
     """
     chosen = named_methods(as_list(methods) or ["auto"])
     require_whole("folds", folds, least=1, most=100)
-    require_whole("hidden", hidden, least=1, most=1024)
+    require_whole("hidden", 1 if hidden is None else hidden, least=1, most=1024)
     require_whole("steps", steps, least=1, most=1_000_000)
     require_whole("window", 1 if window is None else window, least=1, most=MAX_LAG)
     if len(as_list(target)) != 1:
