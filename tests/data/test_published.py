@@ -17,7 +17,7 @@ from lagwise.errors import DataError
         ("messy/fred_fedfunds*", (312, 2), "1 month", "1999-12-01"),
         ("messy/yahoo_aapl*", (6081, 6), "1 business day", "1984-09-07"),
         ("messy/yahoo_msft*", (65, 6), "1 business day", "2003-06-19"),
-        ("messy/moutai*", (4581, 12), "1 business day", "2001-08-27"),
+        ("messy/moutai*", (4581, 11), "1 business day", "2001-08-27"),
         ("messy/grunfeld*", (220, 3), "1 year", "1935"),
         ("messy/worldbank*", (55, 251), "1 year", "1961"),
         ("messy/gkd*", (1095, 3), "1 day", "2017-01-01"),
@@ -74,6 +74,6 @@ def test_benchmark_files_lose_nothing(shared_data):
     for path in (path for folder in folders for path in (shared_data / folder).glob("*.csv")):
         if ".truth" not in path.name:
             expected = pd.read_csv(path).drop(columns=["trial", "time", "date"], errors="ignore")
-            panel = read(path)
+            panel = read(path, missing="none" if path.name.startswith("mom") else None)
             assert panel.names == tuple(expected), path.name
             np.testing.assert_allclose(panel.values[~np.isnan(panel.values[:, 0])], expected)

@@ -9,13 +9,14 @@ from typing import Any
 from lagwise.data.files.frames import table_of
 from lagwise.data.files.paths import read_file
 from lagwise.data.names import flag, listed, quoted
-from lagwise.data.options import Options
+from lagwise.data.options import NONE, Options
 from lagwise.data.panel import Extra, Label, Panel
 from lagwise.data.table import Table
 from lagwise.data.tidy.assemble import SET_ASIDE, assemble, pick
 from lagwise.data.tidy.columns import CARRIED
 from lagwise.data.tidy.join import join
 from lagwise.data.tidy.recording import Recording, record
+from lagwise.data.tidy.redundant import without_filled_rows
 from lagwise.data.tidy.resample import in_rounds
 from lagwise.data.tidy.resample import resample as resampled
 from lagwise.data.tidy.selection import column_of, with_wanted_rows
@@ -38,6 +39,7 @@ def read(
     date_order: str | None = None,
     resample: str | float | None = None,
     separator: str | None = None,
+    categorical: Names = None,
     carry: Names = None,
     where: Any = None,
 ) -> Panel:
@@ -49,7 +51,7 @@ def read(
         encoding: of a text file, if not UTF-8, UTF-16, Windows-1252 or GB18030.
         sheet: a sheet's name or number (from 1), or several to join.
         missing: further words or numbers that mark a gap. "none" stops the search for codes
-            such as -999.
+            such as -999, and for values that were interpolated or carried forward.
         layout: "wide" (a column a series), "long" (time, series, value) or "across" (a row a
             series).
         time: the clock's column, or its parts, or "none" to take the rows as they come.
@@ -60,6 +62,7 @@ def read(
         date_order: "dmy", "mdy" or "ymd", where 01/02/2024 could be either.
         resample: a coarser step to average to, such as "6h", "month" or "day:sum".
         separator: the mark between fields: one character, "tab" or "space".
+        categorical: columns of numbers that are codes of categories, or "none" to look for none.
         carry: columns that are not series, such as controls, to keep in the panel's `extras`.
         where: the rows to explain: a boolean for each row as given, or "COLUMN=VALUE", such as
             "month=12,1,2".
@@ -128,6 +131,8 @@ def _record_sources(sources: Sequence[Any], options: Options) -> tuple[Recording
 
 def _record(table: Table, options: Options, name: str = "") -> Recording:
     recording = record(table, options, name)
+    if NONE[0] not in options.missing and not (options.resample or "").endswith(":sum"):
+        recording = without_filled_rows(recording)
     return resampled(recording, options.resample) if options.resample else in_rounds(recording)
 
 
@@ -160,6 +165,7 @@ def _select(panel: Panel, options: Options) -> Panel:
         "trial": options.trial and not panel.trial_names,
         "missing": options.missing,
         "resample": options.resample,
+        "categorical": options.categorical,
     }
     for option in filter(too_late.get, too_late):
         raise SettingError(f"The data is read already. Give {flag(option)} when reading it.")

@@ -41,6 +41,7 @@ class Options:
     date_order: str | None
     resample: str | None
     separator: str | None
+    categorical: tuple[Label, ...]
     carry: tuple[Label, ...]
     conditions: tuple[Condition, ...]
     mask: Bools | None
@@ -61,6 +62,7 @@ class Options:
             date_order=_choice(given["date_order"], _DATE_ORDERS, "date_order"),
             resample=None if given["resample"] is None else str(given["resample"]),
             separator=_separator(given["separator"]),
+            categorical=several(given["categorical"]),
             carry=(*several(given["carry"]), *(name for name, _ in conditions)),
             conditions=conditions,
             mask=None if conditions else _mask(given["where"], given["paths"]),

@@ -6,12 +6,13 @@ import numpy as np
 
 from lagwise.arrays import Array, Floats, Ints
 from lagwise.data.names import counted, find, flag, listed, quoted, series_of
-from lagwise.data.options import Options
+from lagwise.data.options import NONE, Options
 from lagwise.data.panel import BUSINESS_DAY, Extra, Label, Panel, Series
 from lagwise.data.table import require_size, spelled
 from lagwise.data.tidy.columns import THE_MASK, THE_TRIAL, Column
-from lagwise.data.tidy.copies import find_copies
+from lagwise.data.tidy.nominal import mark_categories
 from lagwise.data.tidy.recording import Recording
+from lagwise.data.tidy.redundant import filled_notes, mark_derived, on_observed_rows
 from lagwise.data.time.spacing import Spacing, measure
 from lagwise.errors import DataError
 
@@ -25,12 +26,14 @@ def assemble(recording: Recording, options: Options, sources: tuple[str, ...]) -
     if len(recording.trial) < _FEWEST_ROWS:
         rows = counted(len(recording.trial), "row")
         raise DataError(f"The data has only {rows}. A time series needs many more.")
-    recording.columns[:] = _choose(recording, options)
-    recording, spacing = _space(recording)
+    recording.columns[:] = mark_categories(_choose(recording, options), options)
+    recording.notes.extend(filled_notes([one for one in recording.columns if one.is_series]))
+    recording, spacing = _space(on_observed_rows(recording))
     others = [column for column in recording.columns if not column.is_series]
     recording.columns[:] = [column for column in recording.columns if column.is_series]
     columns, notes = recording.columns, recording.notes
     series = tuple(map(_series, columns))
+    derived = tuple(column.label for column in columns if column.formula)
     notes += _series_notes(columns)
     moves = spacing.moves if spacing else np.ones(len(recording.trial) - 1, dtype=np.int64)
     places = np.append(0, np.cumsum(np.where(moves <= SHORT_ABSENCE + 1, moves, 1)))
@@ -71,6 +74,7 @@ def assemble(recording: Recording, options: Options, sources: tuple[str, ...]) -
         offsets,
         tuple(extras.values()),
         mask and mask.values == 1,
+        derived,
     )
 
 
@@ -93,7 +97,10 @@ def pick(labels: list[Label] | tuple[Label, ...], options: Options) -> tuple[lis
 
 def _choose(recording: Recording, options: Options) -> list[Column]:
     """The wanted series, and the labels and controls. The notes name what is set aside."""
-    wanted, targets = pick([column.label for column in recording.columns], options)
+    labels = [column.label for column in recording.columns]
+    wanted, targets = pick(labels, options)
+    for name in options.categorical if options.categorical != NONE else ():
+        find(labels, name, "categorical column")
     require_size(len(recording.trial), sum(recording.columns[p].is_series for p in wanted))
     columns = {}
     starts = np.flatnonzero(np.diff(recording.trial, prepend=-1))
@@ -107,7 +114,7 @@ def _choose(recording: Recording, options: Options) -> list[Column]:
         if column.values is not None and not column.aside:
             column = replace(column, aside=_why_flat(column.values, starts))
         columns[position] = column
-    _mark_copies(columns, targets)
+    mark_derived(columns, targets, recording.trial)
     for position in targets:
         if columns[position].aside:
             raise DataError(
@@ -149,18 +156,6 @@ def _why_flat(values: Floats, starts: Ints) -> str:
     )
 
 
-def _mark_copies(columns: dict[int, Column], targets: list[int]) -> None:
-    """Of two copies a target is kept, else the one with fewer gaps, else the first."""
-    usable = {p: c.values for p, c in columns.items() if c.values is not None and not c.aside}
-    ranked = sorted(usable, key=lambda p: (p not in targets, np.count_nonzero(np.isnan(usable[p]))))
-    found = find_copies(
-        [usable[p] for p in ranked], [len(columns[p].categories) > 2 for p in ranked]
-    )
-    for copy, original in found.items():
-        reason = f"a copy or multiple of {quoted(columns[ranked[original]].label)}"
-        columns[ranked[copy]] = Column(columns[ranked[copy]].label, aside=reason)
-
-
 def _space(recording: Recording) -> tuple[Recording, Spacing | None]:
     """Measure the clock. Empty rows go if they are only the days when a market was shut."""
     if recording.timing is None:
@@ -200,7 +195,11 @@ def _series(column: Column) -> Series:
 
 
 def _series_notes(columns: list[Column]) -> list[str]:
-    notes = []
+    notes = [
+        f"{quoted(c.label)} is exactly {c.formula}, so it can be an effect but not a cause."
+        for c in columns
+        if c.formula
+    ]
     for code in sorted({code for column in columns for code in column.codes}):
         labels = [column.label for column in columns if code in column.codes]
         notes.append(

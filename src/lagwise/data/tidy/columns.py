@@ -41,6 +41,8 @@ class Column:
         aside: what it is instead of a series, to follow "it is".
         fault: the message to stop with, if the column is wanted.
         codes: the numbers in it that were read as missing.
+        formula: how it follows from other series, if it is kept though it does.
+        filled: how the values were made that are now gaps, such as "interpolated".
     """
 
     label: Label
@@ -49,6 +51,8 @@ class Column:
     aside: str = ""
     fault: str = ""
     codes: tuple[float, ...] = ()
+    formula: str = ""
+    filled: str = ""
 
     @property
     def is_series(self) -> bool:

@@ -188,8 +188,9 @@ def _merged_column(pieces: list[tuple[Column, Ints]], length: int) -> Column:
             ]
         values[rows[known]] = readings
     codes = tuple({code: None for column in columns for code in column.codes})
+    filled = max(column.filled for column in columns)
     aside = columns[0].aside if all(column.aside for column in columns) else ""
-    return Column(columns[0].label, values, tuple(words), aside, codes=codes)
+    return Column(columns[0].label, values, tuple(words), aside, codes=codes, filled=filled)
 
 
 def _as_trials(parts: dict[str, Recording], notes: list[str]) -> Recording:

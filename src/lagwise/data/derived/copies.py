@@ -32,7 +32,7 @@ def find_copies(columns: Sequence[Floats], categorical: Sequence[bool]) -> dict[
     for later in np.flatnonzero(suspects.any(axis=1)):
         for earlier in np.flatnonzero(suspects[later]):
             copy, original = numeric[later], numeric[earlier]
-            if original not in copies and _is_copy(columns[copy], columns[original]):
+            if original not in copies and is_copy(columns[copy], columns[original]):
                 copies[copy] = original
                 break
     return copies
@@ -67,7 +67,8 @@ def _bends(columns: Sequence[Floats], rows: np.ndarray) -> Floats:
     ]
 
 
-def _is_copy(one: Floats, other: Floats) -> bool:
+def is_copy(one: Floats, other: Floats) -> bool:
+    """Whether two series are one, in any units, wherever both have values."""
     both = ~(np.isnan(one) | np.isnan(other))
     if both.sum() < max(8, min(np.isfinite(one).sum(), np.isfinite(other).sum()) / 2):
         return False

@@ -1,0 +1,158 @@
+"""Series that were computed from another's past: shifted copies, changes and moving means."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+from lagwise.data.derived.copies import is_copy
+from lagwise.data.derived.rounding import Rounding
+from lagwise.data.names import counted, plain, quoted
+
+SHIFT_NAME = re.compile(
+    r"(?i)(lag(ged)?|shift(ed)?|lead|prev(ious)?|prior|last|next|yesterday|tomorrow|ago)(?![a-z])"
+    r"|(?<![a-z])([lf]|t[-+_m]|tminus)\d+(?![a-z])|^[lf][._]|^(?-i:[Ll]ag|[Pp]rev)"
+)
+_COMPUTED_NAME = re.compile(r"log|ln|diff|delta|ch(an)?g|growth|ret|pct|ma ?\d|roll|avg|mean|cum")
+_MOST_UNNAMED = 200  # among more series, only those named as computed are tried
+_LONGEST = 400  # rows of a shift
+_WINDOW = 64  # rows in which suspects are looked for
+_SEASONS = (1, 4, 7, 12, 24, 52)
+_SPANS = (*range(2, 16), 20, 21, 24, 28, 30, 31, 50, 52, 60, 90, 100, 168, 200, 365)
+_INVERSES = {
+    "the change over 1 row in": "the running total of",
+    "the logarithm of": "the exponential of",
+}
+
+Formula = Callable[[Floats], Floats]
+
+
+def find_shifts(columns: Sequence[Floats], trial: Ints) -> dict[int, tuple[int, int]]:
+    """For each series that repeats another exactly but later, that one and the rows between."""
+    rows = _stretch(trial)
+    width = min(2 * _WINDOW, len(rows) // 3)
+    if width < 5:
+        return {}
+    changes = np.nan_to_num(np.diff(np.column_stack([one[rows] for one in columns]), axis=0))
+    # The ratio of two random sums over a window is its fingerprint, in any units.
+    count = len(changes) - width + 1
+    sums = np.zeros((2, count, len(changes)))
+    places = np.arange(count)[::-1, None] + np.arange(width)
+    sums[:, np.arange(count)[:, None], places] = np.random.default_rng(0).normal(size=(2, 1, width))
+    prints = np.round(np.arctan2(*(sums @ changes)) % np.pi, 7)
+    latest = np.where(prints[0] % np.round(np.pi, 7) > 0, prints[0], np.nan)
+    found: dict[int, tuple[int, int]] = {}
+    for lag, earlier in zip(*np.nonzero(np.isin(prints[1:], latest)), strict=True):
+        lag, earlier = int(lag) + 1, int(earlier)
+        same = trial[lag:] == trial[:-lag]
+        for later in np.flatnonzero(latest == prints[lag, earlier]).tolist():
+            origin = found.get(earlier, (earlier,))[0]
+            if later in (earlier, origin) or (later in found and found[later][0] not in found):
+                continue
+            if is_copy(columns[later][lag:][same], columns[earlier][:-lag][same]):
+                found[later] = earlier, lag
+    return found
+
+
+def find_filters(
+    columns: Sequence[Floats], roundings: Sequence[Rounding], names: Sequence[str], trial: Ints
+) -> dict[int, str]:
+    """The description of each series that is another's change, logarithm or moving mean."""
+    rows = _stretch(trial)
+    width = min(_WINDOW, len(rows) // 2)
+    named = np.array([bool(_COMPUTED_NAME.search(plain(name))) for name in names])
+    tried = np.flatnonzero(named | (len(names) <= _MOST_UNNAMED))
+    if width < 12 or not len(tried):
+        return {}
+    values = np.column_stack([one[rows] for one in columns])
+    window = slice(-width - 15, -15) if len(rows) > 3 * _WINDOW else slice(-width, None)
+    results, found, sources = _bends(values[window][:, tried]), dict[int, str](), set[int]()
+    for words, formula in _formulas(len(rows) - width):
+        fit = np.abs(_bends(formula(values)[window]).T @ results)
+        for source, place in zip(*np.nonzero(fit > 0.9), strict=True):
+            own = int(tried[place])
+            if own == source or {own, source} & found.keys():
+                continue
+            if _holds(
+                formula, columns[source], roundings[source], columns[own], roundings[own], trial
+            ):
+                # Of a series and its change, or its logarithm, the one added later was computed.
+                later = named[source] > named[own] or (source > own and not named[own])
+                if later and words in _INVERSES and source not in sources:
+                    found[int(source)] = f"{_INVERSES[words]} {quoted(names[own])}"
+                else:
+                    found[own] = f"{words} {quoted(names[source])}"
+                    sources.add(source)
+    return found
+
+
+def _stretch(trial: Ints) -> Ints:
+    """Rows of the longest trial, short of its end, where a series moved forward is empty."""
+    rows = np.flatnonzero(trial == np.argmax(np.bincount(trial)))
+    return rows[: len(rows) - len(rows) // 8][-_LONGEST - 2 * _WINDOW :]
+
+
+def _formulas(longest: int) -> Iterator[tuple[str, Formula]]:
+    yield "the logarithm of", _log
+    for lag in (lag for lag in _SEASONS if lag < longest):
+        over = f"over {counted(lag, 'row')} in"
+        yield f"the change {over}", partial(_change, lag=lag)
+        yield f"the growth {over}", partial(_growth, lag=lag, logs=True)
+        yield f"the growth {over}", partial(_growth, lag=lag, logs=False)
+    for span in (span for span in _SPANS if span < longest):
+        yield f"a moving mean or sum over {span} rows of", partial(_moving, span=span, ahead=0)
+        if 2 < span <= 31:
+            ahead = (span - 1) // 2
+            yield f"a centred mean over {span} rows of", partial(_moving, span=span, ahead=ahead)
+
+
+def _log(values: Floats) -> Floats:
+    return np.log(np.where(values > 0, values, np.nan))
+
+
+def _change(values: Floats, lag: int) -> Floats:
+    return np.concatenate([np.full_like(values[:lag], np.nan), values[lag:] - values[:-lag]])
+
+
+def _growth(values: Floats, lag: int, logs: bool) -> Floats:
+    growth = _change(_log(values), lag)
+    return growth if logs else np.exp(growth.clip(max=99))
+
+
+def _moving(values: Floats, span: int, ahead: int) -> Floats:
+    gaps = np.isnan(values)
+    sums = _change(np.cumsum(np.where(gaps, 0, values - np.nan_to_num(values[:1])), axis=0), span)
+    if gaps.any():
+        sums[_change(np.cumsum(gaps, axis=0, dtype=float), span) > 0] = np.nan
+    return np.roll(sums / span, -ahead, axis=0)
+
+
+def _bends(values: Floats) -> Floats:
+    """Second differences, of length 1, with gaps as zeros."""
+    bends = np.diff(values, 2, axis=0)
+    bends[np.isnan(bends)] = 0
+    bends /= np.maximum(np.abs(bends).max(axis=0), 1e-300)
+    return np.asarray(bends / np.maximum(np.sqrt((bends**2).sum(axis=0)), 1e-300))
+
+
+def _holds(
+    formula: Formula, source: Floats, coarse: Rounding, own: Floats, rounding: Rounding, trial: Ints
+) -> bool:
+    """Whether the formula gives the series in every row, in some units and within rounding."""
+    cuts = np.flatnonzero(np.diff(trial)) + 1
+    moved = source + coarse.steps(source) * np.random.default_rng(0).choice(
+        [-0.5, 0.5], len(source)
+    )
+    made, shaken = (
+        np.concatenate([formula(part) for part in np.split(x, cuts)]) for x in (source, moved)
+    )
+    both = np.isfinite(made + own + shaken)
+    if both.sum() < max(12, np.isfinite(own).sum() / 4) or not np.ptp(made[both]):
+        return False
+    x, y = made[both] - made[both].mean(), own[both] - own[both].mean()
+    slope = (x @ y) / (x @ x)
+    misfit, usual = np.abs(y - slope * x), np.std(np.diff(y, 2))
+    bound = rounding.steps(own[both]) + 2 * abs(slope) * np.abs(shaken - made)[both].max()
+    return bool(np.all(misfit <= bound + 1e-4 * usual) and np.std(y - slope * x) < 0.15 * usual)

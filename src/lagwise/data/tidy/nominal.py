@@ -1,0 +1,114 @@
+"""Whole numbers that are codes of categories, and not counts or ranks."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from lagwise import limits
+from lagwise.arrays import Floats, Ints
+from lagwise.data.names import plain
+from lagwise.data.options import NONE, Options
+from lagwise.data.table import is_whole
+from lagwise.data.tidy.columns import Column
+from lagwise.errors import LimitError
+
+_CODE_NAME = re.compile(r"(.* )?(mode|state|status|regime|category|type|kind|code|cluster)( id)?")
+_ROWS = 4000  # enough to show a difference that matters
+_LAGS = 12
+_FEWEST = 8  # rows of one code, for its mean to count
+_CHANCE = 1e-3  # that a count or a rank is taken for categories
+
+
+def mark_categories(columns: list[Column], options: Options) -> list[Column]:
+    """Codes become categories if the user or their name says so, or if their order means nothing.
+
+    The order means nothing if another series, a few rows before or after, differs between the
+    codes in a way that neither rises nor falls with them.
+    """
+    if options.categorical == NONE:
+        return columns
+    asked = {str(name).strip().casefold() for name in options.categorical}
+    marked, surprises = list(columns), None
+    numeric = [p for p, column in enumerate(columns) if column.is_series]
+    for position, column in enumerate(columns):
+        values, is_asked = column.values, str(column.label).casefold() in asked
+        if values is None or column.categories or not (is_asked or is_whole(values)):
+            continue
+        if not is_asked and len(np.unique(values[:_ROWS])) > limits.MAX_CATEGORIES:
+            continue
+        known = ~np.isnan(values)
+        levels, codes, counts = np.unique(values[known], return_inverse=True, return_counts=True)
+        coded = np.full(len(values), np.nan)
+        coded[known] = codes
+        if is_asked and len(levels) > limits.MAX_CATEGORIES:
+            raise LimitError(
+                f"{column.label!r} has {len(levels):,} different values, and the limit for "
+                f"categories is {limits.MAX_CATEGORIES}. Merge the rare ones."
+            )
+        if not is_asked:
+            if not 2 < len(levels) <= min(limits.MAX_CATEGORIES, len(codes) / _FEWEST):
+                continue
+            if not _CODE_NAME.fullmatch(plain(column.label)):
+                if position not in numeric or _thins_out(levels, counts):
+                    continue
+                if surprises is None:
+                    surprises = _surprises([columns[one] for one in numeric])
+                others = np.delete(surprises, numeric.index(position), axis=1)
+                if not _is_unordered(np.nan_to_num(coded[:_ROWS], nan=-1).astype(int), others):
+                    continue
+        words = tuple(f"{level:.15g}" for level in levels)
+        marked[position] = replace(column, values=coded, categories=words)
+    return marked
+
+
+def _thins_out(levels: Floats, counts: Ints) -> bool:
+    """Whether neighbouring values fall away from one peak to a thin tail, as counts do."""
+    peak = int(np.argmax(counts))
+    noise = 3 * np.sqrt(counts[1:] + counts[:-1])
+    away = np.diff(counts) * np.where(np.arange(len(counts) - 1) < peak, -1, 1)
+    thin = min(counts[0], counts[-1]) < max(counts[peak] / 20, _FEWEST)
+    return bool(
+        thin and np.all(away < noise) and np.median(np.diff(levels)) == np.diff(levels).min()
+    )
+
+
+def _surprises(columns: list[Column]) -> Floats:
+    """What each last value does not foretell, in standard units, with wild ones clipped."""
+    values = np.column_stack([np.asarray(column.values)[:_ROWS] for column in columns])
+    known = np.maximum(np.isfinite(values).sum(axis=0), 1)
+    values = np.nan_to_num(values - np.nansum(values, axis=0) / known)
+    values /= np.maximum(np.abs(values).max(axis=0), 1e-300)
+    memory = (values[1:] * values[:-1]).sum(axis=0) / np.maximum((values**2).sum(axis=0), 1e-300)
+    values[1:] = values[1:] - memory * values[:-1]
+    for _ in range(2):
+        values = (values / np.maximum(values.std(axis=0), 1e-300)).clip(-4, 4)
+    return np.asarray(values)
+
+
+def _is_unordered(codes: Ints, others: Floats) -> bool:
+    """Whether the codes' means of some series, at some lag, fit no rising or falling curve."""
+    from scipy.optimize import isotonic_regression
+    from scipy.special import chdtri
+
+    lags = min(_LAGS, len(codes) // 10)
+    inner = slice(lags, len(codes) - lags)
+    members = codes[inner] == np.arange(codes.max() + 1)[:, None]
+    members = members[members.sum(axis=1) >= _FEWEST].astype(float)
+    if len(members) < 3 or not others.size:
+        return False
+    counts = members.sum(axis=1)[:, None]
+    bar = chdtri(len(members) - 2, _CHANCE / (2 * lags + 1) / others.shape[1])
+    for start in range(2 * lags + 1):
+        moved = others[start : start + members.shape[1]]
+        means = members @ moved / counts
+        spread = members @ moved**2 / counts - means**2
+        weights = counts / np.maximum(spread, np.average(spread, 0, counts[:, 0]) + 1e-12)
+        flat = (weights * (means - np.average(means, 0, weights)) ** 2).sum(axis=0)
+        for mean, weight in zip(means.T[flat > bar], weights.T[flat > bar], strict=True):
+            fits = [
+                isotonic_regression(mean, weights=weight, increasing=up).x for up in (True, False)
+            ]
+            if min(weight @ (mean - fit) ** 2 for fit in fits) > bar:
+                return True
+    return False

@@ -1,0 +1,113 @@
+"""Series and rows that add no observation, and would hide or invent links if they stayed."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+from lagwise.data.derived.copies import find_copies
+from lagwise.data.derived.filled import find_filled, in_rhythm
+from lagwise.data.derived.rounding import roundings
+from lagwise.data.derived.shifts import SHIFT_NAME, find_filters, find_shifts
+from lagwise.data.derived.sums import find_sums
+from lagwise.data.names import counted, flag, listed, quoted
+from lagwise.data.tidy.columns import Column
+from lagwise.data.tidy.recording import Recording
+from lagwise.data.time.clocks import Timing
+
+
+def mark_derived(columns: dict[int, Column], targets: list[int], trial: Ints) -> None:
+    """Set aside the series that others determine. A target stays, though only as an effect."""
+    _mark_copies(columns, targets)
+
+    def numeric() -> tuple[list[int], list[Floats], list[str]]:
+        kept = [p for p, c in columns.items() if c.is_series and not (c.categories or c.formula)]
+        values = [np.asarray(columns[p].values) for p in kept]
+        return kept, values, [str(columns[p].label) for p in kept]
+
+    def mark(position: int, formula: str, stays: bool = False) -> None:
+        column = columns[position]
+        stays |= position in targets or sum(one.is_series for one in columns.values()) < 3
+        columns[position] = (
+            replace(column, formula=formula) if stays else Column(column.label, aside=formula)
+        )
+
+    kept, values, names = numeric()
+    if len(kept) < 2:
+        return
+    for later, (earlier, lag) in find_shifts(values, trial).items():
+        # Unless a name says that it was shifted, an exact echo may be a real effect.
+        shifted = [bool(SHIFT_NAME.search(names[one])) for one in (earlier, later)]
+        rows = counted(lag, "row")
+        if shifted == [True, False]:
+            mark(kept[earlier], f"{quoted(names[later])}, {rows} later")
+        else:
+            mark(kept[later], f"{quoted(names[earlier])}, {rows} earlier", not shifted[1])
+    rounded = dict(zip(kept, roundings(values), strict=True))
+    finders: list[Callable[..., dict[int, str]]] = [
+        lambda *data: find_filters(*data, trial),
+        find_sums,
+    ]
+    for finder in finders:
+        kept, values, names = numeric()
+        if len(kept) > 1:
+            for place, formula in finder(values, [rounded[p] for p in kept], names).items():
+                mark(kept[place], formula)
+
+
+def _mark_copies(columns: dict[int, Column], targets: list[int]) -> None:
+    """Of two copies a target is kept, else the one with fewer gaps, else the first."""
+    usable = {p: c.values for p, c in columns.items() if c.values is not None and not c.aside}
+    ranked = sorted(usable, key=lambda p: (p not in targets, np.count_nonzero(np.isnan(usable[p]))))
+    found = find_copies(
+        [usable[p] for p in ranked], [len(columns[p].categories) > 2 for p in ranked]
+    )
+    for copy, original in found.items():
+        reason = f"a copy or multiple of {quoted(columns[ranked[original]].label)}"
+        columns[ranked[copy]] = Column(columns[ranked[copy]].label, aside=reason)
+
+
+def without_filled_rows(recording: Recording) -> Recording:
+    """With gaps in place of the values that were interpolated or carried forward."""
+    columns, timing = list(recording.columns), recording.timing
+    numeric = [p for p, column in enumerate(columns) if column.is_series and not column.categories]
+    series = [np.asarray(columns[position].values) for position in numeric]
+    elapsed = timing and (timing.times - timing.times[0]).astype(float)
+    if elapsed is not None and len(np.unique(np.diff(elapsed[:50]))) < 2:
+        elapsed = None
+    for position, values, rounding in zip(numeric, series, roundings(series), strict=True):
+        if found := find_filled(values, rounding, recording.trial, elapsed):
+            columns[position] = replace(
+                columns[position], values=np.where(found[0], np.nan, values), filled=found[1]
+            )
+    return replace(recording, columns=columns)
+
+
+def filled_notes(columns: list[Column]) -> list[str]:
+    return [
+        f"Values of {listed(c.label for c in columns if c.filled == how)} were {how}. They are not "
+        f"observations, and were read as gaps; 'none' for {flag('missing')} keeps them."
+        for how in sorted({column.filled for column in columns} - {""})
+    ]
+
+
+def on_observed_rows(recording: Recording) -> Recording:
+    """Only every few rows, if at most one series has values between them."""
+    series = [column for column in recording.columns if column.is_series]
+    dense = 0
+    for column in series:
+        if (dense := dense + (np.isnan(np.asarray(column.values)).mean() < 0.45)) == 2:
+            return recording
+    known = [~np.isnan(np.asarray(column.values)) for column in series]
+    rows = in_rhythm(np.sum(known, axis=0) > 1, recording.trial) if len(series) > 1 else None
+    if rows is None:
+        return recording
+    if recording.timing is None:
+        since = np.arange(len(rows)) - np.searchsorted(recording.trial, recording.trial)
+        recording = replace(recording, timing=Timing(("row",), 1.0 * since))
+    recording.notes.append(
+        f"Only {rows.sum():,} of {len(rows):,} rows have values of two series, so those alone are "
+        "used, and a step is the time between them."
+    )
+    return recording.take(rows)
