@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from lagwise.studies.compare import compare
     from lagwise.studies.contrast import contrast
     from lagwise.studies.discover import discover
+    from lagwise.studies.effects import effects
     from lagwise.studies.evolve import evolve
     from lagwise.studies.forecast import forecast
     from lagwise.studies.inspect import inspect
@@ -68,6 +69,7 @@ __all__ = [
     "compare",
     "contrast",
     "discover",
+    "effects",
     "evolve",
     "forecast",
     "inspect",
@@ -86,6 +88,7 @@ _HOMES = {
     "load": "outcomes",
     "compare": "studies.compare",
     "contrast": "studies.contrast",
+    "effects": "studies.effects",
     "evolve": "studies.evolve",
     "forecast": "studies.forecast",
     "inspect": "studies.inspect",

@@ -13,6 +13,7 @@ from lagwise.method.registry import recall_method
 from lagwise.result import ResultRecord
 from lagwise.result.comparison import ComparisonRecord
 from lagwise.result.contrast import ContrastRecord
+from lagwise.result.effects import EffectsRecord
 from lagwise.result.evolution import EvolutionRecord
 from lagwise.result.forecast import ForecastRecord
 from lagwise.result.inspection import InspectionRecord
@@ -112,6 +113,11 @@ class Evolution(Report, EvolutionRecord):
 class Contrast(Report, ContrastRecord):
     __doc__ = ContrastRecord.__doc__
     view = "contrast"
+
+
+class Effects(Report, EffectsRecord):
+    __doc__ = EffectsRecord.__doc__
+    view = "effects"
 
 
 class Inspection(Answer, InspectionRecord):

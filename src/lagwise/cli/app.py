@@ -11,6 +11,7 @@ import lagwise
 from lagwise.cli.compare import compare
 from lagwise.cli.contrast import contrast
 from lagwise.cli.discover import discover
+from lagwise.cli.effects import effects
 from lagwise.cli.evolve import evolve
 from lagwise.cli.forecast import forecast
 from lagwise.cli.inspect import inspect
@@ -40,7 +41,7 @@ class _Commands(_NoTypeNames, TyperGroup):
 app = typer.Typer(
     cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
 )
-for command in (discover, inspect, compare, forecast, evolve, contrast, simulate, score, methods):
+for command in (discover, inspect, effects, compare, forecast, evolve, contrast, simulate, score, methods):
     app.command(cls=_Command)(command)
 
 

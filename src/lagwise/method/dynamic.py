@@ -135,6 +135,7 @@ class ModelData:
             np.hstack([self.matrix(terms, rows), self.covariates(patterns, rows)]),
             self.values[rows, response],
             covariate_numbers=numbers,
+            trend_terms=trend_terms(patterns),
             weights=None if weights is None else weights[rows],
             groups=groups[rows],
             feedback=np.array(feedback, dtype=bool),
@@ -268,6 +269,11 @@ class ModelData:
         slow = [p for p in self.data.patterns() if p.kind in ("trends", "shifts")]
         wanted = self.data.patterns(series) + within(slow, _MOST_BORROWED)
         return within(list(dict.fromkeys(wanted)), most)
+
+
+def trend_terms(patterns: Iterable[Pattern]) -> int:
+    """How many columns the trends and shifts among `patterns` have."""
+    return sum(p.width for p in patterns if p.kind in ("trends", "shifts"))
 
 
 def all_patterns(preparation: Preparation) -> tuple[Pattern, ...]:

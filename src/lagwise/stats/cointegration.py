@@ -41,7 +41,7 @@ def level_chi2(
     trend_terms, levels
         How many trend or shift columns, and how many intercepts, the regression has.
     """
-    shift = np.abs(correlation) * _drift(trend_terms, levels, 0)
+    shift = np.abs(correlation) * dickey_fuller_drift(trend_terms, levels, 0)
     spread = np.sqrt(
         _SPREAD_AMONG_WALKS**2 + np.square(correlation) * (_SPREAD**2 - _SPREAD_AMONG_WALKS**2)
     )
@@ -51,7 +51,8 @@ def level_chi2(
     return np.asarray(np.minimum(special.ndtri_exp(log_half_p) ** 2, chi2))
 
 
-def _drift(trend_terms: int, levels: int, walks: int) -> float:
+def dickey_fuller_drift(trend_terms: int, levels: int, walks: float) -> float:
+    """How far below 0 the t statistic of a unit root lies, on average."""
     square = _OF_CONSTANT + _OF_LEVEL * (levels - 1) + _OF_TREND * trend_terms + _OF_WALK * walks
     return float(np.sqrt(square))
 
@@ -124,7 +125,9 @@ def long_run_relation(
         kept = np.delete(kept, np.abs(t[1:]).argmin())
     else:
         return None
-    p_value = float(special.ndtr((t[0] + _drift(trends.shape[1], levels, len(causes))) / _SPREAD))
+    p_value = float(
+        special.ndtr((t[0] + dickey_fuller_drift(trends.shape[1], levels, len(causes))) / _SPREAD)
+    )
     if p_value > level:
         return None
     coefficients = -slopes[1:] / slopes[0]

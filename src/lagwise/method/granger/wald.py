@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from lagwise.arrays import Floats, Ints
+from lagwise.method.dynamic import trend_terms
 from lagwise.method.granger.design import VarDesign
 from lagwise.stats.cointegration import level_chi2
 from lagwise.stats.least_squares import invert, moments
@@ -104,9 +105,8 @@ class VarFit:
         of_level = np.minimum(_quadratic_form(estimates, covariance, sums), wald) / sums.shape[1]
         spreads, own = np.sqrt(self.variance), columns[wandering]
         together = self.scatter[np.ix_(own, responses)] / np.outer(spreads[own], spreads[responses])
-        trend_terms = sum(p.width for p in design.patterns if p.kind in ("trends", "shifts"))
-        levels = np.count_nonzero(self.group_sizes)
-        fair = level_chi2(of_level, np.abs(together).max(axis=0).clip(0, 1), trend_terms, levels)
+        trends, levels = trend_terms(design.patterns), int(np.count_nonzero(self.group_sizes))
+        fair = level_chi2(of_level, np.abs(together).max(axis=0).clip(0, 1), trends, levels)
         return np.asarray(wald - sums.shape[1] * (of_level - fair))
 
     def _testable(self, columns: Ints) -> Floats:
@@ -184,6 +184,7 @@ class VarFit:
                 variance=float(variance),
                 freedom=self.freedom,
                 covariates=np.c_[numbers, means[:fixed], slopes[:fixed], errors[:fixed]],
+                trend_terms=trend_terms(design.patterns),
             )
             equations.append(equation)
         return equations

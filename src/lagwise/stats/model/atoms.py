@@ -76,11 +76,18 @@ class Atoms:
             values[which] = bend(values[which])
         return values
 
-    def evaluate(self, window: Floats) -> Floats:
-        """(atoms, paths), less their taps, from a (lags from 0, columns, paths) window."""
-        values = self.bend(window[self.lag, self.column])
-        if (paired := self.products).any():
-            values[paired] *= window[self.partner_lag[paired], self.partner[paired]]
+    def evaluate(self, window: Floats, bounds: Floats | None = None) -> Floats:
+        """(atoms, paths), less their taps, from a (lags from 0, columns, paths) window.
+
+        Bends and products read their columns within the (2, columns, 1) `bounds`.
+        """
+        values, paired = window[self.lag, self.column], self.products
+        partners = window[self.partner_lag[paired], self.partner[paired]]
+        if bounds is not None and self.curved.any():
+            values[self.curved] = values[self.curved].clip(*bounds[:, self.column[self.curved]])
+            partners = partners.clip(*bounds[:, self.partner[paired]])
+        values = self.bend(values)
+        values[paired] *= partners
         return values
 
     def derivatives(self, grid: Floats) -> Floats:

@@ -33,6 +33,8 @@ class Equation:
     covariates
         (covariates, 4): of each untested regressor, the caller's number for it, its mean, its
         slope and that slope's standard error.
+    trend_terms
+        How many of the covariates are trends or shifts.
     """
 
     response: int
@@ -45,6 +47,7 @@ class Equation:
     variance: float
     freedom: float
     covariates: Floats = field(default_factory=lambda: np.empty((0, 4)))
+    trend_terms: int = 0
 
     @property
     def covariance(self) -> Floats:
@@ -69,7 +72,7 @@ def split_covariance(covariance: Floats) -> tuple[Floats, Floats]:
     return errors, correlation
 
 
-_SCALARS = {"response": int, "variance": float, "freedom": float}
+_SCALARS = {"response": int, "variance": float, "freedom": float, "trend_terms": int}
 _RAGGED: dict[str, Array] = {
     "terms": term_table([]),
     **dict.fromkeys(("coefficients", "errors", "means", "intercepts"), np.empty(0)),

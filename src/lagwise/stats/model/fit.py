@@ -29,6 +29,7 @@ def estimate_equation(
     target: Floats,
     *,
     covariate_numbers: Ints,
+    trend_terms: int = 0,
     weights: Floats | None = None,
     groups: Ints | None = None,
     feedback: Bools | None = None,
@@ -74,6 +75,7 @@ def estimate_equation(
         variance=float(np.sum((left - intercepts[groups]) ** 2) / freedom),
         freedom=freedom,
         covariates=np.c_[covariate_numbers, means[size:], coefficients[size:], errors[size:]],
+        trend_terms=trend_terms,
     )
 
 

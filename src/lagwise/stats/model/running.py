@@ -16,18 +16,26 @@ from lagwise.stats.model.recursion import roll
 from lagwise.stats.windows import Timeline, in_chunks
 
 _MOST_ROUNDS, _SETTLED = 50, 1e-10
+# How far a curve is followed beyond a column's typical values, as a share of their range.
+_BEYOND = 0.5
 
 
 class _TermSum:
     """Some atoms, weighted and added up for each equation."""
 
-    def __init__(self, model: DynamicModel, atoms: Atoms, coefficients: Floats) -> None:
+    def __init__(
+        self, model: DynamicModel, atoms: Atoms, coefficients: Floats, bounded: bool
+    ) -> None:
+        typical = model.columns.grid.T[[0, -1], :, None]
+        self.bounds = (
+            typical + _BEYOND * np.diff(typical, axis=0) * [[[-1]], [[1]]] if bounded else None
+        )
         self.atoms, self.weights = atoms, atoms.tap[:, None] * coefficients[atoms.term]
         cells = np.ones(len(atoms)), (atoms.response, np.arange(len(atoms)))
         self.total = sparse.csr_array(cells, shape=(model.size, len(atoms)))
 
     def __call__(self, window: Floats) -> Floats:
-        return np.asarray(self.total @ (self.atoms.evaluate(window) * self.weights))
+        return np.asarray(self.total @ (self.atoms.evaluate(window, self.bounds) * self.weights))
 
 
 class Stepper:
@@ -37,13 +45,17 @@ class Stepper:
     ----------
     coefficients
         (terms, paths), in place of the fitted ones.
+    bounded
+        Hold curves level far outside the data, where a square would make a path explode.
     """
 
-    def __init__(self, model: DynamicModel, coefficients: Floats | None = None) -> None:
+    def __init__(
+        self, model: DynamicModel, coefficients: Floats | None = None, bounded: bool = True
+    ) -> None:
         self.model, atoms = model, model.atoms
         chosen = model.coefficients[:, None] if coefficients is None else coefficients
-        self._earlier = _TermSum(model, atoms.take(~atoms.same_step), chosen)
-        self._present = _TermSum(model, atoms.take(atoms.same_step), chosen)
+        self._earlier = _TermSum(model, atoms.take(~atoms.same_step), chosen, bounded)
+        self._present = _TermSum(model, atoms.take(atoms.same_step), chosen, bounded)
         self._solvers: dict[bytes, SuperLU] = {}
 
     def step(
@@ -124,7 +136,7 @@ def draw_errors(model: DynamicModel, steps: int, paths: int, rng: np.random.Gene
 
 def predict(model: DynamicModel, values: Floats, inputs: Floats) -> Floats:
     """Each row of one run's (rows, columns) `values` from the rows before it; NaN at first."""
-    stepper, filled = Stepper(model), _filled(model, values)
+    stepper, filled = Stepper(model, bounded=False), _filled(model, values)
     hidden = np.flatnonzero(model.columns.hidden)
     states = _hidden_states(stepper, values, filled, inputs)
     rows, ahead = np.arange(model.lags, len(values)), np.full(values.shape, np.nan)

@@ -10,9 +10,14 @@ import numpy as np
 from scipy import linalg
 
 from lagwise.arrays import Floats, Ints
+from lagwise.stats.cointegration import dickey_fuller_drift
 from lagwise.stats.model.dynamic import DynamicModel
 from lagwise.stats.model.equation import Equation, term_table
 from lagwise.stats.model.recursion import square_root
+
+_HIGHEST_ROOT = 0.999
+# A series counts as a random walk by the share of a shock that is left after this many steps.
+_SLOW = 10
 
 
 def coefficient_covariance(model: DynamicModel, equations: Sequence[Equation]) -> Floats:
@@ -25,7 +30,7 @@ def coefficient_covariance(model: DynamicModel, equations: Sequence[Equation]) -
 
 
 def draw_coefficients(model: DynamicModel, draws: int, rng: np.random.Generator) -> Floats:
-    """(terms, draws) from the normal distribution about the estimates, in mirrored pairs."""
+    """(terms, draws) of what the true coefficients may be, allowing for the bias of own lags."""
     kinds, responses = _kinds(model.equations)
     half, root = (draws + 1) // 2, model.correlation_root
     normal = np.empty((len(kinds), half))
@@ -41,7 +46,38 @@ def draw_coefficients(model: DynamicModel, draws: int, rng: np.random.Generator)
     for factor in _factors(model.equations):
         own = slice(start, start := start + len(factor))
         normal[own] = factor @ normal[own]
-    return np.asarray(model.coefficients[:, None] + np.hstack([normal, -normal])[:, :draws])
+    drawn = model.coefficients[:, None] + np.hstack([normal, -normal])[:, :draws]
+    return _less_root_bias(model, drawn)
+
+
+def _less_root_bias(model: DynamicModel, drawn: Floats) -> Floats:
+    """Raise each series' persistence in each draw by what least squares would lose of it.
+
+    The loss is small in a calm series. Near a unit root it is one or two standard errors, and
+    long responses would fall short. In standard errors it is the Dickey-Fuller drift at a unit
+    root, and `pull` / distance far from one (Kendall, 1954; Pope, 1990).
+    """
+    atom, column, lag, slope = model.atoms.gradients(model.columns.grid)
+    own = (column == model.atoms.response[atom]) & (lag > 0)
+    of_root = np.bincount(model.atoms.term[atom[own]], slope[own], minlength=len(drawn))
+    roots = np.bincount(model.response_of, of_root * model.coefficients, minlength=model.size)
+    roots, start = np.clip(roots, 0.0, _HIGHEST_ROOT), 0
+    for equation in model.equations:
+        part = slice(start, start := start + len(equation.terms))
+        moves = equation.covariance @ of_root[part]
+        if not (variance := moves @ of_root[part]) > 0:
+            continue
+        others = roots[np.setdiff1d(equation.terms[:, 0], [equation.response])]
+        root, levels = roots[equation.response], len(equation.intercepts)
+        walks = np.sum(np.maximum((1 - root) * others / (1 - root * others), others**_SLOW))
+        drift = dickey_fuller_drift(equation.trend_terms, levels, walks)
+        pull, error = 1 + levels + equation.trend_terms + walks, np.sqrt(variance)
+        seen = (1 - of_root[part] @ drawn[part]) / error
+        distances = np.linspace(0, max(seen.max(), 1.0), 200)
+        losses = drift / np.sqrt(1 + (drift * distances / pull) ** 2)
+        loss = np.interp(seen, np.maximum.accumulate(distances + losses), losses)
+        drawn[part] += np.outer(moves / error, loss)
+    return drawn
 
 
 def _kinds(equations: Sequence[Equation]) -> tuple[Ints, Ints]:

@@ -1,0 +1,244 @@
+"""The record of `lagwise.effects`. Each table is worked out when it is first asked for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from lagwise.arrays import Floats
+from lagwise.engine.machine import one_blas_thread
+from lagwise.errors import FitError, LimitError, SettingError
+from lagwise.result.discovery import ResultRecord
+from lagwise.result.effects_question import EffectsQuestion
+from lagwise.result.effects_setup import MOST_ROWS, EffectsSetup
+from lagwise.result.model import EquationModel
+from lagwise.result.tables import named_frame
+from lagwise.stats.model import read_links, response_curves
+from lagwise.stats.model.responses import variance_shares
+from lagwise.stats.model.spectrum import GrangerSpectra
+
+_FREQUENCIES, _POINTS_PER_BAND = 257, 129
+# Shares and spectra need every series' response to every other.
+MOST_COLUMNS = 1000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EffectsRecord:
+    """How big each effect is, for how long, by which path and at which frequency.
+
+    Sizes are in the user's units, and `low` and `high` bound a 95% interval.
+
+    Attributes
+    ----------
+    result
+        The result whose model is read.
+    notes : list of str
+        What was done to the data, and what to doubt.
+    """
+
+    result: ResultRecord
+    setup: EffectsSetup
+    notes: list[str]
+
+    @classmethod
+    def of(cls, result: ResultRecord, model: Any, asked: EffectsQuestion) -> Self:
+        if not isinstance(model, EquationModel):
+            raise SettingError(
+                f"This result of {result.method} holds no equations to read effects from. Give the "
+                "data, or a new result of auto, a Granger test or var-lasso."
+            )
+        setup = EffectsSetup(model, asked, result.alpha)
+        found = cls(result, setup, [*result.notes, *setup.notes()])
+        # Mistakes in the question are reported now, not when a table is first read.
+        _ = asked.named_bands(result.clock), found.what_if
+        return found
+
+    @property
+    def hertz(self) -> float | None:
+        """The rows in a second, if frequencies are in hertz; else they are in cycles per row."""
+        return self.setup.asked.hertz(self.result.clock)
+
+    @cached_property
+    def responses(self) -> pd.DataFrame:
+        """Cause, effect, step, response, low, high, summed, summed_low and summed_high.
+
+        The response to one unit more of the cause at step 0, and its sum up to the step. Where
+        the order within a step matters, each comes again with `_if_first`.
+        """
+        setup, columns = self.setup, {}
+        for suffix, impacts in (("", setup.impacts), ("_if_first", setup.impacts_if_first)):
+            if impacts is None:
+                continue
+            with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
+                both = setup.impulses.responses(impacts, setup.pushes)
+            names = ("response", "low", "high"), ("summed", "summed_low", "summed_high")
+            for three, bands in zip(names, both, strict=True):
+                scaled = _scaled(bands, setup.units)[:, :, setup.shown]
+                columns |= {n + suffix: v.T.ravel() for n, v in zip(three, scaled, strict=True)}
+        steps = range(setup.asked.steps + 1)
+        axes = {"cause": setup.names(setup.causes), "effect": setup.names(setup.shown)}
+        return _grid(axes | {"step": steps}, columns)
+
+    @cached_property
+    def paths(self) -> pd.DataFrame:
+        """Cause, effect, path, via, part, low, high and total.
+
+        `total` is the response summed over all steps. Its parts are the "direct" one, and an
+        "indirect" one for each mediator, `via`, from which it last passes to the effect.
+        """
+        setup = self.setup
+        with one_blas_thread():
+            slot, effect, source, bands = setup.impulses.paths(setup.impacts)
+        part, low, high = _scaled(bands, setup.units[effect, slot])
+        direct = source == setup.causes[slot]
+        frame = pd.DataFrame(
+            {
+                "cause": setup.names(setup.causes[slot]),
+                "effect": setup.names(effect),
+                "path": np.where(direct, "direct", "indirect"),
+                "via": setup.names(source).astype(object).where(~direct, ""),
+                "part": part,
+                "low": low,
+                "high": high,
+                "total": pd.Series(part).groupby([slot, effect]).transform("sum"),
+            }
+        )
+        order = np.lexsort((-np.abs(part), ~direct, effect, slot))
+        return frame.take(order[np.isin(effect[order], setup.shown)]).reset_index(drop=True)
+
+    @cached_property
+    def shares(self) -> pd.DataFrame:
+        """Effect, cause, step and share: of the error variance of a forecast that far ahead."""
+        setup, model = self.setup, self.setup.dynamics
+        steps = setup.asked.steps if setup.complete else 0
+        owner = np.where(model.columns.hidden, -1 - np.arange(model.size), model.columns.owner)
+        firsts = np.flatnonzero(np.diff(owner, prepend=np.inf))
+        kept = np.isin(firsts, setup.causes) | (not setup.asked.cause)
+        self._check_size("shares", steps * len(setup.shown) * int(kept.sum()))
+        orders = {"share": setup.order}
+        if len(setup.undirected):
+            orders["share_if_reversed"] = setup.order[::-1]
+        columns = {}
+        for name, order in orders.items():
+            shares = variance_shares(model, order, max(steps, 1))[:steps, setup.shown]
+            columns[name] = (
+                np.add.reduceat(shares, firsts, axis=2)[..., kept].transpose(1, 2, 0).ravel()
+            )
+        names = setup.model.names
+        causes = [setup.model.labels[k] if owner[k] < 0 else names[owner[k]] for k in firsts[kept]]
+        axes = {"effect": setup.names(setup.shown), "cause": causes, "step": range(1, steps + 1)}
+        return _grid(axes, columns)
+
+    @property
+    def spectrum(self) -> pd.DataFrame:
+        """Cause, effect, frequency and granger: Geweke's measure, given the other series.
+
+        Its mean over the frequencies is the log ratio of the effect's forecast error variances
+        without the cause and with it.
+        """
+        return self._spectra[0]
+
+    @property
+    def bands(self) -> pd.DataFrame:
+        """Cause, effect, band, lowest, highest, granger and mean.
+
+        `granger` is the band's part of the whole, which is the band "all". `mean` is the mean of
+        the spectrum within the band.
+        """
+        return self._spectra[1]
+
+    @cached_property
+    def what_if(self) -> pd.DataFrame:
+        """Series, step, baseline, scenario, change, low and high: the forecast under `hold`."""
+        setup, asked = self.setup, self.setup.asked
+        held = {setup.numeric_column(k, "series to hold"): v for k, v in asked.held_paths().items()}
+        names = ["series", "step", "baseline", "scenario", "change", "low", "high"]
+        if not held:
+            return pd.DataFrame(columns=names)
+        scenario = setup.model.scenario(asked.steps, asked.history, asked.start)
+        given = np.full((asked.steps, setup.dynamics.size), np.nan)
+        for column, path in held.items():
+            given[:, column] = (path - scenario.origins[:, column]) / setup.dynamics.columns.unit[
+                column
+            ]
+        course, change = setup.impulses.held(scenario.state, scenario.inputs, given)
+        unit = setup.dynamics.columns.unit
+        baseline, change = scenario.origins + course * unit, change * unit
+        values = (v[:, setup.shown].T.ravel() for v in (baseline, baseline + change[0], *change))
+        axes = {"series": setup.names(setup.shown), "step": range(1, asked.steps + 1)}
+        return _grid(axes, dict(zip(names[2:], values, strict=True)))
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """Cause, effect, value, response, low and high: each link's shape at its main lag."""
+        model, names = self.setup.dynamics, self.setup.model.names
+        wanted = np.zeros((len(names), len(names)), dtype=bool)
+        links, index = self.result.details.get("members", self.result.pairs), pd.Index(names)
+        links = links[links["selected"]]
+        wanted[index.get_indexer(links["cause"]), index.get_indexer(links["effect"])] = True
+        wanted[np.setdiff1d(np.arange(len(names)), model.columns.owner[self.setup.causes])] = False
+        lag = read_links(model.columns, model.equations).matrices(len(names))["lag"]
+        return named_frame(response_curves(model.columns, model.equations, lag, wanted), names)
+
+    @cached_property
+    def _spectra(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        setup, model, rate = self.setup, self.setup.dynamics, self.hertz or 1.0
+        causes = setup.causes[: len(setup.causes) * setup.complete]
+        effects = setup.shown[model.columns.code[setup.shown] < 0]
+        self._check_size("spectra", len(causes) * len(effects) * _FREQUENCIES)
+        bands = setup.asked.named_bands(self.result.clock)
+        ends = np.array(list(bands.values()))
+        shown = np.linspace(0, rate / 2, _FREQUENCIES)
+        within = np.linspace(*ends.T, _POINTS_PER_BAND, axis=1)
+        values = np.empty((len(causes), len(effects), len(shown) + within.size))
+        try:
+            with one_blas_thread():
+                spectra = GrangerSpectra(model, np.r_[shown, within.ravel()] / rate)
+                for row, cause in zip(values, causes, strict=True):
+                    row[:] = spectra.of_cause(np.array([cause]))[:, effects].T
+        except (np.linalg.LinAlgError, ValueError) as error:
+            raise FitError(
+                "The model has no spectrum: a series in it is fixed by the rest."
+            ) from error
+        by_band = values[..., len(shown) :].reshape(*values.shape[:2], *within.shape)
+        means = np.trapezoid(by_band, axis=-1) / (_POINTS_PER_BAND - 1)
+        lowest, highest = np.broadcast_arrays(*ends.T, means)[:2]
+        sums = {
+            "lowest": lowest,
+            "highest": highest,
+            "granger": means * (highest - lowest) * 2 / rate,
+        }
+        axes = {"cause": setup.names(causes), "effect": setup.names(effects)}
+        spectrum = _grid(
+            axes | {"frequency": shown}, {"granger": values[..., : len(shown)].ravel()}
+        )
+        sums = {name: cells.ravel() for name, cells in (sums | {"mean": means}).items()}
+        tables = spectrum, _grid(axes | {"band": list(bands)}, sums)
+        first, second = (t[t["cause"] != t["effect"]].reset_index(drop=True) for t in tables)
+        return first, second
+
+    def _check_size(self, what: str, rows: int) -> None:
+        if self.setup.dynamics.size > MOST_COLUMNS:
+            raise LimitError(f"The {what} are limited to models of {MOST_COLUMNS:,} series.")
+        if rows > MOST_ROWS:
+            raise LimitError(
+                f"The {what} need {rows:,} rows, and the limit is {MOST_ROWS:,}. Name a cause."
+            )
+
+
+def _scaled(bands: Floats, units: Floats) -> Floats:
+    """(3, ..) estimate, low and high times `units`, which may be negative."""
+    estimate, *ends = bands * units + 0.0
+    return np.array([estimate, np.minimum(*ends), np.maximum(*ends)])
+
+
+def _grid(axes: dict[str, Any], columns: dict[str, Floats]) -> pd.DataFrame:
+    """A row for each combination of the `axes`, of which the last varies fastest."""
+    sizes = [len(values) for values in axes.values()]
+    places = np.indices(sizes).reshape(len(sizes), -1)
+    labels = (pd.Index(values).take(k) for values, k in zip(axes.values(), places, strict=True))
+    return pd.DataFrame(dict(zip(axes, labels, strict=True)) | columns)

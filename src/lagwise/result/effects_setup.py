@@ -1,0 +1,161 @@
+"""A question about effects, put in the terms of one fitted model."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lagwise.arrays import Floats, Ints
+from lagwise.data.names import find
+from lagwise.errors import LimitError, SettingError
+from lagwise.result.effects_question import EffectsQuestion
+from lagwise.result.model import EquationModel
+from lagwise.stats.model.impulses import Impulses
+from lagwise.stats.model.responses import ordered_shocks
+from lagwise.stats.tails import chi2_cut
+from lagwise.wording import listed
+
+MOST_ROWS = 5_000_000
+# A nonlinear model says nothing of a push of more standard deviations than this.
+_LARGEST_PUSH = 3.0
+
+
+class EffectsSetup:
+    """Which columns are pushed, how far, and in which order within a step.
+
+    Attributes
+    ----------
+    causes, shown
+        The columns that are pushed, and those whose responses are reported.
+    """
+
+    def __init__(self, model: EquationModel, asked: EffectsQuestion, alpha: float) -> None:
+        self.model, self.dynamics, self.asked, self._alpha = model, model.dynamics, asked, alpha
+        columns = self.dynamics.columns
+        self.shown = np.flatnonzero(~columns.hidden)
+        numeric = np.flatnonzero(~columns.hidden & (columns.code < 0))
+        named = [self.numeric_column(name, "cause") for name in asked.cause]
+        self.causes: Ints = np.array(list(dict.fromkeys(named))) if named else numeric
+        if not len(self.causes):
+            raise SettingError("Every series is categorical, so none can be given one unit more.")
+        if (rows := len(self.causes) * len(self.shown) * (asked.steps + 1)) > MOST_ROWS:
+            raise LimitError(
+                f"That would be {rows:,} responses, and the limit is {MOST_ROWS:,}. "
+                "Name a cause, or ask for fewer steps."
+            )
+        self.order = self._order()
+        self.impulses = Impulses(self.dynamics, self.causes, asked.steps, asked.seed)
+
+    def numeric_column(self, name: Any, role: str) -> int:
+        own = self._columns_of(name, role)
+        if self.dynamics.columns.code[own[0]] >= 0:
+            raise SettingError(f"The {role} {name!r} has categories, not amounts. Name another.")
+        return int(own[0])
+
+    def names(self, columns: Ints) -> pd.Index:
+        return pd.Index(self.model.labels).take(columns)
+
+    @property
+    def complete(self) -> bool:
+        """Whether every series has an equation."""
+        return bool(self.dynamics.explained.all())
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """The push in each cause, in z-scores."""
+        if self.asked.size != "sd":
+            return float(self.asked.size) / self.dynamics.columns.unit[self.causes]
+        variances = self.dynamics.variances[self.causes]
+        if self.asked.order:
+            variances = np.diag(self._shocks)[self.causes] ** 2
+        return np.sqrt(np.where(variances > 0, variances, 1.0))
+
+    @property
+    def pushes(self) -> Floats:
+        """`sizes`, as far as a nonlinear model can be followed."""
+        return np.where(np.abs(self.sizes) > _LARGEST_PUSH, np.sign(self.sizes), self.sizes)
+
+    @property
+    def units(self) -> Floats:
+        """(columns, causes): takes a response per z-score to the user's units."""
+        return np.outer(self.dynamics.columns.unit, self.sizes)
+
+    @cached_property
+    def impacts(self) -> Floats:
+        """(columns, causes). Without an order, a push moves no other error."""
+        impacts = np.zeros((self.dynamics.size, len(self.causes)))
+        if self.asked.order:
+            own = np.diag(self._shocks)[self.causes]
+            impacts = self._shocks[:, self.causes] / np.where(own > 0, own, np.inf)
+        impacts[self.causes, np.arange(len(self.causes))] = 1.0
+        return impacts
+
+    @cached_property
+    def undirected(self) -> Ints:
+        """Which of the model's correlated pairs are beyond doubt, and not ordered by the user."""
+        model, owner = self.dynamics, self.dynamics.columns.owner
+        if self.asked.order or not len(model.pairs):
+            return np.empty(0, dtype=int)
+        freedom = np.median([equation.freedom for equation in model.equations])
+        chi2 = freedom * np.arctanh(model.correlations.clip(-0.999, 0.999)) ** 2
+        apart = owner[model.pairs[:, 0]] != owner[model.pairs[:, 1]]
+        return np.flatnonzero(apart & (chi2 > chi2_cut(self._alpha / len(model.pairs))))
+
+    @cached_property
+    def impacts_if_first(self) -> Floats | None:
+        """`impacts` if each cause comes before those it is correlated with; None if the same."""
+        model, impacts = self.dynamics, self.impacts.copy()
+        slots, spreads = {c: k for k, c in enumerate(self.causes)}, np.sqrt(model.variances)
+        for pair, r in zip(
+            model.pairs[self.undirected], model.correlations[self.undirected], strict=True
+        ):
+            for cause, other in (pair, pair[::-1]):
+                if cause in slots:
+                    impacts[other, slots[cause]] = r * spreads[other] / spreads[cause]
+        return None if np.array_equal(impacts, self.impacts) else impacts
+
+    def notes(self) -> list[str]:
+        model, notes = self.dynamics, []
+        if len(self.undirected):
+            pairs = [" with ".join(map(str, self.names(p))) for p in model.pairs[self.undirected]]
+            notes.append(
+                f"Within a step, {listed(pairs, 4)} move together in an order that the data do not "
+                "show, so both orders are given. `response` has the cause last, and "
+                "`response_if_first` has it first; `share` follows the columns, and "
+                "`share_if_reversed` goes the other way. Settle it with order= (--order)."
+            )
+        if not model.is_linear:
+            notes.append(
+                "The model is nonlinear. Responses are simulated averages over its states; paths, "
+                "shares and spectra come from its average slopes."
+            )
+            if len(scaled := self.causes[self.pushes != self.sizes]):
+                notes.append(
+                    f"Such a push is far outside the data of {listed(list(self.names(scaled)))}, "
+                    "so the response to one standard deviation was scaled up."
+                )
+        if not self.complete:
+            given = listed(list(self.names(np.flatnonzero(~model.explained))))
+            notes.append(
+                f"The model does not explain {given}: a push there lasts one step, nothing passes "
+                "through, and there are no shares or spectra. For those, fit it without targets."
+            )
+        return notes
+
+    @cached_property
+    def _shocks(self) -> Floats:
+        return ordered_shocks(self.dynamics.error_covariance(), self.order)
+
+    def _columns_of(self, name: Any, role: str) -> Ints:
+        series = find(self.model.names, name, role)
+        return np.flatnonzero(self.dynamics.columns.owner == series)
+
+    def _order(self) -> Ints:
+        """The columns that the user ordered, then the others as they stand."""
+        named = [k for name in self.asked.order for k in self._columns_of(name, "series to order")]
+        if len(set(named)) < len(named):
+            raise SettingError("order names a series twice. Give each once, the first mover first.")
+        return np.array(list(dict.fromkeys([*named, *range(self.dynamics.size)])))
