@@ -153,10 +153,10 @@ class EffectsRecord:
 
     @cached_property
     def what_if(self) -> pd.DataFrame:
-        """Series, step, baseline, scenario, change, low and high: the forecast under `hold`."""
+        """Series, step, held, baseline, scenario, change, low and high: the forecast under `hold`."""
         setup, asked = self.setup, self.setup.asked
         held = {setup.numeric_column(k, "series to hold"): v for k, v in asked.held_paths().items()}
-        names = ["series", "step", "baseline", "scenario", "change", "low", "high"]
+        names = ["series", "step", "held", "baseline", "scenario", "change", "low", "high"]
         if not held:
             return pd.DataFrame(columns=names)
         scenario = setup.model.scenario(asked.steps, asked.history, asked.start)
@@ -168,7 +168,10 @@ class EffectsRecord:
         course, change = setup.impulses.held(scenario.state, scenario.inputs, given)
         unit = setup.dynamics.columns.unit
         baseline, change = scenario.origins + course * unit, change * unit
-        values = (v[:, setup.shown].T.ravel() for v in (baseline, baseline + change[0], *change))
+        values = (
+            v[:, setup.shown].T.ravel()
+            for v in (~np.isnan(given), baseline, baseline + change[0], *change)
+        )
         axes = {"series": setup.names(setup.shown), "step": range(1, asked.steps + 1)}
         return _grid(axes, dict(zip(names[2:], values, strict=True)))
 

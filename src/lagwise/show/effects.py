@@ -9,6 +9,7 @@ import pandas as pd
 
 from lagwise.errors import FitError, LimitError
 from lagwise.result.effects import EffectsRecord
+from lagwise.show.effects_summary import clear_responses, push_words
 from lagwise.show.text import cell_text
 from lagwise.wording import counted
 
@@ -18,29 +19,6 @@ if TYPE_CHECKING:
 TABLES = ("responses", "paths", "shares", "spectrum", "bands", "curves", "what_if")
 DATA = "responses"
 _MOST_SAID, _MOST_PRINTED = 10, 30
-
-
-def clear_responses(found: EffectsRecord) -> pd.DataFrame:
-    """For each pair whose band leaves 0 at some step: its peak and its sum. The clearest lead."""
-    table = found.responses[found.responses["cause"] != found.responses["effect"]]
-    clear = table[(table["low"] > 0) | (table["high"] < 0)]
-    clear = clear.assign(clarity=clear["response"].abs() / (clear["high"] - clear["low"]))
-    pairs = clear.assign(size=clear["response"].abs()).groupby(["cause", "effect"], sort=False)
-    peaks = clear.loc[
-        pairs["size"].idxmax(), ["cause", "effect", "step", "response", "low", "high"]
-    ]
-    peaks = peaks.iloc[(-pairs["clarity"].max().to_numpy()).argsort(kind="stable")]
-    sums = [name for name in table if name.startswith("summed") and "_if" not in name]
-    sums += ["summed_if_first"] * ("summed_if_first" in table)
-    last = table.loc[table["step"] == found.setup.asked.steps, ["cause", "effect", *sums]]
-    return peaks.merge(last).rename(columns={"step": "peak_step", "response": "peak"})
-
-
-def push_words(found: EffectsRecord, cause: object = "a cause") -> str:
-    size = found.setup.asked.size
-    if isinstance(size, str):
-        return f"a shock of one standard deviation in {cause}"
-    return f"{abs(size):g} {'more' if size > 0 else 'less'} of {cause}"
 
 
 def headline(found: EffectsRecord) -> str:
@@ -54,7 +32,8 @@ def sections(found: EffectsRecord) -> dict[str, pd.DataFrame]:
     clear, steps = clear_responses(found), found.setup.asked.steps
     paths = clear[["cause", "effect"]].merge(found.paths)
     mediated = paths[(paths["path"] == "indirect") & ((paths["low"] > 0) | (paths["high"] < 0))]
-    what_if = found.what_if[found.what_if["step"].isin([1, steps // 2, steps])]
+    what_if = found.what_if[found.what_if["step"].isin([1, 2, steps // 2, steps])]
+    what_if = what_if[~what_if["held"].astype(bool)].drop(columns="held")
     return {
         "": clear,
         "What passes through a mediator, summed": mediated.drop(columns="path").head(_MOST_PRINTED),

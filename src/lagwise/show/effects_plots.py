@@ -16,7 +16,7 @@ from lagwise.engine.question import as_list
 from lagwise.errors import SettingError
 from lagwise.result.effects import EffectsRecord
 from lagwise.show.colours import FAINT, INK, LOWERS, PALETTE, RAISES, UNSIGNED
-from lagwise.show.effects import clear_responses, push_words
+from lagwise.show.effects_summary import clear_responses, push_words
 from lagwise.show.style import label, new_figure
 from lagwise.wording import listed
 
@@ -185,6 +185,9 @@ def _curve(axes: Axes, own: pd.DataFrame) -> None:
 def _what_if(axes: Axes, own: pd.DataFrame) -> None:
     baseline = own["baseline"]
     axes.plot(own["step"], baseline, color=UNSIGNED, linewidth=1.2, label="left alone")
-    scenario = [own["scenario"], baseline + own["low"], baseline + own["high"]]
+    scenario = [
+        own["scenario"],
+        *(own["scenario"].where(own["held"], baseline + own[end]) for end in ("low", "high")),
+    ]
     _line(axes, own["step"], scenario, RAISES, label="if held")
     _whole_steps(axes)

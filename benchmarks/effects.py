@@ -1,0 +1,158 @@
+"""How often the 95% intervals and bands hold the truth, how wide they are, and how quick.
+
+python benchmarks/effects.py coverage [--tables 40] [--methods auto,granger] [--systems linear]
+python benchmarks/effects.py speed
+"""
+
+import argparse
+import time
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from statsmodels.tsa.api import VAR
+
+import lagwise
+
+SERIES, LAGS, STEPS = 6, 3, 10
+SYSTEMS = (
+    *("linear", "weak links", "trends", "seasons"),
+    *("unit roots", "cointegration", "bursts", "nonlinear"),
+)
+BENDS = (
+    lambda x: 1.5 * np.tanh(x),
+    lambda x: x + 0.5 * np.abs(x),
+    lambda x: 1.5 * np.maximum(x, 0),
+)
+# Smaller true responses are left out: any band holds 0 where there is no path.
+LEAST_RESPONSE = 0.01
+
+
+@dataclass
+class System:
+    """x[t] = own × x[t-1] + Σ weight × bend(cause[t - lag]) + noise, or the running sum of that."""
+
+    own: np.ndarray
+    links: list
+    summed: bool = False
+
+    @classmethod
+    def drawn(cls, kind, rng, series=SERIES):
+        own, links = rng.uniform(0.2, 0.7, series), []
+        for effect in range(1, series):
+            for cause in rng.choice(effect, min(effect, rng.integers(1, 3)), replace=False):
+                size = rng.uniform(*((0.05, 0.25) if kind == "weak links" else (0.25, 0.5)))
+                bend = BENDS[rng.integers(len(BENDS))] if kind == "nonlinear" else np.positive
+                links.append(
+                    (cause, effect, rng.integers(1, LAGS + 1), size * rng.choice([-1, 1]), bend)
+                )
+        if kind == "cointegration":
+            own[0] = 1.0
+        return cls(own, links, kind == "unit roots")
+
+    def run(self, noise):
+        values = noise.copy()
+        for t in range(LAGS, len(values)):
+            values[t] += self.own * values[t - 1]
+            for cause, effect, lag, weight, bend in self.links:
+                values[t, ..., effect] += weight * bend(values[t - lag, ..., cause])
+        return values.cumsum(axis=0) if self.summed else values
+
+    def truth(self, rng):
+        """(cause, effect, step) mean responses, and each link's lag and mean slope."""
+        paths = 1 if all(link[-1] is np.positive for link in self.links) else 20_000
+        noise = rng.standard_normal((31 + STEPS, paths, len(self.own)))
+        calm, responses = self.run(noise), []
+        for push in np.eye(len(self.own)):
+            pushed = noise.copy()
+            pushed[30] += push
+            responses.append((self.run(pushed) - calm)[30:].mean(axis=1).T)
+        slopes = {
+            (cause, effect, lag): weight
+            * np.mean(bend(calm[30, :, cause] + 1e-6) - bend(calm[30, :, cause]))
+            / 1e-6
+            for cause, effect, lag, weight, bend in self.links
+        }
+        return np.array(responses), slopes
+
+
+def table_of(system, kind, rows, rng):
+    noise, clock = rng.standard_normal((rows + 50, len(system.own))), np.arange(rows)[:, None]
+    if kind == "bursts":
+        noise *= np.exp(np.repeat(rng.normal(0, 0.5, len(noise) // 25 + 1), 25))[: len(noise), None]
+    values = system.run(noise)[50:]
+    if kind == "trends":
+        values += rng.uniform(-10, 10, values.shape[1]) * clock / rows
+    if kind == "seasons":
+        values += rng.uniform(1, 3, SERIES) * np.sin(2 * np.pi * (clock / 12 + rng.random(SERIES)))
+    return values
+
+
+def one_table(kind, method, rows, seed):
+    """Hits and counts for slopes, responses and sums; then our bands' width and statsmodels'."""
+    rng = np.random.default_rng(seed)
+    system = System.drawn(kind, rng)
+    values, (responses, slopes) = table_of(system, kind, rows, rng), system.truth(rng)
+    found = lagwise.effects(pd.DataFrame(values), steps=STEPS, method=method, jobs=1)
+    links = found.result.links.dropna(subset="slope")
+    hits = [
+        link.slope_low <= slopes[link.cause, link.effect, link.lag] <= link.slope_high
+        for link in links.itertuples()
+        if (link.cause, link.effect, link.lag) in slopes
+    ]
+    tally = [sum(hits), len(hits)]
+    cube = {
+        name: found.responses[name].to_numpy().reshape(responses.shape) for name in found.responses
+    }
+    judged = (np.abs(responses) > LEAST_RESPONSE) & (np.arange(STEPS + 1) > 0)
+    for truth, name in ((responses, ""), (responses.cumsum(axis=2), "summed_")):
+        inside = (cube[f"{name}low"] <= truth) & (truth <= cube[f"{name}high"])
+        tally += [inside[judged].sum(), judged.sum()]
+    full = VAR(values).fit(LAGS + system.summed).irf(STEPS).stderr().T * 2 * 1.96
+    return [*tally, (cube["high"] - cube["low"])[judged].sum(), full[judged].sum()]
+
+
+def coverage(options):
+    print(
+        "| System | Method | Slopes | Responses | Summed | Width ÷ full VAR's |\n"
+        + "|---" * 6
+        + "|"
+    )
+    for kind in options.systems.split(","):
+        for method in options.methods.split(","):
+            seeds = range(options.seed, options.seed + options.tables)
+            totals = np.sum([one_table(kind, method, options.rows, seed) for seed in seeds], axis=0)
+            *shares, width = totals[::2] / totals[1::2]
+            cells = " | ".join(f"{100 * share:.1f}%" for share in shares)
+            print(f"| {kind} | {method} | {cells} | {width:.2f} |", flush=True)
+
+
+def speed(options):
+    rng = np.random.default_rng(options.seed)
+    values = table_of(System.drawn("linear", rng, 20), "linear", 1000, rng)
+    fit, start = VAR(values).fit(LAGS), time.process_time()
+    fit.irf(20).errband_mc(repl=1000)
+    theirs = time.process_time() - start
+    print(f"statsmodels' errband_mc, 20 series × 1,000 rows, 1,000 draws: {theirs:.1f} CPU s")
+    for method in options.methods.split(","):
+        result = lagwise.discover(values, method, jobs=1)
+        start = time.process_time()
+        _ = lagwise.effects(result, steps=20).responses
+        ours = time.process_time() - start
+        print(f"{method}: {ours:.2f} CPU s, {ours / theirs:.3f} of that")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=("coverage", "speed"))
+    parser.add_argument("--tables", type=int, default=40, help="for each system")
+    parser.add_argument("--rows", type=int, default=500)
+    parser.add_argument("--methods", default="auto,granger")
+    parser.add_argument("--systems", default=",".join(SYSTEMS))
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    (coverage if options.part == "coverage" else speed)(options)
+
+
+if __name__ == "__main__":
+    main()
