@@ -153,7 +153,7 @@ class EffectsRecord:
 
     @cached_property
     def what_if(self) -> pd.DataFrame:
-        """Series, step, held, baseline, scenario, change, low and high: the forecast under `hold`."""
+        """Series, step, held, baseline, scenario, change, low and high, under `hold`."""
         setup, asked = self.setup, self.setup.asked
         held = {setup.numeric_column(k, "series to hold"): v for k, v in asked.held_paths().items()}
         names = ["series", "step", "held", "baseline", "scenario", "change", "low", "high"]

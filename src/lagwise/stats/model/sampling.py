@@ -7,7 +7,8 @@ as their errors do, through the terms that they share: exactly so if they have t
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
+from scipy.sparse.linalg import splu
 
 from lagwise.arrays import Floats, Ints
 from lagwise.stats.cointegration import dickey_fuller_drift
@@ -15,7 +16,7 @@ from lagwise.stats.model.dynamic import DynamicModel
 from lagwise.stats.model.equation import Equation, term_table
 from lagwise.stats.model.recursion import square_root
 
-_HIGHEST_ROOT = 0.999
+_HIGHEST_ROOT, _DAMPING = 0.999, 0.98
 # A series counts as a random walk by the share of a shock that is left after this many steps.
 _SLOW = 10
 
@@ -58,21 +59,29 @@ def _less_root_bias(model: DynamicModel, drawn: Floats) -> Floats:
     root, and `pull` / distance far from one (Kendall, 1954; Pope, 1990).
     """
     atom, column, lag, slope = model.atoms.gradients(model.columns.grid)
-    own = (column == model.atoms.response[atom]) & (lag > 0)
-    of_root = np.bincount(model.atoms.term[atom[own]], slope[own], minlength=len(drawn))
-    roots = np.bincount(model.response_of, of_root * model.coefficients, minlength=model.size)
-    roots, start = np.clip(roots, 0.0, _HIGHEST_ROOT), 0
+    term, effect = model.atoms.term[atom], model.atoms.response[atom]
+    slopes, own = slope * model.coefficients[term], column == effect
+    roots = np.bincount(effect[own], slopes[own], minlength=model.size).clip(0.0, _HIGHEST_ROOT)
+    lasting = sparse.csc_array((slopes * _DAMPING**lag, (effect, column)), (model.size,) * 2)
+    long_run = splu(sparse.eye_array(model.size, format="csc") - lasting)
+    reading = sparse.csr_array((slope, (term, column)), (len(drawn), model.size))
+    shocks, start = sparse.diags_array(np.sqrt(model.variances)) @ model.correlation_root, 0
     for equation in model.equations:
         part = slice(start, start := start + len(equation.terms))
-        moves = equation.covariance @ of_root[part]
-        if not (variance := moves @ of_root[part]) > 0:
+        # An error returns to its own equation through every column that it moves in the long run.
+        moved = long_run.solve(shocks @ shocks[[equation.response]].toarray()[0])
+        if not moved[equation.response] > 0:
+            continue
+        of_root = reading[part] @ moved / moved[equation.response]
+        moves = equation.covariance @ of_root
+        if not (variance := moves @ of_root) > 0:
             continue
         others = roots[np.setdiff1d(equation.terms[:, 0], [equation.response])]
         root, levels = roots[equation.response], len(equation.intercepts)
         walks = np.sum(np.maximum((1 - root) * others / (1 - root * others), others**_SLOW))
         drift = dickey_fuller_drift(equation.trend_terms, levels, walks)
         pull, error = 1 + levels + equation.trend_terms + walks, np.sqrt(variance)
-        seen = (1 - of_root[part] @ drawn[part]) / error
+        seen = (1 - of_root @ drawn[part]) / error
         distances = np.linspace(0, max(seen.max(), 1.0), 200)
         losses = drift / np.sqrt(1 + (drift * distances / pull) ** 2)
         loss = np.interp(seen, np.maximum.accumulate(distances + losses), losses)
