@@ -41,7 +41,18 @@ class _Commands(_NoTypeNames, TyperGroup):
 app = typer.Typer(
     cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
 )
-for command in (discover, inspect, effects, compare, forecast, evolve, contrast, simulate, score, methods):
+for command in (
+    discover,
+    inspect,
+    effects,
+    compare,
+    forecast,
+    evolve,
+    contrast,
+    simulate,
+    score,
+    methods,
+):
     app.command(cls=_Command)(command)
 
 

@@ -121,7 +121,7 @@ class ModelData:
         rows = self.rows_for(response, [*terms, *instruments], rows)
         groups = np.zeros(data.n_rows, dtype=int) if series < 0 else data.groups(series)
         if patterns is None:
-            patterns = () if series < 0 else self._usual_patterns(series, len(rows) // 3)
+            patterns = () if series < 0 else self.usual_patterns(series, len(rows) // 3)
         numbers = self.covariate_numbers(patterns)
         rows = spread_sample(rows, _MOST_CELLS // (len(terms) + len(numbers) + 1))
         if len(rows) <= len(terms) + len(numbers) + len(np.unique(groups[rows])) + 1:
@@ -263,7 +263,7 @@ class ModelData:
         starts = np.cumsum([len(self.data.control_names), *(p.width for p in patterns)])
         return dict(zip(patterns, starts.tolist(), strict=False))
 
-    def _usual_patterns(self, series: int, most: int) -> tuple[Pattern, ...]:
+    def usual_patterns(self, series: int, most: int) -> tuple[Pattern, ...]:
         # Removing a trend or a shift from a cause mixes its future into its past, unless the
         # effect is rid of the same pattern.
         slow = [p for p in self.data.patterns() if p.kind in ("trends", "shifts")]

@@ -63,7 +63,7 @@ class Design:
         intercepts = len(np.unique(source.data.groups(effect)[rows]))
         if len(rows) < limits.LEAST_ROWS + max(intercepts - 1, 0) + len(source.data.control_names):
             return None
-        patterns = source._usual_patterns(effect, len(rows) // 3)
+        patterns = source.usual_patterns(effect, len(rows) // 3)
         weights = source.data.weights(effect)
         return cls(library, source, response, lags, depth, rows, weights, patterns)
 

@@ -12,6 +12,10 @@ from lagwise.arrays import Bools, Floats, Ints
 from lagwise.stats.terms import SHAPES
 
 _NUDGE = 1e-5
+_FILTERS = [np.full(s.span, 1 / s.span) if s.span else np.array(s.taps) for s in SHAPES]
+_TAPS, _WIDTHS = np.concatenate(_FILTERS), np.array([len(taps) for taps in _FILTERS])
+_STARTS = np.cumsum(_WIDTHS) - _WIDTHS
+_BENT, _LEVEL = np.array([(s.bend is not None, s.span > 0) for s in SHAPES]).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +36,11 @@ class Atoms:
 
     @classmethod
     def of(cls, terms: Ints, responses: Ints | int) -> Atoms:
-        filters = [np.full(s.span, 1 / s.span) if s.span else np.array(s.taps) for s in SHAPES]
-        widths = np.array([len(taps) for taps in filters])
-        sizes = widths[terms[:, 2]]
+        sizes = _WIDTHS[terms[:, 2]]
         term = np.repeat(np.arange(len(terms)), sizes)
         back = np.arange(len(term)) - (np.cumsum(sizes) - sizes)[term]
         column, lag, shape, partner, partner_lag = terms[term].T
-        tap = np.concatenate(filters)[(np.cumsum(widths) - widths)[shape] + back]
+        tap = _TAPS[_STARTS[shape] + back]
         response = np.broadcast_to(responses, len(terms))[term]
         return cls(term, tap, response, column, lag + back, shape, partner, partner_lag)
 
@@ -55,7 +57,7 @@ class Atoms:
     @cached_property
     def curved(self) -> Bools:
         """Which atoms are a bend or a product."""
-        return self.products | np.array([s.bend is not None for s in SHAPES])[self.shape]
+        return self.products | _BENT[self.shape]
 
     @property
     def same_step(self) -> Bools:
@@ -64,7 +66,7 @@ class Atoms:
     @property
     def in_level(self) -> Bools:
         """Which atoms belong to a long mean, which only follows a slowly moving level."""
-        return np.asarray(np.array([s.span > 0 for s in SHAPES])[self.shape])
+        return np.asarray(_LEVEL[self.shape])
 
     @property
     def reach(self) -> Ints:
@@ -97,15 +99,16 @@ class Atoms:
 
     def gradients(self, grid: Floats) -> tuple[Ints, Ints, Ints, Floats]:
         """The atom, column, lag and mean slope for each variable that an atom reads."""
-        slopes, means, paired = self.tap.copy(), grid.mean(axis=1), self.products
+        slopes, paired = self.tap.copy(), self.products
         bent = self.curved & ~paired
-        slopes[bent] *= self.take(bent).derivatives(grid).mean(axis=1)
-        slopes[paired] *= means[self.partner[paired]]
+        if bent.any():
+            slopes[bent] *= self.take(bent).derivatives(grid).mean(axis=1)
+        slopes[paired] *= grid[self.partner[paired]].mean(axis=1)
         return (
             np.r_[np.arange(len(self)), np.flatnonzero(paired)],
             np.r_[self.column, self.partner[paired]],
             np.r_[self.lag, self.partner_lag[paired]],
-            np.r_[slopes, means[self.column[paired]]],
+            np.r_[slopes, grid[self.column[paired]].mean(axis=1)],
         )
 
     @cached_property

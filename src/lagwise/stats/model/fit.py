@@ -58,7 +58,7 @@ def estimate_equation(
     fit = Regression(used, adjusted, weights, groups)
     coefficients, (errors, correlation) = fit.coefficients[:, 0], split_covariance(fit.covariance())
     errors = np.maximum(errors, split_covariance(fit.covariance(robust=False))[0])
-    means = np.average(design, axis=0, weights=weights)
+    means = design.mean(axis=0) if weights is None else weights @ design / weights.sum()
     left = target - design @ coefficients + means[size:] @ coefficients[size:]
     totals = np.bincount(groups, weights)
     sums = group_sums(left[:, None], groups, len(totals), weights)[:, 0]

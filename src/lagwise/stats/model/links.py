@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from lagwise.arrays import Array, Bools, Floats, Ints
 from lagwise.stats.model.atoms import Atoms
@@ -99,11 +99,11 @@ def _read(columns: ModelColumns, equation: Equation) -> dict[str, Array]:
     read, slot = np.unique(column, return_inverse=True)
     shape = (int(lag.max(initial=0)) + 1, len(read))
     cell = np.ravel_multi_index((lag, slot), shape) if len(read) else slot
-    jacobian = sparse.csr_array(
-        (gradient, (cell, atoms.term[atom])), shape=(np.prod(shape), len(equation.terms))
-    )
-    slopes = (jacobian @ equation.coefficients).reshape(shape)
-    variances = jacobian.multiply(jacobian @ equation.covariance).sum(axis=1).reshape(shape)
+    term, cells = atoms.term[atom], shape[0] * shape[1]
+    slopes = np.bincount(cell, gradient * equation.coefficients[term], cells).reshape(shape)
+    spreads, (one, other) = gradient * equation.errors[term], np.nonzero(cell[:, None] == cell)
+    products = spreads[one] * spreads[other] * equation.correlation[term[one], term[other]]
+    variances = np.bincount(cell[one], products, cells).reshape(shape)
     own_past = slopes[:, read == equation.response].sum(axis=1)
 
     points, curves, scatter = _curves(columns, equation, atoms, read, shape)
@@ -124,11 +124,14 @@ def _read(columns: ModelColumns, equation: Equation) -> dict[str, Array]:
     unit = np.where(numeric, columns.unit[equation.response] / columns.unit[read], np.nan)
     # The mean of a curve's slope over the rows has a sampling error of its own.
     margin = np.sqrt(np.maximum(variances, 0.0) + scatter / equation.freedom) * _t_cut(equation)
+    size = np.sqrt(np.minimum(direct, shared) + joint)
+    beside = np.pad(size, ((1, 1), (0, 0)))
     table = {
         "cause": cause,
         "effect": effect,
         "lag": np.arange(shape[0])[:, None],
-        "size": np.sqrt(np.minimum(direct, shared) + joint),
+        # Of a mean's equal lags, the middle one is the best guess.
+        "size": size + 1e-5 * np.minimum(size, np.minimum(beside[2:], beside[:-2])),
         "error": np.sqrt(np.maximum(variances, 0.0)) * columns.grid[read].std(axis=1),
         "sign": np.where(numeric, sign, np.nan),
         "response": responses * unit,
