@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from same_result import assert_same
+from scipy.signal import lfilter
+from scipy.stats import binom
 
 import lagwise
 from lagwise.method.registry import METHODS, build_method
@@ -42,10 +44,35 @@ def test_direction_and_delay(method):
     assert found(result) == LINK
     best = result.pairs.iloc[0]
     assert (best.cause, best.effect) == ("drive", "echo")
-    assert pd.isna(best.lag) or best.lag == 2
-    assert pd.isna(best.sign) or best.sign == 1
+    assert (best.lag, best.sign) == (2, 1)
     assert best.strength > 0
     assert result.matrix("score").loc["drive", "echo"] == best.score
+
+
+def test_false_alarms_are_rare(method):
+    """Independent series with a memory. Under FDR control, a table has a link 1 time in 20."""
+    series, tables = (3, 2) if build_method(method).uses_jax else (6, 3)
+    shocks = np.random.default_rng(2).standard_normal((tables, ROWS, series))
+    results = [
+        lagwise.discover(table, method, max_lag=3, adjust=False)
+        for table in lfilter([1], [1, -0.6], shocks, axis=1)
+    ]
+    assert sum(len(result.links) for result in results) <= 1
+    p_values = pd.concat(result.pairs.p_value for result in results).dropna()
+    assert (p_values < 0.05).sum() <= binom.ppf(0.995, len(p_values), 0.05)
+
+
+def test_only_the_wanted_rows_are_explained(method):
+    """Their cause lies three rows back, often outside them. Other rows have another cause."""
+    table, wanted = one_way(seed=1), np.arange(ROWS) % 10 < 6
+    noise = 0.4 * np.random.default_rng(3).standard_normal(ROWS)
+    table["echo"] = noise + np.where(wanted, -np.roll(table.drive, 3), np.roll(table.other, 1))
+    result = lagwise.discover(table, method, max_lag=3, where=wanted)
+    assert ({link for link in found(result) if link[1] == "echo"}, result.provenance.rows) == (
+        LINK,
+        240,
+    )
+    assert (result.links.lag[0], result.links.sign[0]) == (3, -1)
 
 
 def test_pairs_are_complete_and_honest(method):

@@ -124,7 +124,11 @@ def recall_method(name: str, settings: dict[str, Any]) -> Method | None:
     classes: list[Any] = [Method]
     for owner in classes:
         classes += owner.__subclasses__()
-    own = [owner for owner in classes if owner.__name__ == name]
+    own = [
+        owner
+        for owner in classes
+        if owner.__name__ == name and {setting.name for setting in fields(owner)} == set(settings)
+    ]
     return own[-1](**settings) if own else None
 
 
