@@ -3,30 +3,50 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from math import ceil
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.method.base import Block, Evidence, Method, Table, Task
 from lagwise.method.settings import require_range
+from lagwise.method.source import series_lag_range
 from lagwise.stats.fdr import benjamini_hochberg
-from lagwise.stats.surrogates import ENOUGH_REACHED, Outcome, Shuffler, surrogate_test
+from lagwise.stats.lag_range import LagRange
+from lagwise.stats.surrogates import Outcome, Shuffler, plainly_fails, surrogate_test
 from lagwise.wording import counted, listed
 
-DEFAULT_LAGS = 12
 LEAST_ROWS = 8
-# The smallest p-value is a quarter of the cut that false-discovery control sets.
+# The smallest p-value is this many times below the cut that false-discovery control sets. A pair
+# that no surrogate has reached is sure to pass, and needs only half as many draws.
 _RESOLUTION = 4
-_LEAST_DRAWS, _FIRST_DRAWS, _MOST_DRAWS = 400, 1_000, 1_000_000
-_CELLS_PER_BATCH = 500_000
+_FIRST_DRAWS, _LEAST_DRAWS, _MOST_DRAWS = 80, 400, 1_000_000
+# A batch fits the processor's cache, and is the unit of work of a thread.
+_CELLS_PER_BATCH, _MOST_PER_BATCH = 500_000, 64
+# Each pair that falls away lowers the cut for the rest, so a few more are drawn than it asks for.
+_SPARE = 1.1
+# The cut is looked at again once the draws have grown so many times.
+_GROWTH = 10
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+
+def on_threads(work: Callable[[Item], Answer], items: Iterable[Item], jobs: int) -> list[Answer]:
+    """`work` on each of `items`, in their order."""
+    items = list(items)
+    if jobs == 1 or len(items) <= 1:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(jobs) as pool:
+        return list(pool.map(work, items))
 
 
 class Pair(ABC):
-    """One cause and one effect, ready to be measured in any order of the cause's rows."""
+    """One cause and one effect, ready to be measured in any order that `shuffler` draws."""
 
     shuffler: Shuffler
     width: int = 1  # numbers held for each row of a surrogate
@@ -42,23 +62,36 @@ class Pair(ABC):
     def observed(self) -> Floats:
         return self.statistics(self.shuffler.identity())[0]
 
-    def test(self, rng: np.random.Generator, most: int) -> Outcome:
-        size = max(_CELLS_PER_BATCH // (self.shuffler.n_rows * self.width), 1)
+    def surrogates(self, rng: np.random.Generator, count: int) -> Floats:
+        return self.statistics(self.shuffler.draw(rng, count))
 
-        def draw(count: int) -> Floats:
-            counts = np.diff([*range(0, count, size), count])
-            return np.vstack([self.statistics(self.shuffler.draw(rng, k)) for k in counts])
+    def draw(self, rng: np.random.Generator, count: int, jobs: int = 1) -> Floats:
+        """`count` surrogates' statistics, which do not depend on the number of `jobs`."""
+        size = min(max(_CELLS_PER_BATCH // (self.shuffler.n_rows * self.width), 1), _MOST_PER_BATCH)
+        if count <= size:
+            return self.surrogates(rng, count)
+        counts = np.diff(np.linspace(0, count, ceil(count / size) + 1).astype(int)).tolist()
+        batches = zip(rng.spawn(len(counts)), counts, strict=True)
+        return np.vstack(on_threads(lambda batch: self.surrogates(*batch), batches, jobs))
 
-        return surrogate_test(self.observed(), draw, most)
+
+@dataclass(frozen=True, eq=False)
+class PairInputs:
+    """What the pairs of a table share. Each method adds what it needs of each series."""
+
+    lags: LagRange
 
 
 @dataclass(frozen=True)
 class SurrogateMethod(Method):
-    """A pairwise method whose verdict comes from surrogates of the cause.
+    """A pairwise method whose verdict comes from surrogates.
 
-    Attributes:
-        surrogates: the most to draw for a pair. By default as many as the table needs.
-        block: rows in each block that is permuted. By default longer than the cause's memory.
+    Attributes
+    ----------
+    surrogates : int, optional
+        The most to draw for a pair. By default as many as the table needs.
+    block : int, optional
+        Rows in each block that is permuted. By default longer than the series' memory.
     """
 
     surrogates: int | None = None
@@ -77,9 +110,12 @@ class SurrogateMethod(Method):
         """Whether the papers' ratio rule takes the place of the test."""
         return False
 
+    def lag_range(self, task: Task) -> LagRange:
+        return series_lag_range(task)
+
     @abstractmethod
-    def pairs(self, task: Task, shared: Any, effect: int, causes: Ints) -> Iterator[Pair | None]:
-        """The pair of `effect` with each of `causes`; None where too few rows are left."""
+    def pair(self, task: Task, shared: Any, cause: int, effect: int) -> Pair | None:
+        """The pair to test, or None where too few rows are left."""
 
     def notes(self, task: Task, shared: Any, tests: Table) -> list[str]:
         return []
@@ -88,32 +124,45 @@ class SurrogateMethod(Method):
         """Further tables on the links. One called "lags" becomes `result.lags`."""
         return {}
 
-    def fit_block(self, task: Task, shared: Any, effects: Ints) -> Block:
+    def fit_block(self, task: Task, shared: PairInputs, effects: Ints) -> Block:
+        """A first look at every cause, which settles most of those that are none."""
         effect = int(effects[0])
-        causes = np.flatnonzero(task.examined[:, effect])
-        return self._test(task, shared, effect, causes, self._first_draws(task))
+        looks = on_threads(
+            lambda cause: self._first_look(task, shared, cause, effect),
+            np.flatnonzero(task.examined[:, effect]).tolist(),
+            ceil(task.jobs / len(task.effects)),
+        )
+        rows, values = zip(*looks, strict=True)
+        names = dict.fromkeys(name for row in rows for name in row)
+        return {name: np.array([row.get(name, np.nan) for row in rows]) for name in names} | {
+            "values": np.concatenate(values, axis=None),
+            "n_values": np.array([one.size for one in values]),
+        }
 
-    def decide(self, task: Task, shared: Any, blocks: Sequence[Block]) -> Evidence:
+    def decide(self, task: Task, shared: PairInputs, blocks: Sequence[Block]) -> Evidence:
         tests = _joined(blocks)
+        values = np.split(tests.pop("values"), tests.pop("n_values").cumsum()[:-1])
         if self.by_ratio:
             tests["score"] = np.log1p(np.nan_to_num(tests["ratio"]))
             tests["selected"] = tests["ratio"] > 1
         else:
-            self._refine(task, shared, tests)
+            self._refine(task, shared, tests, values)
             tests["selected"] = benjamini_hochberg(tests["p_value"]) <= task.alpha
 
-        def matrix(values: Any) -> Floats:
+        def matrix(column: Any) -> Floats:
             cells = np.full(task.examined.shape, np.nan)
-            cells[tests["cause"], tests["effect"]] = values
+            cells[tests["cause"], tests["effect"]] = column
             return cells
 
         selected = matrix(tests["selected"]) == 1
         tables = self.tables(task, shared, selected)
         shown = ("selected", "score", "p_value", "lag", "sign", "strength", "reach")
         lowest = np.nanmin(tests["score"], initial=0.0) - 1
+        longest = int(np.nanmax(tests["reach"], initial=1))
+        range_notes = shared.lags.notes if longest <= shared.lags.longest else []
         return Evidence(
             score=matrix(np.nan_to_num(tests["score"], nan=lowest)),
-            max_lag=int(np.nanmax(tests["reach"], initial=1)),
+            max_lag=longest,
             p_value=None if self.by_ratio else matrix(tests["p_value"]),
             selected=selected,
             lag=matrix(tests["lag"]),
@@ -121,56 +170,65 @@ class SurrogateMethod(Method):
             strength=matrix(tests["strength"]),
             lags=tables.pop("lags", None),
             tables={"tests": {k: v for k, v in tests.items() if k not in shown}, **tables},
-            notes=[*self.notes(task, shared, tests), *self._cautions(task, tests)],
+            notes=[*self.notes(task, shared, tests), *range_notes, *self._cautions(task, tests)],
         )
 
-    def _most_draws(self, task: Task, links: int = 1) -> int:
-        needed = ceil(_RESOLUTION * task.examined.sum() / task.alpha / links)
-        return self.surrogates or min(max(needed, _LEAST_DRAWS), _MOST_DRAWS)
+    def _first_look(
+        self, task: Task, shared: PairInputs, cause: int, effect: int
+    ) -> tuple[dict[str, float], Floats]:
+        """The pair's row in the table of tests, and its statistics if it is still unsettled."""
+        row = dict.fromkeys(("score", "p_value", "lag", "sign", "strength", "reach"), np.nan)
+        row |= {"cause": cause, "effect": effect, "surrogates": 0, "reached": 0}
+        pair, nothing = self.pair(task, shared, cause, effect), np.empty(0)
+        if self.by_ratio:
+            return row | (pair.describe(None) if pair else {"ratio": np.nan}), nothing
+        if pair is None:
+            return row, nothing
+        rng, most = task.generator(cause, effect), min(self._most_draws(task), _FIRST_DRAWS)
+        outcome = surrogate_test(pair.observed(), lambda k: pair.draw(rng, k), most, task.alpha)
+        settled = plainly_fails(outcome.reached, outcome.drawn, task.alpha)
+        return row | _columns(pair, outcome), nothing if settled else outcome.values
 
-    def _first_draws(self, task: Task) -> int:
-        return self.surrogates or min(self._most_draws(task), _FIRST_DRAWS)
-
-    def _test(self, task: Task, shared: Any, effect: int, causes: Ints, most: int) -> Table:
-        rows = []
-        for cause, pair in zip(causes, self.pairs(task, shared, effect, causes), strict=True):
-            row = dict.fromkeys(("score", "p_value", "lag", "sign", "strength", "reach"), np.nan)
-            row |= {"cause": cause, "effect": effect, "surrogates": 0, "reached": 0}
-            if self.by_ratio:
-                row |= pair.describe(None) if pair else {"ratio": np.nan}
-            elif pair:
-                outcome = pair.test(task.generator(int(cause), effect), most)
-                row |= {"score": outcome.score, "p_value": outcome.p_value}
-                row |= {"surrogates": outcome.drawn, "reached": outcome.reached}
-                row |= pair.describe(outcome)
-            rows.append({name: np.array([value]) for name, value in row.items()})
-        return _joined(rows)
-
-    def _refine(self, task: Task, shared: Any, tests: Table) -> None:
+    def _refine(self, task: Task, shared: PairInputs, tests: Table, values: list[Floats]) -> None:
         """Draw more for the pairs that may be links, until their p-values are fine enough.
 
         Many links lift each other over the cut, so only a nearly empty graph needs many draws.
+        The cut is that which holds if every pair that no surrogate has reached is a link.
         """
+        drawn, reached, p_values = tests["surrogates"], tests["reached"], tests["p_value"]
+        unsettled = np.array([one.size > 0 for one in values])
 
-        def needed() -> int:
-            links = np.count_nonzero(benjamini_hochberg(tests["p_value"]) <= task.alpha)
-            return self._most_draws(task, max(int(links), 1))
+        def resume(row: int, most: int, level: float) -> None:
+            cause, effect = int(tests["cause"][row]), int(tests["effect"][row])
+            pair, rng = (
+                self.pair(task, shared, cause, effect),
+                task.generator(cause, effect, stream=int(drawn[row])),
+            )
+            assert pair is not None
+            earlier = values[row].reshape(drawn[row] + 1, -1)
+            outcome = surrogate_test(earlier, lambda k: pair.draw(rng, k, task.jobs), most, level)
+            values[row] = outcome.values
+            for name, value in _columns(pair, outcome).items():
+                tests[name][row] = value
 
-        most = self._first_draws(task)
-        while most < needed():
-            most = min(4 * most, needed())
-            unsettled = (tests["surrogates"] > 0) & (tests["reached"] < ENOUGH_REACHED)
-            for effect in np.unique(tests["effect"][unsettled]).tolist():
-                rows = unsettled & (tests["effect"] == effect)
-                again = self._test(task, shared, effect, tests["cause"][rows], most)
-                for name, values in again.items():
-                    tests[name][rows] = values
+        while True:
+            hoped = np.where(unsettled & (reached == 0), 0.0, p_values)
+            likely = max(int(np.count_nonzero(benjamini_hochberg(hoped) <= task.alpha)), 1)
+            level = task.alpha * likely / len(drawn)
+            unsettled &= ~plainly_fails(reached, drawn, level)
+            enough = np.where(reached > 0, *(self._most_draws(task, k * likely) for k in (1, 2)))
+            if not len(short := np.flatnonzero(unsettled & (drawn < enough))):
+                return
+            for row in short.tolist():
+                share = likely / _SPARE * (1 if reached[row] else 2)
+                resume(row, min(self._most_draws(task, share), _GROWTH * drawn[row]), level)
+
+    def _most_draws(self, task: Task, links: float = 1) -> int:
+        needed = ceil(_RESOLUTION * task.examined.sum() / task.alpha / links)
+        return self.surrogates or min(max(needed, _LEAST_DRAWS), _MOST_DRAWS)
 
     def _cautions(self, task: Task, tests: Table) -> list[str]:
-        notes = reach_notes(task)
-        if len(starved := np.unique(tests["effect"][np.isnan(tests["reach"])])):
-            names = listed([task.data.names[effect] for effect in starved])
-            notes.append(f"Too few rows were left to test some causes of {names}.")
+        notes = untested_notes(task, tests["effect"][np.isnan(tests["reach"])])
         needed = ceil(task.examined.sum() / task.alpha) - 1
         if self.by_ratio:
             notes.append(
@@ -185,33 +243,17 @@ class SurrogateMethod(Method):
         return notes
 
 
-def lag_room(task: Task) -> int:
-    """The longest delay that leaves enough rows in a typical run."""
-    run = task.data.timeline.typical_run
-    if task.max_lag:
-        return max(run // 2, 1)
-    # Many short trials can spare a larger share of each.
-    return max(run // 5, min(run // 2, task.data.n_rows // 20, 4), 1)
+def untested_notes(task: Task, effects: Ints) -> list[str]:
+    """Name the `effects` that had a cause which could not be tested."""
+    names = listed([task.data.names[effect] for effect in np.unique(effects)])
+    return [f"Too few rows were left to test some causes of {names}."] if len(effects) else []
 
 
-def reach(task: Task) -> int:
-    """The longest delay to search."""
-    return min(task.max_lag or DEFAULT_LAGS, lag_room(task))
-
-
-def reach_notes(task: Task) -> list[str]:
-    if reach(task) < (task.max_lag or DEFAULT_LAGS):
-        return [f"Lags were capped at {reach(task)}: the rows allow no more."]
-    return []
-
-
-def direction(cause: Floats, errors: Floats, explained: float) -> float:
-    """The sign of a link, or NaN if a straight line holds under half of what it `explained`."""
-    known = ~np.isnan(cause + errors)
-    if known.sum() < LEAST_ROWS:
-        return np.nan
-    x, y = cause[known] - cause[known].mean(), errors[known] - errors[known].mean()
-    return float(np.sign(x @ y)) if (x @ y) ** 2 > explained / 2 * (x @ x) * (y @ y) else np.nan
+def _columns(pair: Pair, outcome: Outcome) -> dict[str, float]:
+    found = {"score": outcome.score, "p_value": outcome.p_value}
+    return (
+        found | {"surrogates": outcome.drawn, "reached": outcome.reached} | pair.describe(outcome)
+    )
 
 
 def _joined(tables: Sequence[Table]) -> Table:

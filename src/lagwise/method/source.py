@@ -8,14 +8,21 @@ from functools import cached_property
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
+from lagwise.method.base import Task
 from lagwise.prepare import Encoding, Prepared
 from lagwise.stats.discrete import symbols as sym
+from lagwise.stats.lag_range import LagRange, choose_lag_range
 from lagwise.stats.least_squares import group_sums
 from lagwise.stats.past_model import PastModel, fit_past
 from lagwise.stats.ranks import normal_scores
+from lagwise.stats.signs import sign_if_monotone
 from lagwise.stats.standardise import z_scores
 from lagwise.stats.surrogates import local_scale
+from lagwise.stats.terms import Term
 
+# A delay that moves, or acts through a curve, may escape the scan that extends the range. So
+# these families search twice as far as the others in any case.
+USUAL_LAGS = 12
 _OWN_DEPTH = 24
 _MOST_INDICATORS = 16
 
@@ -25,7 +32,8 @@ class Source:
     """One series of the table, with the `values` that these methods start from.
 
     A discrete series (categorical, binary, or mostly one value) keeps its own values, since
-    subtracting a season would split its ties. Its patterns enter its forecast instead.
+    subtracting a season would split its ties. Its patterns and the controls enter its forecast
+    instead.
 
     Attributes:
         imputed: which of `values` were filled in, if any.
@@ -38,10 +46,12 @@ class Source:
     imputed: Bools | None = None
 
     @classmethod
-    def of(cls, data: Prepared, position: int) -> Source:
-        discrete = bool(data.discrete[position])
-        return cls(
-            data, position, discrete, (data.scaled if discrete else data.levels)[:, position]
+    def each(cls, data: Prepared) -> tuple[Source, ...]:
+        """Every series of the table."""
+        free = data.without_controls()
+        return tuple(
+            cls(data, k, discrete, (data.scaled if discrete else free.levels)[:, k])
+            for k, discrete in enumerate(data.discrete.tolist())
         )
 
     def completed(self, values: Floats) -> Source:
@@ -78,7 +88,7 @@ class Source:
         return encoding.apply(view, timeline)
 
     def covariates(self, column: Floats) -> Floats | None:
-        """The patterns and trial levels that are still in a discrete series."""
+        """The patterns, controls and trial levels that are still in a discrete series."""
         if not self.discrete:
             return None
         data = self.data
@@ -86,7 +96,8 @@ class Source:
         groups = data.groups(self.position)
         both = np.column_stack([np.nan_to_num(column), ~np.isnan(column)])
         sums, sizes = group_sums(both, groups, int(groups.max()) + 1).T
-        return np.column_stack([patterns, (sums / np.maximum(sizes, 1))[groups]])
+        controls = [] if data.controls is None else [np.nan_to_num(data.controls)]
+        return np.column_stack([patterns, *controls, (sums / np.maximum(sizes, 1))[groups]])
 
     def past_models(self, powers: int, given: Floats | None = None) -> list[PastModel]:
         """A forecast of each column from its own past, and that of the `given` columns."""
@@ -141,3 +152,29 @@ def outlook_bins(models: list[PastModel]) -> list[Ints]:
         forecasts.append(np.delete(model.design * model.weights, last, axis=1).sum(axis=1))
     widest = max(forecasts, key=lambda forecast: np.nan_to_num(forecast).std())
     return [sym.binned(widest, 4)] if np.nan_to_num(widest).any() else []
+
+
+def series_lag_range(
+    task: Task, usual: int = USUAL_LAGS, columns: tuple[Floats, Ints] | None = None
+) -> LagRange:
+    """The shared choice of lags, with an entry for each series and not for each column.
+
+    `columns` are those to scan and the series of each; by default the levels.
+    """
+    data = task.data
+    values, owner = columns or data.as_columns(data.without_controls().levels)
+    effects = np.flatnonzero(np.isin(owner, task.effects))
+    found = choose_lag_range(values, data.timeline, task.max_lag, usual, effects)
+    distant: dict[int, list[Term]] = {}
+    for column, terms in found.distant.items():
+        distant.setdefault(int(owner[column]), []).extend(terms)
+    return replace(found, distant=distant)
+
+
+def link_sign(cause: Floats, errors: Floats, explained: float) -> float:
+    """The sign of a link that `explained` a share of the `errors`; NaN if it is far from a line."""
+    known = ~np.isnan(cause + errors)
+    if known.sum() < 2:
+        return np.nan
+    x, y = cause[known] - cause[known].mean(), errors[known] - errors[known].mean()
+    return float(sign_if_monotone(x @ y, (x @ y) ** 2, explained * (x @ x) * (y @ y)))

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from lagwise.stats.discrete.inference import Node, Variable
+from lagwise.stats.discrete.inference import Conditional, Variable
 
 _KEYWORDS = (
     "network",
@@ -37,7 +37,9 @@ def node_name(word: str, step: int) -> str:
     return f"{word}_now" if step == 0 else f"{word}_{'lag' if step < 0 else 'ahead'}{abs(step)}"
 
 
-def write(nodes: Sequence[Node], series: Sequence[str], states: Sequence[Sequence[str]]) -> str:
+def write(
+    nodes: Sequence[Conditional], series: Sequence[str], states: Sequence[Sequence[str]]
+) -> str:
     """The network as BIF text, given a word for each series and for each of its states."""
     name: Mapping[Variable, str] = {
         node.variable: node_name(series[node.variable[0]], node.variable[1]) for node in nodes

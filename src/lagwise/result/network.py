@@ -19,7 +19,7 @@ from lagwise.data.panel import Label
 from lagwise.errors import SettingError, StorageError
 from lagwise.result import bif
 from lagwise.stats.discrete import inference
-from lagwise.stats.discrete.inference import Node, Variable, direct_effect, smoothed
+from lagwise.stats.discrete.inference import Conditional, Variable, direct_effect, smoothed
 from lagwise.wording import counted, listed
 
 _HISTORY = 20
@@ -172,10 +172,10 @@ class Network:
         series = bif.words([str(one.label) for one in self._series], "x")
         return series, [bif.words(one.states, "s") for one in self._series]
 
-    def _unroll(self, wanted: Sequence[Variable], first: int) -> list[Node]:
+    def _unroll(self, wanted: Sequence[Variable], first: int) -> list[Conditional]:
         """`wanted` and their ancestors, parents first. Variables before `first` are roots."""
         tables = [smoothed(one.counts) for one in self._series]
-        nodes: dict[Variable, Node] = {}
+        nodes: dict[Variable, Conditional] = {}
         waiting = list(wanted)
         while waiting:
             series, step = variable = waiting.pop()
@@ -183,12 +183,14 @@ class Network:
                 continue
             one = self._series[series]
             if variable in self._set:
-                nodes[variable] = Node(variable, (), np.eye(len(one.states))[self._set[variable]])
+                nodes[variable] = Conditional(
+                    variable, (), np.eye(len(one.states))[self._set[variable]]
+                )
             elif step < first:
-                nodes[variable] = Node(variable, (), one.shares)
+                nodes[variable] = Conditional(variable, (), one.shares)
             else:
                 parents = tuple((parent, step - lag) for parent, lag in one.parents)
-                nodes[variable] = Node(variable, parents, tables[series])
+                nodes[variable] = Conditional(variable, parents, tables[series])
                 waiting += parents
         same_step = {
             k: [parent for parent, lag in one.parents if lag == 0]

@@ -9,12 +9,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.stats.windows import Timeline
 
 # Once this many surrogates reach the observed value, a pair is plainly null.
-ENOUGH_REACHED = 10
+_ENOUGH_REACHED = 10
+# Or fewer, if a pair that just deserves to pass would have so many with this chance.
+_HOPELESS = 0.01
 _FIRST_BATCH = 20
 _SHORTEST_BLOCK, _LEAST_BLOCKS, _LEAST_TRIALS = 20, 10, 12
 _BURST_ROWS, _CLEAR_BURSTS = 4, 2.5
@@ -39,18 +42,26 @@ class Shuffler:
         timeline: Timeline,
         length: int | None = None,
         seasons: Sequence[float] = (),
+        reach: int = 0,
     ) -> Shuffler:
         """For a cause with these (rows, columns) values, and `seasons` (cycles per row) left in.
 
         Its gaps stay where they are, so every surrogate meets the effect on as many rows. But
         many trials of one length are swapped whole, and so are whole seasons, which keeps what
-        is locked to their start.
+        is locked to their start. Rows further than `reach` before any wanted row stay too.
         """
         n_rows, runs = len(values), np.diff(timeline.bounds)
-        movable = np.flatnonzero(~np.isnan(values[:, 0]))
+        needed = timeline.wanted
+        if timeline.where is not None:
+            used = np.append(0, needed.cumsum())
+            needed = used[np.minimum(np.arange(n_rows) + reach + 1, n_rows)] > used[:-1]
+        movable = np.flatnonzero(~np.isnan(values[:, 0]) & needed)
         if length is None:
-            if len(runs) >= _LEAST_TRIALS and runs.min() == runs.max():
-                return cls(n_rows, np.arange(n_rows), int(runs[0]), in_phase=True)
+            if runs.min() == runs.max():
+                trials = needed.reshape(len(runs), -1).any(axis=1)
+                if trials.sum() >= _LEAST_TRIALS:
+                    rows = np.flatnonzero(np.repeat(trials, runs))
+                    return cls(n_rows, rows, int(runs[0]), in_phase=True)
             wanted = max(_SHORTEST_BLOCK, int(len(movable) ** 0.5), 4 * _memory(values[movable]))
             length = min(wanted, len(movable) // _LEAST_BLOCKS)
             unbroken = len(runs) == 1 and len(movable) >= 0.95 * n_rows
@@ -63,18 +74,12 @@ class Shuffler:
 
     def draw(self, rng: np.random.Generator, count: int) -> Ints:
         """(count, rows): for each surrogate, the row that takes each row's place."""
+        from lagwise.stats.block_orders import block_orders
+
         size = len(self.movable)
-        blocks = np.tile(np.arange(0, size, self.length), (count, 1))
-        picked = (rng.permuted(blocks, axis=1)[:, :, None] + np.arange(self.length)).ravel()
-        picked = (picked[picked < size] if size % self.length else picked).reshape(count, size)
-        if not self.in_phase:
-            picked += rng.integers(size, size=(count, 1))
-        picked = np.tile(self.movable, 2).take(picked)
-        if size == self.n_rows:
-            return picked
-        orders = np.tile(np.arange(self.n_rows), (count, 1))
-        orders[:, self.movable] = picked
-        return orders
+        starts = rng.random((count, -(-size // self.length))).argsort(axis=1) * self.length
+        offsets = np.zeros(count, dtype=int) if self.in_phase else rng.integers(size, size=count)
+        return np.asarray(block_orders(self.n_rows, self.movable, starts, offsets, self.length))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +91,7 @@ class Outcome:
         view: which view that is.
         excess: each view's observed value less its surrogates' mean.
         drawn, reached: the surrogates drawn, and those at least as extreme as the observed.
+        values: (1 + drawn, views): the observed value, then the surrogates'.
     """
 
     p_value: float
@@ -94,23 +100,31 @@ class Outcome:
     excess: Floats
     drawn: int
     reached: int
+    values: Floats
 
 
-def surrogate_test(observed: Floats, draw: Callable[[int], Floats], most: int) -> Outcome:
+def surrogate_test(
+    observed: Floats, draw: Callable[[int], Floats], most: int, level: float = 1.0
+) -> Outcome:
     """Compare `observed` (views,) with `draw(count)` (count, views), up to `most` surrogates.
 
     The test is on the best of the standardised views, so choosing among them is paid for.
-    Drawing stops early for a plainly null pair (Besag and Clifford 1991). The count that reach
-    the observed value is raised by its standard error, so that lucky draws do not make a link:
+    Drawing stops early for a pair that plainly fails at `level` (Besag and Clifford 1991). The
+    count that reach the observed value is raised by its standard error, so that lucky draws do
+    not make a link:
 
         p = (1 + reached + sqrt(reached)) / (1 + drawn)
+
+    To resume a test, pass the `values` of its outcome as `observed`.
     """
-    values = observed[None].astype(float)
-    drawn = reached = 0
-    while drawn < most and reached < ENOUGH_REACHED:
+    values = np.atleast_2d(observed).astype(float)
+    while True:
+        if drawn := len(values) - 1:
+            best = _standardised(values, values).max(axis=1)
+            reached = int(np.count_nonzero(best[1:] >= best[0] - 1e-6))
+            if drawn >= most or plainly_fails(reached, drawn, level):
+                break
         values = np.vstack([values, draw(min(max(drawn // 2, _FIRST_BATCH), most - drawn))])
-        best = _standardised(values, values).max(axis=1)
-        drawn, reached = len(values) - 1, int(np.count_nonzero(best[1:] >= best[0] - 1e-6))
     scores = _standardised(values[0], values[1:])
     return Outcome(
         p_value=min((1 + reached + reached**0.5) / (1 + drawn), 1.0),
@@ -119,7 +133,14 @@ def surrogate_test(observed: Floats, draw: Callable[[int], Floats], most: int) -
         excess=values[0] - values[1:].mean(axis=0),
         drawn=drawn,
         reached=reached,
+        values=values,
     )
+
+
+def plainly_fails(reached: Ints | int, drawn: Ints | int, level: float) -> Bools:
+    """Whether so many surrogates have `reached` the observed value that more draws are idle."""
+    chance = special.bdtrc(np.asarray(reached) - 1, drawn, min(level, 1.0))
+    return np.asarray((np.asarray(reached) >= _ENOUGH_REACHED) | (chance < _HOPELESS))
 
 
 def local_scale(errors: Floats) -> Floats:
@@ -144,15 +165,17 @@ def local_scale(errors: Floats) -> Floats:
 
 
 def _standardised(values: Floats, among: Floats) -> Floats:
-    return (values - among.mean(axis=0)) / np.maximum(among.std(axis=0), 1e-7)
+    centre = among.sum(axis=0) / len(among)
+    spread = np.sqrt(np.vecdot(among - centre, among - centre, axis=0) / len(among))
+    return np.asarray((values - centre) / np.maximum(spread, 1e-7))
 
 
 def _memory(values: Floats) -> int:
     """The first lag, in powers of two, from which no column is much like its own past."""
-    centred = values - values.mean(axis=0) if len(values) else values
-    power = np.maximum((centred**2).sum(axis=0), 1e-300)
-    lag = 1
-    while lag < len(values) and ((centred[lag:] * centred[:-lag]).sum(axis=0) / power).max() > 0.2:
+    series = np.ascontiguousarray(values.T)
+    series = series - series.sum(axis=1, keepdims=True) / max(len(values), 1)
+    limit, lag = 0.2 * np.vecdot(series, series), 1
+    while lag < len(values) and (np.vecdot(series[:, lag:], series[:, :-lag]) > limit).any():
         lag *= 2
     return lag
 

@@ -16,13 +16,19 @@ def drawn(seed):
     return rng.standard_normal(SIZE), rng.standard_normal((2, REACH + SIZE))
 
 
+@pytest.mark.parametrize("step", [1, 3])
 @pytest.mark.parametrize("penalty", [0.0, 0.7, 3.0, 100.0])
 @pytest.mark.parametrize("seed", range(5))
-def test_the_steady_alignment_is_the_best_of_all_paths(seed, penalty):
+def test_the_steady_alignment_is_the_best_of_all_paths(seed, penalty, step):
     effect, causes = drawn(seed)
     paths = np.array(list(product(range(1, REACH + 1), repeat=SIZE)))
     changes = np.count_nonzero(np.diff(paths), axis=1)
-    delays, signs = align_steadily(effect, causes, ROWS, REACH, penalty)
+    steady = ~np.diff(paths)[:, np.arange(1, SIZE) % step > 0].any(axis=1)
+    paths, changes = paths[steady], changes[steady]
+    [delays], [signs], [matched] = align_steadily(
+        effect[None], causes, ROWS, REACH, [penalty], step
+    )
+    assert matched == pytest.approx(delayed(causes, ROWS, delays))
     for cause, found, sign in zip(causes, delays, signs, strict=True):
         misses = effect - np.multiply.outer([1, -1], cause[ROWS - paths])
         costs = (misses**2).sum(axis=2) + penalty * changes

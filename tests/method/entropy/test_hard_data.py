@@ -41,7 +41,7 @@ def test_few_false_alarms(method, draw):
     drawn = (draw(np.random.default_rng(seed)) for seed in range(12))
     tables = (pd.DataFrame({"x": x, "y": y}) for x, y in drawn)
     results = (lagwise.discover(table, method, targets="y", max_lag=4, jobs=1) for table in tables)
-    assert sum(len(result.links) for result in results) <= 2
+    assert sum(len(result.links) for result in results) <= 3  # of 12 at 5%
 
 
 def test_wind_and_rain_as_causes_and_a_category_as_an_effect(method):
@@ -52,7 +52,7 @@ def test_wind_and_rain_as_causes_and_a_category_as_an_effect(method):
     alert = np.array(["low", "mid", "high"])[np.digitize(np.roll(dust, 3) + noise[2], [-1, 0.5])]
     table = pd.DataFrame({"wind": [f"w{k}" for k in wind], "rain": rain, "dust": dust})
     links = lagwise.discover(table.assign(alert=alert), method, max_lag=3, alpha=0.01).links
-    found = {(row.cause, row.effect): (row.lag, row.sign) for row in links.fillna(0).itertuples()}
+    found = {(row.cause, row.effect): (row.lag, row.sign) for row in links.fillna({"sign": 0}).itertuples()}
     assert found == {("wind", "dust"): (2, 0), ("rain", "dust"): (1, -1), ("dust", "alert"): (3, 0)}
 
 
@@ -72,8 +72,8 @@ def test_series_that_freeze_together_are_not_linked(method):
 
 
 def test_too_few_rows_give_notes_and_no_link(method):
-    table = pd.DataFrame(np.random.default_rng(2).standard_normal((10, 2)))
+    table = pd.DataFrame(np.random.default_rng(2).standard_normal((9, 2)))
     result = lagwise.discover(table, method, max_lag=8)
     assert result.pairs.p_value.isna().all()
-    assert any("capped at 5" in note for note in result.notes)
+    assert any("capped at 2" in note for note in result.notes)
     assert any("Too few rows" in note for note in result.notes)

@@ -5,7 +5,7 @@ from scipy.signal import lfilter
 
 import lagwise
 from lagwise import PAAVLTE, VLTE
-from lagwise.method.entropy.compression import Segments
+from lagwise.method.entropy.compression import SegmentGrid
 from lagwise.method.entropy.imputation import impute_by_chains, impute_from_past
 from lagwise.stats.windows import Timeline
 
@@ -91,7 +91,7 @@ def test_quick_series_are_not_compressed_unless_asked():
 def test_segments_are_means_within_a_run():
     timeline = Timeline(np.repeat([0, 1], [7, 6]), np.r_[0:7, 0:6])
     values = np.r_[0.0:7, 10, np.nan, 12, np.nan, np.nan, 15][:, None]
-    segments = Segments.of(timeline, 3)
+    segments = SegmentGrid.of(timeline, 3)
     np.testing.assert_array_equal(segments.means(values)[:, 0], [1, 4, 11, np.nan])
     assert segments.timeline.age.tolist() == [0, 1, 0, 1]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from lagwise.arrays import Bools, Ints
 from lagwise.method.bayes.confirm import Confirmation
-from lagwise.method.bayes.order import Order
+from lagwise.method.bayes.order import StepOrder
 from lagwise.stats.discrete.search import ParentSearch, mdl
 from lagwise.stats.discrete.table import GAP, Parents, StateTable, without
 from lagwise.stats.resampling import block_resample
@@ -34,7 +34,7 @@ class Learner:
     search: ParentSearch
     copies: tuple[StateTable, ...]
     allowed: Bools
-    order: Order
+    order: StepOrder
     by_name: Ints
     same_step: bool
     confirmation: Confirmation | None

@@ -13,7 +13,7 @@ NEAR_TIE = 0.01  # bits
 
 
 @dataclass(frozen=True, eq=False)
-class Order:
+class StepOrder:
     """Attributes:
     places: each series' place, from 0.
     known: (earlier, later) mask of what the user's knowledge fixes, directly or by a chain.
@@ -40,7 +40,7 @@ def require_no_cycle(constraints: Sequence[tuple[str, str]]) -> None:
 
 def order_series(
     entropies: Floats, by_name: Ints, constraints: Sequence[tuple[int, int]], last: Bools
-) -> Order:
+) -> StepOrder:
     """Ordering by variable deletion, corrected by (earlier, later) `constraints`.
 
     The paper repeatedly takes the series i with H(i | j) / H(i) ≤ H(j | i) / H(j) for every j.
@@ -62,4 +62,4 @@ def order_series(
         series = preferred[np.argmax(waiting[preferred] == 0)]
         places[series], waiting[series] = place, -1
         waiting -= known[series]
-    return Order(places, known, tiers)
+    return StepOrder(places, known, tiers)

@@ -12,7 +12,7 @@ from lagwise.method.base import Task
 from lagwise.method.bayes import states as discretise
 from lagwise.method.bayes.confirm import Confirmation
 from lagwise.method.bayes.learn import Learner
-from lagwise.method.bayes.order import Order, order_series, require_no_cycle
+from lagwise.method.bayes.order import StepOrder, order_series, require_no_cycle
 from lagwise.method.bayes.repair import COPIES, completed_copies, likeliest_tree
 from lagwise.method.bayes.settings import Settings
 from lagwise.method.bayes.states import States
@@ -137,7 +137,7 @@ def _search(settings: Settings, task: Task, data: StateTable) -> ParentSearch:
     )
 
 
-def _order(settings: Settings, task: Task, entropies: Floats, by_name: Ints) -> Order:
+def _order(settings: Settings, task: Task, entropies: Floats, by_name: Ints) -> StepOrder:
     constraints = [
         (_position(task, earlier, "order or before"), _position(task, later, "order or before"))
         for earlier, later in settings.constraints

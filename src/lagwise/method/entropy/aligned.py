@@ -7,14 +7,14 @@ the alignment and the binning are all made afresh for every surrogate.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.method.entropy.compression import Segments
+from lagwise.method.entropy.compression import SegmentGrid
 from lagwise.method.entropy.effect import Effect
 from lagwise.method.entropy.settings import ratio_columns
 from lagwise.method.pairwise import Pair
@@ -23,7 +23,7 @@ from lagwise.stats.discrete.information import lagged_information, mutual_inform
 from lagwise.stats.standardise import z_scores
 from lagwise.stats.surrogates import Outcome, Shuffler
 
-_QUICK_PENALTY = 8.0
+_QUICK_PENALTY, _LONGEST_STEP = 8.0, 4
 _PATH_PENALTIES = (np.inf, 512.0, 128.0, 64.0, 32.0, 16.0, 8.0, 4.0)
 
 
@@ -53,12 +53,15 @@ class Path:
 
 @dataclass(frozen=True, eq=False)
 class _Candidates:
-    """A batch of causes as single series, each with its strongest fixed delay and its sign."""
+    """A batch of causes as single series, each with the effect's column that it suits best.
+
+    Time warping also needs each one's strongest fixed delay, and its sign.
+    """
 
     series: Floats
     column: Ints
-    lag: Ints
-    sign: Floats
+    lag: Ints = field(default_factory=lambda: np.empty(0, dtype=int))
+    sign: Floats = field(default_factory=lambda: np.empty(0))
 
 
 class AlignedPair(Pair):
@@ -76,7 +79,7 @@ class AlignedPair(Pair):
         forms: Sequence[Floats],
         effect: Effect,
         shuffler: Shuffler,
-        segments: Segments,
+        segments: SegmentGrid,
         span: int,
         how: Recipe,
     ) -> None:
@@ -94,28 +97,29 @@ class AlignedPair(Pair):
 
     def statistics(self, orders: Ints) -> Floats:
         found = []
+        # A stretch of a few rows cannot pay for a change of delay, so the test does not try one.
+        step = int(np.clip(min(self.penalties) / 2, 1, _LONGEST_STEP))
         for form in self.forms:
             candidates = self._candidates(form, orders)
-            for penalty in self.penalties:
-                _, _, matched = self._align(candidates, penalty)
-                found.append(self._measure(matched, self.errors[candidates.column]))
-        return np.column_stack(found)
+            matched = self._align(candidates, self.penalties, step)[2]
+            found.append(self._measure(matched, candidates.column))
+        return np.vstack(found).T
 
     @cached_property
     def path(self) -> Path:
         """The alignment with the best BIC, where a change costs the naming of a row and a delay."""
         size, paths = len(self.rows), []
+        penalties = _PATH_PENALTIES if len(self.penalties) > 1 else self.penalties
         for form in self.forms:
             candidates = self._candidates(form, self.shuffler.identity())
-            for penalty in _PATH_PENALTIES if len(self.penalties) > 1 else self.penalties:
-                delays, signs, matched = self._align(candidates, penalty)
-                effect = self.errors[candidates.column[0]]
+            effect = self.errors[candidates.column[0]]
+            for delays, signs, matched in zip(*self._align(candidates, penalties), strict=True):
                 paths.append(Path(delays[0], signs[0] * matched[0], effect, float(signs[0])))
 
         def cost(path: Path) -> float:
             changes = int(np.count_nonzero(np.diff(path.delays)))
             naming = 2 * changes * (1 + np.log(size * self.reach / max(changes, 1)))
-            return float(naming - size * _granger(path.cause[None], path.effect[None])[0])
+            return float(naming - size * _granger(path.cause, path.effect))
 
         return min(paths, key=cost)
 
@@ -129,7 +133,7 @@ class AlignedPair(Pair):
             "delay_changes": int(np.count_nonzero(np.diff(path.delays))),
         }
         if self.how.bins is None:
-            found["log_variance_ratio"] = _granger(path.cause[None], path.effect[None])[0]
+            found["log_variance_ratio"] = float(_granger(path.cause, path.effect))
         else:
             found |= ratio_columns(*self._both_ways(path))
             cells = len(sym.quantiles(self.how.bins)) + 1
@@ -156,6 +160,8 @@ class AlignedPair(Pair):
     def _candidates(self, form: Floats, orders: Ints) -> _Candidates:
         """Several columns, as of a categorical series, are merged as the strongest lag suggests."""
         shuffled, each = form.take(orders, axis=1), np.arange(len(orders))
+        if len(form) == len(self.errors) == 1 and not self.how.dtw:
+            return _Candidates(shuffled[0], np.zeros_like(each))
         products = (shuffled.reshape(-1, orders.shape[1]) @ self._leads).reshape(
             len(form), len(orders), -1
         )
@@ -168,27 +174,31 @@ class AlignedPair(Pair):
         merged /= np.maximum(merged.std(axis=1, keepdims=True), 1e-20)
         return _Candidates(merged, column, lag + 1, np.ones(len(orders)))
 
-    def _align(self, candidates: _Candidates, penalty: float) -> tuple[Ints, Floats, Floats]:
-        """Each candidate's delays, its sign, and its unsigned values at those delays."""
-        from lagwise.method.entropy.alignment import align_by_dtw, align_steadily, delayed
+    def _align(
+        self, candidates: _Candidates, penalties: Sequence[float], step: int = 1
+    ) -> tuple[Ints, Floats, Floats]:
+        """By penalty and candidate: the delays, the sign, and the unsigned values at the delays."""
+        from lagwise.method.entropy.alignment import align_steadily
 
-        series, signs, rows = candidates.series, candidates.sign.copy(), self.rows
+        if self.how.dtw:
+            return self._warp(candidates)
+        effects = self.errors[candidates.column] if len(self.errors) > 1 else self.errors
+        return align_steadily(effects, candidates.series, self.rows, self.reach, penalties, step)
+
+    def _warp(self, candidates: _Candidates) -> tuple[Ints, Floats, Floats]:
+        """At each row, the better of time warping's delay and the strongest fixed one."""
+        from lagwise.method.entropy.alignment import align_by_dtw, delayed
+
+        series, signs, rows = candidates.series, candidates.sign, self.rows
         delays = np.repeat(candidates.lag.astype(np.int32)[:, None], len(rows), axis=1)
-        for column in np.unique(candidates.column) if np.isfinite(penalty) else ():
+        for column in np.unique(candidates.column):
             group, errors = candidates.column == column, self.errors[column]
-            if not self.how.dtw:
-                delays[group], signs[group] = align_steadily(
-                    errors, series[group], rows, self.reach, penalty
-                )
-                continue
             signed = series[group] * signs[group, None]
             warped = align_by_dtw(errors, signed, rows, self.reach)
             misses = [np.abs(errors - delayed(signed, rows, d)) for d in (warped, delays[group])]
             delays[group] = np.where(misses[0] < misses[1], warped, delays[group])
-        matched = delayed(series, rows, delays)
-        if self.how.dtw:
-            matched[~self._leading(candidates)] = 0.0
-        return delays, signs, matched
+        matched = delayed(series, rows, delays) * self._leading(candidates)[:, None]
+        return delays[None], signs[None], matched[None]
 
     def _leading(self, candidates: _Candidates) -> Bools:
         """The classic method gives up on a cause that correlates best with the effect's past."""
@@ -201,14 +211,14 @@ class AlignedPair(Pair):
         behind = [strength(np.full(len(series), -lag)) for lag in range(1, self.reach + 1)]
         return strength(candidates.lag) >= np.max(behind, axis=0)
 
-    def _measure(self, matched: Floats, errors: Floats) -> Floats:
-
+    def _measure(self, matched: Floats, columns: Ints) -> Floats:
+        """(penalties, candidates) statistics, each against its own column of the effect."""
         if self.how.bins is None:
-            return _granger(matched, errors)
+            return _granger(matched, self.errors[columns if len(self.errors) > 1 else 0])
         present, places = self.effect.present[self.rows], np.arange(len(self.rows))
-        return lagged_information(present, self.state, self._binned(matched), places, range(1))[
-            :, 0, 0
-        ]
+        symbols = self._binned(matched.reshape(-1, len(places)))
+        found = lagged_information(present, self.state, symbols, places, range(1))
+        return found[:, 0, 0].reshape(matched.shape[:2])
 
     def _binned(self, scores: Floats) -> Ints:
         """Normal scores fall into bins of equal frequency at the normal quantiles."""
@@ -235,8 +245,10 @@ class AlignedPair(Pair):
 
 def _granger(cause: Floats, errors: Floats) -> Floats:
     """ln(S0/S1) of each row of z-scored `errors`, before and after regressing it on `cause`."""
-    size = cause.shape[1]
-    product = np.einsum("bn,bn->b", cause, errors).astype(float)
-    spread = np.einsum("bn,bn->b", cause, cause) - cause.sum(axis=1).astype(float) ** 2 / size
+    size = cause.shape[-1]
+    product = np.vecdot(cause, errors).astype(float)
+    spread = (
+        np.vecdot(cause, cause) - (cause @ np.ones(size, cause.dtype)).astype(float) ** 2 / size
+    )
     explained = product**2 / size / np.where(spread > 1e-4 * size, spread, np.inf)
     return -np.log1p(-np.minimum(explained, 1 - 1e-6))

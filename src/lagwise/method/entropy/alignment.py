@@ -1,27 +1,42 @@
 """Compiled alignments: for each row of the effect, the delay of the cause that it follows.
 
 `effect` holds only the values at `rows`, and `causes` is (series, all rows). Delays lie in
-1..reach, and the only large array is (rows, reach).
+1..reach, and the only large arrays are (rows, reach).
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.compiled import compiled
 
+# Stands for an infinite penalty, which fast arithmetic does not allow.
+_NEVER = 2.0**100
+
 
 def align_steadily(
-    effect: Floats, causes: Floats, rows: Ints, reach: int, penalty: float
-) -> tuple[Ints, Floats]:
+    effects: Floats,
+    causes: Floats,
+    rows: Ints,
+    reach: int,
+    penalties: Sequence[float],
+    step: int = 1,
+) -> tuple[Ints, Floats, Floats]:
     """The sign and delays that minimise Σ (effect - sign · delayed cause)² + penalty · changes.
 
-    Returns:
-        (series, rows) delays, and (series,) signs.
+    `effects` has a row for each cause, or one for all. The delay may change once in `step` rows.
+
+    Returns
+    -------
+    delays, signs, matched
+        For each penalty and series: the delay at each row, the sign, and the delayed cause.
     """
-    delays, signs = np.empty((len(causes), len(rows)), dtype=np.int32), np.empty(len(causes))
-    costs = np.empty((2, len(rows), reach), dtype=np.float32)
-    _steady(*_typed(effect, causes, rows), np.float32(penalty), costs, delays, signs)
-    return delays, signs
+    shape = len(penalties), len(causes), len(rows)
+    delays, matched = np.empty(shape, dtype=np.int32), np.empty(shape, dtype=np.float32)
+    signs, prices = np.empty(shape[:2]), np.minimum(penalties, _NEVER).astype(np.float32)
+    _steady(*_typed(effects, causes, rows), reach, step, prices, delays, signs, matched)
+    return delays, signs, matched
 
 
 def align_by_dtw(effect: Floats, causes: Floats, rows: Ints, reach: int) -> Ints:
@@ -50,47 +65,93 @@ def _typed(effect: Floats, causes: Floats, rows: Ints) -> tuple[Floats, Floats, 
 
 @compiled(fastmath=True)
 def _steady(
-    effect: Floats,
+    effects: Floats,
     causes: Floats,
     rows: Ints,
-    penalty: np.float32,
-    costs: Floats,
+    reach: int,
+    step: int,
+    penalties: Floats,
     delays: Ints,
     signs: Floats,
+    matched: Floats,
 ) -> None:
-    """costs[sign, i, k] is the least cost of reaching row i with the delay reach - k.
-
-    It is counted from the best of the row before, so it stays small enough for float32.
-    """
-    size, reach = costs.shape[1], costs.shape[2]
-    plus, minus = costs[0], costs[1]
+    size = -(-len(rows) // step)
+    sums = np.empty((2, size, reach), dtype=np.float32)
+    costs = np.empty((2, size, reach), dtype=np.float32)
     best = np.empty((2, size), dtype=np.float32)
     for series in range(len(causes)):
         cause = causes[series]
-        plus[0, :] = minus[0, :] = 0
-        best_plus = best_minus = np.float32(0)
-        advantage = 0.0
-        for i in range(size):
-            # Unsigned positions spare the check for counting from the end.
-            before, first, value = np.uint64(max(i - 1, 0)), rows[i] - reach, effect[i]
-            least_plus = least_minus = np.float32(1e30)
+        _step_sums(effects[series % len(effects)], cause, rows, step, sums)
+        for view in range(len(penalties)):
+            free = penalties[view] < _NEVER
+            side, k = (
+                (_least_costs(sums, penalties[view], costs, best), -1) if free else _fixed(sums)
+            )
+            signs[view, series] = 1 - 2 * side
+            for i in range(size - 1, -1, -1):
+                if free and (k < 0 or costs[side, i, k] - best[side, i] > penalties[view]):
+                    k = reach - 1
+                    while k > 0 and costs[side, i, k] > best[side, i]:
+                        k -= 1
+                # Unsigned positions spare the check for counting from the end.
+                for j in range(np.uint64(i * step), np.uint64(min((i + 1) * step, len(rows)))):
+                    delays[view, series, j] = reach - k
+                    matched[view, series, j] = cause[np.uint64(rows[j] - reach + k)]
+
+
+@compiled(fastmath=True)
+def _step_sums(effect: Floats, cause: Floats, rows: Ints, step: int, sums: Floats) -> None:
+    """Σ cause² and Σ 2 · effect · cause over each step, at the delay reach - k."""
+    reach = sums.shape[2]
+    for i in range(sums.shape[1]):
+        for k in range(reach):
+            sums[0, i, k] = sums[1, i, k] = 0
+        for j in range(i * step, min((i + 1) * step, len(rows))):
+            first, twice = rows[j] - reach, np.float32(2) * effect[j]
             for k in range(reach):
-                other = cause[np.uint64(first + k)]
-                with_plus = min(plus[before, k] - best_plus, penalty) + (value - other) ** 2
-                with_minus = min(minus[before, k] - best_minus, penalty) + (value + other) ** 2
-                plus[i, k], minus[i, k] = with_plus, with_minus
-                least_plus, least_minus = min(least_plus, with_plus), min(least_minus, with_minus)
-            best[0, i] = best_plus = least_plus
-            best[1, i] = best_minus = least_minus
-            advantage += float(least_minus - least_plus)
-        side = 0 if advantage >= 0 else 1
-        signs[series], k = 1 - 2 * side, -1
-        for i in range(size - 1, -1, -1):
-            if k < 0 or costs[side, i, k] - best[side, i] > penalty:
-                k = reach - 1
-                while costs[side, i, k] > best[side, i]:
-                    k -= 1
-            delays[series, i] = reach - k
+                x = cause[np.uint64(first + k)]
+                sums[0, i, k] += x * x
+                sums[1, i, k] += twice * x
+
+
+@compiled(fastmath=True)
+def _fixed(sums: Floats) -> tuple[int, int]:
+    """The sign (0 for plus) and the k of the one delay with the strongest correlation."""
+    cross = np.zeros(sums.shape[2], dtype=np.float32)
+    for i in range(sums.shape[1]):
+        for k in range(len(cross)):
+            cross[k] += sums[1, i, k]
+    best = len(cross) - 1
+    for k in range(best, -1, -1):
+        if abs(cross[k]) > abs(cross[best]):
+            best = k
+    return int(cross[best] < 0), best
+
+
+@compiled(fastmath=True)
+def _least_costs(sums: Floats, penalty: np.float32, costs: Floats, best: Floats) -> int:
+    """Fill costs[sign, i, k], the least cost of reaching step i at the delay reach - k.
+
+    It is counted from the `best` of the step before, so it stays small enough for float32.
+    Returns the better sign: 0 for plus.
+    """
+    plus, minus = costs[0], costs[1]
+    plus[0, :] = minus[0, :] = 0
+    best_plus = best_minus = np.float32(0)
+    advantage = 0.0
+    for i in range(costs.shape[1]):
+        before = np.uint64(max(i - 1, 0))
+        least_plus = least_minus = np.float32(1e30)
+        for k in range(costs.shape[2]):
+            square, cross = sums[0, i, k], sums[1, i, k]
+            with_plus = min(plus[before, k] - best_plus, penalty) + square - cross
+            with_minus = min(minus[before, k] - best_minus, penalty) + square + cross
+            plus[i, k], minus[i, k] = with_plus, with_minus
+            least_plus, least_minus = min(least_plus, with_plus), min(least_minus, with_minus)
+        best[0, i] = best_plus = least_plus
+        best[1, i] = best_minus = least_minus
+        advantage += float(least_minus - least_plus)
+    return 0 if advantage >= 0 else 1
 
 
 @compiled()

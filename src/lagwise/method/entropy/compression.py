@@ -19,7 +19,7 @@ _CLEAR = 0.001
 
 
 @dataclass(frozen=True, eq=False)
-class Segments:
+class SegmentGrid:
     """One grid for all series: `size` rows a segment, dropping the odd rows at a run's end."""
 
     size: int
@@ -27,7 +27,7 @@ class Segments:
     timeline: Timeline
 
     @classmethod
-    def of(cls, timeline: Timeline, size: int) -> Segments:
+    def of(cls, timeline: Timeline, size: int) -> SegmentGrid:
         if size == 1:
             return cls(1, np.arange(len(timeline)), timeline)
         runs = np.diff(timeline.bounds)
@@ -75,7 +75,7 @@ def tolerated_size(columns: Floats, timeline: Timeline, tolerance: float, most: 
     size = 1
     while size < most:
         longer = min(max(size + 1, size * 5 // 4), most)
-        segments = Segments.of(timeline, longer)
+        segments = SegmentGrid.of(timeline, longer)
         cells = columns[segments.starts[:, None] + np.arange(longer)]
         lost = (cells - segments.means(columns)[:, None]) ** 2
         if np.isnan(lost).all() or np.nanmean(lost) > tolerance:

@@ -1,14 +1,15 @@
 """A pair under each estimator of transfer entropy, with its search over fixed delays."""
 
 from abc import abstractmethod
+from functools import cached_property
 
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.method.entropy.effect import Effect
 from lagwise.method.entropy.settings import ratio_columns
-from lagwise.method.pairwise import Pair, direction
-from lagwise.method.source import Source
+from lagwise.method.pairwise import Pair
+from lagwise.method.source import Source, link_sign
 from lagwise.stats.discrete.information import lagged_information
 from lagwise.stats.ranks import normal_scores
 from lagwise.stats.surrogates import Outcome, Shuffler
@@ -35,8 +36,15 @@ class FixedLagPair(Pair):
     def statistics(self, orders: Ints) -> Floats:
         return self.entropies(orders).max(axis=1)
 
+    @cached_property
+    def _profile(self) -> Floats:
+        return self.entropies(self.shuffler.identity())[0]
+
+    def observed(self) -> Floats:
+        return self._profile.max(axis=0)
+
     def best_lag(self, view: int = 0) -> int:
-        return self.lags[self.entropies(self.shuffler.identity())[0, :, view].argmax()]
+        return self.lags[self._profile[:, view].argmax()]
 
     def describe(self, outcome: Outcome | None) -> dict[str, float]:
         lag, bits = self.best_lag(outcome.view if outcome else 0), float(self.observed()[0])
@@ -44,7 +52,7 @@ class FixedLagPair(Pair):
         sign = np.nan
         if not (self.cause.categorical or self.effect.categorical):
             past = self.cause.stationary[self.rows - lag]
-            sign = direction(past, self.effect.errors[self.rows, 0], 1 - 4.0**-strength)
+            sign = link_sign(past, self.effect.errors[self.rows, 0], 1 - 4.0**-strength)
         return {
             "lag": lag,
             "sign": sign,

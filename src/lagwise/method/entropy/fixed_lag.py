@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,7 +18,7 @@ from lagwise.method.entropy.estimators import (
     NeighbourPair,
 )
 from lagwise.method.entropy.settings import EntropyMethod, sparse_count_notes
-from lagwise.method.pairwise import LEAST_ROWS, Pair, reach
+from lagwise.method.pairwise import LEAST_ROWS, Pair, PairInputs, on_threads
 from lagwise.method.settings import require_range
 from lagwise.method.source import Source
 from lagwise.stats.discrete import symbols as sym
@@ -28,20 +27,19 @@ from lagwise.wording import listed, suggestion
 
 
 @dataclass(frozen=True, eq=False)
-class _Shared:
+class _TEInputs(PairInputs):
     sources: tuple[Source, ...]
     symbols: tuple[Ints, ...]
     shufflers: tuple[Shuffler, ...]
     effects: tuple[Effect, ...]
     given: tuple[int, ...]
-    reach: int
 
 
 @dataclass(frozen=True)
 class TE(EntropyMethod):
     """Transfer entropy: the bits about an effect that a cause's past adds to the effect's own.
 
-    TE = I(effect[t]; cause[t - u] | effect's past), at the best delay u up to `max_lag` or 12.
+    TE = I(effect[t]; cause[t - u] | effect's past), at the best delay u.
 
     Attributes:
         cause_history: how many consecutive values of the cause make up its symbol. The
@@ -63,7 +61,7 @@ class TE(EntropyMethod):
         if self.estimator == "neighbours" and self.cause_history > 1:
             raise SettingError("The neighbours estimator takes only cause_history=1.")
 
-    def share(self, task: Task) -> _Shared:
+    def share(self, task: Task) -> _TEInputs:
         data = task.data
         for name in map(str, self.given):
             if name not in data.names:
@@ -71,28 +69,33 @@ class TE(EntropyMethod):
                     f"The given series {name!r} is not in the data.{suggestion(name, data.names)} "
                     f"The series are: {listed(data.names, most=20)}."
                 )
-        sources = tuple(Source.of(data, position) for position in range(data.n_series))
-        return _Shared(
+        sources = Source.each(data)
+        lags = self.lag_range(task)
+
+        def shuffler(source: Source) -> Shuffler:
+            values = source.columns(stationary=True)
+            return Shuffler.of(values, data.timeline, self.block, source.seasons, lags.longest)
+
+        def as_effect(source: Source) -> Effect:
+            return Effect.of(source, self.bins, self.history, self.whiten)
+
+        return _TEInputs(
+            lags,
             sources,
             tuple(self._cause_symbols(source) for source in sources),
-            tuple(
-                Shuffler.of(s.columns(True), data.timeline, self.block, s.seasons) for s in sources
-            ),
-            tuple(Effect.of(source, self.bins, self.history, self.whiten) for source in sources),
+            tuple(shuffler(source) for source in sources),
+            tuple(on_threads(as_effect, sources, task.jobs)),
             tuple(data.names.index(name) for name in sorted({*map(str, self.given)})),
-            reach(task),
         )
 
-    def pairs(
-        self, task: Task, shared: _Shared, effect: int, causes: Ints
-    ) -> Iterator[Pair | None]:
-        for cause in causes.tolist():
-            pair = self._pair(task, shared, cause, effect)
-            if pair and (reverse := self._pair(task, shared, effect, cause)):
-                pair.reverse = float(reverse.observed()[0])
-            yield pair
+    def pair(self, task: Task, shared: _TEInputs, cause: int, effect: int) -> Pair | None:
+        reach = shared.lags.of_column(effect)
+        pair = self._one_way(task, shared, cause, effect, reach)
+        if pair and (reverse := self._one_way(task, shared, effect, cause, reach)):
+            pair.reverse = float(reverse.observed()[0])
+        return pair
 
-    def notes(self, task: Task, shared: _Shared, tests: Table) -> list[str]:
+    def notes(self, task: Task, shared: _TEInputs, tests: Table) -> list[str]:
         notes = sparse_count_notes(tests)
         if shared.given:
             names = listed([task.data.names[position] for position in shared.given])
@@ -103,9 +106,11 @@ class TE(EntropyMethod):
             )
         return notes
 
-    def _pair(self, task: Task, shared: _Shared, cause: int, effect: int) -> FixedLagPair | None:
+    def _one_way(
+        self, task: Task, shared: _TEInputs, cause: int, effect: int, reach: int
+    ) -> FixedLagPair | None:
         # The cause's symbol at a lag also holds the values before it.
-        lags = range(1, max(shared.reach - self.cause_history, 0) + 2)
+        lags = range(1, max(reach - self.cause_history, 0) + 2)
         source = shared.sources[effect]
 
         def binned(position: int, target: Effect) -> BinnedPair:
@@ -121,7 +126,7 @@ class TE(EntropyMethod):
         if given:
             target = Effect.of(source, self.bins, self.history, self.whiten, given)
         shuffler = shared.shufflers[cause]
-        if min(len(target.rows(shared.reach)), len(shuffler.movable)) < LEAST_ROWS:
+        if min(len(target.rows(reach)), len(shuffler.movable)) < LEAST_ROWS:
             return None
         if self.estimator == "bins":
             return binned(cause, target)

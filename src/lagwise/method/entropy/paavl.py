@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal
@@ -14,10 +14,10 @@ from lagwise.errors import DataError
 from lagwise.limits import MAX_LAG
 from lagwise.method.base import Table, Task
 from lagwise.method.entropy.aligned import AlignedPair
-from lagwise.method.entropy.compression import Segments, clarity, tolerated_size
+from lagwise.method.entropy.compression import SegmentGrid, clarity, tolerated_size
 from lagwise.method.entropy.effect import Effect
 from lagwise.method.entropy.imputation import impute_by_chains, impute_from_past
-from lagwise.method.entropy.variable_lag import VLTE, Cause, Shared
+from lagwise.method.entropy.variable_lag import VLTE, AlignedInputs, Cause
 from lagwise.method.pairwise import (
     Pair,
 )
@@ -52,12 +52,13 @@ class PAAVLTE(VLTE):
         require_range(self, "tolerance", least=0, most=1)
         require_range(self, "imputations", least=1, most=50)
 
-    def pairs(self, task: Task, shared: Shared, effect: int, causes: Ints) -> Iterator[Pair | None]:
-        for cause, target, copies in self._aligned(task, shared, effect, causes):
-            plain = partial(clarity, cause.scores, target.errors, task.data.timeline)
-            yield Copies(copies, plain) if copies else None
+    def pair(self, task: Task, shared: AlignedInputs, cause: int, effect: int) -> Pair | None:
+        copies = self._aligned(task, shared, cause, effect)
+        scores, errors = shared.causes[cause][0].scores, shared.effects[effect][0].errors
+        plain = partial(clarity, scores, errors, task.data.timeline)
+        return Copies(copies, plain) if copies else None
 
-    def notes(self, task: Task, shared: Shared, tests: Table) -> list[str]:
+    def notes(self, task: Task, shared: AlignedInputs, tests: Table) -> list[str]:
         data, notes = task.data, super().notes(task, shared, tests)
         shares = {
             name: copies[0].source.imputed.mean()
@@ -120,7 +121,7 @@ class PAAVLTE(VLTE):
         clear = clarity(cause.scores, effect.errors, task.data.timeline, range(1, longest)) > 1
         return int(clear.argmax()) + 1 if clear.any() else longest
 
-    def _compressed(self, effect: Effect, segments: Segments) -> Effect:
+    def _compressed(self, effect: Effect, segments: SegmentGrid) -> Effect:
         return segments.compress_effect(effect, self.bins, self.history)
 
 
@@ -134,17 +135,14 @@ class Copies(Pair):
         """`clarity` says how plainly the pair is correlated at some lags, before compression."""
         self.clarity = clarity
         self.copies, self.shuffler, self.width = copies, copies[0].shuffler, copies[0].width
-        self.turn = 0
 
     def statistics(self, orders: Ints) -> Floats:
-        parts = np.array_split(orders, min(len(self.copies), max(len(orders) // 4, 1)))
-        first, self.turn = self.turn, self.turn + len(parts)
-        return np.vstack(
-            [
-                self.copies[turn % len(self.copies)].statistics(part)
-                for turn, part in enumerate(parts, first)
-            ]
-        )
+        return np.median([copy.statistics(orders) for copy in self.copies], axis=0)
+
+    def surrogates(self, rng: np.random.Generator, count: int) -> Floats:
+        shares = rng.multinomial(count, np.full(len(self.copies), 1 / len(self.copies)))
+        parts = zip(self.copies, shares.tolist(), strict=True)
+        return np.vstack([copy.surrogates(rng, share) for copy, share in parts if share])
 
     @cached_property
     def _observed(self) -> Floats:

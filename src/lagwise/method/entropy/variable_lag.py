@@ -2,35 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats, Ints
+from lagwise.arrays import Bools, Floats
 from lagwise.limits import MAX_LAG, require_memory
 from lagwise.method.base import Table, Task
 from lagwise.method.entropy.aligned import AlignedPair, Recipe
-from lagwise.method.entropy.compression import Segments
+from lagwise.method.entropy.compression import SegmentGrid
 from lagwise.method.entropy.delays import delay_tables, thinning_notes
 from lagwise.method.entropy.effect import Effect
 from lagwise.method.entropy.settings import EntropyMethod, sparse_count_notes
-from lagwise.method.pairwise import (
-    DEFAULT_LAGS,
-    LEAST_ROWS,
-    Pair,
-    SurrogateMethod,
-    lag_room,
-    reach,
-)
+from lagwise.method.pairwise import LEAST_ROWS, Pair, PairInputs, SurrogateMethod, on_threads
 from lagwise.method.settings import require_range
-from lagwise.method.source import Source
+from lagwise.method.source import USUAL_LAGS, Source, series_lag_range
+from lagwise.stats.lag_range import LagRange
+from lagwise.stats.standardise import z_scores
 from lagwise.stats.surrogates import Shuffler, local_scale
 from lagwise.wording import counted
 
 # A second form of the cause is worth aligning if it is less like the first than this.
 _ALIKE = 0.9
+# Time warping follows a delay that grows by a row in each row, and so needs room.
+_WARPING_LAGS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,16 +37,17 @@ class Cause:
 
 
 @dataclass(frozen=True, eq=False)
-class Shared:
-    """For each series, its imputed copies (one where it has no gaps), and its longest segment."""
+class AlignedInputs(PairInputs):
+    """Each series' imputed copies (one where it has no gaps) in both roles, and longest segment."""
 
     causes: tuple[tuple[Cause, ...], ...]
+    effects: dict[int, list[Effect]]
     sizes: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class _VariableLag(SurrogateMethod):
-    """Aligns the cause to the effect, with one delay for each row, up to `max_lag` or 12.
+    """Aligns the cause to the effect, with one delay for each row.
 
     Attributes:
         alignment: "steady", where each change of delay has a price, or the papers' "dtw".
@@ -66,35 +64,49 @@ class _VariableLag(SurrogateMethod):
         super().check()
         require_range(self, "penalty", least=0, most=1e6)
 
-    def share(self, task: Task) -> Shared:
-        data = task.data
+    @property
+    def skipped_treatments(self) -> tuple[str, ...]:
+        """To time warping, a held value is a delay that grows, as in the papers' simulation."""
+        return ("stuck-values",) if self.alignment == "dtw" else ()
+
+    def lag_range(self, task: Task) -> LagRange:
+        return series_lag_range(task, _WARPING_LAGS if self.alignment == "dtw" else USUAL_LAGS)
+
+    def share(self, task: Task) -> AlignedInputs:
+        data, lags = task.data, self.lag_range(task)
         require_memory(
-            20 * data.n_rows * reach(task),
-            f"Aligning {data.n_rows:,} rows at {counted(reach(task), 'lag')}",
+            24 * data.n_rows * lags.longest,
+            f"Aligning {data.n_rows:,} rows at {counted(lags.longest, 'lag')}",
             "Lower --max-lag, or make the rows coarser with --resample.",
         )
-        sources = [Source.of(data, position) for position in range(data.n_series)]
-        causes = tuple(
-            tuple(Cause(copy, self._scores(copy)) for copy in copies)
-            for copies in self._copies(task, sources)
+        sources = Source.each(data)
+        copies, wanted = self._copies(task, sources), task.effects.tolist()
+
+        def as_causes(own: list[Source]) -> tuple[Cause, ...]:
+            return tuple(Cause(copy, self._scores(copy)) for copy in own)
+
+        def as_effects(series: int) -> list[Effect]:
+            # Imputed values are never explained, so after whitening one copy of the effect serves.
+            return [self._effect(copy) for copy in copies[series][: 1 if self.whiten else None]]
+
+        return AlignedInputs(
+            lags,
+            tuple(on_threads(as_causes, copies, task.jobs)),
+            dict(zip(wanted, on_threads(as_effects, wanted, task.jobs), strict=True)),
+            tuple(self._longest_segment(task, source) for source in sources),
         )
-        return Shared(causes, tuple(self._longest_segment(task, source) for source in sources))
 
-    def pairs(self, task: Task, shared: Shared, effect: int, causes: Ints) -> Iterator[Pair | None]:
-        for _, _, copies in self._aligned(task, shared, effect, causes):
-            yield copies[0] if copies else None
+    def pair(self, task: Task, shared: AlignedInputs, cause: int, effect: int) -> Pair | None:
+        return next(iter(self._aligned(task, shared, cause, effect)), None)
 
-    def tables(self, task: Task, shared: Shared, selected: Bools) -> dict[str, Table]:
-        def links() -> Iterator[tuple[int, int, AlignedPair]]:
-            for effect in np.flatnonzero(selected.any(axis=0)).tolist():
-                causes = np.flatnonzero(selected[:, effect])
-                aligned = self._aligned(task, shared, effect, causes)
-                for cause, (_, _, copies) in zip(causes.tolist(), aligned, strict=True):
-                    yield cause, effect, copies[0]
+    def tables(self, task: Task, shared: AlignedInputs, selected: Bools) -> dict[str, Table]:
+        links = (
+            (cause, effect, self._aligned(task, shared, cause, effect)[0])
+            for effect, cause in np.argwhere(selected.T).tolist()
+        )
+        return delay_tables(links, int(selected.sum()) * task.data.n_rows)
 
-        return delay_tables(links(), int(selected.sum()) * task.data.n_rows)
-
-    def notes(self, task: Task, shared: Shared, tests: Table) -> list[str]:
+    def notes(self, task: Task, shared: AlignedInputs, tests: Table) -> list[str]:
         links = np.count_nonzero(tests["selected"])
         return [*sparse_count_notes(tests), *thinning_notes(int(links) * task.data.n_rows)]
 
@@ -116,46 +128,46 @@ class _VariableLag(SurrogateMethod):
     def _segment(self, task: Task, longest: int, cause: Cause, effect: Effect) -> int:
         return 1
 
-    def _compressed(self, effect: Effect, segments: Segments) -> Effect:
+    def _compressed(self, effect: Effect, segments: SegmentGrid) -> Effect:
         return effect
 
     def _aligned(
-        self, task: Task, shared: Shared, effect: int, causes: Ints
-    ) -> Iterator[tuple[Cause, Effect, list[AlignedPair]]]:
-        """Each cause, the effect, and their pair in every copy, unless too few rows are left."""
-        own = shared.causes[effect]
-        # Imputed values are never explained, so after whitening one copy of the effect serves.
-        targets = [self._effect(copy.source) for copy in (own[:1] if self.whiten else own)]
-        for cause in causes.tolist():
-            copies = shared.causes[cause]
-            longest = min(shared.sizes[cause], shared.sizes[effect])
-            size = self._segment(task, longest, copies[0], targets[0])
-            segments = Segments.of(task.data.timeline, size)
-            # With no `max_lag`, a coarser grid looks as many segments back, and so further.
-            span = min(task.max_lag or min(DEFAULT_LAGS * size, MAX_LAG), lag_room(task))
-            compressed = [self._compressed(target, segments) for target in targets]
-            second = self._needs_second_form(copies[0], own[0].source, targets[0])
-            pairs = []
-            for turn in range(max(len(copies), len(targets))):
-                copy = copies[turn % len(copies)]
-                forms = [copy.scores]
-                if second:
-                    forms.append(_filtered(copy.source, own[0].source, targets[0]))
-                    gaps = np.isnan(forms[0] + forms[1])
-                    forms = [np.where(gaps, np.nan, form) for form in forms]
-                forms = [segments.compress(form) for form in forms]
-                target = compressed[turn % len(targets)]
-                seasons = [frequency * size for frequency in copy.source.seasons]
-                shuffler = Shuffler.of(forms[0], segments.timeline, self.block, seasons)
-                pairs.append(AlignedPair(forms, target, shuffler, segments, span, self._recipe()))
-            fewest = min(min(len(pair.rows), len(pair.shuffler.movable)) for pair in pairs)
-            yield copies[0], targets[0], pairs if fewest >= LEAST_ROWS else []
+        self, task: Task, shared: AlignedInputs, cause: int, effect: int
+    ) -> list[AlignedPair]:
+        """The pair in every imputed copy; or in none, if too few rows are left."""
+        copies, targets = shared.causes[cause], shared.effects[effect]
+        longest = min(shared.sizes[cause], shared.sizes[effect])
+        size = self._segment(task, longest, copies[0], targets[0])
+        segments, span = SegmentGrid.of(task.data.timeline, size), shared.lags.of_column(effect)
+        if task.max_lag is None:
+            # A coarser grid looks as many segments back, and so further.
+            span = max(span, min(USUAL_LAGS * size, MAX_LAG, task.data.timeline.typical_run // 7))
+        compressed = [self._compressed(target, segments) for target in targets]
+        forms = self._forms(copies, shared.causes[effect][0].source, targets[0])
+        pairs = []
+        for turn in range(max(len(copies), len(targets))):
+            own = [segments.compress(form) for form in forms[turn % len(copies)]]
+            seasons = [frequency * size for frequency in copies[0].source.seasons]
+            shuffler = Shuffler.of(own[0], segments.timeline, self.block, seasons, -(-span // size))
+            target = compressed[turn % len(targets)]
+            pairs.append(AlignedPair(own, target, shuffler, segments, span, self._recipe()))
+        fewest = min(min(len(pair.rows), len(pair.shuffler.movable)) for pair in pairs)
+        return pairs if fewest >= LEAST_ROWS else []
 
-    def _needs_second_form(self, cause: Cause, source: Source, effect: Effect) -> bool:
-        if not self.whiten or cause.source.discrete or source.discrete or self.alignment == "dtw":
-            return False
-        products = cause.scores * _filtered(cause.source, source, effect)
-        return not np.isnan(products).all() and bool(np.nanmean(products) < _ALIKE)
+    def _forms(self, copies: Sequence[Cause], source: Source, effect: Effect) -> list[list[Floats]]:
+        """For each copy of the cause, its scores; and its filtered form, if that is unlike them."""
+        first, plain = copies[0], [[copy.scores] for copy in copies]
+        if not self.whiten or first.source.discrete or source.discrete or self.alignment == "dtw":
+            return plain
+        raw = _filtered(first.source, source, effect)
+        if _alike(first.scores, z_scores(raw[:, None])):
+            return plain
+        filtered = [_evened(first.source, raw)]
+        if _alike(first.scores, filtered[0]):
+            return plain
+        filtered += [_evened(c.source, _filtered(c.source, source, effect)) for c in copies[1:]]
+        both = [(copy.scores, second) for copy, second in zip(copies, filtered, strict=True)]
+        return [[np.where(np.isnan(a + b), np.nan, form) for form in (a, b)] for a, b in both]
 
 
 def _filtered(cause: Source, source: Source, effect: Effect) -> Floats:
@@ -165,6 +177,15 @@ def _filtered(cause: Source, source: Source, effect: Effect) -> Floats:
     filled = timeline.fill_from_past(values[:, None])[:, 0]
     for lag, weight in effect.filter:
         values = values - weight * timeline.shift(filled, lag)
+    return values
+
+
+def _alike(one: Floats, other: Floats) -> bool:
+    products = one * other
+    return bool(np.isnan(products).all() or np.nanmean(products) >= _ALIKE)
+
+
+def _evened(cause: Source, values: Floats) -> Floats:
     return cause.scores((values / local_scale(values))[:, None])
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 from lagwise.method.source import Source
 from lagwise.prepare import Prepared
+from lagwise.stats.lag_range import LagRange
 from lagwise.stats.past_model import fit_past
 from lagwise.stats.windows import spread_sample
 
@@ -29,15 +30,15 @@ class Inputs:
     columns: Floats
     filled: Floats
     owner: Ints
-    reach: int
+    lags: LagRange
 
     @classmethod
-    def of(cls, data: Prepared, reach: int) -> Inputs:
-        sources = tuple(Source.of(data, position) for position in range(data.n_series))
+    def of(cls, data: Prepared, lags: LagRange) -> Inputs:
+        sources = Source.each(data)
         order = np.argsort(data.names)
         groups = [sources[position].columns(stationary=True) for position in order]
         columns, owner = np.hstack(groups), np.repeat(order, [group.shape[1] for group in groups])
-        return cls(data, sources, columns, data.timeline.fill_from_past(columns), owner, reach)
+        return cls(data, sources, columns, data.timeline.fill_from_past(columns), owner, lags)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +62,11 @@ class Embedding:
     def of(cls, inputs: Inputs, effect: int, choose: bool, cause: int = -1) -> Embedding:
         timeline, own = inputs.data.timeline, np.flatnonzero(inputs.owner == effect)
         offered = np.flatnonzero(inputs.owner != cause)
-        rows = timeline.rows(inputs.reach)
+        reach = inputs.lags.of_column(effect)
+        rows = timeline.rows(reach)
         rows = rows[~np.isnan(inputs.columns[rows, own[0]])]
         terms = [(int(own[0]), 1)] if len(own) == 1 else []
-        depth, past, models = inputs.reach * choose, inputs.columns[:, offered], []
+        depth, past, models = reach * choose, inputs.columns[:, offered], []
         source = inputs.sources[effect]
         for response in inputs.columns[:, own].T:
             covariates = source.covariates(response)
@@ -78,6 +80,10 @@ class Embedding:
         design = np.hstack([model.design[rows] for model in models])
         scale = source.error_scale(models)[rows] if choose else np.ones(len(rows))
         return cls(inputs, effect, rows, tuple(dict.fromkeys(terms)), design, scale)
+
+    @property
+    def reach(self) -> int:
+        return self.inputs.lags.of_column(self.effect)
 
     @property
     def responses(self) -> Floats:

@@ -6,11 +6,13 @@ from itertools import combinations_with_replacement
 from math import comb, factorial, prod
 
 import numpy as np
+from scipy.cluster.vq import kmeans
+from scipy.spatial.distance import cdist, pdist
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.stats.windows import spread_sample
 
-_CLUSTER_ROWS, _CLUSTER_ROUNDS = 2_000, 10
+_CLUSTER_ROWS = 2_000
 
 
 def monomial_count(inputs: int, degree: int) -> int:
@@ -39,7 +41,7 @@ def low_rank_polynomial(inputs: Floats, degree: int, rank: int) -> Floats:
 
 def low_rank_gaussian(inputs: Floats, width: float, rank: int) -> Floats:
     def column(row: int) -> Floats:
-        return np.exp(-_squared_distances(inputs, inputs[[row]])[:, 0] / (2 * width**2))
+        return np.exp(-cdist(inputs, inputs[[row]], "sqeuclidean")[:, 0] / (2 * width**2))
 
     return _pivoted_cholesky(column, np.ones(len(inputs)), rank)
 
@@ -48,15 +50,15 @@ def radial_basis(vectors: Floats, count: int, rng: np.random.Generator) -> Float
     """Gaussian bumps at k-means centres, as wide as the median distance between the centres."""
     sample = vectors[spread_sample(np.arange(len(vectors)), _CLUSTER_ROWS)]
     centres = _k_means(sample, count, rng)
-    apart = _squared_distances(centres, centres)[np.triu_indices(len(centres), 1)]
+    apart = pdist(centres, "sqeuclidean")
     squared_width = max(float(np.median(apart)), 1e-6) if len(apart) else 1.0
-    return np.exp(-_squared_distances(vectors, centres) / (2 * squared_width))
+    return np.exp(-cdist(vectors, centres, "sqeuclidean") / (2 * squared_width))
 
 
-def principal_directions(features: Floats, tolerance: float, scale: float | None = None) -> Floats:
-    """The unit eigenvectors of features·featuresᵀ above `tolerance` of `scale`, or the largest."""
+def principal_directions(features: Floats, tolerance: float) -> Floats:
+    """The unit eigenvectors of features·featuresᵀ above `tolerance` of the largest."""
     strengths, mixes = np.linalg.eigh(features.T @ features)
-    kept = strengths > tolerance * max(scale or strengths.max(initial=0.0), 1e-12)
+    kept = strengths > tolerance * strengths.max(initial=1e-12)
     return features @ (mixes[:, kept] / np.sqrt(strengths[kept]))
 
 
@@ -79,16 +81,8 @@ def _pivoted_cholesky(column: Callable[[int], Floats], diagonal: Floats, rank: i
     return factor.T
 
 
-def _squared_distances(points: Floats, centres: Floats) -> Floats:
-    lengths = (points**2).sum(axis=1)[:, None] + (centres**2).sum(axis=1)
-    return np.maximum(lengths - 2 * points @ centres.T, 0.0)
-
-
 def _k_means(points: Floats, count: int, rng: np.random.Generator) -> Floats:
     distinct = np.unique(points, axis=0)
-    centres = distinct[rng.permutation(len(distinct))[:count]]
-    for _ in range(_CLUSTER_ROUNDS):
-        members = _squared_distances(points, centres).argmin(axis=1) == np.c_[: len(centres)]
-        members = members[members.any(axis=1)]
-        centres = members @ points / members.sum(axis=1, keepdims=True)
-    return centres
+    start = distinct[rng.permutation(len(distinct))[:count]]
+    # Unlike `kmeans2`, this drops a centre that loses all its points.
+    return np.asarray(kmeans(points, start, thresh=1e-3)[0])

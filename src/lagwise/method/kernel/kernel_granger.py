@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import Literal
 
 import numpy as np
@@ -14,13 +15,17 @@ from lagwise.limits import MAX_LAG, require_memory
 from lagwise.method.base import Block, Evidence, Method, Task, gather, stack
 from lagwise.method.kernel import features as f
 from lagwise.method.kernel.embedding import MOST_ROWS, Embedding, Inputs
-from lagwise.method.kernel.projection import Gain, Restricted
-from lagwise.method.pairwise import direction, reach, reach_notes
+from lagwise.method.kernel.projection import Gain, best_gain
+from lagwise.method.pairwise import on_threads, untested_notes
 from lagwise.method.settings import require_range
-from lagwise.wording import counted, listed
+from lagwise.method.source import link_sign, series_lag_range
+from lagwise.stats.lag_range import LagRange
+from lagwise.stats.regression import Regression
+from lagwise.wording import counted
 
 _MOST_MONOMIALS, _MOST_JOINT_MONOMIALS, _MOST_JOINT_ORDER = 600, 120, 3
 _MOST_KERNEL_INPUTS = 4
+_LEAST_ROWS = 10
 _MATRICES = ("log_p", "lag", "sign", "strength", "index", "components")
 
 
@@ -31,8 +36,8 @@ class KernelGranger(Method):
     Attributes:
         kernel: "polynomial", (1 + a·b)^degree, or "gaussian", exp(-|a - b|² / (2 width²)).
         width: by default grows with the root of the number of inputs.
-        order: use this many lags of every series, as the paper does. By default each delay up
-            to `max_lag` or 12 is tested beside the few lags of other series that matter, and
+        order: use this many lags of every series, as the paper does. By default each delay
+            is tested beside the few lags of other series that matter, and
             the first lags of all series are tested together where the rows allow.
         rank: the most features of a kernel that is not written out as monomials.
         rule: "test" all added directions together, or the paper's "filter": a link where any
@@ -53,8 +58,11 @@ class KernelGranger(Method):
         require_range(self, "rank", least=2, most=_MOST_MONOMIALS)
 
     def share(self, task: Task) -> Inputs:
-        inputs = Inputs.of(task.data, self.order or reach(task))
-        rows, width = len(task.data.timeline.rows(inputs.reach)), len(inputs.owner)
+        lags = (
+            LagRange(self.order, self.order, self.order) if self.order else series_lag_range(task)
+        )
+        inputs = Inputs.of(task.data, lags)
+        rows, width = len(task.data.timeline.rows(lags.longest)), len(inputs.owner)
         if self.order and rows < 2 * width * self.order + 10:
             raise DataError(
                 f"{counted(rows, 'row')} are too few for {task.data.n_series} series at order "
@@ -72,9 +80,10 @@ class KernelGranger(Method):
         block = {name: np.full((task.data.n_series, 1), np.nan) for name in _MATRICES}
         components = [np.empty((0, 3))]
         usual = Embedding.of(shared, effect, choose=self.order is None)
-        for cause in np.flatnonzero(task.examined[:, effect]).tolist():
-            embedding = usual.without(cause)
-            found = self._test(embedding, cause) if len(embedding.rows) > 10 else None
+        causes = np.flatnonzero(task.examined[:, effect]).tolist()
+        jobs = ceil(task.jobs / len(task.effects))
+        tests = on_threads(lambda cause: self._test(usual.without(cause), cause), causes, jobs)
+        for cause, found in zip(causes, tests, strict=True):
             if found is not None:
                 cells, gain = found
                 for name, value in cells.items():
@@ -92,13 +101,13 @@ class KernelGranger(Method):
     def decide(self, task: Task, shared: Inputs, blocks: Sequence[Block]) -> Evidence:
         cells = {name: gather(task, blocks, name) for name in _MATRICES}
         parts, filtered = stack(blocks, "components"), np.zeros(task.examined.shape)
-        searched = 1 if self.order else shared.reach + 1
+        searched = 1 if self.order else shared.lags.longest + 1
         passing = parts["log_p"] < np.log(task.alpha / max(searched * len(parts["log_p"]), 1))
         np.add.at(filtered, (parts["cause"], parts["effect"]), parts["square"] * passing)
         cause, effect = np.nonzero(task.examined & ~np.isnan(cells["log_p"]))
         return Evidence(
             score=np.nan_to_num(-cells["log_p"] / np.log(10), nan=-10.0),
-            max_lag=shared.reach,
+            max_lag=shared.lags.longest,
             p_value=-np.expm1(-np.exp(np.minimum(cells["log_p"], 50))),
             selected=filtered > 0 if self.rule == "filter" else None,
             lag=cells["lag"],
@@ -117,8 +126,8 @@ class KernelGranger(Method):
         )
 
     def _notes(self, task: Task, shared: Inputs, untested: np.ndarray) -> list[str]:
-        data, notes = task.data, [] if self.order else reach_notes(task)
-        rows = min(len(data.timeline.rows(shared.reach)), MOST_ROWS)
+        data, notes = task.data, shared.lags.notes
+        rows = min(len(data.timeline.rows(shared.lags.longest)), MOST_ROWS)
         if rows == MOST_ROWS:
             notes.append(f"The kernels were fitted on {MOST_ROWS:,} rows, spread over the data.")
         if self.order and not self._explicit(len(shared.owner) * self.order, rows):
@@ -126,14 +135,13 @@ class KernelGranger(Method):
                 f"The kernel was cut to rank {self._rank(rows)}, so it may miss links, or credit "
                 "one series with what is another's. Leaving the order to be chosen is safer."
             )
-        if len(starved := np.flatnonzero(untested.any(axis=0))):
-            names = listed([data.names[effect] for effect in starved])
-            notes.append(f"Too few rows were left to test some causes of {names}.")
-        return notes
+        return notes + untested_notes(task, np.nonzero(untested)[1])
 
     def _test(self, embedding: Embedding, cause: int) -> tuple[dict[str, float], Gain] | None:
         """The best of the tests. Its "log_p" is of the number as good expected by chance."""
-        lags = range(1, embedding.inputs.reach + 1)
+        if len(embedding.rows) <= _LEAST_ROWS:
+            return None
+        lags = range(1, embedding.reach + 1)
         near = embedding.leading_terms(self._kernel_inputs(len(embedding.rows)))
         model = self._restricted(embedding, near)
         single = [self._gain(model, near, embedding.past([cause], [lag])) for lag in lags]
@@ -148,9 +156,9 @@ class KernelGranger(Method):
         if not charged:
             return None
         log_p, gain = min(charged, key=lambda found: found[0])
-        past, sign = model.rest(embedding.past([cause], [lag])), np.nan
-        if past.shape[1] == model.errors.shape[1] == 1:
-            sign = direction(past[:, 0], model.errors[:, 0], gain.excess / (order or 1))
+        past, sign = model.residualise(embedding.past([cause], [lag])), np.nan
+        if past.shape[1] == model.residuals.shape[1] == 1:
+            sign = link_sign(past[:, 0], model.residuals[:, 0], gain.excess / (order or 1))
         return {
             "log_p": log_p,
             "lag": lag,
@@ -160,16 +168,16 @@ class KernelGranger(Method):
             "components": len(gain.squares),
         }, gain
 
-    def _restricted(self, embedding: Embedding, inputs: Floats) -> Restricted:
+    def _restricted(self, embedding: Embedding, inputs: Floats) -> Regression:
         features = np.hstack([self._features(inputs), embedding.design])
-        return Restricted(features, embedding.responses, embedding.scale)
+        return Regression(features, embedding.responses, embedding.scale**-2)
 
-    def _gain(self, model: Restricted, inputs: Floats, cause: Floats) -> Gain | None:
+    def _gain(self, model: Regression, inputs: Floats, cause: Floats) -> Gain | None:
         both = np.hstack([inputs, cause])
         features = self._features(both)
         if self._explicit(both.shape[1], len(both)):
             features = features[:, f.uses_last(both.shape[1], self.degree, cause.shape[1])]
-        return model.gain(features)
+        return best_gain(model, features)
 
     def _features(self, inputs: Floats) -> Floats:
         rows, count = inputs.shape
@@ -196,6 +204,6 @@ class KernelGranger(Method):
         if self.kernel == "gaussian":
             return 0
         room = min(len(embedding.rows) // 4, _MOST_JOINT_MONOMIALS)
-        orders = range(min(embedding.inputs.reach, _MOST_JOINT_ORDER) + 1)
+        orders = range(min(embedding.reach, _MOST_JOINT_ORDER) + 1)
         width = len(embedding.inputs.owner)
         return max(k for k in orders if f.monomial_count(k * width, self.degree) <= room)

@@ -18,7 +18,7 @@ _MOST_CELLS, _MOST_AXES = 1_000_000, 30
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
+class Conditional:
     """`table` has an axis for each parent, then one for the variable."""
 
     variable: Variable
@@ -39,7 +39,7 @@ def direct_effect(counts: Array, axis: int) -> Floats:
     return np.asarray(others @ np.moveaxis(smoothed(counts), axis, 0).reshape(shape))
 
 
-def lifetimes(nodes: Sequence[Node], target: Variable) -> list[list[Variable]]:
+def lifetimes(nodes: Sequence[Conditional], target: Variable) -> list[list[Variable]]:
     """After each node, the variables that a later one, or the answer, still needs."""
     uses = Counter(parent for node in nodes for parent in node.parents)
     live: list[list[Variable]] = [[]]
@@ -49,7 +49,7 @@ def lifetimes(nodes: Sequence[Node], target: Variable) -> list[list[Variable]]:
     return live[1:]
 
 
-def is_tractable(nodes: Sequence[Node], target: Variable) -> bool:
+def is_tractable(nodes: Sequence[Conditional], target: Variable) -> bool:
     sizes = {node.variable: node.table.shape[-1] for node in nodes}
     return all(
         len(live) <= _MOST_AXES and prod(sizes[k] for k in live) <= _MOST_CELLS
@@ -57,7 +57,9 @@ def is_tractable(nodes: Sequence[Node], target: Variable) -> bool:
     )
 
 
-def eliminate(nodes: Sequence[Node], target: Variable, seen: Mapping[Variable, int]) -> Floats:
+def eliminate(
+    nodes: Sequence[Conditional], target: Variable, seen: Mapping[Variable, int]
+) -> Floats:
     """The exact distribution of `target`, by variable elimination. Parents precede children."""
     joint = np.ones(())
     axes: list[Variable] = []
@@ -73,7 +75,7 @@ def eliminate(nodes: Sequence[Node], target: Variable, seen: Mapping[Variable, i
     return joint
 
 
-def sample(nodes: Sequence[Node], target: Variable, seen: Mapping[Variable, int]) -> Floats:
+def sample(nodes: Sequence[Conditional], target: Variable, seen: Mapping[Variable, int]) -> Floats:
     """The distribution of `target` by forward sampling, resampled to agree with what is seen."""
     rng = np.random.default_rng(0)
     drawn: dict[Variable, Ints] = {}
