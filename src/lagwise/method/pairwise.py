@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats, Ints
+from lagwise.arrays import Floats, Ints
 from lagwise.method.base import Block, Evidence, Method, Table, Task
 from lagwise.method.settings import require_range
 from lagwise.method.source import series_lag_range
@@ -52,18 +52,16 @@ class Pair(ABC):
     width: int = 1  # numbers held for each row of a surrogate
 
     @abstractmethod
-    def statistics(self, orders: Ints) -> Floats:
-        """(orders, views). Every choice that looks at both series is made afresh for each."""
+    def observed(self) -> Floats:
+        """The statistic in each view."""
+
+    @abstractmethod
+    def surrogates(self, rng: np.random.Generator, count: int) -> Floats:
+        """(count, views). Every choice that looks at both series is made afresh for each."""
 
     @abstractmethod
     def describe(self, outcome: Outcome | None) -> dict[str, float]:
         """The lag, sign and strength, and the method's own columns of the table of tests."""
-
-    def observed(self) -> Floats:
-        return self.statistics(self.shuffler.identity())[0]
-
-    def surrogates(self, rng: np.random.Generator, count: int) -> Floats:
-        return self.statistics(self.shuffler.draw(rng, count))
 
     def draw(self, rng: np.random.Generator, count: int, jobs: int = 1) -> Floats:
         """`count` surrogates' statistics, which do not depend on the number of `jobs`."""
@@ -120,7 +118,7 @@ class SurrogateMethod(Method):
     def notes(self, task: Task, shared: Any, tests: Table) -> list[str]:
         return []
 
-    def tables(self, task: Task, shared: Any, selected: Bools) -> dict[str, Table]:
+    def tables(self, task: Task, shared: Any, tests: Table) -> dict[str, Table]:
         """Further tables on the links. One called "lags" becomes `result.lags`."""
         return {}
 
@@ -154,8 +152,7 @@ class SurrogateMethod(Method):
             cells[tests["cause"], tests["effect"]] = column
             return cells
 
-        selected = matrix(tests["selected"]) == 1
-        tables = self.tables(task, shared, selected)
+        tables = self.tables(task, shared, tests)
         shown = ("selected", "score", "p_value", "lag", "sign", "strength", "reach")
         lowest = np.nanmin(tests["score"], initial=0.0) - 1
         longest = int(np.nanmax(tests["reach"], initial=1))
@@ -164,7 +161,7 @@ class SurrogateMethod(Method):
             score=matrix(np.nan_to_num(tests["score"], nan=lowest)),
             max_lag=longest,
             p_value=None if self.by_ratio else matrix(tests["p_value"]),
-            selected=selected,
+            selected=matrix(tests["selected"]) == 1,
             lag=matrix(tests["lag"]),
             sign=matrix(tests["sign"]),
             strength=matrix(tests["strength"]),

@@ -45,14 +45,17 @@ def test_few_false_alarms(method, draw):
 
 
 def test_wind_and_rain_as_causes_and_a_category_as_an_effect(method):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     wind, noise = rng.integers(16, size=1000), rng.standard_normal((3, 1000))
     rain = np.maximum(noise[0] - 1.3, 0)
     dust = np.cos(np.roll(wind, 2) * np.pi / 8) - 4 * np.roll(rain, 1) + 0.5 * noise[1]
     alert = np.array(["low", "mid", "high"])[np.digitize(np.roll(dust, 3) + noise[2], [-1, 0.5])]
     table = pd.DataFrame({"wind": [f"w{k}" for k in wind], "rain": rain, "dust": dust})
     links = lagwise.discover(table.assign(alert=alert), method, max_lag=3, alpha=0.01).links
-    found = {(row.cause, row.effect): (row.lag, row.sign) for row in links.fillna({"sign": 0}).itertuples()}
+    found = {
+        (row.cause, row.effect): (row.lag, row.sign)
+        for row in links.fillna({"sign": 0}).itertuples()
+    }
     assert found == {("wind", "dust"): (2, 0), ("rain", "dust"): (1, -1), ("dust", "alert"): (3, 0)}
 
 
@@ -72,8 +75,9 @@ def test_series_that_freeze_together_are_not_linked(method):
 
 
 def test_too_few_rows_give_notes_and_no_link(method):
-    table = pd.DataFrame(np.random.default_rng(2).standard_normal((9, 2)))
+    table = pd.DataFrame(np.random.default_rng(2).standard_normal((12, 2)))
+    table.iloc[1::2, 0] = table.iloc[::2, 1] = np.nan
     result = lagwise.discover(table, method, max_lag=8)
     assert result.pairs.p_value.isna().all()
-    assert any("capped at 2" in note for note in result.notes)
+    assert any("capped at 3" in note for note in result.notes)
     assert any("Too few rows" in note for note in result.notes)

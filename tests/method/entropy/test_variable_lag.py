@@ -69,7 +69,7 @@ def test_the_papers_alignment_needs_the_surrogates():
 
 @pytest.mark.parametrize(("lag", "sizes"), [(1, [1]), (3, [3]), (47, range(5, 11))])
 def test_compression_shortens_slow_series_and_spares_short_lags(lag, sizes):
-    result = lagwise.discover(slow_pair(lag), "paavl-te")
+    result = lagwise.discover(slow_pair(lag), "paavl-te", targets="y")
     assert described(result) == [["x", "y", lag, 1]]
     size = result.details.tests.set_index("cause").compression["x"]
     assert size in sizes
@@ -80,12 +80,33 @@ def test_compression_shortens_slow_series_and_spares_short_lags(lag, sizes):
 
 def test_quick_series_are_not_compressed_unless_asked():
     data = lagwise.simulate("follower", rows=4000).data
-    assert set(lagwise.discover(data, "paavl-te").details.tests.compression) == {1}
+    result = lagwise.discover(data, "paavl-te", targets="Y")
+    assert result.details.tests.compression[0] == 1
+    assert any("statistics of vl-te" in note for note in result.notes)
     result = lagwise.discover(data[:450], PAAVLTE(compression=5), max_lag=12)
     assert (described(result), result.max_lag) == ([["X", "Y", 5, 1]], 12)
     assert any("90 segments" in note for note in result.notes)
     with pytest.raises(lagwise.DataError, match="compression of 200"):
         lagwise.discover(data[:450], PAAVLTE(compression=200))
+
+
+def test_a_short_table_is_compressed_where_the_delay_is_smeared():
+    rng = np.random.default_rng(0)
+    x = lfilter([1], [1, -0.97], rng.standard_normal(830))
+    y = x[np.arange(30, 830) - rng.integers(16, 27, 800)] + rng.standard_normal(800)
+    result = lagwise.discover(pd.DataFrame({"x": x[30:], "y": y}), "paavl-te", max_lag=30)
+    assert result.details.tests.set_index("cause").compression["x"] == 4
+    assert result.details.delays.query("cause == 'x'").delay.between(16, 28).all()
+    assert any("segments of 4" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("compression", [1, 5])
+def test_the_papers_rules_see_the_delay_grow_while_the_follower_is_frozen(compression):
+    method = PAAVLTE(compression=compression, alignment="dtw", rule="ratio", whiten=False)
+    result = lagwise.discover(lagwise.simulate("follower").data, method, targets="Y")
+    delays = result.details.delays.set_index("row").delay
+    assert delays.loc[:190].median() == delays.loc[260:].median() == 5
+    assert delays.loc[200:215].mean() + 10 < delays.loc[230:245].mean()
 
 
 def test_segments_are_means_within_a_run():

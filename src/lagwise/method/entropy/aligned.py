@@ -95,7 +95,13 @@ class AlignedPair(Pair):
         usual = (_QUICK_PENALTY, max(1.5 * len(rows) ** 0.5, 2 * _QUICK_PENALTY), np.inf)
         self.penalties = (0.0,) if how.dtw else usual if how.penalty is None else (how.penalty,)
 
-    def statistics(self, orders: Ints) -> Floats:
+    def observed(self) -> Floats:
+        return self._statistics(self.shuffler.identity())[0]
+
+    def surrogates(self, rng: np.random.Generator, count: int) -> Floats:
+        return self._statistics(self.shuffler.draw(rng, count))
+
+    def _statistics(self, orders: Ints) -> Floats:
         found = []
         # A stretch of a few rows cannot pay for a change of delay, so the test does not try one.
         step = int(np.clip(min(self.penalties) / 2, 1, _LONGEST_STEP))

@@ -33,8 +33,8 @@ class FixedLagPair(Pair):
     def entropies(self, orders: Ints) -> Floats:
         """(orders, lags, views), in bits. The first view is given the effect's state."""
 
-    def statistics(self, orders: Ints) -> Floats:
-        return self.entropies(orders).max(axis=1)
+    def surrogates(self, rng: np.random.Generator, count: int) -> Floats:
+        return self.entropies(self.shuffler.draw(rng, count)).max(axis=1)
 
     @cached_property
     def _profile(self) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lagwise.arrays import Bools, Floats
-from lagwise.stats.least_squares import solve
+from lagwise.stats.regression import Regression
 from lagwise.stats.windows import Timeline
 
 _DONORS, _SWEEPS = 5, 10
@@ -87,8 +87,7 @@ class _Pool:
 
 
 def _weights(design: Floats, response: Floats) -> Floats:
-    centred = design - design.mean(axis=0)
-    return solve(centred.T @ centred, centred.T @ response)
+    return Regression(design, response).coefficients[:, 0]
 
 
 def _closest(filled: Sequence[Floats], series: int, rows: Bools) -> list[Floats]:

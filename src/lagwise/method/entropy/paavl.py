@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Floats
 from lagwise.errors import DataError
 from lagwise.limits import MAX_LAG
 from lagwise.method.base import Table, Task
@@ -17,16 +17,18 @@ from lagwise.method.entropy.aligned import AlignedPair
 from lagwise.method.entropy.compression import SegmentGrid, clarity, tolerated_size
 from lagwise.method.entropy.effect import Effect
 from lagwise.method.entropy.imputation import impute_by_chains, impute_from_past
-from lagwise.method.entropy.variable_lag import VLTE, AlignedInputs, Cause
+from lagwise.method.entropy.variable_lag import VLTE, AlignedInputs
 from lagwise.method.pairwise import (
     Pair,
 )
 from lagwise.method.settings import require_range
-from lagwise.method.source import Source
+from lagwise.method.source import USUAL_LAGS, Source
 from lagwise.stats.surrogates import Outcome
 from lagwise.wording import counted, listed
 
 _FEW_SEGMENTS = 100
+# Averaging blurs a sharp delay and gathers a smeared one. This size has most of the gain.
+_TRIED_SIZE = 4
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ class PAAVLTE(VLTE):
 
     Attributes:
         compression: rows in a segment. By default the most that loses no more than `tolerance`
-            of either series' variance, leaves 1,000 segments, and hides no clear short lag.
+            of either series' variance, leaves 1,000 segments, and hides no clear short lag. Where
+            that is 1, segments of 4 are tried beside the rows, and the better is reported.
         imputations: completed copies of a series with gaps.
         imputation: what a gap is drawn from: the series' "past", its "neighbours" either side,
             or those and the other series ("chained"). Only the first cannot plant a link.
@@ -53,10 +56,22 @@ class PAAVLTE(VLTE):
         require_range(self, "imputations", least=1, most=50)
 
     def pair(self, task: Task, shared: AlignedInputs, cause: int, effect: int) -> Pair | None:
-        copies = self._aligned(task, shared, cause, effect)
         scores, errors = shared.causes[cause][0].scores, shared.effects[effect][0].errors
-        plain = partial(clarity, scores, errors, task.data.timeline)
-        return Copies(copies, plain) if copies else None
+        timeline, span = task.data.timeline, shared.lags.of_column(effect)
+        plain = partial(clarity, scores, errors, timeline)
+        sizes = [min(shared.sizes[cause], shared.sizes[effect])]
+        if self.compression is None and sizes[0] > 1:
+            clear = plain(range(1, sizes[0])) > 1
+            sizes = [int(clear.argmax()) + 1] if clear.any() else sizes
+        if task.max_lag is None and sizes[0] > 1:
+            # A coarser grid looks as many segments back, and so further.
+            span = max(span, min(USUAL_LAGS * sizes[0], MAX_LAG, timeline.typical_run // 7))
+        if self.compression is None and sizes[0] == 1 and not self.by_ratio:
+            rows = min(int(timeline.wanted.sum()), timeline.typical_run * _FEW_SEGMENTS // 15)
+            sizes = sorted({1, max(min(_TRIED_SIZE, span // 3, rows // _FEW_SEGMENTS), 1)})
+        grids = [self._aligned(task, shared, cause, effect, size, span) for size in sizes]
+        scales = [Copies(copies, plain) for copies in grids if copies]
+        return Scales(scales) if scales else None
 
     def notes(self, task: Task, shared: AlignedInputs, tests: Table) -> list[str]:
         data, notes = task.data, super().notes(task, shared, tests)
@@ -69,15 +84,22 @@ class PAAVLTE(VLTE):
             most = sorted(shares, key=lambda name: -shares[name])
             named = listed([f"{name} ({shares[name]:.1%})" for name in most])
             notes.append(f"Gaps were imputed {counted(self.imputations, 'time')} in {named}.")
-        sizes = tests.get("compression", np.empty(0))
-        if len(sizes := sizes[sizes > 1].astype(int)):
-            span = f"{sizes.min()} to " * int(sizes.min() < sizes.max()) + str(sizes.max())
-            notes.append(
-                f"For {counted(len(sizes), 'pair')}, rows were averaged into segments of {span}. "
-                "Delays are that coarse, and shorter ones can be missed."
-            )
-            if (fewest := data.n_rows // sizes.max()) < _FEW_SEGMENTS:
-                notes.append(f"That leaves {fewest} segments, so only strong links can show.")
+        return notes + self._compression_notes(task, tests)
+
+    def _compression_notes(self, task: Task, tests: Table) -> list[str]:
+        """Which links rest on averaged rows; or which pairs, if there is no link."""
+        sizes = tests.get("compression", np.ones(len(tests["cause"])))
+        kind = "link" if tests["selected"].any() else "pair"
+        sizes = sizes[tests["selected"]] if kind == "link" else sizes
+        if not len(coarse := sizes[sizes > 1].astype(int)):
+            return [f"No {kind} rests on compressed rows, so these are the statistics of vl-te."]
+        span = f"{coarse.min()} to " * int(coarse.min() < coarse.max()) + str(coarse.max())
+        notes = [
+            f"For {len(coarse):,} of {counted(len(sizes), kind)}, rows were averaged into segments "
+            f"of {span} (compression, in details.tests). Delays there are that coarse."
+        ]
+        if (fewest := task.data.n_rows // coarse.max()) < _FEW_SEGMENTS:
+            notes.append(f"That leaves {fewest} segments, so only strong links can show.")
         return notes
 
     def _copies(self, task: Task, sources: Sequence[Source]) -> list[list[Source]]:
@@ -115,12 +137,6 @@ class PAAVLTE(VLTE):
             )
         return self.compression
 
-    def _segment(self, task: Task, longest: int, cause: Cause, effect: Effect) -> int:
-        if self.compression is not None or longest == 1:
-            return longest
-        clear = clarity(cause.scores, effect.errors, task.data.timeline, range(1, longest)) > 1
-        return int(clear.argmax()) + 1 if clear.any() else longest
-
     def _compressed(self, effect: Effect, segments: SegmentGrid) -> Effect:
         return segments.compress_effect(effect, self.bins, self.history)
 
@@ -135,9 +151,6 @@ class Copies(Pair):
         """`clarity` says how plainly the pair is correlated at some lags, before compression."""
         self.clarity = clarity
         self.copies, self.shuffler, self.width = copies, copies[0].shuffler, copies[0].width
-
-    def statistics(self, orders: Ints) -> Floats:
-        return np.median([copy.statistics(orders) for copy in self.copies], axis=0)
 
     def surrogates(self, rng: np.random.Generator, count: int) -> Floats:
         shares = rng.multinomial(count, np.full(len(self.copies), 1 / len(self.copies)))
@@ -160,3 +173,27 @@ class Copies(Pair):
             if (clarity := self.clarity(near)).max() > 1:
                 found["lag"] = near[clarity.argmax()]
         return found | {"compression": size, "spread": float(spread)}
+
+
+class Scales(Pair):
+    """One pair on several grids, whose views compete in one test.
+
+    Each grid has surrogates of its own, which errs on the safe side: their best is more extreme
+    than that of grids which move together.
+    """
+
+    def __init__(self, grids: Sequence[Copies]) -> None:
+        self.grids, self.shuffler, self.width = grids, grids[0].shuffler, grids[0].width
+
+    def observed(self) -> Floats:
+        return np.concatenate([grid.observed() for grid in self.grids])
+
+    def surrogates(self, rng: np.random.Generator, count: int) -> Floats:
+        return np.hstack([grid.surrogates(rng, count) for grid in self.grids])
+
+    def describe(self, outcome: Outcome | None) -> dict[str, float]:
+        if outcome is None:
+            return self.grids[0].describe(None)
+        grid, view = divmod(outcome.view, len(outcome.excess) // len(self.grids))
+        excess = np.split(outcome.excess, len(self.grids))[grid]
+        return self.grids[grid].describe(replace(outcome, view=view, excess=excess))

@@ -8,8 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats
-from lagwise.limits import MAX_LAG, require_memory
+from lagwise.arrays import Floats
+from lagwise.limits import require_memory
 from lagwise.method.base import Table, Task
 from lagwise.method.entropy.aligned import AlignedPair, Recipe
 from lagwise.method.entropy.compression import SegmentGrid
@@ -18,7 +18,7 @@ from lagwise.method.entropy.effect import Effect
 from lagwise.method.entropy.settings import EntropyMethod, sparse_count_notes
 from lagwise.method.pairwise import LEAST_ROWS, Pair, PairInputs, SurrogateMethod, on_threads
 from lagwise.method.settings import require_range
-from lagwise.method.source import USUAL_LAGS, Source, series_lag_range
+from lagwise.method.source import Source, series_lag_range
 from lagwise.stats.lag_range import LagRange
 from lagwise.stats.standardise import z_scores
 from lagwise.stats.surrogates import Shuffler, local_scale
@@ -26,8 +26,8 @@ from lagwise.wording import counted
 
 # A second form of the cause is worth aligning if it is less like the first than this.
 _ALIKE = 0.9
-# Time warping follows a delay that grows by a row in each row, and so needs room.
-_WARPING_LAGS = 60
+# Time warping follows a delay that grows by a row in each row. Its authors allow a fifth of a run.
+_MOST_WARPING_LAGS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +67,13 @@ class _VariableLag(SurrogateMethod):
     @property
     def skipped_treatments(self) -> tuple[str, ...]:
         """To time warping, a held value is a delay that grows, as in the papers' simulation."""
-        return ("stuck-values",) if self.alignment == "dtw" else ()
+        return ("stuck-values", "shifts") if self.alignment == "dtw" else ()
 
     def lag_range(self, task: Task) -> LagRange:
-        return series_lag_range(task, _WARPING_LAGS if self.alignment == "dtw" else USUAL_LAGS)
+        if self.alignment == "dtw" and task.max_lag is None:
+            fifth = max(task.data.timeline.typical_run // 5, 1)
+            task = replace(task, max_lag=min(fifth, _MOST_WARPING_LAGS))
+        return series_lag_range(task)
 
     def share(self, task: Task) -> AlignedInputs:
         data, lags = task.data, self.lag_range(task)
@@ -97,14 +100,17 @@ class _VariableLag(SurrogateMethod):
         )
 
     def pair(self, task: Task, shared: AlignedInputs, cause: int, effect: int) -> Pair | None:
-        return next(iter(self._aligned(task, shared, cause, effect)), None)
+        span = shared.lags.of_column(effect)
+        return next(iter(self._aligned(task, shared, cause, effect, 1, span)), None)
 
-    def tables(self, task: Task, shared: AlignedInputs, selected: Bools) -> dict[str, Table]:
+    def tables(self, task: Task, shared: AlignedInputs, tests: Table) -> dict[str, Table]:
+        columns = tests["cause"], tests["effect"], tests.get("compression", 1), tests["reach"]
+        chosen = np.column_stack(np.broadcast_arrays(*columns))[tests["selected"]].astype(int)
         links = (
-            (cause, effect, self._aligned(task, shared, cause, effect)[0])
-            for effect, cause in np.argwhere(selected.T).tolist()
+            (cause, effect, self._aligned(task, shared, cause, effect, size, span)[0])
+            for cause, effect, size, span in chosen.tolist()
         )
-        return delay_tables(links, int(selected.sum()) * task.data.n_rows)
+        return delay_tables(links, len(chosen) * task.data.n_rows)
 
     def notes(self, task: Task, shared: AlignedInputs, tests: Table) -> list[str]:
         links = np.count_nonzero(tests["selected"])
@@ -125,23 +131,15 @@ class _VariableLag(SurrogateMethod):
     def _longest_segment(self, task: Task, source: Source) -> int:
         return 1
 
-    def _segment(self, task: Task, longest: int, cause: Cause, effect: Effect) -> int:
-        return 1
-
     def _compressed(self, effect: Effect, segments: SegmentGrid) -> Effect:
         return effect
 
     def _aligned(
-        self, task: Task, shared: AlignedInputs, cause: int, effect: int
+        self, task: Task, shared: AlignedInputs, cause: int, effect: int, size: int, span: int
     ) -> list[AlignedPair]:
-        """The pair in every imputed copy; or in none, if too few rows are left."""
+        """The pair in every imputed copy, in segments of `size` rows; none if too few are left."""
         copies, targets = shared.causes[cause], shared.effects[effect]
-        longest = min(shared.sizes[cause], shared.sizes[effect])
-        size = self._segment(task, longest, copies[0], targets[0])
-        segments, span = SegmentGrid.of(task.data.timeline, size), shared.lags.of_column(effect)
-        if task.max_lag is None:
-            # A coarser grid looks as many segments back, and so further.
-            span = max(span, min(USUAL_LAGS * size, MAX_LAG, task.data.timeline.typical_run // 7))
+        segments = SegmentGrid.of(task.data.timeline, size)
         compressed = [self._compressed(target, segments) for target in targets]
         forms = self._forms(copies, shared.causes[effect][0].source, targets[0])
         pairs = []

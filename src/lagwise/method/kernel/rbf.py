@@ -188,8 +188,8 @@ class _RBFPair(Pair):
         shares = removed / np.maximum(1 - (refitted**2).sum(axis=1), 1e-6)
         return np.asarray(shares.reshape(len(shares), self.width, -1).mean(axis=1)[::-1].T)
 
-    def statistics(self, orders: Ints) -> Floats:
-        return self.shares(orders).max(axis=1, keepdims=True)
+    def surrogates(self, rng: np.random.Generator, count: int) -> Floats:
+        return self.shares(self.shuffler.draw(rng, count)).max(axis=1, keepdims=True)
 
     @cached_property
     def _profile(self) -> Floats:
