@@ -39,6 +39,9 @@ def read(
     date_order: str | None = None,
     resample: str | float | None = None,
     separator: str | None = None,
+    axes: str | Sequence[str] | None = None,
+    names: Sequence[Label] | None = None,
+    rate: float | None = None,
     categorical: Names = None,
     carry: Names = None,
     where: Any = None,
@@ -46,8 +49,9 @@ def read(
     """Read files into a panel. Whatever is done to the data is told in its `notes`.
 
     Args:
-        paths: CSV or other delimited text, workbooks, Parquet or `.npy`; several are joined on
-            their clocks. One frame, array or list of trials may stand in their place.
+        paths: CSV or other delimited text, workbooks, Parquet, netCDF or `.npy`; several are
+            joined on their clocks. One frame, array, list of trials, or MNE or xarray object may
+            stand in their place.
         encoding: of a text file, if not UTF-8, UTF-16, Windows-1252 or GB18030.
         sheet: a sheet's name or number (from 1), or several to join.
         missing: further words or numbers that mark a gap. "none" stops the search for codes
@@ -62,6 +66,9 @@ def read(
         date_order: "dmy", "mdy" or "ymd", where 01/02/2024 could be either.
         resample: a coarser step to average to, such as "6h", "month" or "day:sum".
         separator: the mark between fields: one character, "tab" or "space".
+        axes: an array's axes in their order, if not "trials,time,series" or "time,series".
+        names: of an array's series.
+        rate: an array's samples per second, which gives lags in seconds and spectra in hertz.
         categorical: columns of numbers that are codes of categories, or "none" to look for none.
         carry: columns that are not series, such as controls, to keep in the panel's `extras`.
         where: the rows to explain: a boolean for each row as given, or "COLUMN=VALUE", such as
@@ -77,8 +84,8 @@ def read(
     if len(sources) == 1 and isinstance(sources[0], Panel):
         panel, mask = _select(sources[0], options), options.mask
     else:
-        recording, names = _record_sources(sources, options)
-        panel = assemble(recording, options, names)
+        recording, files = _record_sources(sources, options)
+        panel = assemble(recording, options, files)
         mask, panel = (
             options.mask if panel.wanted is None else panel.wanted,
             replace(panel, wanted=None),
@@ -138,6 +145,9 @@ def _record(table: Table, options: Options, name: str = "") -> Recording:
 
 def _record_files(files: Sequence[Path], options: Options) -> dict[str, Recording]:
     """Each file or sheet, under a short name of its own."""
+    for option in ("axes", "names", "rate"):
+        if getattr(options, option) and any(file.suffix.lower() != ".npy" for file in files):
+            raise SettingError(f"{flag(option)} is for arrays, such as a .npy file.")
     found = [(file, name, table) for file in files for name, table in read_file(file, options)]
     names = [name for _, name, _ in found]
     if len(set(names)) < len(names):
@@ -165,7 +175,7 @@ def _select(panel: Panel, options: Options) -> Panel:
         "trial": options.trial and not panel.trial_names,
         "missing": options.missing,
         "resample": options.resample,
-        "categorical": options.categorical,
+        **{name: getattr(options, name) for name in ("categorical", "axes", "names", "rate")},
     }
     for option in filter(too_late.get, too_late):
         raise SettingError(f"The data is read already. Give {flag(option)} when reading it.")

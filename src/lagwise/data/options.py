@@ -2,8 +2,11 @@
 
 import codecs
 import csv
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -21,6 +24,15 @@ _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon"
 
 NONE = ("none",)  # as time, trial or missing: do not look for one
 BY_FILE = ("file",)  # as trial: each file or sheet is one
+AXES = ("trials", "time", "series")
+_AXIS_NAMES = {
+    "trials": "trial epoch subject run",
+    "time": "time row sample",
+    "series": "serie channel column variable",
+}
+_AXES = {
+    one + s: axis for axis, names in _AXIS_NAMES.items() for one in names.split() for s in ("", "s")
+}
 
 Condition = tuple[Label, tuple[str, ...]]  # a column, and the values that it may have
 
@@ -41,6 +53,9 @@ class Options:
     date_order: str | None
     resample: str | None
     separator: str | None
+    axes: tuple[str, ...]
+    names: tuple[Label, ...]
+    rate: float | None
     categorical: tuple[Label, ...]
     carry: tuple[Label, ...]
     conditions: tuple[Condition, ...]
@@ -62,6 +77,9 @@ class Options:
             date_order=_choice(given["date_order"], _DATE_ORDERS, "date_order"),
             resample=None if given["resample"] is None else str(given["resample"]),
             separator=_separator(given["separator"]),
+            axes=_axes(given["axes"]),
+            names=tuple(n if isinstance(n, int) else str(n) for n in several(given["names"])),
+            rate=_rate(given["rate"]),
             categorical=several(given["categorical"]),
             carry=(*several(given["carry"]), *(name for name, _ in conditions)),
             conditions=conditions,
@@ -70,7 +88,11 @@ class Options:
 
     def asks_for(self, label: Label) -> bool:
         """Whether the user named this column as a series."""
-        return str(label).casefold() in {str(n).casefold() for n in self.columns + self.targets}
+        return str(label).casefold() in self._series
+
+    @cached_property
+    def _series(self) -> set[str]:
+        return {str(name).casefold() for name in self.columns + self.targets}
 
     def carries(self, label: Label) -> bool:
         """Whether the user named this column as something other than a series."""
@@ -89,6 +111,23 @@ def _choice(value: object, choices: Mapping[str, str], option: str) -> str | Non
     if str(value).lower() not in choices:
         raise SettingError(f"{flag(option)} is {listed(choices, 'or')}, not {quoted(value)}.")
     return choices[str(value).lower()]
+
+
+def _axes(given: Any) -> tuple[str, ...]:
+    words = re.findall(r"\w+", " ".join(map(str, several(given))).lower())
+    for word in words:
+        if word not in _AXES:
+            raise SettingError(
+                f"{flag('axes')} names the axes of an array in their order, such as "
+                f"'trials,series,time', not {quoted(word)}."
+            )
+    return tuple(_AXES[word] for word in words)
+
+
+def _rate(given: Any) -> float | None:
+    if given is not None and not (isinstance(given, Real) and 0 < float(given) < np.inf):
+        raise SettingError(f"{flag('rate')} is the samples in a second, not {quoted(given)}.")
+    return None if given is None else float(given)
 
 
 def _encoding(name: str | None) -> str | None:

@@ -13,8 +13,11 @@ import pyarrow.compute as pc
 from lagwise import limits
 from lagwise.arrays import Array, Bools, Floats, Ints
 from lagwise.data.names import find, flag, quoted
+from lagwise.data.options import Options
 from lagwise.data.panel import Label
 from lagwise.errors import LimitError
+
+_SPARE_COLUMNS = 20  # clocks and labels, which do not count as series
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,8 @@ class Table:
         offsets: for a column of local times, how far they are ahead of UTC or of standard time.
         zones: for such a column, the name of its zone.
         mask: the user's `where`, row by row.
+        clock, trials, extras: the roles of columns, where the container states them.
+        year_days: the length of the year, if the clock counts the days of a model's calendar.
     """
 
     columns: dict[Label, Cells]
@@ -96,6 +101,10 @@ class Table:
     offsets: dict[Label, Array] = field(default_factory=dict)
     zones: dict[Label, str] = field(default_factory=dict)
     mask: Bools | None = None
+    clock: Label | None = None
+    trials: tuple[Label, ...] = ()
+    extras: tuple[Label, ...] = ()
+    year_days: int | None = None
 
     @classmethod
     def of(cls, labels: Sequence[Label], cells: Iterable[Cells], rows: Ints, **rest: Any) -> Table:
@@ -195,8 +204,14 @@ def require_size(rows: float, columns: int, chosen: bool = False) -> None:
         raise LimitError(
             f"The data has {columns:,} series, and the limit is {limits.MAX_SERIES:,}. Choose "
             f"some with {flag('columns')}. If each row is a series, give 'across' to "
-            f"{flag('layout')}."
+            f"{flag('layout')}, or an array's order to {flag('axes')}."
         )
     if rows * columns > 1e7:
         what = f"Reading {rows:,.0f} rows of {columns:,} columns"
         limits.require_memory(24 * rows * columns, what, "Use fewer rows or columns.")
+
+
+def require_shape(rows: float, columns: int, options: Options) -> None:
+    """Refuse, before it is read, a table that is plainly past the limits."""
+    may_shrink = columns <= limits.MAX_SERIES + _SPARE_COLUMNS or options.layout == "across"
+    require_size(rows, columns, chosen=may_shrink or bool(options.columns))

@@ -206,7 +206,9 @@ def _result_of(terms: _Terms, members: Ints, weights: Floats, names: Sequence[st
 
 
 def _formula(recipe: Floats, names: Sequence[str], logs: bool) -> str:
-    parts = sorted(np.flatnonzero(np.abs(recipe[:-1]) > 1e-12), key=lambda part: recipe[part] < 0)
+    parts = sorted(
+        np.flatnonzero(np.abs(recipe[:-1]) > 1e-12).tolist(), key=lambda part: recipe[part] < 0
+    )
     is_mean = not logs and np.allclose(recipe[parts], 1 / len(parts))
     text = "1" if logs and recipe[parts].max() < 0 else ""
     for part in parts[:_FEW_TERMS]:

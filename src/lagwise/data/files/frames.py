@@ -5,34 +5,41 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from lagwise import limits
+from lagwise.data.files.arrays import array_table, is_array
+from lagwise.data.files.cells import cells_of, label_of
+from lagwise.data.files.labelled import is_labelled, labelled_table
+from lagwise.data.files.recordings import is_recording, recording_table
 from lagwise.data.names import flag, quoted
 from lagwise.data.options import Options
 from lagwise.data.panel import Label
-from lagwise.data.table import Cells, Table, Text, require_size, restarts
-from lagwise.errors import DataError
+from lagwise.data.table import Table, require_shape, restarts
+from lagwise.errors import DataError, SettingError
 
 _ACCEPTED = (
-    "Give a path, a pandas or polars frame, a dict of columns, an array of (rows, series), or a "
-    "list of frames or arrays, one for each trial."
+    "Give a path, a pandas or polars frame, a dict of columns, an array of (rows, series), a "
+    "list of frames or arrays (one for each trial), or an MNE or xarray object."
 )
-_SPARE_COLUMNS = 20  # clocks and labels, which do not count as series
 
 
 def table_of(data: Any, options: Options, source: str = "") -> Table:
     """Any data in memory as a table. The caller's object is only read."""
+    arrays = (
+        isinstance(data, list | tuple) and data and all(is_array(x) and x.ndim == 2 for x in data)
+    )
+    if arrays or is_array(data):
+        return array_table(data, options)
+    for option in ("axes", "names", "rate"):
+        if getattr(options, option):
+            raise SettingError(f"{flag(option)} is for arrays of numbers. Other data has labels.")
+    if is_recording(data):
+        return recording_table(data, options)
+    if is_labelled(data):
+        return labelled_table(data, options)
     if _is_trials(data):
         return _stack([_frame(one, options) for one in data], options)
     frame, index = _with_index(_frame(data, options))
     return _table(frame, np.arange(len(frame)) + bool(source), index=index, source=source)
-
-
-def require_shape(rows: float, columns: int, options: Options) -> None:
-    """Refuse, before it is read, a table that is plainly past the limits."""
-    may_shrink = columns <= limits.MAX_SERIES + _SPARE_COLUMNS or options.layout == "across"
-    require_size(rows, columns, chosen=may_shrink or bool(options.columns))
 
 
 def _is_trials(data: Any) -> bool:
@@ -95,15 +102,15 @@ def _with_index(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Label, ...]]:
         )
         return frame.assign(**{"row number": index}) if stacked else frame, ()
     frame, added = frame.copy(deep=False), list[Label]()
-    frame.columns = pd.Index([_label(column) for column in frame.columns], dtype=object)
+    frame.columns = pd.Index([label_of(column) for column in frame.columns], dtype=object)
     for level, name in enumerate(index.names):
         if name is None and index.nlevels > 1:
             name = "time" if level == index.nlevels - 1 else f"level {level}"
         elif name is None:
             name = "index"
-        elif _label(name) in frame.columns:
+        elif label_of(name) in frame.columns:
             continue
-        label = f"{name} (index)" if name in frame.columns else _label(name)
+        label = f"{name} (index)" if name in frame.columns else label_of(name)
         frame.insert(len(added), label, index.get_level_values(level))
         added.append(label)
     return frame, tuple(added)
@@ -126,7 +133,7 @@ def _stack(frames: Sequence[pd.DataFrame], options: Options) -> Table:
         if frame.shape[1] < joined.shape[1]:
             for column in joined.columns.difference(frame.columns, sort=False):
                 table.faults.setdefault(
-                    _label(column),
+                    label_of(column),
                     f"Trial {number} (counting from 0) has no column {quoted(column)}. Give every "
                     f"trial the same columns, or choose those they share with {flag('columns')}.",
                 )
@@ -134,8 +141,8 @@ def _stack(frames: Sequence[pd.DataFrame], options: Options) -> Table:
 
 
 def _table(frame: pd.DataFrame, rows: Any, **rest: Any) -> Table:
-    labels = [_label(column) for column in frame.columns]
-    table = Table.of(labels, (_cells(column) for _, column in frame.items()), rows, **rest)
+    labels = [label_of(column) for column in frame.columns]
+    table = Table.of(labels, (cells_of(column) for _, column in frame.items()), rows, **rest)
     for position, (label, dtype) in enumerate(zip(labels, frame.dtypes, strict=True)):
         if dtype.kind == "M" and (zoned := pd.DatetimeIndex(frame.iloc[:, position])).tz:
             ahead = zoned.tz_localize(None) - zoned.tz_convert(None)
@@ -149,45 +156,3 @@ def _table(frame: pd.DataFrame, rows: Any, **rest: Any) -> Table:
                 "parts, or their size, as columns."
             )
     return table
-
-
-def _label(column: Any) -> Label:
-    if isinstance(column, tuple):
-        return ".".join(str(part) for part in column if part != "")
-    is_integer = isinstance(column, int | np.integer) and not isinstance(column, bool)
-    return int(column) if is_integer else str(column)
-
-
-def _cells(column: pd.Series) -> Cells:
-    if column.dtype == object:
-        column = column.infer_objects()
-    dtype = column.dtype
-    if isinstance(dtype, pd.CategoricalDtype):
-        if dtype.categories.dtype.kind in "Mm":
-            return _cells(pd.Series(np.asarray(column)))
-        words = pa.array([str(word) for word in dtype.categories], pa.string())
-        return Text(column.cat.codes.to_numpy(np.int32), words, declared=True)[:]
-    if isinstance(dtype, pd.PeriodDtype):
-        return _cells(column.dt.to_timestamp())
-    if dtype.kind in "fiub":
-        if isinstance(dtype, np.dtype):
-            return column.to_numpy().astype(np.float64, copy=False)
-        return column.to_numpy(np.float64, na_value=np.nan)
-    if dtype.kind == "c":
-        return np.full(len(column), np.nan)
-    if dtype.kind == "m":
-        return column.to_numpy("timedelta64[us]")
-    if dtype.kind == "M":
-        return pd.DatetimeIndex(column).tz_localize(None).to_numpy("datetime64[us]")
-    if isinstance(dtype, pd.StringDtype):
-        return Text.of(pa.chunked_array(pa.array(column, pa.large_string())))
-    gaps = column.isna().to_numpy()
-    return Text.of([None if gap else as_text(cell) for cell, gap in zip(column, gaps, strict=True)])
-
-
-def as_text(cell: object) -> str:
-    """A cell as text. A fraction gets an exponent, so that 1.234 cannot be taken for 1234."""
-    if not isinstance(cell, float | np.floating):
-        return str(cell)
-    text = repr(float(cell)).removesuffix(".0")
-    return f"{text}e0" if "." in text and "e" not in text else text

@@ -1,7 +1,6 @@
 """Column names from a header of several rows, such as groups above their members."""
 
 from collections import Counter
-from itertools import accumulate
 
 import numpy as np
 
@@ -59,7 +58,9 @@ def _levels(rows: list[list[str]], chosen: int, values: list[int]) -> list[int]:
 def _joined(rows: list[list[str]], levels: list[int], values: list[int]) -> list[str]:
     """Each column's cells, top down. A merged cell is written once, and holds to its right."""
     parts = [[rows[level][place] for place in values] for level in levels]
-    parts[:-1] = [list(accumulate(part, lambda left, cell: cell or left)) for part in parts[:-1]]
+    for part in parts[:-1]:
+        for place in range(1, len(part)):
+            part[place] = part[place] or part[place - 1]
     return [".".join(filter(None, column)) for column in zip(*parts, strict=True)]
 
 

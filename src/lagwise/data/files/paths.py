@@ -7,15 +7,16 @@ import numpy as np
 import pyarrow as pa
 
 from lagwise.data.files.delimited import read_delimited
-from lagwise.data.files.frames import require_shape, table_of
+from lagwise.data.files.frames import table_of
 from lagwise.data.files.workbook import read_workbook
 from lagwise.data.options import Options
-from lagwise.data.table import Table
+from lagwise.data.table import Table, require_shape
 from lagwise.errors import DataError, LagwiseError
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _PARQUET = {".parquet", ".pq"}
-_UNREAD = {".json", ".jsonl", ".zip", ".mat", ".h5", ".nc", ".pkl", ".npz", ".pdf", ".dta", ".rds"}
+_NETCDF = {".nc", ".nc4", ".cdf"}
+_UNREAD = {".json", ".jsonl", ".zip", ".mat", ".h5", ".pkl", ".npz", ".pdf", ".dta", ".rds"}
 
 
 def read_file(path: Path, options: Options) -> list[tuple[str, Table]]:
@@ -29,6 +30,8 @@ def read_file(path: Path, options: Options) -> list[tuple[str, Table]]:
             raise DataError(f"{path.name} is not a kind that is read. Save it as CSV or Parquet.")
         if suffix in _WORKBOOKS:
             return read_workbook(path, options)
+        if suffix in _NETCDF:
+            return [(path.stem, _read_netcdf(path, options))]
         if suffix in _PARQUET or suffix == ".npy":
             return [(path.stem, _read_binary(path, options))]
         return [(path.stem, read_delimited(path, options))]
@@ -53,6 +56,21 @@ def _read_binary(path: Path, options: Options) -> Table:
     frame = columns.to_pandas(split_blocks=True, self_destruct=True, date_as_object=False)
     pa.default_memory_pool().release_unused()
     return table_of(frame, options, path.name)
+
+
+def _read_netcdf(path: Path, options: Options) -> Table:
+    try:
+        import xarray
+
+        with xarray.open_dataset(path) as data:
+            return replace(table_of(data, options), source=path.name)
+    except LagwiseError:
+        raise
+    except (ImportError, ValueError, TypeError) as error:
+        raise DataError(
+            f"{path.name} cannot be read ({str(error)[:120]}). netCDF needs a whole file and some "
+            "more packages: pip install xarray netCDF4"
+        ) from None
 
 
 def _unreadable(path: Path, error: Exception) -> DataError:

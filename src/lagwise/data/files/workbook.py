@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.data.files.frames import as_text, require_shape
+from lagwise.data.files.cells import as_text
 from lagwise.data.files.header import HEAD_ROWS, find_header, finish
 from lagwise.data.files.sections import choose_section, find_sections, is_reading
 from lagwise.data.names import find, flag, listed, quoted
 from lagwise.data.options import Options
 from lagwise.data.panel import Label
-from lagwise.data.table import Table, Text
+from lagwise.data.table import Table, Text, require_shape
 from lagwise.errors import DataError
 
 _DAY_ZERO = datetime(1899, 12, 30)

@@ -73,7 +73,7 @@ def assemble(recording: Recording, options: Options, sources: tuple[str, ...]) -
         sources,
         offsets,
         tuple(extras.values()),
-        mask and mask.values == 1,
+        mask.values == 1 if mask else None,
         derived,
     )
 

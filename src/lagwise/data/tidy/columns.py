@@ -100,7 +100,9 @@ def _column(
     table: Table, label: Label, order: Order, given: list[float], options: Options
 ) -> Column:
     cells = table.columns[label]
-    if options.carries(label) and label not in table.faults:
+    if label in table.extras and label in table.faults and not options.carries(label):
+        return Column(label, aside=CARRIED)
+    if (options.carries(label) or label in table.extras) and label not in table.faults:
         if isinstance(cells, Text):
             cells = without_words(cells, _marks_of_gaps(cells, options))
         elif is_numeric(cells) and np.inf not in given and np.isinf(cells).any():
@@ -179,7 +181,7 @@ def _are_events(text: Text, order: Order) -> bool:
     rows = np.flatnonzero(order.apply(text.codes) >= 0)
     if len(text.words) == 1:  # else it would be a constant
         return len(rows) < 0.9 * len(text)
-    return len(rows) > 0 and 2 * len(rows) < np.ptp(rows)
+    return len(rows) > 0 and 2 * len(rows) < int(np.ptp(rows))
 
 
 def _is_counter(label: Label, as_given: Floats, values: Floats, order: Order) -> bool:

@@ -1,6 +1,7 @@
 """Tables with a row for each year and a column for each month, and their like."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from lagwise.data.names import listed, plain
 from lagwise.data.options import Options
 from lagwise.data.panel import Label
-from lagwise.data.table import Table, Text, is_empty, is_numeric, is_whole
+from lagwise.data.table import Cells, Table, Text, is_empty, is_numeric, is_whole
 from lagwise.data.time.calendars import PARTS, are_years
 from lagwise.data.time.dates import MONTHS, are_dates, mostly
 from lagwise.errors import DataError
@@ -20,7 +21,7 @@ _RUNNING = [[_INITIALS[month : month + size] for month in range(12)] for size in
 
 def unroll(table: Table, name: str, options: Options) -> Table:
     """If the columns are the months, quarters or hours of their row, one series called `name`."""
-    found = None if options.layout == "wide" or options.time else _cycle(table)
+    found = None if options.layout == "wide" or options.time or table.clock else _cycle(table)
     if found is None:
         return table
     part, first, steps = found
@@ -49,7 +50,7 @@ def unroll(table: Table, name: str, options: Options) -> Table:
     unused += [label for label in labels[: labels.index(steps[0])] if label not in keys]
     long = replace(table, columns={key: table.columns[key] for key in keys}, faults={}, index=())
     long = long.take(cells // len(steps))
-    clock = {"date" if part == "hour" else "year": long.columns.pop(outer)}
+    clock: dict[Label, Cells] = {"date" if part == "hour" else "year": long.columns.pop(outer)}
     clock[part] = first + 1.0 * (cells % len(steps))
     name = name if name and plain(name) not in PARTS and name not in keys else "value"
     long.columns = {**clock, **long.columns, name: values.ravel()[cells]}
@@ -67,7 +68,7 @@ def _cycle(table: Table) -> tuple[str, int, list[Label]] | None:
     if names in ([f"x{n}" for n in range(size)] for size in (13, 14)) and table.source:
         return ("month", 1, labels[1:13]) if _sums_up(table, labels[1:13], labels[13:]) else None
     months = [MONTHS.get(name) or _numbered(name, "m|mo|month|") for name in names]
-    for part, found, wanted in [
+    cycles: list[tuple[str, Sequence[object], Sequence[object]]] = [
         ("month", months, range(1, 13)),
         *(("month", names, running) for running in _RUNNING),
         ("quarter", [_numbered(name, "q|qtr|quarter") for name in names], range(1, 5)),
@@ -75,7 +76,8 @@ def _cycle(table: Table) -> tuple[str, int, list[Label]] | None:
             ("hour", [_numbered(n, "h|hr|he|hour") for n in names], range(s, s + 24))
             for s in (0, 1)
         ),
-    ]:
+    ]
+    for part, found, wanted in cycles:
         for start in range(1, len(labels)):
             stop = start + len(wanted)
             counts_on = [len(wanted) + 1] == found[stop : stop + 1] or found[start - 1] == 0

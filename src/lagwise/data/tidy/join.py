@@ -117,9 +117,9 @@ def _common_times(parts: dict[str, Recording], notes: list[str]) -> tuple[list[A
             times = starts
     ends = np.cumsum([len(one) for one in times])
     series = np.concatenate([len(parts) * p.trial + n for n, p in enumerate(parts.values())])
-    if found := shared_ticks(series, replace(timings[0], times=np.concatenate(times))):
-        times = np.split(found[0], ends[:-1])
-        notes.append(found[1])
+    if rounds := shared_ticks(series, replace(timings[0], times=np.concatenate(times))):
+        times = np.split(rounds[0], ends[:-1])
+        notes.append(rounds[1])
     return times, [one for one, c in zip(times, clocks, strict=True) if c.unit == BUSINESS_DAY]
 
 

@@ -38,7 +38,7 @@ def turn_across(table: Table, options: Options) -> Table:
     """If each row is a series and the columns are times, the table turned round."""
     labels = list(table.columns)
     texts = [label for label in labels if isinstance(table.columns[label], Text)]
-    if options.layout != "across" and (options.layout or options.time or not texts):
+    if options.layout != "across" and (options.layout or options.time or table.clock or not texts):
         return table
     periods = period_names([re.sub(r"^column \d+$", "", str(label)) for label in labels])
     if options.layout != "across" and (not periods or any(_is_dated(table, one) for one in texts)):
@@ -71,7 +71,7 @@ def turn_across(table: Table, options: Options) -> Table:
 
 def series_column(table: Table, taken: Sequence[Label], options: Options) -> Label | None:
     """The column that says which series each row belongs to, if its name tells."""
-    if options.layout not in (None, "long"):
+    if options.layout not in (None, "long") or table.clock is not None:
         return None
     for label, cells in table.columns.items():
         named = label not in taken and _SERIES.fullmatch(plain(label))

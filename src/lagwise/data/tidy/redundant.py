@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -46,7 +47,7 @@ def mark_derived(columns: dict[int, Column], targets: list[int], trial: Ints) ->
             mark(kept[later], f"{quoted(names[earlier])}, {rows} earlier", not shifted[1])
     rounded = dict(zip(kept, roundings(values), strict=True))
     finders: list[Callable[..., dict[int, str]]] = [
-        lambda *data: find_filters(*data, trial),
+        partial(find_filters, trial=trial),
         find_sums,
     ]
     for finder in finders:
@@ -73,7 +74,7 @@ def without_filled_rows(recording: Recording) -> Recording:
     columns, timing = list(recording.columns), recording.timing
     numeric = [p for p, column in enumerate(columns) if column.is_series and not column.categories]
     series = [np.asarray(columns[position].values) for position in numeric]
-    elapsed = timing and (timing.times - timing.times[0]).astype(float)
+    elapsed = (timing.times - timing.times[0]).astype(float) if timing else None
     if elapsed is not None and len(np.unique(np.diff(elapsed[:50]))) < 2:
         elapsed = None
     for position, values, rounding in zip(numeric, series, roundings(series), strict=True):

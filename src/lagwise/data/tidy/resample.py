@@ -133,6 +133,10 @@ def period_starts(timing: Timing, size: float, unit: str | None) -> Array:
                 f"The data has no dates, so it has no {unit}s. Give {flag('resample')} a plain "
                 "number: of rows, or of the clock's own units."
             )
+        if timing.year_days and unit and SECONDS[unit] >= MONTH:
+            return _model_months(
+                times, timing.year_days, max(1, round(size * SECONDS[unit] / MONTH))
+            )
         size *= SECONDS[unit] / SECONDS[timing.unit] if unit else 1
         return np.floor(times / size + 1e-9) * size
     if unit is None:
@@ -146,6 +150,15 @@ def period_starts(timing: Timing, size: float, unit: str | None) -> Array:
         )
     length = np.timedelta64(int(np.clip(round(size * SECONDS[unit] * 1e6), 1, 2**60)), "us")
     return np.asarray(_MONDAY + (times - _MONDAY) // length * length)
+
+
+def _model_months(days: Floats, year_days: int, months: int) -> Floats:
+    """The first day of each run of `months`, in a calendar whose years are all alike."""
+    lengths = [30] * 12 if year_days == 360 else [31, year_days - 337, *(31, 30, 31, 30, 31) * 2]
+    firsts = np.cumsum([0, *lengths[:-1]])
+    month = 12 * (days // year_days) + np.searchsorted(firsts, days % year_days, side="right") - 1
+    year, month = np.divmod(month // months * months, 12)
+    return np.asarray(year * year_days + firsts[month.astype(int)])
 
 
 def _parse(rule: str) -> tuple[float, str | None, str]:

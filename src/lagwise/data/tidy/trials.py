@@ -67,6 +67,7 @@ def declared_trials(table: Table, options: Options) -> Groups:
     if options.trial in (NONE, BY_FILE) and options.trial[0] not in table.columns:
         return groups
     named = [table.label(name, "trial column") for name in options.trial]
+    named = list(dict.fromkeys([*named, *table.trials]))
     for label in named or _possible_labels(table, options, _TRIAL):
         finer = groups.split(table, label)
         certain = label in named or re.fullmatch("trial" + _SUFFIX, plain(label))
@@ -194,7 +195,7 @@ def _possible_labels(
     for label, cells in table.columns.items():
         if name and not name.fullmatch(plain(label)) and label not in table.index[:-1]:
             continue
-        if not (isinstance(cells, Text) or is_whole(cells)):
+        if label in table.extras or not (isinstance(cells, Text) or is_whole(cells)):
             continue
         if (options.asks_for(label) and plain(label) != "trial") or label in options.time:
             continue

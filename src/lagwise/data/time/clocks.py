@@ -46,6 +46,7 @@ class Timing:
     """The clock's reading at each row: datetime64, or plain numbers of `unit`.
 
     `offsets` say how far the local clock is ahead of `times`, where the two differ.
+    `year_days` is the length of the year, if `times` are the days of a model's calendar.
     """
 
     labels: tuple[Label, ...]
@@ -53,6 +54,7 @@ class Timing:
     unit: str = "step"
     offsets: Array | None = None
     zone: str = ""
+    year_days: int | None = None
 
     @property
     def name(self) -> str:
@@ -94,9 +96,14 @@ def _local_clock(
     """The clock that the user named, else a date, else a calendar in parts, else a number."""
     if options.time == NONE and "none" not in table.columns:
         return None
+    if table.year_days and table.clock is not None:
+        days = np.asarray(table.columns[table.clock])
+        return Timing((table.clock,), days, "day", year_days=table.year_days)
+    if table.clock is not None and not options.time:
+        return _named(table, [table.clock], options)
     if options.time:
         return _named(table, [table.label(name, "time column") for name in options.time], options)
-    free = [label for label in table.columns if label not in taken]
+    free = [label for label in table.columns if label not in (*taken, *table.extras)]
     parts = find_parts(table, free)
     dated = [label for label in free if _holds_dates(table.columns[label])]
     daily = [label for label in free if _holds_times_of_day(table.columns[label])]

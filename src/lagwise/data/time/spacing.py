@@ -117,6 +117,12 @@ def _calendar_clock(timing: Timing, step: float) -> tuple[Clock, float]:
 
 def _plain_clock(timing: Timing, step: float) -> Clock:
     size, unit = float(f"{step:.6g}"), timing.unit
+    if timing.year_days:
+        month = timing.year_days / 12
+        size, unit = (round(step / month), "month") if step > 27 else (size, unit)
+        size, unit = (round(24 * step, 4), "hour") if step < 0.99 else (size, unit)
+        cycles = (1 / step, 12 / size if unit == "month" else timing.year_days / step)
+        return Clock(timing.name, size, unit, tuple(round(n, 4) for n in cycles if n >= 2))
     for part, share in (("month", 12), ("quarter", 4)):
         if unit == "year" and abs(size * share - 1) < 0.05:
             size, unit = 1.0, part
