@@ -13,7 +13,7 @@ def _reading(help: str, metavar: str) -> Any:
 
 
 FILES = Annotated[
-    list[Path], typer.Argument(metavar="FILE...", help="CSV, xlsx, Parquet or netCDF. Several join.")
+    list[Path], typer.Argument(metavar="FILE...", help="CSV, xlsx, Parquet, netCDF. Several join.")
 ]
 READ_OPTIONS = {
     "columns": Annotated[list[str] | None, _reading("Use only these series.", "A,B")],
@@ -26,7 +26,7 @@ READ_OPTIONS = {
     ],
     "layout": Annotated[str | None, _reading("wide, long, or across (time in columns).", "L")],
     "resample": Annotated[str | None, _reading("Coarser steps: 6h, day, month:sum.", "STEP")],
-    "sheet": Annotated[list[str] | None, _reading("A sheet, or a table's number. Repeatable.", "NAME")],
+    "sheet": Annotated[list[str] | None, _reading("A sheet or table. Repeatable.", "NAME")],
     "encoding": Annotated[str | None, _reading("Such as shift-jis.", "NAME")],
     "separator": Annotated[str | None, _reading("Between cells.", "CHAR")],
     "decimal": Annotated[str | None, _reading("The decimal mark: . or ,", "CHAR")],
