@@ -19,7 +19,7 @@ _VERDICT = ["score", "selected"]
 
 
 @dataclass(frozen=True)
-class Comparison:
+class GraphComparison:
     """For each examined pair its score, verdict and truth; then what the result left out."""
 
     scores: Floats
@@ -29,7 +29,7 @@ class Comparison:
     missing_series: tuple[str, ...]
 
 
-def compare(found: Any, truth: Any, diagonal: bool) -> Comparison:
+def compare(found: Any, truth: Any, diagonal: bool) -> GraphComparison:
     """Mark each pair that `found` examined as a true link or not."""
     pairs = _found_pairs(found, diagonal)
     links, all_series = _true_links(truth)
@@ -50,7 +50,7 @@ def compare(found: Any, truth: Any, diagonal: bool) -> Comparison:
         )
     true_pairs = pd.MultiIndex.from_frame(links.drop_duplicates())
     true = pd.MultiIndex.from_frame(pairs[_PAIR]).isin(true_pairs)
-    return Comparison(
+    return GraphComparison(
         scores=_scores(pairs["score"]),
         selected=_flags(pairs["selected"]),
         true=true,

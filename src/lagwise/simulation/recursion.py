@@ -10,7 +10,7 @@ from lagwise.arrays import Floats, Ints
 KINDS = ("linear", "saturating", "even", "threshold", "product")
 
 
-class Term(NamedTuple):
+class Influence(NamedTuple):
     """`weight * (f(cause, lag rows ago) - centre)`, with f named by its position in KINDS."""
 
     cause: int
@@ -23,10 +23,10 @@ class Term(NamedTuple):
     partner_lag: int = 0
 
 
-_RECORD = np.dtype([(name, kind) for name, kind in Term.__annotations__.items()])
+_RECORD = np.dtype([(name, kind) for name, kind in Influence.__annotations__.items()])
 
 
-def propagate(innovations: Floats, terms: Sequence[Term]) -> Floats:
+def propagate(innovations: Floats, terms: Sequence[Influence]) -> Floats:
     """Turn innovations into series, in place. Rows before the longest lag stay as they are."""
     from lagwise.simulation import kernels
 
@@ -35,9 +35,9 @@ def propagate(innovations: Floats, terms: Sequence[Term]) -> Floats:
     return innovations
 
 
-def own_past(coefficients: Floats) -> list[Term]:
+def own_past(coefficients: Floats) -> list[Influence]:
     """The terms that make each series autoregressive of order 1."""
-    return [Term(series, series, 1, weight) for series, weight in enumerate(coefficients)]
+    return [Influence(series, series, 1, weight) for series, weight in enumerate(coefficients)]
 
 
 def draw_causes(rng: np.random.Generator, series: int, effect: int, count: int) -> Ints:
@@ -49,3 +49,6 @@ def draw_causes(rng: np.random.Generator, series: int, effect: int, count: int) 
 def spectral_radius(coefficients: Sequence[complex]) -> float:
     """Largest root, by modulus, of an autoregression with these coefficients at lags 1, 2, ..."""
     return float(np.abs(np.roots([1, *(-value for value in coefficients)])).max(initial=0))
+
+
+Term = Influence

@@ -9,7 +9,7 @@ import pandas as pd
 
 from lagwise.arrays import Ints
 from lagwise.errors import DataError
-from lagwise.simulation.comparison import Comparison, compare
+from lagwise.simulation.comparison import GraphComparison, compare
 
 
 @dataclass(frozen=True, repr=False)
@@ -110,7 +110,7 @@ def roc_curve(found: Any, truth: Any, *, diagonal: bool = False) -> pd.DataFrame
     )
 
 
-def _counts_above_each_score(comparison: Comparison) -> tuple[Ints, Ints]:
+def _counts_above_each_score(comparison: GraphComparison) -> tuple[Ints, Ints]:
     """True and absent links passed, from none, as the cut falls. Tied pairs pass together."""
     levels, rank = np.unique(-comparison.scores, return_inverse=True)
     hits, false_alarms = (

@@ -14,7 +14,7 @@ from lagwise.arrays import Floats
 from lagwise.errors import SettingError
 from lagwise.simulation import checks
 from lagwise.simulation.outcome import Simulation
-from lagwise.simulation.recursion import Term, propagate, spectral_radius
+from lagwise.simulation.recursion import Influence, propagate, spectral_radius
 
 _BURN_IN = 100
 _BASES = ("normal", "ar")
@@ -189,7 +189,7 @@ class _Source:
         if self.nuisance == "variance-shift":
             values[-(rows // 2) :] *= 3
         if base == "ar":
-            propagate(values, [Term(0, 0, i + 1, c) for i, c in enumerate(self.coefficients)])
+            propagate(values, [Influence(0, 0, i + 1, c) for i, c in enumerate(self.coefficients)])
         drawn = values[-rows:, 0]
         if not (np.abs(drawn) < 1e300).all():
             raise SettingError("This unstable autoregression overflows. Ask for fewer rows.")

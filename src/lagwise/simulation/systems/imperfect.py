@@ -5,7 +5,7 @@ import numpy as np
 from lagwise.arrays import Floats
 from lagwise.simulation import checks
 from lagwise.simulation.outcome import Link, Simulation
-from lagwise.simulation.recursion import Term, draw_causes, own_past, propagate
+from lagwise.simulation.recursion import Influence, draw_causes, own_past, propagate
 
 _BURN_IN = 100
 _DRIVER_MEMORY = 0.7
@@ -37,14 +37,14 @@ def sparse_var(
     laplace = checks.choice("shocks", shocks, ("normal", "laplace")) == "laplace"
 
     links = [
-        Term(int(cause), effect, lag, rng.choice([-1, 1]) * rng.uniform(0.25, 0.5))
+        Influence(int(cause), effect, lag, rng.choice([-1, 1]) * rng.uniform(0.25, 0.5))
         for effect in range(1, series)
         for cause in draw_causes(rng, effect + 1, effect, min(rng.integers(1, 3), effect))
         for lag in [0 if rng.random() < same_step else int(rng.integers(1, 3))]
     ]
     memory = np.r_[rng.uniform(0.3, 0.6, series), np.full(drivers, _DRIVER_MEMORY)]
     loadings = [
-        Term(driver, effect, int(rng.integers(3)), rng.uniform(0.5, 1))
+        Influence(driver, effect, int(rng.integers(3)), rng.uniform(0.5, 1))
         for driver in range(series, series + drivers)
         for effect in range(series)
     ]
@@ -70,15 +70,15 @@ def misleading_pair(
     """
     kind = checks.choice("kind", kind, PAIRS)
 
-    def run(*terms: Term) -> Floats:
-        return propagate(rng.standard_normal((_BURN_IN + rows, 2)), terms)[_BURN_IN:]
+    def run(*terms: Influence) -> Floats:
+        return propagate(rng.standard_normal((_BURN_IN + rows, 2)), list(terms))[_BURN_IN:]
 
     truth: list[Link] = []
     if kind == "same-step":
         values = run(*own_past(np.array([0.6, 0.9]))) @ np.array([[1, -1], [0, 1]])
         truth = [(0, 1, 0)]
     elif kind == "noisy-cause":
-        values = run(*own_past(np.array([0.9, 0.3])), Term(0, 1, 1, 0.8))
+        values = run(*own_past(np.array([0.9, 0.3])), Influence(0, 1, 1, 0.8))
         values[:, 0] += values[:, 0].std() * rng.standard_normal(rows)
         truth = [(0, 1, 1)]
     else:

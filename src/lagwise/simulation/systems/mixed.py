@@ -9,7 +9,7 @@ from lagwise import limits
 from lagwise.errors import SettingError
 from lagwise.simulation import checks
 from lagwise.simulation.outcome import Simulation
-from lagwise.simulation.recursion import KINDS, Term, draw_causes, own_past, propagate
+from lagwise.simulation.recursion import KINDS, Influence, draw_causes, own_past, propagate
 
 _BURN_IN = 200
 _MAX_PARENTS = 20
@@ -80,21 +80,21 @@ def _draw_terms(
     kinds: list[str],
     lags: int,
     strength: float,
-) -> list[Term]:
+) -> list[Influence]:
     terms = []
     while causes:
         kind = str(rng.choice([kind for kind in kinds if kind != "product" or len(causes) > 1]))
         centre, spread = _MOMENTS[kind]
         weight = rng.choice([-1, 1]) * rng.uniform(0.8, 1.2) * strength / spread
         lag, partner_lag = rng.integers(1, lags + 1, size=2)
-        term = Term(causes.pop(), effect, lag, weight, KINDS.index(kind), centre)
+        term = Influence(causes.pop(), effect, lag, weight, KINDS.index(kind), centre)
         if kind == "product":
             term = term._replace(partner=causes.pop(), partner_lag=partner_lag)
         terms.append(term)
     return terms
 
 
-def _limit_linear_gain(terms: list[Term], limit: float) -> list[Term]:
+def _limit_linear_gain(terms: list[Influence], limit: float) -> list[Influence]:
     """Shrink the linear weights to a total of `limit`.
 
     The other shapes are bounded, so this keeps any graph stable, loops included.

@@ -7,7 +7,7 @@ from lagwise.arrays import Floats, Ints
 from lagwise.errors import SettingError
 from lagwise.simulation import checks
 from lagwise.simulation.outcome import Simulation
-from lagwise.simulation.recursion import Term, draw_causes, propagate, spectral_radius
+from lagwise.simulation.recursion import Influence, draw_causes, propagate, spectral_radius
 
 _BURN_IN = 100
 _LARGEST_RADIUS = 0.97
@@ -47,7 +47,7 @@ def var(
         _require_stable(causes, weights, lags)
 
     terms = [
-        Term(cause, effect, lag, float(weights[effect][slot]))
+        Influence(cause, effect, lag, float(weights[effect][slot]))
         for (effect, slot), cause in np.ndenumerate(causes)
         for lag in range(1, lags + 1)
     ]

@@ -1,0 +1,1 @@
+"""Which of the predictive links are direct."""

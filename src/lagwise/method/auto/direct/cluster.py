@@ -1,0 +1,135 @@
+"""The series that depend on each other, and what is known of their links before and after."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from lagwise.arrays import Bools, Floats, Ints
+from lagwise.method.base import Task
+from lagwise.method.dynamic import ModelData
+from lagwise.stats.gaps import rows_despite_gaps
+from lagwise.stats.window_covariance import WindowCovariance
+from lagwise.stats.windows import Timeline, spread_sample
+
+# Multiplications allowed for one covariance of lag windows.
+_BUDGET = 2e9
+_LEAST_ROWS = 4_000
+
+
+@dataclass(frozen=True, eq=False)
+class Cluster:
+    """Numeric series that are joined by dependence. Matrices are (cause, effect) among `members`.
+
+    Attributes
+    ----------
+    predictive
+        The cause helps to forecast the effect, or may do so and was not tested.
+    coupled
+        Their forecast errors are correlated.
+    allowed
+        The user has not ruled the link out.
+    strength
+        The partial correlation of the forecast test.
+    """
+
+    task: Task
+    source: ModelData
+    members: Ints
+    predictive: Bools
+    coupled: Bools
+    allowed: Bools
+    strength: Floats
+
+    @property
+    def size(self) -> int:
+        return len(self.members)
+
+    @property
+    def timeline(self) -> Timeline:
+        return self.task.data.timeline
+
+    @cached_property
+    def dependent(self) -> Bools:
+        return np.asarray(self.predictive | self.predictive.T | self.coupled)
+
+    @cached_property
+    def values(self) -> Floats:
+        return self.source.values[:, self.columns]
+
+    @cached_property
+    def columns(self) -> Ints:
+        owner = self.source.columns.owner
+        return np.searchsorted(owner[owner >= 0], self.members)
+
+    def rows(self, depth: int) -> Ints:
+        """Rows whose windows are complete, as far as the gaps allow."""
+        data, rows = self.task.data, self.timeline.rows(depth)
+        if data.controls is not None:
+            rows = rows[~np.isnan(data.controls[rows]).any(axis=1)]
+        gappy = self.members[data.gappy[self.members]].tolist()
+        cells = [[(series, lag)] for lag in range(depth + 1) for series in gappy]
+        always, width = np.full(len(cells), -np.inf), self.size * (depth + 1)
+        least = max(len(rows) // 2, 3 * width)
+        rows = rows_despite_gaps(data.missing, self.timeline, rows, cells, always, least)
+        return spread_sample(rows, max(int(_BUDGET / width**2), _LEAST_ROWS))
+
+    def covariance(self, depth: int, drivers: Floats | None = None) -> WindowCovariance:
+        """Of the members' windows, and then those of (rows, drivers) courses."""
+        values = self.values if drivers is None else np.hstack([self.values, drivers])
+        controls = self.task.data.controls
+        return WindowCovariance.of(values, self.timeline, self.rows(depth), depth, controls)
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """The linear links of a cluster that nothing else accounts for.
+
+    Attributes
+    ----------
+    lags
+        (lag from 0, cause, effect): where each direct link may act.
+    undirected
+        Pairs that are adjacent within a step, but have no direction.
+    explained
+        Pairs whose dependence is mostly due to other series, or to a driver.
+    floor
+        (cause, effect): the least dependence, in nats × 2, that can be told from leakage.
+    loadings, courses, draws
+        Of the hidden drivers: (driver, lag from 0, series) correlations, the (rows, drivers)
+        expected course, and one that is as rough as the true one, to regress on.
+    """
+
+    lags: Bools
+    undirected: Bools
+    explained: Bools
+    floor: Floats
+    loadings: Floats
+    courses: Floats
+    draws: Floats
+
+    @property
+    def links(self) -> Bools:
+        return np.asarray(self.lags.any(axis=0))
+
+
+def clusters(
+    task: Task, source: ModelData, predictive: Bools, coupled: Bools, strength: Floats
+) -> Iterator[Cluster]:
+    """The connected sets of two or more numeric series."""
+    numeric = ~task.data.categorical
+    joined = (predictive | coupled) & numeric & numeric[:, None]
+    labels = connected_components(joined, directed=False)[1]
+    allowed = ~np.eye(len(labels), dtype=bool)
+    allowed[:, list(task.exogenous)] = False
+    for pair in task.forbidden:
+        allowed[pair] = False
+    for label in np.flatnonzero(np.bincount(labels) > 1):
+        members = np.flatnonzero(labels == label)
+        at = np.ix_(members, members)
+        possible = predictive[at] | (allowed[at] & ~task.examined[at] & (task.max_lag != 0))
+        yield Cluster(task, source, members, possible, coupled[at], allowed[at], strength[at])

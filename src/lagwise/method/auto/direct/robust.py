@@ -1,0 +1,122 @@
+"""Direct links where no sparse model fits, as on most real data.
+
+Noise, averaging and unseen causes then leak dependence past any set of series, so significance
+alone keeps every pair. A pair is adjacent if no few series account for it, and what is left is
+more than could have leaked along the links around it.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse.csgraph import minimum_spanning_tree
+
+from lagwise.arrays import Bools, Floats, Ints
+from lagwise.method.auto.direct.cluster import Cluster, Reading
+from lagwise.method.auto.direct.factors import common_factors
+from lagwise.method.auto.direct.separation import separate
+from lagwise.stats import direction
+from lagwise.stats.tails import chi2_cut
+from lagwise.stats.window_covariance import WindowCovariance, geweke_parts, irreversibility
+
+_DEPTH = 3
+# A leak is weaker than the weakest link of the path that it takes, and far weaker than the
+# strongest links at its ends. These are the shares of each that a link must reach.
+_OF_DETOUR, _OF_STRONGEST = 0.55, 0.15
+# A reverse link with less than this share of the forward one's dependence is an echo of it.
+_OF_FORWARD = 1 / 3
+
+
+def robust_reading(cluster: Cluster) -> Reading:
+    """Separate, set the floor, and orient what is left."""
+    rows, run = len(cluster.timeline.rows(0)), cluster.timeline.typical_run
+    depth = int(np.clip(min(rows // 30, run // 5), 1, _DEPTH))
+    reading, covariance = _read(cluster, depth, np.empty((len(cluster.values), 0)))
+    loadings, courses = common_factors(cluster, covariance, reading.lags)
+    if not len(loadings):
+        return reading
+    import os
+
+    if not os.environ.get("ONE"):
+        reading = _read(cluster, depth, courses)[0]
+    return replace(reading, loadings=loadings)
+
+
+def _read(cluster: Cluster, depth: int, drivers: Floats) -> tuple[Reading, WindowCovariance]:
+    covariance, size = cluster.covariance(depth, drivers), cluster.size
+    pairs = np.argwhere(np.triu(cluster.dependent))
+    whole = _as_matrix(pairs, geweke_parts(covariance.blocks(pairs)), size)
+    closeness = np.pad(whole.sum(axis=2), (0, drivers.shape[1]), constant_values=np.inf)
+    left = _as_matrix(pairs, separate(covariance, pairs, closeness), size)
+    dependence = left.sum(axis=2)
+    explained = dependence < whole.sum(axis=2) / 2
+    level = cluster.task.alpha / len(pairs)
+    dependence *= covariance.rows * dependence > chi2_cut(level, 2 * depth + 1)
+    strongest = dependence.max(axis=0)
+    floor = _OF_STRONGEST * np.minimum.outer(strongest, strongest)
+    # A leak keeps little of the timing, so a clear delay needs only half as much.
+    one_way = left[..., :2].max(axis=2) > 0.9 * dependence
+    widest = widest_paths(dependence)
+    floor = np.maximum(floor, _OF_DETOUR * widest * np.where(one_way, 0.5, 1))
+    # The only bridge between two parts of the graph has nothing to leak along.
+    adjacent = dependence > np.minimum(floor, widest * (1 - 1e-9))
+    # Where nothing suggests a leak, the forecast test stands.
+    leaky = cluster.coupled.any(axis=0)
+    doubtful = cluster.coupled | (leaky & leaky[:, None]) | (explained & (leaky | leaky[:, None]))
+    adjacent = np.where(doubtful, adjacent, cluster.dependent)
+    lags, undirected = _orient(cluster, covariance, adjacent, left, level)
+    loadings = np.empty((0, 1, size))
+    reading = Reading(lags, undirected, explained, floor * doubtful, loadings, drivers, drivers)
+    return reading, covariance
+
+
+def widest_paths(weights: Floats) -> Floats:
+    """For each pair, the weakest link of the strongest path between them."""
+    tree = minimum_spanning_tree(-np.triu(weights)).tocoo()
+    widest, group = np.zeros(weights.shape), np.arange(len(weights))
+    for k in np.argsort(tree.data, kind="stable"):
+        one, other = group == group[tree.row[k]], group == group[tree.col[k]]
+        widest[np.ix_(one, other)] = widest[np.ix_(other, one)] = -tree.data[k]
+        group[other] = group[tree.row[k]]
+    return widest
+
+
+def _as_matrix(pairs: Ints, parts: Floats, size: int) -> Floats:
+    """(cause, effect, 3): the forward, backward and same-step parts of each ordered pair."""
+    matrix = np.zeros((size, size, 3))
+    matrix[pairs[:, 0], pairs[:, 1]], matrix[pairs[:, 1], pairs[:, 0]] = parts, parts[:, [1, 0, 2]]
+    return matrix
+
+
+def _orient(
+    cluster: Cluster, covariance: WindowCovariance, adjacent: Bools, left: Floats, level: float
+) -> tuple[Bools, Bools]:
+    """The (lag, cause, effect) links of the adjacent pairs, and the pairs with no direction."""
+    depth, rows, allowed = covariance.depth, covariance.rows, cluster.allowed
+    pairs = np.argwhere(np.triu(adjacent))
+    (a, b), blocks = pairs.T, covariance.blocks(pairs)
+    within = cluster.coupled[a, b] & (rows * left[a, b, 2] > chi2_cut(level))
+    likelihood, skew = np.zeros((2, len(pairs)))
+    likelihood[within], skew[within] = direction.shape_evidence(
+        cluster.values, cluster.timeline, cluster.rows(depth), pairs[within], blocks[within]
+    )
+    arrow = direction.combined(direction.lead_evidence(blocks, rows), likelihood, skew)
+    forward, backward = cluster.predictive[a, b], cluster.predictive[b, a]
+    whole = geweke_parts(blocks)
+    balanced = whole[:, :2].min(axis=1) > _OF_FORWARD * whole[:, :2].max(axis=1)
+    # Delayed feedback looks very different backwards. Quick feedback cancels the skewness that
+    # the one-way links of the same table show.
+    delayed = (irreversibility(blocks) > whole[:, 2]) & balanced & forward & backward
+    usual = np.median(np.abs(skew[within])) if within.any() else 0.0
+    quick = within & (usual > direction.CUT) & (np.abs(skew) < usual / 2) & (forward | backward)
+    quick &= whole.sum(axis=1) >= np.median(whole.sum(axis=1))
+    # A pair that does not move together keeps what the forecast test said, but for an echo.
+    plain = ~cluster.coupled[a, b] & ~(forward & backward & ~balanced) | (~within & (arrow == 0))
+    ahead = np.where(plain, forward, (arrow > 0) | delayed | quick | ~allowed[b, a])
+    behind = np.where(plain, backward, (arrow < 0) | delayed | quick | ~allowed[a, b])
+    lags = np.zeros((depth + 1, *adjacent.shape), dtype=bool)
+    lags[1:, a, b], lags[1:, b, a] = ahead, behind
+    lags[0, a, b], lags[0, b, a] = ahead & within & ~delayed, behind & within & ~delayed
+    lags &= allowed
+    undirected = np.zeros_like(adjacent)
+    undirected[a, b] = undirected[b, a] = within & ~lags[0, a, b] & ~lags[0, b, a]
+    return lags, undirected

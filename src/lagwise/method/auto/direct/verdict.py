@@ -1,0 +1,178 @@
+"""From predictive links to direct ones: read each cluster, add what is not linear, and explain."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagwise.arrays import Array, Bools, Floats
+from lagwise.method.auto.direct.cluster import Cluster, Reading, clusters
+from lagwise.method.auto.direct.equations import beyond_linear, causes_of, structural_terms
+from lagwise.method.auto.direct.exact import exact_reading
+from lagwise.method.auto.direct.robust import robust_reading
+from lagwise.method.auto.direct.statuses import explain_pairs
+from lagwise.method.base import Task
+from lagwise.method.dynamic import ModelData
+from lagwise.stats.terms import Term, lagged_terms
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """The direct links, and all else that the result says of them. Matrices are (cause, effect).
+
+    Attributes
+    ----------
+    within, undirected
+        The direct links that act within a step, and the adjacent pairs that have no direction.
+    source, terms
+        The model's columns, with the hidden drivers last, and the revised terms of those columns
+        whose causes are not simply the ones that the search found.
+    floored
+        The series among which links had to pass a floor, as no sparse model fitted.
+    loadings, courses
+        (driver, lag from 0, series), and (rows, drivers).
+    """
+
+    status: Array
+    via: Array
+    within: Bools
+    undirected: Bools
+    source: ModelData
+    terms: dict[int, list[Term]]
+    floored: Bools
+    loadings: Floats
+    courses: Floats
+
+
+def direct_links(
+    task: Task,
+    source: ModelData,
+    predictive: Bools,
+    coupled: Bools,
+    strength: Floats,
+    searched: Mapping[int, Sequence[Term]],
+) -> Structure:
+    """Decide which dependent pairs are directly linked."""
+    found = (
+        (cluster, _read(cluster))
+        for cluster in clusters(task, source, predictive, coupled, strength)
+    )
+    table = _joined(task, predictive, [(cluster, one) for cluster, one in found if one])
+    if len(table.loadings):
+        source = source.with_hidden(table.draws)
+    lags = table.lags[: None if task.max_lag is None else task.max_lag + 1]
+    offered = _offered_terms(source, lags, table.loadings)
+    direct = lags.any(axis=0)
+    if task.max_lag != 0:
+        direct |= _beyond_the_readings(task, source, table, predictive & ~direct, searched, offered)
+    owner, driven = source.columns.owner, table.loadings.any(axis=1)
+    barred = (predictive | table.undirected) & ~direct
+    changed = (barred | (direct & ~predictive) | lags[0]).any(axis=0) | driven.any(axis=0)
+    terms = {}
+    for k, own in searched.items():
+        if task.max_lag == 0:
+            own = [term for term in own if causes_of(source, term) == {owner[k]}]
+        if changed[owner[k]] or task.max_lag == 0:
+            kept = [t for t in own if not barred[list(causes_of(source, t)), owner[k]].any()]
+            terms[k] = structural_terms(source, k, kept, offered[k], direct[:, owner[k]])
+    terms |= {k: lagged_terms([k], (1, 2)) for k in np.flatnonzero(owner < 0).tolist()}
+    others = predictive & (task.max_lag != 0)
+    status, via = explain_pairs(direct, table.undirected, others, table.explained, driven)
+    floored = table.floor.any(axis=0)
+    return Structure(
+        status,
+        via,
+        lags[0],
+        table.undirected,
+        source,
+        terms,
+        floored,
+        table.loadings,
+        table.courses,
+    )
+
+
+def _read(cluster: Cluster) -> Reading | None:
+    """None if the predictive links stand as they are."""
+    if cluster.coupled.any():
+        return exact_reading(cluster) or robust_reading(cluster)
+    return exact_reading(cluster) if _may_be_noise(cluster) else None
+
+
+def _may_be_noise(cluster: Cluster) -> bool:
+    """Whether some link is weaker than a route of two others, or than its own reverse.
+
+    Noise in a reading lets a weak link appear there and nowhere else.
+    """
+    strength = np.nan_to_num(cluster.strength) * cluster.predictive
+    either = np.maximum(strength, strength.T)
+    cause, effect = np.nonzero(cluster.predictive)
+    route = np.minimum(either[cause], either[effect]).max(axis=1, initial=0)
+    return bool((strength[cause, effect] < np.maximum(route, strength[effect, cause])).any())
+
+
+def _joined(task: Task, predictive: Bools, readings: list[tuple[Cluster, Reading]]) -> Reading:
+    """One reading of the whole table. A predictive link that none speaks of stands at lag 1."""
+    size, none = task.data.n_series, np.empty((task.data.n_rows, 0))
+    depth = max([2, *(max(len(r.lags), r.loadings.shape[1]) for _, r in readings)])
+    lags, floor = np.zeros((depth, size, size), dtype=bool), np.zeros((size, size))
+    undirected, explained = np.zeros((2, size, size), dtype=bool)
+    lags[1], loadings = predictive, [np.empty((0, depth, size))]
+    for cluster, reading in readings:
+        at = cause, effect = np.ix_(cluster.members, cluster.members)
+        lags[:, cause, effect] = False
+        lags[: len(reading.lags), cause, effect] = reading.lags
+        undirected[at], explained[at], floor[at] = (
+            reading.undirected,
+            reading.explained,
+            reading.floor,
+        )
+        loadings.append(np.zeros((len(reading.loadings), depth, size)))
+        loadings[-1][:, : reading.loadings.shape[1], cluster.members] = reading.loadings
+    # A category has no reading, so it faces the usual floor of the series at the other end.
+    coded, usual = (
+        task.data.categorical,
+        np.array([np.median(f[f > 0]) if f.any() else 0 for f in floor]),
+    )
+    floor[coded], floor[:, coded] = usual, usual[:, None]
+    lags[1] &= ~((coded | coded[:, None]) & (floor > 0))
+    stacked = np.concatenate(loadings)
+    # A driver has no sign of its own, so it is turned to raise most of its series.
+    signs = np.where(stacked.sum(axis=(1, 2)) < 0, -1, 1)
+    courses = np.hstack([none, *(reading.courses for _, reading in readings)]) * signs
+    draws = np.hstack([none, *(reading.draws for _, reading in readings)]) * signs
+    return Reading(
+        lags, undirected, explained, floor, stacked * signs[:, None, None], courses, draws
+    )
+
+
+def _offered_terms(source: ModelData, lags: Bools, loadings: Floats) -> dict[int, list[Term]]:
+    """The linear terms that the readings offer to each column."""
+    owner = source.columns.owner
+    column = np.searchsorted(owner[owner >= 0], np.arange(lags.shape[1])).tolist()
+    numeric, drivers = ~source.data.categorical, np.flatnonzero(owner < 0).tolist()
+    terms: dict[int, list[Term]] = defaultdict(list)
+    for lag, cause, effect in np.argwhere(lags & numeric & numeric[:, None]).tolist():
+        terms[column[effect]].append(Term(column[cause], lag))
+    for driver, lag, effect in np.argwhere(loadings).tolist():
+        terms[column[effect]].append(Term(drivers[driver], lag))
+    return terms
+
+
+def _beyond_the_readings(
+    task: Task,
+    source: ModelData,
+    table: Reading,
+    doubted: Bools,
+    searched: Mapping[int, Sequence[Term]],
+    offered: Mapping[int, Sequence[Term]],
+) -> Bools:
+    """The `doubted` links that stand on a bend, a product, a distant lag or a category."""
+    standing, level = np.zeros_like(doubted), np.log(task.alpha / len(doubted))
+    for response, terms in searched.items():
+        effect = source.columns.owner[response]
+        tests = beyond_linear(source, response, terms, offered[response], doubted[:, effect])
+        for cause, (log_p, dependence) in tests.items():
+            standing[cause, effect] |= log_p < level and dependence > table.floor[cause, effect]
+    return standing
