@@ -1,5 +1,9 @@
 """Dependence within one time step: what the past leaves unexplained in two series at once."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
+
 import numpy as np
 
 from lagwise.arrays import Bools, Floats
@@ -9,28 +13,52 @@ from lagwise.stats.fdr import benjamini_hochberg
 from lagwise.stats.innovations import joint_innovations
 
 _MOST_LAGS = 10
+_DIRECTIONS = np.array(["undirected", "directed", "both"])
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorCorrelations:
+    """Symmetric matrices on the forecast errors. `q_value` is NaN for a pair that is not tested."""
+
+    correlation: Floats
+    p_value: Floats
+    q_value: Floats
+    rows: int
+
+    @classmethod
+    def of(cls, task: Task, innovations: Floats | None, max_lag: int) -> ErrorCorrelations:
+        errors, where = _innovations(task, innovations, max_lag), task.data.timeline.where
+        errors = errors if where is None else errors[where]
+        first, second = np.nonzero(np.triu(_family(task, errors), k=1))
+        correlation, p_value = correlation_tests(errors)
+        q_value = np.full(p_value.shape, np.nan)
+        q_value[first, second] = q_value[second, first] = benjamini_hochberg(p_value[first, second])
+        return cls(correlation, p_value, q_value, len(errors))
+
+    def table(self, undirected: Bools, directed: Bools | None = None) -> Table:
+        """A row for each pair, strongest first. Of a (cause, effect) link, the cause is first."""
+        arrows = np.zeros_like(undirected) if directed is None else directed
+        at = np.nonzero(np.triu(undirected | (arrows & arrows.T), k=1) | (arrows & ~arrows.T))
+        order = np.argsort(-np.abs(self.correlation[at]), kind="stable")
+        at = first, second = at[0][order], at[1][order]
+        partial = (
+            partial_correlations(self.correlation, self.rows)[at] if len(first) else first * 1.0
+        )
+        return {
+            "first": first,
+            "second": second,
+            "direction": _DIRECTIONS[1 * arrows[at] + arrows[second, first]],
+            "correlation": self.correlation[at],
+            "partial_correlation": partial,
+            "p_value": self.p_value[at],
+            "q_value": self.q_value[at],
+        }
 
 
 def correlated_errors(task: Task, innovations: Floats | None, max_lag: int) -> Table:
     """The pairs whose forecast errors are correlated, under false-discovery control."""
-    errors, where = _innovations(task, innovations, max_lag), task.data.timeline.where
-    errors = errors if where is None else errors[where]
-    first, second = np.nonzero(np.triu(_family(task, errors), k=1))
-    correlation, p_value = correlation_tests(errors)
-    q_value = benjamini_hochberg(p_value[first, second])
-    keep = np.flatnonzero(q_value <= task.alpha)
-    keep = keep[np.argsort(-np.abs(correlation[first[keep], second[keep]]), kind="stable")]
-    at = first[keep], second[keep]
-    partial = partial_correlations(correlation, len(errors))[at] if len(keep) else np.empty(0)
-    return {
-        "first": at[0],
-        "second": at[1],
-        "direction": np.full(len(keep), "undirected"),
-        "correlation": correlation[at],
-        "partial_correlation": partial,
-        "p_value": p_value[at],
-        "q_value": q_value[keep],
-    }
+    found = ErrorCorrelations.of(task, innovations, max_lag)
+    return found.table(found.q_value <= task.alpha)
 
 
 def _family(task: Task, errors: Floats) -> Bools:

@@ -16,8 +16,9 @@ from lagwise.stats.window_covariance import (
 )
 from lagwise.stats.windows import Timeline, spread_sample
 
-# The chance that one kind of evidence invents a direction.
+# The chance that one kind of evidence invents a direction: for one pair, and for a whole table.
 LEVEL = 0.01
+_TABLE_LEVEL = 0.05
 CUT = float(np.sqrt(chi2_cut(LEVEL)))
 # Two sensors seldom have quite the same delay, so a lead counts for less than its z-score.
 _LEAD_WEIGHT = 1 / 3
@@ -39,8 +40,10 @@ def same_step_direction(values: Floats, timeline: Timeline, pairs: Ints, depth: 
 
 def combined(lead: Floats, likelihood: Floats, skew: Floats) -> Floats:
     """The significant evidence, summed."""
-    shape = (likelihood + skew) / np.where(skew == 0, 1, np.sqrt(2))
-    return np.asarray(_LEAD_WEIGHT * lead * (abs(lead) > CUT) + shape * (abs(shape) > CUT))
+    # In a table whose shocks are known to be skewed, half the usual skewness is evidence enough.
+    usual = np.sqrt(max(np.mean(skew**2) - 1, 0)) if len(skew) else 0.0
+    parts = (_LEAD_WEIGHT, lead, CUT), (1, likelihood, CUT), (1, skew, min(CUT, usual / 2))
+    return np.sum([weight * z * (abs(z) > cut) for weight, z, cut in parts], axis=0)
 
 
 def lead_evidence(blocks: Floats, rows: int) -> Floats:
@@ -65,9 +68,9 @@ def shape_evidence(
 ) -> tuple[Floats, Floats]:
     """What non-Gaussianity says: the likelihood ratio of the pair's errors, and its skewness.
 
-    Gaussian noise in the readings leaves the skewness alone, but it points the right way only if
-    the shocks lean upwards. Which way they lean, and how far to trust it, is read from its
-    agreement with the likelihood ratio over all the pairs.
+    Gaussian noise in the readings leaves the skewness alone, so it is often the stronger. It
+    takes shocks to lean upwards, as bursts do. It is turned round if the likelihood ratios say
+    the opposite, and is 0 if they say neither, or if the pairs together show no skewness.
     """
     rows, width = spread_sample(rows, _MOST_ROWS), blocks.shape[-1] // 2
     # These rows of the inverse turn the two windows into multiples of the two forecast errors.
@@ -78,10 +81,13 @@ def shape_evidence(
         windows = np.array([values[rows - lag, series] for series in pair for lag in range(width)])
         likelihood[k] = likelihood_ratio(*(filters[k] @ windows))
         skew[k] = skewness_difference(*windows[::width])
-    agreement = likelihood @ skew / (np.linalg.norm(likelihood) * np.linalg.norm(skew) + 1e-300)
-    # One pair agrees with itself whatever the truth, and a few agree by chance.
-    trust = np.sign(agreement) * np.sqrt(max(agreement**2 - 1 / max(len(pairs), 1), 0))
-    return likelihood, skew * trust
+    count, size = len(pairs), np.linalg.norm(skew)
+    if not count or size**2 < chi2_cut(_TABLE_LEVEL if count > 2 else LEVEL, count):
+        return likelihood, 0 * skew
+    agreement, telling = likelihood @ skew / size, likelihood @ likelihood > chi2_cut(LEVEL, count)
+    if telling and abs(agreement) < np.linalg.norm(likelihood) / 3:
+        return likelihood, 0 * skew
+    return likelihood, -skew if agreement < -2 else skew
 
 
 def likelihood_ratio(first: Floats, second: Floats) -> float:

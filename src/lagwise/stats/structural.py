@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lagwise.arrays import Array, Bools, Floats
+from lagwise.stats.least_squares import solve
 from lagwise.stats.selection import Stepwise
 from lagwise.stats.whittle import Layout, Likelihood
 from lagwise.stats.window_covariance import WindowCovariance
@@ -18,10 +19,10 @@ from lagwise.stats.window_covariance import WindowCovariance
 # Penalties, in χ². A series' own past and its noise are cheap, lest a link stand in for them.
 _OWN_LAG, _NOISE = 6.0, 3.0
 _ROUNDS = 25
-_CANDIDATES_PER_SERIES = 5
-_STEPS = (1, 0.5, 0.2, 0.05)
-# A model this far from fitting, whose search has slowed to this gain a round, never will fit.
-_HOPELESS_DISPERSION, _SLOW = 3.0, 0.2
+_CANDIDATES_PER_SERIES, _TERMS_PER_SERIES = 4, 12
+_LEAST_DAMPING, _FIRST_DAMPING, _TRIES = 1e-7, 1e-2, 5
+# A model this far from fitting, whose search has slowed to this gain in two rounds, never will fit.
+_HOPELESS_DISPERSION, _SLOW = 3.0, 0.15
 # With so many rows and so large an error, `Stepwise` gives plain Wald statistics as gains.
 _KNOWN_VARIANCE = 1e10
 
@@ -31,13 +32,11 @@ class StructuralFit:
     """A point of the search. `penalties` and `active` are laid out as the parameters are.
 
     A penalty of minus infinity keeps a parameter in the model, and plus infinity holds it fixed.
-    `gains` are the Wald statistics of the active parameters.
     """
 
     likelihood: Likelihood
     active: Bools
     penalties: Floats
-    gains: Floats
     spectrum: Array
     rows: float
     moments: float
@@ -73,14 +72,14 @@ class StructuralFit:
 
 
 def fit_structure(
-    covariance: WindowCovariance, depth: int, drivers: int, links: Floats, same_step: Floats
+    covariance: WindowCovariance, drivers: int, links: Floats, same_step: Floats
 ) -> StructuralFit:
-    """Search for the model with that many hidden `drivers` and lags up to `depth`.
+    """Search for the model with that many hidden `drivers`.
 
     `links` is the (lag from 0, effect, cause) penalty of each link, and `same_step` the penalty
     for letting two series' shocks be correlated.
     """
-    fit, size = _start(covariance, depth, drivers), covariance.n_series
+    fit, size = _start(covariance, len(links) - 1, drivers), covariance.n_series
     penalties = fit.penalties.copy()
     coefficients, shocks, noise = fit.layout.split(penalties)
     if drivers:
@@ -88,59 +87,78 @@ def fit_structure(
         fit = search(fit, rounds=3)
         coefficients[:, :size, size:] = np.log(fit.rows)
     cross = ~np.eye(size, dtype=bool)
-    coefficients[:, :size, :size][:, cross] = links[:, cross]
-    shocks[:size, :size][np.triu(cross)] = same_step[np.triu(cross)]
+    coefficients[1:, :size, :size][:, cross] = links[1:, cross]
     noise[:] = _NOISE
+    # Same-step terms come last, or they would take the place of noise.
+    fit = search(replace(fit, penalties=penalties.copy()), rounds=3)
+    coefficients[0, :size, :size][cross] = links[0, cross]
+    shocks[:size, :size][np.triu(cross)] = same_step[np.triu(cross)]
     return search(replace(fit, penalties=penalties))
 
 
 def search(fit: StructuralFit, rounds: int = _ROUNDS) -> StructuralFit:
     """Lower the penalised deviance from `fit`, until it settles or plainly cannot fit."""
+    damping, costs = _LEAST_DAMPING, []
     for _ in range(rounds):
-        target, chosen, gains = _scoring_step(fit)
-        fit = replace(fit, gains=gains)
-        for step in _STEPS:
-            active = chosen if step == 1 else chosen | fit.active
-            moved = fit.at(fit.parameters + step * (target - fit.parameters), active)
-            if moved and (moved.cost < fit.cost if step == 1 else moved.deviance < fit.deviance):
+        step = _ScoringStep(fit)
+        for _ in range(_TRIES):
+            moved = fit.at(*step.target(damping))
+            if moved and moved.cost < fit.cost + 1e-6:
                 break
+            damping = max(10 * damping, _FIRST_DAMPING)
         else:
-            return fit
+            break
         assert moved is not None
-        progress, settled, fit = fit.cost - moved.cost, (active == fit.active).all(), moved
-        hopeless = (
-            fit.deviance > _HOPELESS_DISPERSION * fit.freedom and 0 < progress < _SLOW * fit.cost
-        )
-        if hopeless or (settled and progress < 1):
+        settled = (moved.active == fit.active).all() and fit.cost - moved.cost < 1
+        fit, damping, costs = moved, max(damping / 10, _LEAST_DAMPING), [*costs, moved.cost]
+        slow = len(costs) > 3 and costs[-1] > (1 - _SLOW) * costs[-3]
+        if settled or (slow and fit.deviance > _HOPELESS_DISPERSION * fit.freedom):
             break
     return fit
 
 
-def _scoring_step(fit: StructuralFit) -> tuple[Floats, Bools, Floats]:
-    """The best parameters by the quadratic approximation, which are active, and today's gains."""
-    layout, likelihood = fit.layout, fit.likelihood
-    is_noise = np.arange(layout.size) >= layout.size - layout.observed
-    waiting = np.flatnonzero(~fit.active & (fit.penalties < np.inf))
-    slope, own = likelihood.score(waiting)
-    # The model's other terms make a candidate's own score an understatement.
-    promise = 3 * fit.rows * slope**2 / (own + 1e-300) - fit.penalties[waiting]
-    best = np.argsort(-promise, kind="stable")[: _CANDIDATES_PER_SERIES * layout.series]
-    working = np.r_[np.flatnonzero(fit.active), waiting[best]]
-    information = fit.rows * likelihood.information(working)
-    information[np.diag_indices_from(information)] *= 1 + 1e-7
-    right = fit.rows * likelihood.score(working)[0] + information @ fit.parameters[working]
-    gram = np.block([[np.array([[_KNOWN_VARIANCE]]), right], [right[:, None], information]])
-    model, penalties = Stepwise(gram, _KNOWN_VARIANCE), np.r_[np.inf, fit.penalties[working]]
-    model.add_all(range(1, 1 + np.count_nonzero(fit.active)))
-    target, chosen, gains = fit.parameters.copy(), np.zeros_like(fit.active), np.zeros(layout.size)
-    gains[working] = model.gains()[1:] * model.chosen[1:]
-    while True:
-        model.select(penalties, len(gram))
-        target[working], chosen[working] = model.table[1:, 0] * model.chosen[1:], model.chosen[1:]
-        negative = (is_noise & (target < 0))[working]
-        if not negative.any():
-            return target, chosen, gains
-        penalties[1:][negative] = np.inf
+def wald_statistics(fit: StructuralFit) -> Floats:
+    """Of each active parameter, laid out as the parameters are; 0 for the others."""
+    gains, active = np.zeros(fit.layout.size), np.flatnonzero(fit.active)
+    variances = np.diag(solve(fit.rows * fit.likelihood.information(active), np.eye(len(active))))
+    gains[active] = fit.parameters[active] ** 2 / np.abs(variances)
+    return gains
+
+
+class _ScoringStep:
+    """The quadratic approximation of the likelihood, in the active and the likeliest parameters."""
+
+    def __init__(self, fit: StructuralFit) -> None:
+        waiting = np.flatnonzero(~fit.active & (fit.penalties < np.inf))
+        slope, own = fit.likelihood.score(waiting)
+        # The model's other terms make a candidate's own score an understatement.
+        promise = 3 * fit.rows * slope**2 / (own + 1e-300) - fit.penalties[waiting]
+        best = np.argsort(-promise, kind="stable")[: _CANDIDATES_PER_SERIES * fit.layout.series]
+        self.fit, self.working = fit, np.r_[np.flatnonzero(fit.active), waiting[best]]
+        self.information = fit.rows * fit.likelihood.information(self.working)
+        self.slope = fit.rows * fit.likelihood.score(self.working)[0]
+
+    def target(self, damping: float) -> tuple[Floats, Bools]:
+        """The best parameters under Levenberg and Marquardt's damping, and which are active."""
+        fit, working, layout = self.fit, self.working, self.fit.layout
+        curvature = self.information + damping * np.diag(np.diag(self.information))
+        right = self.slope + curvature @ fit.parameters[working]
+        gram = np.block([[np.array([[_KNOWN_VARIANCE]]), right], [right[:, None], curvature]])
+        model, penalties = Stepwise(gram, _KNOWN_VARIANCE), np.r_[np.inf, fit.penalties[working]]
+        model.add_all(range(1, 1 + np.count_nonzero(fit.active)))
+        is_noise = working >= layout.size - layout.observed
+        while True:
+            model.select(penalties, _TERMS_PER_SERIES * layout.series)
+            values = model.table[1:, 0] * model.chosen[1:]
+            if not (negative := is_noise & (values < 0)).any():
+                break
+            penalties[1:][negative] = np.inf
+        target, chosen = fit.parameters.copy(), np.zeros_like(fit.active)
+        target[working], chosen[working] = values, model.chosen[1:]
+        # The approximation is poor for a variance that falls far.
+        shocks, before = layout.split(target)[1], layout.split(fit.parameters)[1]
+        np.fill_diagonal(shocks, np.maximum(shocks.diagonal(), before.diagonal() / 3))
+        return target, chosen
 
 
 def _start(covariance: WindowCovariance, depth: int, drivers: int) -> StructuralFit:
@@ -166,7 +184,6 @@ def _start(covariance: WindowCovariance, depth: int, drivers: int) -> Structural
         Likelihood(layout, parameters, spectrum),
         active=(penalties == -np.inf) | ((parameters != 0) & (penalties < np.inf)),
         penalties=penalties,
-        gains=np.zeros(layout.size),
         spectrum=spectrum,
         # Bartlett's correction keeps the deviance near χ² when the full model is large.
         rows=covariance.rows - (size * (order + 1) + 1) / 2,

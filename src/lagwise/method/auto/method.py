@@ -1,19 +1,22 @@
 """The default method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from lagwise.arrays import Ints
+from lagwise.method.auto.direct.describe import with_structure
+from lagwise.method.auto.direct.verdict import direct_links
 from lagwise.method.auto.library import Library
+from lagwise.method.auto.model import read_from, refitted
 from lagwise.method.auto.predictive import chosen_terms, predictive_block, predictive_evidence
 from lagwise.method.base import Block, Evidence, Fitted, Method, Task
+from lagwise.method.same_step import ErrorCorrelations
+from lagwise.stats.fdr import benjamini_hochberg
 from lagwise.stats.model import (
     DynamicModel,
     pack_equations,
-    read_links,
-    response_curves,
     unpack_equations,
 )
 
@@ -23,15 +26,23 @@ _LEAST_CELLS_FOR_THREADS = 50_000
 
 @dataclass(frozen=True)
 class Auto(Method):
-    """Search each effect's past for lags, bends and products, and test each cause.
+    """Search each effect's past for lags, bends and products, then keep the direct links.
 
     Attributes
     ----------
     nonlinear
         Also search bends of a lag and products of two.
+    direct
+        Select the direct links, those within a step included. If false, select every cause that
+        helps to forecast its effect.
     """
 
     nonlinear: bool = True
+    direct: bool = True
+
+    @property
+    def takes_lag_zero(self) -> bool:  # type: ignore[override]
+        return self.direct
 
     def share(self, task: Task) -> Library:
         return Library.of(task, self.nonlinear)
@@ -47,25 +58,23 @@ class Auto(Method):
     def decide(self, task: Task, shared: Library, blocks: Sequence[Block]) -> Evidence:
         evidence, source = predictive_evidence(task, shared, blocks), shared.source
         assert evidence.p_value is not None and evidence.strength is not None
-        model = source.assemble(unpack_equations(*blocks), exogenous=task.exogenous)
-        links = read_links(model.columns, model.equations)
-        read = links.matrices(task.data.n_series)
-        modelled = ~np.isnan(read["lag"])
-        for name in ("lag", "sign"):
-            read[name] = np.where(modelled, read[name], getattr(evidence, name))
-        likely = task.examined & (evidence.p_value < task.alpha)
-        curves = response_curves(model.columns, model.equations, read["lag"], likely)
-        return replace(
-            evidence,
-            lag=read["lag"],
-            sign=read["sign"],
-            slope=read["slope"],
-            slope_low=read["slope_low"],
-            slope_high=read["slope_high"],
-            lags=links.lags(evidence.strength),
-            tables={"response_curves": curves, **evidence.tables},
-            arrays=source.arrays(model),
+        equations, predictive = unpack_equations(*blocks), np.zeros_like(task.examined)
+        predictive[task.examined] = (
+            benjamini_hochberg(evidence.p_value[task.examined]) <= task.alpha
         )
+        if not self.direct:
+            model = source.assemble(equations, exogenous=task.exogenous)
+            return read_from(model, source, task, evidence, predictive)
+        errors = ErrorCorrelations.of(task, evidence.innovations, evidence.max_lag)
+        coupled, searched = errors.q_value <= task.alpha, chosen_terms(*blocks)
+        found = direct_links(task, source, predictive, coupled, evidence.strength, searched)
+        model = found.source.assemble(
+            refitted(found.source, equations, found.terms),
+            np.argwhere(np.triu(found.undirected)),
+            task.exogenous,
+        )
+        evidence = with_structure(task, evidence, found, errors)
+        return read_from(model, found.source, task, evidence, found.status == "direct")
 
     def model(self, fitted: Fitted) -> DynamicModel | None:
         return DynamicModel.from_arrays(fitted.arrays) if fitted.arrays else None

@@ -63,7 +63,7 @@ def structural_terms(
     offered: Sequence[Term],
     causes: Bools,
 ) -> list[Term]:
-    """The best of the terms, always with those at lag 0 and one for each of the direct `causes`."""
+    """The best of the terms, always with those at lag 0 and one for each of the `causes`."""
     own = lagged_terms(
         [response], range(1, 1 + min(NEAR, max((t.lag for t in searched), default=0)))
     )

@@ -194,9 +194,7 @@ def _read(
     courses = draws = np.empty((len(cluster.values), 0))
     loadings = layout.split(fit.parameters)[0][:, :size, size:].transpose(2, 0, 1)
     if layout.hidden:
-        generator = cluster.task.generator(
-            *sorted(cluster.members, key=cluster.task.data.names.__getitem__)
-        )
+        generator = cluster.task.generator()
         courses, draws = hidden_course(layout, fit.parameters, cluster.values, generator)
         scale = draws.std(axis=0)
         courses, draws, loadings = courses / scale, draws / scale, loadings * scale[:, None, None]

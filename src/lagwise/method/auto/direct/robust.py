@@ -34,11 +34,7 @@ def robust_reading(cluster: Cluster) -> Reading:
     loadings, courses = common_factors(cluster, covariance, reading.lags)
     if not len(loadings):
         return reading
-    import os
-
-    if not os.environ.get("ONE"):
-        reading = _read(cluster, depth, courses)[0]
-    return replace(reading, loadings=loadings)
+    return replace(_read(cluster, depth, courses)[0], loadings=loadings)
 
 
 def _read(cluster: Cluster, depth: int, drivers: Floats) -> tuple[Reading, WindowCovariance]:
@@ -92,7 +88,9 @@ def _orient(
 ) -> tuple[Bools, Bools]:
     """The (lag, cause, effect) links of the adjacent pairs, and the pairs with no direction."""
     depth, rows, allowed = covariance.depth, covariance.rows, cluster.allowed
-    pairs = np.argwhere(np.triu(adjacent))
+    lags, undirected = np.zeros((depth + 1, *adjacent.shape), dtype=bool), np.zeros_like(adjacent)
+    if not len(pairs := np.argwhere(np.triu(adjacent))):
+        return lags, undirected
     (a, b), blocks = pairs.T, covariance.blocks(pairs)
     within = cluster.coupled[a, b] & (rows * left[a, b, 2] > chi2_cut(level))
     likelihood, skew = np.zeros((2, len(pairs)))
@@ -113,10 +111,8 @@ def _orient(
     plain = ~cluster.coupled[a, b] & ~(forward & backward & ~balanced) | (~within & (arrow == 0))
     ahead = np.where(plain, forward, (arrow > 0) | delayed | quick | ~allowed[b, a])
     behind = np.where(plain, backward, (arrow < 0) | delayed | quick | ~allowed[a, b])
-    lags = np.zeros((depth + 1, *adjacent.shape), dtype=bool)
     lags[1:, a, b], lags[1:, b, a] = ahead, behind
     lags[0, a, b], lags[0, b, a] = ahead & within & ~delayed, behind & within & ~delayed
     lags &= allowed
-    undirected = np.zeros_like(adjacent)
     undirected[a, b] = undirected[b, a] = within & ~lags[0, a, b] & ~lags[0, b, a]
     return lags, undirected

@@ -12,12 +12,13 @@ def driver_name(number: int) -> str:
 
 
 def explain_pairs(
-    direct: Bools, undirected: Bools, others: Bools, explained: Bools, driven: Bools
+    direct: Bools, undirected: Bools, others: Bools, explained: Bools, driven: Bools, leaky: Bools
 ) -> tuple[Array, Array]:
     """The (cause, effect) matrices of status and via.
 
     `others` are the dependent pairs, `explained` those that other series account for, and
-    `driven` is (driver, series).
+    `driven` is (driver, series). Unless a series is `leaky`, the forecast test has allowed for its
+    mediators, so a hidden driver is the likelier reason.
     """
     status = np.full(direct.shape, "", dtype="U13")
     via = np.full(direct.shape, None, dtype=object)
@@ -27,10 +28,10 @@ def explain_pairs(
     # For each series: its ancestors, nearest first, and the next step from each towards it.
     routes = {k: breadth_first_order(upstream, k) for k in np.union1d(causes, effects)}
     for cause, effect in zip(causes, effects, strict=True):
-        (above_cause, back), (above_effect, onward) = routes[cause], routes[effect]
+        above_cause, (above_effect, onward) = routes[cause][0], routes[effect]
         shared = above_effect[1:][np.isin(above_effect[1:], above_cause[1:])]
         drivers = np.flatnonzero(driven[:, cause] & driven[:, effect])
-        if cause in above_effect:
+        if cause in above_effect and (leaky[effect] or not len(drivers)):
             path = [int(onward[cause])]
             while onward[path[-1]] != effect:
                 path.append(int(onward[path[-1]]))

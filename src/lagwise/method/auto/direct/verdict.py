@@ -66,31 +66,33 @@ def direct_links(
     direct = lags.any(axis=0)
     if task.max_lag != 0:
         direct |= _beyond_the_readings(task, source, table, predictive & ~direct, searched, offered)
-    owner, driven = source.columns.owner, table.loadings.any(axis=1)
-    barred = (predictive | table.undirected) & ~direct
-    changed = (barred | (direct & ~predictive) | lags[0]).any(axis=0) | driven.any(axis=0)
-    terms = {}
-    for k, own in searched.items():
-        if task.max_lag == 0:
-            own = [term for term in own if causes_of(source, term) == {owner[k]}]
-        if changed[owner[k]] or task.max_lag == 0:
-            kept = [t for t in own if not barred[list(causes_of(source, t)), owner[k]].any()]
-            terms[k] = structural_terms(source, k, kept, offered[k], direct[:, owner[k]])
-    terms |= {k: lagged_terms([k], (1, 2)) for k in np.flatnonzero(owner < 0).tolist()}
+    driven, floored = table.loadings.any(axis=1), table.floor.any(axis=0)
     others = predictive & (task.max_lag != 0)
-    status, via = explain_pairs(direct, table.undirected, others, table.explained, driven)
-    floored = table.floor.any(axis=0)
-    return Structure(
-        status,
-        via,
-        lags[0],
-        table.undirected,
-        source,
-        terms,
-        floored,
-        table.loadings,
-        table.courses,
-    )
+    status, via = explain_pairs(direct, table.undirected, others, table.explained, driven, floored)
+    changed = ((direct != predictive) | lags[0]).any(axis=0) | driven.any(axis=0)
+    terms = _revised_terms(task, source, direct, changed, searched, offered)
+    drivers = table.loadings, table.courses
+    return Structure(status, via, lags[0], table.undirected, source, terms, floored, *drivers)
+
+
+def _revised_terms(
+    task: Task,
+    source: ModelData,
+    direct: Bools,
+    changed: Bools,
+    searched: Mapping[int, Sequence[Term]],
+    offered: Mapping[int, Sequence[Term]],
+) -> dict[int, list[Term]]:
+    """Drop the terms of unlinked pairs, and select afresh where the causes have `changed`."""
+    owner, barred = source.columns.owner, task.examined & ~(direct & (task.max_lag != 0))
+    terms = {k: lagged_terms([k], (1, 2)) for k in np.flatnonzero(owner < 0).tolist()}
+    for k, own in searched.items():
+        kept = [term for term in own if not barred[list(causes_of(source, term)), owner[k]].any()]
+        if changed[owner[k]]:
+            terms[k] = structural_terms(source, k, kept, offered[k], direct[:, owner[k]])
+        elif len(kept) < len(own):
+            terms[k] = kept
+    return terms
 
 
 def _read(cluster: Cluster) -> Reading | None:
