@@ -88,5 +88,7 @@ def test_fitted_on_the_past_it_carries_on_and_can_be_undone():
 def test_the_sharp_edges_of_a_long_season_are_removed_and_fake_no_link():
     working_hours = 4.0 * (np.arange(20_000)[:, None] % 288 < 100)
     values = noise(rows=20_000) + working_hours
-    assert [len(treatment.profile) for treatment in treatments(values)] == [288] * 3
+    panel = as_panel(values)
+    levels = fit_preparation(panel).apply(panel).levels
+    assert np.corrcoef(levels[:, 0], noise(rows=20_000)[:, 0])[0, 1] > 0.99
     assert lagwise.discover(values).links.empty

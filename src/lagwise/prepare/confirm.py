@@ -6,34 +6,48 @@ evidence of links. A true pattern comes from outside, so it still helps forecast
 every series did.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.prepare.patterns import Pattern, pattern_matrix
-from lagwise.stats.least_squares import group_sums, solve
+from lagwise.prepare.pattern_fit import EXACT_GAIN
+from lagwise.prepare.patterns import Pattern, SpecialDay, Trend, Wave, pattern_matrix, within
+from lagwise.prepare.prices import MARGIN, Prices
+from lagwise.prepare.rows import Rows
+from lagwise.stats.least_squares import solve
+from lagwise.stats.regression import Regression
+from lagwise.stats.selection import forward_selection
 from lagwise.stats.tails import chi2_cut
 from lagwise.stats.windows import Timeline, spread_sample
 
-_LAGS, _PRODUCT_ROUNDS = 2, 4
-_MOST_SERIES, _MOST_ROWS, _MOST_KNOWN = 40, 50_000, 40
-# A pattern that gains this much more than its price is no accident...
-_SURE = 45.0
-# ...unless it is a season of few cycles: a self-made cycle can keep its phase for that long.
-_FEW_CYCLES = 12
-_MARGIN = 12.0
+_LAGS, _PRODUCTS_EACH = 2, 4
+_MOST_SERIES, _MOST_ROWS, _MOST_KNOWN, _ROWS_FOR_PRODUCTS = 40, 20_000, 40, 1000
+# Memory that the autoregression misses inflates a gain, but hardly by this factor.
+_SURE = 3.0
+
+# A cycle that the series make themselves can keep its phase for about this many turns.
+_FEW_CYCLES = 20
 
 
 @dataclass(frozen=True)
 class Sighting:
-    """A pattern in one series, with what it gains there and the price that it had to beat."""
+    """A pattern in one series, or the parts of one season.
+
+    It has a gain and a price there, and leaves forecast errors of some `variance`.
+    """
 
     series: int
-    pattern: Pattern
+    patterns: tuple[Pattern, ...]
     gain: float
     price: float
+    variance: float
+
+    @property
+    def lead(self) -> Pattern:
+        """The pattern that the search found first."""
+        return self.patterns[0]
 
 
 def confirmed(
@@ -42,107 +56,124 @@ def confirmed(
     scaled: Callable[[int], Floats],
     timeline: Timeline,
     groups: Ints,
-    periods: tuple[float, ...],
+    rows: Rows,
 ) -> list[Sighting]:
     """The sightings that are beyond doubt, or that help to forecast the `candidates` jointly."""
-    span = int(np.ptp(timeline.steps)) + 1
-
-    def is_sure(sighting: Sighting) -> bool:
-        pattern = sighting.pattern
-        if pattern.kind == "seasons":
-            if any(abs(pattern.value - 1 / period) * span < 0.25 for period in periods):
-                return True
-            if pattern.value * span <= _FEW_CYCLES and span < 20 * _FEW_CYCLES:
-                return False
-        # Each trial's own line was judged together with the others'.
-        of_trial = pattern.kind == "trends" and pattern.trial is not None
-        return of_trial or sighting.gain > _SURE + sighting.price
-
-    ranked = sorted(sightings, key=lambda sighting: -sighting.gain)
-    known = {s.pattern.family(span): s.pattern for s in reversed(ranked) if is_sure(s)}
-    doubtful = [s for s in ranked if s.pattern.family(span) not in known]
+    span, ranked = rows.span, sorted(sightings, key=lambda sighting: -sighting.gain)
+    known: dict[Hashable, Sighting] = {}
+    doubtful: dict[Hashable, Sighting] = {}
+    for sighting in ranked:
+        (known if _is_sure(sighting, rows) else doubtful).setdefault(
+            sighting.lead.family(span), sighting
+        )
+    doubtful = {family: sighting for family, sighting in doubtful.items() if family not in known}
     if not doubtful:
         return sightings
-    rows = spread_sample(timeline.rows(_LAGS), _MOST_ROWS)
-    most = int(np.clip(len(rows) // 10, 1, _MOST_SERIES))
-    series = list(dict.fromkeys([s.series for s in doubtful] + candidates))[:most]
-    forecast = _JointForecast(np.column_stack([*map(scaled, series)]), timeline, groups, rows)
-    forecast.include(list(known.values())[-_MOST_KNOWN:])
-    judged = set(known)
-    for sighting in doubtful:
-        family, width = sighting.pattern.family(span), sighting.pattern.width
-        if family not in judged:
-            judged.add(family)
-            by_chance = chi2_cut(0.05, width * (len(series) - 1)) if len(series) > 1 else 0.0
-            beside = [
-                other.pattern
-                for other in doubtful
-                if other.series == sighting.series and other.pattern.family(span) not in judged
-            ]
-            if forecast.gain(sighting.pattern, beside) > sighting.price + _MARGIN + by_chance:
-                known[family] = sighting.pattern
-                forecast.include([sighting.pattern])
-    return [sighting for sighting in sightings if sighting.pattern.family(span) in known]
+    sample = spread_sample(timeline.rows(_LAGS), _MOST_ROWS)
+    most = int(np.clip(len(sample) // 10, 1, _MOST_SERIES))
+    series = list(dict.fromkeys([s.series for s in doubtful.values()] + candidates))[:most]
+    given = within(
+        [p for s in known.values() for p in s.patterns], min(_MOST_KNOWN, len(sample) // 5)
+    )
+    values = np.column_stack([*map(scaled, series)])
+    trials = {family: _steady_parts(sighting) for family, sighting in doubtful.items()}
+    forecast = _JointForecast(values, timeline, groups, sample, given, trials)
+    accepted: list[Hashable] = []
+    waiting = list(doubtful)
+    for family, sighting in doubtful.items():
+        waiting.remove(family)
+        width = sum(pattern.width for pattern in trials[family])
+        by_chance = chi2_cut(0.05, width * (len(series) - 1)) if len(series) > 1 else 0.0
+        # The series was chosen for its gain, which the others' pasts can raise by chance too.
+        price = (Prices(rows).total(trials[family]) + 2 * MARGIN) * len(sample) / rows.size
+        beside = [other for other in waiting if doubtful[other].series == sighting.series]
+        gain = forecast.gain([family, *accepted, *beside]) - forecast.gain(accepted + beside)
+        # Where the past of the others forecasts a series better than the pattern does, the series
+        # is largely their work, and so may be what looks like a pattern in it.
+        driven = all(
+            forecast.variance[series.index(other.series)] < other.variance
+            for other in ranked
+            if other.series in series and other.lead.family(span) == family
+        )
+        if gain > (price + by_chance) * (_SURE if driven else 1):
+            accepted.append(family)
+    return [s for s in sightings if s.lead.family(span) in {*known, *accepted}]
+
+
+def _is_sure(sighting: Sighting, rows: Rows) -> bool:
+    lead = sighting.lead
+    if sighting.gain >= EXACT_GAIN:
+        return True
+    if isinstance(lead, SpecialDay):
+        return sighting.gain > sighting.price + MARGIN
+    if isinstance(lead, Wave):
+        if lead.cycle in rows.cycles:
+            return True
+        if lead.value * rows.span <= _FEW_CYCLES:
+            return False
+    # Each trial's own line was judged together with the others'.
+    of_trial = isinstance(lead, Trend) and lead.trial is not None
+    return of_trial or sighting.gain > _SURE * sighting.price
+
+
+def _steady_parts(sighting: Sighting) -> Sequence[Pattern]:
+    """A season's waves, without its growth and drift: with those, any cycle would pass."""
+    return [p for p in sighting.patterns if isinstance(p, Wave)] or sighting.patterns
 
 
 class _JointForecast:
-    """A vector autoregression with some products and patterns, and its errors."""
+    """A vector autoregression with some products, on which sets of patterns can be tried."""
 
-    def __init__(self, values: Floats, timeline: Timeline, groups: Ints, rows: Ints) -> None:
-        self.steps, self.trial, self.groups = (
-            timeline.steps[rows],
-            timeline.trial[rows],
-            groups[rows],
-        )
+    def __init__(
+        self,
+        values: Floats,
+        timeline: Timeline,
+        groups: Ints,
+        rows: Ints,
+        given: Sequence[Pattern],
+        trials: dict[Hashable, Sequence[Pattern]],
+    ) -> None:
+        steps, trial, groups = timeline.steps[rows], timeline.trial[rows], groups[rows]
         filled = timeline.fill_from_past(values)
         past = timeline.window(filled, rows, range(1, _LAGS + 1)).reshape(len(rows), -1)
-        self.design, self.targets = np.empty((len(rows), 0)), self._centred(filled[rows])
-        self._add(self._centred(past))
-        self._add_products(past[:, : values.shape[1]])
+        design, targets = np.hstack([past, pattern_matrix(given, steps, trial)]), filled[rows]
+        design = np.hstack([design, _products(past[:, : values.shape[1]], design, targets, groups)])
+        fit = Regression(design, targets, groups=groups)
+        columns = pattern_matrix([p for parts in trials.values() for p in parts], steps, trial)
+        columns = fit.residualise(columns)
+        widths = [sum(pattern.width for pattern in parts) for parts in trials.values()]
+        self.places = dict(
+            zip(trials, np.split(np.arange(sum(widths)), np.cumsum(widths)), strict=False)
+        )
+        self.gram, self.cross = columns.T @ columns, columns.T @ fit.residuals
+        self.spreads = np.sum(fit.residuals**2, axis=0) + 1e-8 * len(rows)
+        self.freedom, self.variance = max(fit.freedom, 1), fit.variance
 
-    def include(self, patterns: list[Pattern]) -> None:
-        self._add(self._columns(patterns))
-
-    def gain(self, pattern: Pattern, beside: list[Pattern]) -> float:
-        """Twice the log-likelihood that `pattern` adds to those `beside` it, over all series."""
-        return self._gain([pattern, *beside]) - self._gain(beside)
-
-    def _gain(self, patterns: list[Pattern]) -> float:
-        columns = self._rest(self._columns(patterns))
-        cross = columns.T @ self.errors
-        explained = np.sum(cross * solve(columns.T @ columns, cross), axis=0)
-        share = explained / (np.sum(self.errors**2, axis=0) + 1e-8 * len(columns))
-        freedom = len(columns) - self.design.shape[1]
-        return float(-freedom * np.log1p(-np.minimum(share, 1 - 1e-12)).sum())
-
-    def _add_products(self, last: Floats) -> None:
-        """Products of last values: without them, nonlinear dynamics would pass for patterns."""
-        first, second = np.triu_indices(last.shape[1])
-        sample = slice(None, None, max(len(last) // 1000, 1))
-        products = last[sample, first] * last[sample, second]
-        products -= products.mean(axis=0)
-        each_round = min(len(last) // (6 * _PRODUCT_ROUNDS), last.shape[1])
-        for _ in range(_PRODUCT_ROUNDS):
-            design = self.design[sample]
-            fresh = products - design @ solve(design.T @ design, design.T @ products)
-            errors = self.errors[sample] / (np.linalg.norm(self.errors[sample], axis=0) + 1e-12)
-            use = np.abs(errors.T @ fresh).max(axis=0) / (np.linalg.norm(fresh, axis=0) + 1e-3)
-            best = np.argsort(-use, kind="stable")[:each_round]
-            self._add(self._centred(last[:, first[best]] * last[:, second[best]]))
-
-    def _add(self, columns: Floats) -> None:
-        self.design = np.hstack([self.design, columns])
-        self.gram = self.design.T @ self.design
-        self.errors = self._rest(self.targets)
-
-    def _columns(self, patterns: list[Pattern]) -> Floats:
-        return self._centred(pattern_matrix(patterns, self.steps, self.trial))
-
-    def _centred(self, columns: Floats) -> Floats:
-        sizes = np.maximum(np.bincount(self.groups), 1)
-        return (
-            columns - (group_sums(columns, self.groups, len(sizes)) / sizes[:, None])[self.groups]
+    def gain(self, families: Sequence[Hashable]) -> float:
+        """Twice the log-likelihood that their patterns add, over all the series."""
+        if not families:
+            return 0.0
+        at = np.concatenate([self.places[family] for family in families])
+        explained = np.sum(
+            self.cross[at] * solve(self.gram[np.ix_(at, at)], self.cross[at]), axis=0
+        )
+        return float(
+            -self.freedom * np.log1p(-np.minimum(explained / self.spreads, 1 - 1e-12)).sum()
         )
 
-    def _rest(self, columns: Floats) -> Floats:
-        return columns - self.design @ solve(self.gram, self.design.T @ columns)
+
+def _products(last: Floats, design: Floats, targets: Floats, groups: Ints) -> Floats:
+    """Products of last values: without them, nonlinear dynamics would pass for patterns."""
+    first, second = np.triu_indices(last.shape[1])
+    sample = slice(None, None, max(len(last) // _ROWS_FOR_PRODUCTS, 1))
+    linear = Regression(design[sample], targets[sample], groups=groups[sample])
+    products = linear.residualise(last[sample][:, first] * last[sample][:, second])
+    penalty = 2 * np.log(len(first)) + 4
+    scores = (linear.residuals.T @ products) ** 2 / (np.sum(products**2, axis=0) + 1e-9)
+    bent = np.flatnonzero(scores.max(axis=1) > penalty * linear.variance)
+    picks = [
+        forward_selection(products, linear.residuals[:, k], penalty, _PRODUCTS_EACH) for k in bent
+    ]
+    by_rank = [pick[rank] for rank in range(_PRODUCTS_EACH) for pick in picks if rank < len(pick)]
+    chosen = list(dict.fromkeys(by_rank))[: len(last) // 5]
+    return last[:, first[chosen]] * last[:, second[chosen]]

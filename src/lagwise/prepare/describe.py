@@ -1,41 +1,47 @@
 """What the preparation does, in plain sentences."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
 from lagwise.data.panel import Panel
+from lagwise.prepare.day_rules import describe_rule
+from lagwise.prepare.patterns import Seasonal, SpecialDay, Template, Wave
 from lagwise.prepare.preparation import Treatment
 from lagwise.prepare.stuck import stuck_rows
 from lagwise.wording import counted, listed
 
 _OVERTONES = 12
+# A cycle that is this share of a series leaves little else by which to test it as a cause.
+_MOSTLY, _MOST_PERIODIC = 0.95, 3
 
 
 def describe_treatments(treatments: Sequence[Treatment], panel: Panel) -> tuple[str, ...]:
+    """A sentence for each treatment that some series gets."""
+
     def showing(kind: str) -> list[int]:
         return [k for k, t in enumerate(treatments) if any(p.kind == kind for p in t.patterns)]
 
     def named(positions: Sequence[int]) -> str:
         return listed([panel.names[position] for position in positions])
 
-    notes = []
-    if stuck := [
-        f"{panel.names[k]} ({counted(int(stuck_rows(panel.values[:, k]).sum()), 'row')})"
-        for k, treatment in enumerate(treatments)
-        if treatment.sticks
-    ]:
-        notes.append(f"Rows that repeat one stuck value were left out of {listed(stuck)}.")
+    notes = _faults(treatments, panel)
     if by_trial := [k for k, treatment in enumerate(treatments) if treatment.by_trial]:
         notes.append(f"Each trial was given its own level in {named(by_trial)}.")
+    if by_period := [k for k, treatment in enumerate(treatments) if treatment.periods]:
+        notes.append(
+            "The trials move together, as with a common shock or an evoked response, so each "
+            f"period was given its own level in {named(by_period)}."
+        )
     if trending := showing("trends"):
         notes.append(f"A trend was allowed for in {named(trending)}.")
     if seasonal := showing("seasons"):
-        cycles = Counter(c for k in seasonal for c in describe_seasons(treatments[k], panel)[:2])
+        cycles = Counter(c for k in seasonal for c in describe_seasons(treatments[k], panel)[:3])
         commonest = listed([cycle for cycle, _ in cycles.most_common(3)])
         notes.append(f"A season was allowed for in {named(seasonal)} (cycles: {commonest}).")
+        notes += _periodic_causes(treatments, panel)
     if shifted := showing("shifts"):
         places = sorted({step for k in shifted for step in shift_steps(treatments[k])})
         where = listed([describe_step(step, panel) for step in places], most=3)
@@ -47,8 +53,79 @@ def describe_treatments(treatments: Sequence[Treatment], panel: Panel) -> tuple[
     return tuple(notes)
 
 
+def allowances(treatment: Treatment) -> list[str]:
+    """What is allowed for in one series, in a few words each."""
+    kinds = {pattern.kind for pattern in treatment.patterns}
+    words = {
+        "wild readings": treatment.wild,
+        "stuck readings": treatment.sticks,
+        "trial levels": treatment.by_trial,
+        "period levels": treatment.periods,
+        "a trend": "trends" in kinds,
+        "a season": "seasons" in kinds,
+        "a level shift": "shifts" in kinds,
+        "a unit root": treatment.differences,
+    }
+    return [word for word, applies in words.items() if applies]
+
+
+def _faults(treatments: Sequence[Treatment], panel: Panel) -> list[str]:
+    stuck, wild, notes = [], [], []
+    for name, treatment, values in zip(panel.names, treatments, panel.values.T, strict=True):
+        if treatment.sticks:
+            stuck.append(f"{name} ({counted(int(stuck_rows(values).sum()), 'row')})")
+        if treatment.wild:
+            trial, step = treatment.wild[0]
+            row = int(np.argmax((panel.trial == trial) & (panel.steps == step)))
+            place = f"{values[row]:.6g} at {_describe_row(row, step, panel)}"
+            if panel.trial_names:
+                place += f" of {panel.trial_names[trial]}"
+            more = len(treatment.wild) - 1
+            wild.append(f"{name} ({place}{f', and {more:,} more' if more else ''})")
+    if wild:
+        notes.append(
+            f"Wild readings (outliers with no trace in any series) were left out of {listed(wild)}."
+        )
+    if stuck:
+        notes.append(f"Rows that repeat one stuck value were left out of {listed(stuck)}.")
+    return notes
+
+
+def _periodic_causes(treatments: Sequence[Treatment], panel: Panel) -> list[str]:
+    """Of each pair in which the cause is little but a cycle: that the data cannot say."""
+    span, notes = int(np.ptp(panel.steps)) + 1, []
+    periodic = [k for k, t in enumerate(treatments) if t.seasonality >= _MOSTLY and t.subtract]
+    periodic.sort(key=lambda k: -treatments[k].seasonality)
+    for cause in periodic[:_MOST_PERIODIC]:
+        own = [p.value for p in treatments[cause].patterns if not p.slow]
+        effects = [
+            panel.names[k]
+            for k, treatment in enumerate(treatments)
+            if k != cause
+            and any(
+                not p.slow and np.abs(np.subtract(own, p.value)).min() * span < 1
+                for p in treatment.patterns
+            )
+        ]
+        name, share = panel.names[cause], treatments[cause].seasonality
+        cycle = describe_seasons(treatments[cause], panel)[0]
+        exact = share > 1 - 1e-9
+        if effects or exact:
+            how = "nothing but a cycle" if exact else f"{min(share, 0.99):.0%} a cycle"
+            notes.append(
+                f"{name} is {how} ({cycle}), which cannot be told from a season. So "
+                + (
+                    "the data cannot say"
+                    if exact
+                    else "only its departures from that cycle can say"
+                )
+                + f" whether {name} drives {listed(effects, last='or') or 'another series'}."
+            )
+    return notes
+
+
 def describe_seasons(treatment: Treatment, panel: Panel) -> list[str]:
-    """A series' cycles, by name where they are the calendar's, without overtones."""
+    """A series' cycles, strongest first, by name where they are the calendar's."""
     periods = season_periods(treatment)
     # A clock lacks only the cycles that are too short for its step.
     lengths = reversed(panel.clock.periods) if panel.clock else ()
@@ -64,17 +141,27 @@ def describe_seasons(treatment: Treatment, panel: Panel) -> list[str]:
                 return calendar[cycle]
         return describe_period(max(own for own in periods if fits(period, own)), panel)
 
-    return list(dict.fromkeys(map(describe, periods)))
+    days = [p for p in treatment.patterns if isinstance(p, SpecialDay)]
+    rules = [describe_rule(day.rule, day.number, day.scope) for day in days]
+    return list(dict.fromkeys([*map(describe, periods), *rules]))
 
 
 def season_periods(treatment: Treatment) -> list[float]:
-    """The periods in rows of a series' seasonal patterns, strongest first."""
-    sizes, column = {}, 0
+    """The periods in rows of a series' cycles, strongest first."""
+    sizes: dict[float, float] = defaultdict(float)
+    multiples: dict[float, list[int]] = defaultdict(list)
+    column = 0
     for pattern in treatment.patterns:
-        if pattern.kind == "seasons":
-            sizes[1 / pattern.value] = math.hypot(*treatment.coefficients[column : column + 2])
+        if isinstance(pattern, Seasonal):
+            size = float(np.sum(np.square(treatment.coefficients[column : column + pattern.width])))
+            power = np.var(pattern.table) if isinstance(pattern, Template) else 0.5
+            sizes[pattern.cycle.period] += size * float(power)
+            if isinstance(pattern, Wave) or getattr(pattern, "role", "") == "profile":
+                multiples[pattern.cycle.period].append(getattr(pattern, "multiple", 1))
         column += pattern.width
-    return sorted(sizes, key=lambda period: -sizes[period])
+    # A cycle that has only its fourth and eighth waves is one of a quarter the length.
+    strongest = sorted(sizes, key=lambda period: -sizes[period])
+    return [period / (math.gcd(*multiples[period]) or 1) for period in strongest]
 
 
 def shift_steps(treatment: Treatment) -> list[int]:
@@ -88,9 +175,12 @@ def describe_period(period: float, panel: Panel) -> str:
 
 
 def describe_step(step: int, panel: Panel) -> str:
-    if panel.times is None:
+    return _describe_row(int(np.argmax(panel.steps >= step)), step, panel)
+
+
+def _describe_row(row: int, step: int, panel: Panel) -> str:
+    if (times := panel.local_times) is None:
         return f"row {step + 1}"
-    time = panel.times[int(np.argmax(panel.steps >= step))]
-    if panel.times.dtype.kind != "M":
-        return f"{time:g}"
-    return str(np.datetime_as_string(time, unit="m")).replace("T", " ").removesuffix(" 00:00")
+    if times.dtype.kind != "M":
+        return f"{times[row]:g}"
+    return str(np.datetime_as_string(times[row], unit="m")).replace("T", " ").removesuffix(" 00:00")

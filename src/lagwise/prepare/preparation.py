@@ -9,8 +9,10 @@ import numpy as np
 
 from lagwise.arrays import Bools, Floats
 from lagwise.data.panel import Panel
+from lagwise.prepare.calendar import Calendar
 from lagwise.prepare.encoding import Encoding
-from lagwise.prepare.patterns import Pattern, pattern_matrix
+from lagwise.prepare.patterns import Cycle, Pattern, Template, pattern_from, pattern_record
+from lagwise.prepare.periods import PeriodLevels
 from lagwise.prepare.stuck import stuck_rows
 from lagwise.prepare.view import Prepared
 from lagwise.stats.windows import Timeline, in_chunks
@@ -20,14 +22,26 @@ from lagwise.stats.windows import Timeline, in_chunks
 class Treatment:
     """What is done to one series.
 
-    Attributes:
-        centre, scale: its mean and standard deviation, in the user's units.
-        patterns, coefficients: the patterns found in it, and their sizes once it is scaled.
-        offsets: its level once the patterns are removed: one, or one for each trial.
-        differences: how many differences make it stationary.
-        subtract: False for a discrete series, whose patterns serve only as covariates.
-        profile: what the patterns leave at each phase of a long season, if anything.
-        sticks: whether its stuck stretches count as gaps.
+    Attributes
+    ----------
+    centre, scale : float
+        Its mean and standard deviation, in the user's units.
+    patterns, coefficients : tuple
+        The patterns found in it, and their sizes once it is scaled.
+    offsets : tuple of float
+        Its level once the patterns are removed: one, or one for each trial.
+    differences : int
+        How many differences make it stationary.
+    subtract : bool
+        False for a binary or categorical series, whose patterns serve only as covariates.
+    sticks : bool
+        Whether its stuck stretches count as gaps.
+    wild : tuple
+        The trial and step of each wild reading. These count as gaps.
+    periods : PeriodLevels or None
+        What its trials do together.
+    seasonality : float
+        The share that seasons have of what its trends and shifts leave.
     """
 
     centre: float = 0.0
@@ -37,8 +51,10 @@ class Treatment:
     offsets: tuple[float, ...] = (0.0,)
     differences: int = 0
     subtract: bool = True
-    profile: tuple[float, ...] = ()
     sticks: bool = False
+    wild: tuple[tuple[int, int], ...] = ()
+    periods: PeriodLevels | None = None
+    seasonality: float = 0.0
 
     @property
     def by_trial(self) -> bool:
@@ -46,13 +62,23 @@ class Treatment:
 
     @property
     def changes_levels(self) -> bool:
-        return self.subtract and (bool(self.patterns) or self.by_trial)
+        return self.subtract and bool(self.patterns or self.by_trial or self.periods)
 
-    def scaled(self, values: Floats) -> Floats:
-        """Readings in the user's units as z-scores, with NaN for those that are set aside."""
-        scaled = (values - self.centre) / self.scale
+    def scaled(self, values: Floats, timeline: Timeline | None = None) -> Floats:
+        """Readings in the user's units as z-scores, with NaN for those that are set aside.
+
+        Wild readings are known by their place, so they need the `timeline`.
+        """
+        scaled = values - self.centre
+        scaled /= self.scale
         if self.sticks:
             scaled[stuck_rows(values)] = np.nan
+        if self.wild and timeline is not None:
+            trial, step = np.array(self.wild).T
+            stride = max(step.max(), timeline.steps.max()) + 1
+            scaled[np.isin(timeline.trial * stride + timeline.steps, trial * stride + step)] = (
+                np.nan
+            )
         return scaled
 
     def baseline(self, timeline: Timeline) -> Floats:
@@ -62,11 +88,13 @@ class Treatment:
         # A trial that the fit never saw gets the mean level.
         offsets = np.array([*self.offsets, np.mean(self.offsets)])
         baseline = offsets[np.minimum(timeline.trial, len(self.offsets))]
-        for piece in in_chunks(timeline.steps, len(self.coefficients)):
-            columns = pattern_matrix(self.patterns, timeline.steps[piece], timeline.trial[piece])
-            baseline[piece] += columns @ np.array(self.coefficients)
-        if self.profile:
-            baseline += np.array(self.profile)[timeline.steps % len(self.profile)]
+        sizes = np.split(np.array(self.coefficients), np.cumsum([p.width for p in self.patterns]))
+        for piece in in_chunks(timeline.steps, max(len(self.coefficients), 64)):
+            steps, trial = timeline.steps[piece], timeline.trial[piece]
+            for pattern, size in zip(self.patterns, sizes, strict=False):
+                baseline[piece] += np.dot(size, pattern.columns(steps, trial))
+        if self.periods:
+            baseline += self.periods.at(timeline.steps, timeline.trial)
         return baseline
 
 
@@ -76,6 +104,7 @@ class Preparation:
 
     treatments: tuple[Treatment, ...]
     notes: tuple[str, ...] = ()
+    calendar: Calendar | None = None
 
     def apply(
         self, panel: Panel, where: Bools | None = None, controls: Panel | None = None
@@ -96,8 +125,8 @@ class Preparation:
         scaled = panel.values - np.array([treatment.centre for treatment in self.treatments])
         scaled /= np.array([treatment.scale for treatment in self.treatments])
         for series, treatment in enumerate(self.treatments):
-            if treatment.sticks:
-                scaled[:, series] = treatment.scaled(panel.values[:, series])
+            if treatment.sticks or treatment.wild:
+                scaled[:, series] = treatment.scaled(panel.values[:, series], timeline)
         prepared = Prepared(
             names=panel.names,
             categories=tuple(series.categories for series in panel.series),
@@ -114,23 +143,49 @@ class Preparation:
         return (levels + treatment.baseline(timeline)) * treatment.scale + treatment.centre
 
     def to_record(self) -> dict[str, Any]:
-        return asdict(self)
+        """Plain values, for JSON."""
+        return {
+            "treatments": [_treatment_record(treatment) for treatment in self.treatments],
+            "notes": self.notes,
+            "calendar": self.calendar and asdict(self.calendar),
+        }
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Preparation:
-        treatments = tuple(
-            Treatment(
-                **fields
-                | {
-                    "patterns": tuple(Pattern(**pattern) for pattern in fields["patterns"]),
-                    "coefficients": tuple(fields["coefficients"]),
-                    "offsets": tuple(fields["offsets"]),
-                    "profile": tuple(fields["profile"]),
-                }
-            )
-            for fields in record["treatments"]
-        )
-        return cls(treatments, tuple(record["notes"]))
+        """The inverse of `to_record`, for this format and format 1."""
+        calendar = Calendar(**_frozen(record["calendar"])) if record.get("calendar") else None
+        treatments = tuple(_treatment_from(one, calendar) for one in record["treatments"])
+        return cls(treatments, tuple(record["notes"]), calendar)
+
+
+def _treatment_record(treatment: Treatment) -> dict[str, Any]:
+    periods = treatment.periods
+    return vars(treatment) | {
+        "patterns": [pattern_record(pattern) for pattern in treatment.patterns],
+        "periods": periods and vars(periods) | {"calendar": periods.calendar is not None},
+    }
+
+
+def _treatment_from(record: dict[str, Any], calendar: Calendar | None) -> Treatment:
+    fields = _frozen(record)
+    fields["patterns"] = tuple(pattern_from(pattern, calendar) for pattern in record["patterns"])
+    if periods := fields.get("periods"):
+        periods = _frozen(periods | {"calendar": calendar if periods["calendar"] else None})
+        fields["periods"] = PeriodLevels(**periods)
+    if profile := fields.pop("profile", ()):
+        # Format 1 kept a season's profile beside the patterns.
+        fields["patterns"] += (Template(1 / len(profile), Cycle(1 / len(profile)), profile),)
+        fields["coefficients"] += (1.0,)
+    return Treatment(**fields)
+
+
+def _frozen(record: dict[str, Any]) -> dict[str, Any]:
+    """JSON's lists as tuples."""
+
+    def frozen(value: Any) -> Any:
+        return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+    return {name: frozen(value) for name, value in record.items()}
 
 
 def _with_controls(data: Prepared, controls: Panel) -> Prepared:

@@ -9,17 +9,18 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import special
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.prepare.encoding import Encoding
-from lagwise.prepare.patterns import Pattern, pattern_matrix, within
+from lagwise.prepare.patterns import Pattern, Template, within
 from lagwise.stats.innovations import own_innovations
 from lagwise.stats.regression import Regression
 from lagwise.stats.volatility import recent_power, volatility_weights
 from lagwise.stats.windows import Timeline, spread_sample
 
 if TYPE_CHECKING:
-    from lagwise.prepare.preparation import Preparation
+    from lagwise.prepare.preparation import Preparation, Treatment
 
 # A value that fills a quartile by itself upsets bins, ranks and the normal approximation.
 _LUMP = 0.25
@@ -27,6 +28,12 @@ _LUMP = 0.25
 _ROWS = 20_000
 # A memory of 0.7 leaves 1% of a control's effect after this many steps.
 _CONTROL_LAGS = 12
+# A season is already gone from `levels`. As a covariate it only sets the degrees of freedom right,
+# which hardly matters with this many rows to a column, unless it is slow enough to act as a trend.
+_ROWS_PER_SPARED_COLUMN, _FEW_TURNS = 100, 12
+_MOST_COLUMNS = 120
+_MOST_CACHED_CELLS, _RECENT = 12_000_000, 8
+_TYPICAL_TERMS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +146,18 @@ class Prepared:
         """Inverse variances of a series' rows, foreseen from earlier rows; None if it is steady."""
         if self.kinds[series] != "continuous":
             return None
-        return volatility_weights(self.innovations[:, series], self._shared_power)
+        found = self._weights.get(series, False)
+        if isinstance(found, bool):
+            # Each effect asks several times running; all the series' weights would be a table.
+            found = volatility_weights(self.innovations[:, series], self._shared_power)
+            if self.scaled.size > _MOST_CACHED_CELLS and len(self._weights) >= _RECENT:
+                self._weights.clear()
+            self._weights[series] = found
+        return found
+
+    @cached_property
+    def _weights(self) -> dict[int, Floats | None]:
+        return {}
 
     @cached_property
     def _shared_power(self) -> Floats:
@@ -247,20 +265,72 @@ class Prepared:
         return columns, encoding.owner
 
     def patterns(self, series: int | None = None) -> tuple[Pattern, ...]:
-        """The patterns of one series, or the commonest of all: as many as the rows can bear."""
+        """What a regression for one series, or for all, should include untested.
+
+        Those of all are the commonest, as many as the rows can bear.
+        """
         if series is not None and not self.categorical[series]:
-            return self.preparation.treatments[series].patterns
+            return self._needed_patterns[series]
         return self._commonest_patterns
 
     @cached_property
+    def _needed_patterns(self) -> list[tuple[Pattern, ...]]:
+        treatments, span = self.preparation.treatments, int(np.ptp(self.timeline.steps)) + 1
+        needed = [treatment.patterns for treatment in treatments]
+        for series, patterns in enumerate(needed):
+            width = sum(pattern.width for pattern in patterns)
+            if self.n_rows > _ROWS_PER_SPARED_COLUMN * width > 0 and not self.discrete[series]:
+                needed[series] = tuple(
+                    p for p in patterns if p.slow or p.value * span <= _FEW_TURNS
+                )
+        # A binary series keeps its season, and would stand in for what others have left of theirs.
+        kept = [p for t in treatments if not t.subtract for p in t.patterns if not p.slow]
+        borrowed = within(kept, min(self.n_rows // 8, _MOST_COLUMNS // 4))
+        return [
+            (*own, *(b for b in borrowed if not any(b.resembles(p, span) for p in own)))
+            for own in needed
+        ]
+
+    @cached_property
     def _commonest_patterns(self) -> tuple[Pattern, ...]:
-        found = Counter(p for treatment in self.preparation.treatments for p in treatment.patterns)
+        found = Counter(pattern for patterns in self._needed_patterns for pattern in patterns)
         ranked = sorted(found, key=lambda p: (-found[p], p.kind, p.value, p.trial or 0))
-        return within(ranked, min(self.n_rows // 6, 120))
+        return within(ranked, min(self.n_rows // 6, _MOST_COLUMNS))
+
+    def discounted(self, p_values: Floats) -> Floats:
+        """(cause, effect) p-values, allowing for the period levels and profiles that both lost.
+
+        Those are too many to be covariates. If they use a share s of the degrees of freedom, a
+        χ² statistic is too large by 1 / (1 - s).
+        """
+        used = np.array([_absorbed(one, self.n_rows) for one in self.preparation.treatments])
+        if np.count_nonzero(used) < 2:
+            return p_values
+        kept = 1 - np.minimum(np.minimum.outer(used, used), 0.9)
+        statistic = special.chdtri(_TYPICAL_TERMS, np.maximum(p_values, 1e-300))
+        return np.where(
+            (kept < 1) & (p_values > 0), special.chdtrc(_TYPICAL_TERMS, statistic * kept), p_values
+        )
 
     def covariates(self, patterns: tuple[Pattern, ...], rows: Ints) -> Floats:
         """(rows, columns) of `patterns`, to be included untested in a regression."""
-        return pattern_matrix(patterns, self.timeline.steps[rows], self.timeline.trial[rows])
+        blocks, timeline = self._blocks, self.timeline
+        room = _MOST_CACHED_CELLS // self.n_rows - sum(len(block) for block in [*blocks.values()])
+        for pattern in patterns:
+            if pattern not in blocks and pattern.width <= room:
+                blocks[pattern] = pattern.columns(timeline.steps, timeline.trial)
+                room -= pattern.width
+        parts = [
+            blocks[pattern].take(rows, axis=1)
+            if pattern in blocks
+            else pattern.columns(timeline.steps[rows], timeline.trial[rows])
+            for pattern in patterns
+        ]
+        return np.concatenate(parts).T if parts else np.empty((len(rows), 0))
+
+    @cached_property
+    def _blocks(self) -> dict[Pattern, Floats]:
+        return {}
 
     def groups(self, series: int | None = None) -> Ints:
         """Which intercept each row has: its trial's if `series`, or any, has trial levels."""
@@ -269,3 +339,9 @@ class Prepared:
             treatments = (treatments[series],)
         by_trial = any(treatment.by_trial for treatment in treatments)
         return self.timeline.trial if by_trial else np.zeros(self.n_rows, dtype=int)
+
+
+def _absorbed(treatment: Treatment, rows: int) -> float:
+    profiles = (p for p in treatment.patterns if isinstance(p, Template) and p.role == "profile")
+    share = max((len(profile.table) for profile in profiles), default=0) / rows
+    return share + (treatment.periods.share if treatment.periods else 0.0)

@@ -13,7 +13,7 @@ _SURFACE = (-3.43035, -6.5393, -16.786, -79.433)
 _SURFACE_WITH_TREND = (-3.95877, -9.0531, -28.428, -134.155)
 # A short series rejects nothing; it must also look persistent to count as integrated.
 _LEAST_ROOT = 0.8
-_MOST_ROWS = 200_000
+_MOST_ROWS = 50_000
 
 
 def dickey_fuller(series: Floats, timeline: Timeline, lags: int) -> tuple[float, float]:
@@ -54,6 +54,9 @@ def critical_value(rows: int, detrended: bool = False) -> float:
 
 def integration_order(series: Floats, timeline: Timeline, detrended: bool = False) -> int:
     """How many differences, up to two, make `series` stationary."""
+    if len(series) > _MOST_ROWS:
+        sample = spread_sample(np.arange(len(series)), _MOST_ROWS)
+        series, timeline = series[sample], timeline.take(sample)
     rows = int(np.count_nonzero(~np.isnan(series))) - 1
     # A level per trial moves the statistic down by √(1.5 trials), and the root by 3 / length
     # (Levin and Lin, 1992).

@@ -9,6 +9,7 @@ from lagwise.arrays import Floats
 from lagwise.simulation import checks
 from lagwise.simulation.outcome import Simulation
 from lagwise.simulation.recursion import Term, own_past, propagate
+from lagwise.simulation.systems.calendars import CALENDARS
 
 NUISANCES = (
     "none",
@@ -23,6 +24,16 @@ NUISANCES = (
     "gaps",
     "units",
     "trials",
+    "month-days",
+    "month-ends",
+    "working-days",
+    "summer-time",
+    "growing-season",
+    "drifting-season",
+    "s-curve",
+    "outliers",
+    "common-shocks",
+    "evoked",
 )
 
 _BURN_IN = 100
@@ -41,7 +52,8 @@ def independent(
     """Independent autoregressions under one nuisance; `link` plants x1 → x2 at `lag`.
 
     The link acts beneath the nuisance: between the steps of random walks, and before a trend,
-    season, shift or change of units is applied.
+    season, shift or change of units is applied. The calendar's nuisances add a column `time`, and
+    those of trials a column `trial`.
     """
     nuisance = checks.choice("nuisance", nuisance, NUISANCES)
     link = checks.number("link", link, -100, 100)
@@ -49,25 +61,37 @@ def independent(
 
     memory = rng.uniform(0.2, 0.8, series) * (nuisance not in _WHITE_STEPS)
     terms = [*own_past(memory), Term(0, 1, lag, link)]
-    lengths = _trial_lengths(rng, rows) if nuisance == "trials" else [rows]
+    lengths = _trial_lengths(rng, nuisance, rows)
     pieces = [
         propagate(_innovations(rng, nuisance, length, lag + _BURN_IN, series), terms)[-length:]
         for length in lengths
     ]
     if nuisance in _OVERLAYS:
         pieces = [_OVERLAYS[nuisance](rng, piece) for piece in pieces]
+    if nuisance in _SHARED_BY_TRIALS:
+        shared = _SHARED_BY_TRIALS[nuisance](rng, lengths[0], series)
+        pieces = [piece + shared[: len(piece)] for piece in pieces]
+    times = None
+    if nuisance in CALENDARS:
+        times, pieces[0] = CALENDARS[nuisance](rng, pieces[0])
 
     simulation = Simulation.from_arrays(
         np.concatenate(pieces),
         [(0, 1, lag)] if link else [],
         self_driven=() if nuisance == "white" else range(series),
     )
-    if nuisance == "trials":
+    if times is not None:
+        simulation.data.insert(0, "time", times)
+    if len(lengths) > 1:
         simulation.data.insert(0, "trial", np.repeat(np.arange(1, len(lengths) + 1), lengths))
     return simulation
 
 
-def _trial_lengths(rng: np.random.Generator, rows: int) -> list[int]:
+def _trial_lengths(rng: np.random.Generator, nuisance: str, rows: int) -> list[int]:
+    if nuisance in _SHARED_BY_TRIALS:
+        return [len(part) for part in np.array_split(np.arange(rows), round(np.sqrt(rows) / 2))]
+    if nuisance != "trials":
+        return [rows]
     shares = rng.uniform(0.5, 1.5, int(np.clip(rows // 50, 2, 100))).cumsum()
     ends = np.rint(rows * shares / shares[-1]).astype(int)
     return list(np.diff(ends, prepend=0))
@@ -144,6 +168,56 @@ def _own_levels(rng: np.random.Generator, values: Floats) -> Floats:
     return values + rng.normal(0, 3) + rng.normal(0, 3, values.shape[1])
 
 
+def _growing_season(rng: np.random.Generator, values: Floats) -> Floats:
+    """A level that doubles or more, times a yearly peak of one month in twelve."""
+    rows, series = values.shape
+    level = np.exp(np.outer(np.linspace(0, 1, rows), rng.uniform(0.7, 1.5, series)))
+    peak = np.arange(rows)[:, None] % 12 == rng.integers(0, 3, series)
+    return level * (20 + values) * (1 + peak * rng.uniform(0.3, 0.6, series))
+
+
+def _drifting_season(rng: np.random.Generator, values: Floats) -> Floats:
+    """A season whose timing and size wander, in all the series alike."""
+    rows, series = values.shape
+    period = rng.uniform(6, np.clip(rows / 12, 7, 30))
+    slow = np.sin(
+        np.pi * np.outer(np.linspace(0, 1, rows), rng.uniform(1, 3, 2)) + rng.uniform(0, 6, 2)
+    )
+    angle = 2 * np.pi * (np.arange(rows)[:, None] / period + rng.random(series)) + slow[:, :1]
+    wave = np.sin(angle) + np.sin(2 * angle + rng.uniform(0, 2 * np.pi)) / 2
+    return values + wave * (1 + slow[:, 1:] / 3) * rng.uniform(2, 4, series)
+
+
+def _s_curve(rng: np.random.Generator, values: Floats) -> Floats:
+    distance = (np.linspace(0, 1, len(values)) - rng.uniform(0.3, 0.7)) / rng.uniform(0.01, 0.08)
+    return values + np.outer(1 / (1 + np.exp(-distance)), _sizes(rng, values, 10, 50))
+
+
+def _outliers(rng: np.random.Generator, values: Floats) -> Floats:
+    """In each series about one reading in 100 is off by 30 to a million standard deviations."""
+    wild = rng.random(values.shape) < 0.01
+    wild[rng.choice([0, -1])] = True
+    return values + wild * rng.choice([-1, 1], values.shape) * 10 ** rng.uniform(
+        1.5, 6, values.shape
+    )
+
+
+def _common_shocks(rng: np.random.Generator, rows: int, series: int) -> Floats:
+    """One shock in each period, which reaches each series 0 to 2 periods later."""
+    shocks = rng.standard_normal(rows + 2)
+    delays = rng.permutation(series) % 3
+    return np.column_stack([shocks[2 - d : rows + 2 - d] for d in delays]) * rng.uniform(
+        1, 2, series
+    )
+
+
+def _evoked(rng: np.random.Generator, rows: int, series: int) -> Floats:
+    """A brief wave, at a latency of each series' own."""
+    since = np.arange(rows)[:, None] - rows / 3 - rng.uniform(0, 4, series)
+    return np.exp(-((since / 4) ** 2)) * np.sin(since) * rng.uniform(3, 6, series)
+
+
+_SHARED_BY_TRIALS = {"common-shocks": _common_shocks, "evoked": _evoked}
 _OVERLAYS: dict[str, Callable[[np.random.Generator, Floats], Floats]] = {
     "random-walk": _random_walk,
     "drift": _drift,
@@ -153,4 +227,9 @@ _OVERLAYS: dict[str, Callable[[np.random.Generator, Floats], Floats]] = {
     "gaps": _gaps,
     "units": _units,
     "trials": _own_levels,
+    "growing-season": _growing_season,
+    "drifting-season": _drifting_season,
+    "s-curve": _s_curve,
+    "outliers": _outliers,
+    "common-shocks": _own_levels,
 }

@@ -1,0 +1,166 @@
+"""A level for each period that many trials share: a shock to all countries, an evoked response."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+from lagwise.prepare.calendar import Calendar
+from lagwise.prepare.pattern_fit import PatternFitter
+from lagwise.prepare.rows import Rows
+from lagwise.prepare.sample import search_on
+from lagwise.stats.tails import chi2_cut
+
+# With fewer trials at a time, the levels would take half of the evidence.
+_LEAST_TRIALS = 3
+_LEVEL = 0.01
+_SWEEPS = 8
+
+
+@dataclass(frozen=True)
+class PeriodLevels:
+    """What all the trials of one series do together.
+
+    Attributes
+    ----------
+    first : int
+        The period of the first of `levels`: a step, or a tick of `calendar` if there is one.
+    loadings : tuple of float
+        How strongly each trial follows the levels; empty if all do alike.
+    memory : float
+        How much of the last level is left with each step beyond it.
+    share : float
+        The share of the degrees of freedom that the levels use up.
+    """
+
+    first: int
+    levels: tuple[float, ...] = field(repr=False)
+    loadings: tuple[float, ...] = field(repr=False)
+    memory: float
+    share: float
+    calendar: Calendar | None = field(default=None, repr=False)
+
+    def at(self, steps: Ints, trial: Ints) -> Floats:
+        period = _periods(steps, trial, self.calendar) - self.first
+        nearest = np.clip(period, 0, len(self.levels) - 1)
+        levels = np.array(self.levels)[nearest] * self.memory ** np.abs(period - nearest)
+        loadings = np.array([*self.loadings, 1.0])
+        return np.asarray(levels * loadings[np.minimum(trial, len(self.loadings))])
+
+
+def period_levels(
+    scaled: Callable[[int], Floats], series: list[int], rows: Rows, kinds: Collection[str]
+) -> dict[int, PeriodLevels]:
+    """Levels for all of `series` if they show more in common than patterns explain, else none.
+
+    All get them or none does: a link between two series must meet the same levels in both.
+    """
+    for calendar in (rows.calendar, None) if rows.calendar and not rows.calendar.even else (None,):
+        period = _periods(rows.steps, rows.trial, calendar)
+        if series and rows.size >= _LEAST_TRIALS * (np.ptp(period) + 1):
+            break
+    else:
+        return {}
+
+    def table(k: int) -> _Table:
+        values = scaled(k)
+        seen = ~np.isnan(values)
+        return _Table(values[seen], rows if seen.all() else rows.take(seen), period[seen])
+
+    if not _shown([table(k).agreement() for k in series]):
+        return {}
+    # Patterns cost less and can be forecast. They count steps, so the trials must start together.
+    if calendar is None and not _shown([table(k).less_patterns(kinds).agreement() for k in series]):
+        return {}
+    return {k: table(k).levels(calendar) for k in series}
+
+
+def _periods(steps: Ints, trial: Ints, calendar: Calendar | None) -> Ints:
+    return steps if calendar is None else np.floor(calendar.ticks(steps, trial)).astype(int)
+
+
+def _shown(tests: list[tuple[float, int]]) -> bool:
+    """Whether any of the χ² statistics, or their sum, is too large for chance."""
+    total, freedom = np.sum(tests, axis=0)
+    in_one = any(one > chi2_cut(_LEVEL / len(tests), max(cells, 1)) for one, cells in tests)
+    return in_one or bool(total > chi2_cut(_LEVEL, max(freedom, 1)))
+
+
+class _Table:
+    """One series by trial and period."""
+
+    def __init__(self, values: Floats, rows: Rows, period: Ints) -> None:
+        self.values, self.rows, self.period = values, rows, period
+        self.cell = period - period.min()
+        self.counts = np.bincount(self.cell)
+
+    def agreement(self) -> tuple[float, int]:
+        """χ² that the trials' forecast errors share a sign, whatever their sizes; its freedom."""
+        errors = PatternFitter(self.values, self.rows, by_trial=True).plain.errors
+        squares = np.bincount(self.cell, errors**2)
+        used = squares > 1e-20
+        return float(np.sum(np.bincount(self.cell, errors)[used] ** 2 / squares[used])), int(
+            used.sum()
+        )
+
+    def less_patterns(self, kinds: Collection[str]) -> _Table:
+        """What is left once the patterns of the mean over trials are removed."""
+        held, rows = np.flatnonzero(self.counts), self.rows
+        means = self._means(self.values, np.ones(len(self.cell)))[held]
+        alone = Rows(held + self.period.min(), 0 * held, len(held), rows.calendar, rows.periods)
+        search = search_on(means / (means.std() or 1.0), alone)
+        patterns = search.adopt(search.find(kinds)[0], ()).patterns
+        rest = PatternFitter(self.values, rows, by_trial=True).fit(patterns).rest
+        return _Table(rest, rows, self.period)
+
+    def levels(self, calendar: Calendar | None) -> PeriodLevels:
+        loadings = self._loadings()
+        levels = self._means(
+            self.values, loadings[self.rows.trial] if len(loadings) else np.ones(len(self.cell))
+        )
+        # A period that one trial has to itself takes its neighbours' level, not its reading.
+        shared = np.flatnonzero(self.counts > 1)
+        levels = (
+            np.interp(np.arange(len(levels)), shared, levels[shared]) if len(shared) else 0 * levels
+        )
+        levels -= levels.mean()
+        spread = np.sqrt((levels[1:] @ levels[1:]) * (levels[:-1] @ levels[:-1])) + 1e-300
+        return PeriodLevels(
+            int(self.period.min()),
+            tuple(levels.tolist()),
+            tuple(loadings.tolist()),
+            float(np.clip(levels[1:] @ levels[:-1] / spread, 0, 1)),
+            len(shared) / self.rows.size,
+            calendar,
+        )
+
+    def _means(self, values: Floats, loading: Floats) -> Floats:
+        """The level of each period, given one for each trial, by alternating least squares."""
+        trial, own = self.rows.trial, np.zeros(len(values))
+        sizes, weights = np.maximum(np.bincount(trial), 1), np.bincount(self.cell, loading**2)
+        for _ in range(_SWEEPS):
+            levels = np.bincount(self.cell, loading * (values - own)) / np.maximum(weights, 1e-12)
+            own = (np.bincount(trial, values - loading * levels[self.cell]) / sizes)[trial]
+        return levels
+
+    def _loadings(self) -> Floats:
+        """Each trial's slope on the common shocks, if these are strong and the slopes differ."""
+        fitter, rows = PatternFitter(self.values, self.rows, by_trial=True), self.rows
+        own = fitter.series - self._means(fitter.series, np.ones(rows.size))[self.cell]
+        # The memory is that of what the trials do not share, so that the shocks stay whole.
+        whitening, errors = PatternFitter(own, rows, True).plain.whitening, np.zeros(rows.size)
+        errors[rows.forecastable] = whitening @ rows.lagged(fitter.series)
+        shocks = (np.bincount(self.cell, errors) / np.maximum(self.counts, 1))[self.cell]
+        shocks *= errors != 0
+        rest = errors - shocks
+        cross, spread = (np.bincount(rows.trial, shocks * other) for other in (rest, shocks))
+        statistic = np.sum(cross**2 / (np.bincount(rows.trial, (rest * shocks) ** 2) + 1e-20))
+        # Noise alone gives the mean of m trials 1 / m of their variance.
+        strong = (shocks @ shocks) * self.counts.mean() > 3 * (rest @ rest)
+        if not strong or statistic < chi2_cut(_LEVEL, len(cross)):
+            return np.empty(0)
+        loadings = np.ones(int(rows.trial.max()) + 1)
+        return np.asarray(loadings + cross / np.maximum(spread, 1e-20))

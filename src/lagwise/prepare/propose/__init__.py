@@ -1,0 +1,1 @@
+"""Quick scans for the patterns that are worth an exact fit."""

@@ -1,0 +1,257 @@
+"""Finding the patterns of one series.
+
+Least squares alone sees trends, seasons and shifts in any persistent series. So it only
+*proposes* them; a pattern is kept if removing it leaves a series that its own past forecasts
+better than before.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Sequence
+
+import numpy as np
+
+from lagwise.arrays import Floats
+from lagwise.prepare.pattern_fit import PatternFit, PatternFitter
+from lagwise.prepare.patterns import (
+    Cycle,
+    Pattern,
+    Ramp,
+    Seasonal,
+    Shift,
+    SpecialDay,
+    Template,
+    Trend,
+    Wave,
+)
+from lagwise.prepare.prices import Prices, Proposal
+from lagwise.prepare.propose.days import day_proposals
+from lagwise.prepare.propose.seasons import cycle_proposals, line_proposals, longer_cycle, profile
+from lagwise.prepare.propose.slow import shift_proposals, trend_proposals
+from lagwise.prepare.rows import Rows
+from lagwise.prepare.tune import tuned, with_fresh_profiles
+from lagwise.stats.tails import chi2_cut
+
+# The search may use this many columns, and a sixth of the rows. Offers may add half as many again.
+_MOST_COLUMNS, _ROWS_PER_COLUMN = 56, 6
+_MOST_ROUNDS = 24
+# Scores are rough, so the best few get an exact fit even if they fall short of their price.
+_MOST_TRIED, _NEAR_MISS = 4, 0.6
+_LEAST_ROWS_FOR_A_LINE = 8
+# Two shifts or a shift and a trend can hide each other, so the search goes on this far past
+# its last improvement. Only a pattern that explains this share of the variance can hide another.
+_PATIENCE, _HIDING = 2, 0.12
+
+
+class PatternSearch(PatternFitter):
+    """The greedy search. `lines` are the spectral peaks of a long series, if this is a sample."""
+
+    def __init__(
+        self, values: Floats, rows: Rows, by_trial: bool = False, lines: Floats | None = None
+    ) -> None:
+        super().__init__(values, rows, by_trial)
+        self.lines, self.prices = lines, Prices(rows)
+        # The cycles that are known to be no harmonic of a longer one.
+        self.asked = set(rows.cycles)
+        self.room = max(min(_MOST_COLUMNS, rows.size // _ROWS_PER_COLUMN), 2)
+
+    def find(self, kinds: Collection[str]) -> tuple[PatternFit, dict[tuple[Pattern, ...], float]]:
+        """Add the best proposals while that pays, then drop what no longer does.
+
+        Returns the fit, and the gain of each pattern in it. A season's parts count together.
+        """
+        best = current = self.plain
+        misses = 0
+        for _ in range(_MOST_ROUNDS):
+            if current.exact or misses >= _PATIENCE or not (choice := self._next(current, kinds)):
+                break
+            current = choice
+            best, misses = (current, 0) if self._profit(current, best) > 0 else (best, misses + 1)
+        if len(best.patterns) > 1:
+            best = tuned(self, best, best.patterns)
+        return self._pruned(best)
+
+    def adopt(self, fit: PatternFit, offers: Sequence[Pattern]) -> PatternFit:
+        """Complete the seasons of `fit`, and add the `offers` that help, at lenient prices."""
+        known = (*fit.patterns, *offers)
+        drifting = any(isinstance(p, Template) and p.degree for p in known)
+        prices, span = Prices(self.rows, True, drifting), self.rows.span
+        single = [p for p in offers if not isinstance(p, Seasonal) or p.trial is not None]
+        scores = {p: self.score(fit, p) for p in single if not self._holds(fit, p)}
+        for offer in sorted(scores, key=lambda p: -scores[p]):
+            # A trend's terms overlap, so their scores say little.
+            hopeful = scores[offer] > prices.of(offer) or isinstance(offer, Trend)
+            if hopeful and not self._holds(fit, offer):
+                fit = self._widened(fit, [Proposal((offer,), scores[offer])], prices)
+        cycles = _cycles(fit.patterns)
+        for cycle in _cycles(offers):
+            if not any(abs(cycle.frequency - c.frequency) * span < 0.5 for c in cycles):
+                cycles.append(cycle)
+        for cycle in cycles:
+            # Waves, then their edges, then their growth.
+            for _ in range(3):
+                before = fit
+                if not fit.exact:
+                    fit = self._widened(fit, cycle_proposals(fit, cycle, prices), prices)
+                if fit is before:
+                    break
+        if any(isinstance(p, SpecialDay) for p in known) and not fit.exact:
+            fit = self._widened(fit, day_proposals(fit, self, prices), prices)
+        return with_fresh_profiles(self, fit)
+
+    def with_rare_patterns(self, fit: PatternFit, period: float) -> PatternFit:
+        """Add what a sample misses: special days, and the profiles of cycles beyond `period`."""
+        for cycle in dict.fromkeys([*_cycles(fit.patterns), *self.rows.cycles]):
+            if cycle.period > period and not fit.exact:
+                found = profile(fit, cycle, self.prices)
+                fit = self._widened(fit, [found] if found else [], self.prices)
+        if fit.exact:
+            return fit
+        return self._widened(fit, day_proposals(fit, self, self.prices), self.prices)
+
+    def trial_slopes(self, fit: PatternFit, had_levels: bool) -> PatternFit | None:
+        """The patterns of `fit` with a level and a line in each trial, if that pays."""
+        rows = self.rows
+        trials = np.flatnonzero(np.bincount(rows.trial) >= _LEAST_ROWS_FOR_A_LINE).tolist()
+        lines = [Trend(1, rows.first, rows.last, trial=trial) for trial in trials]
+        wider = self.fit([*fit.patterns, *lines])
+        added = len(lines) + (0 if had_levels else len(self.sizes))
+        pays = lines and wider.gain_over(fit) > chi2_cut(0.01, added)
+        return wider if pays and not wider.overreaches else None
+
+    def levels_differ(self, pooled: PatternSearch) -> bool:
+        """Whether this search, with a level per trial, fits better than the pooled one."""
+        gain = pooled.plain.costs[0] - self.plain.costs[0]
+        return bool(gain > chi2_cut(0.01, max(len(self.sizes) - 1, 1)))
+
+    def _profit(self, fit: PatternFit, before: PatternFit) -> float:
+        price = self.prices.total(fit.patterns) - self.prices.total(before.patterns)
+        return fit.gain_over(before) - price
+
+    def _widened(
+        self, fit: PatternFit, proposals: Sequence[Proposal], prices: Prices
+    ) -> PatternFit:
+        """`fit` with the first of `proposals` that pays, if any does."""
+        room = min(3 * self.room // 2, self.rows.size // 4)
+        for proposal in proposals:
+            if not fit.exact and (wider := self._with(fit, proposal, room)):
+                price = prices.total(wider.patterns) - prices.total(fit.patterns)
+                if isinstance(proposal.patterns[0], Wave):
+                    # Waves that show only together need only pass χ² together.
+                    price = min(price, chi2_cut(0.05, 2 * len(proposal.patterns)))
+                if fit.costs[0] - wider.costs[0] > price or wider.exact:
+                    if not _borne_out(wider, proposal.patterns):
+                        continue
+                    return wider
+        return fit
+
+    def _holds(self, fit: PatternFit, pattern: Pattern) -> bool:
+        span = self.rows.span
+        return any(p.resembles(pattern, span) and p.width >= pattern.width for p in fit.patterns)
+
+    def _with(self, fit: PatternFit, proposal: Proposal, room: int) -> PatternFit | None:
+        """`fit` and as much of `proposal` as there is room for, each replacing its like."""
+        patterns, span = list(fit.patterns), self.rows.span
+        for new in proposal.patterns:
+            wider = [*(p for p in patterns if not p.resembles(new, span)), new]
+            if sum(pattern.width for pattern in wider) <= max(room, fit.width):
+                patterns = wider
+        if set(patterns) == set(fit.patterns):
+            return None
+        found = self.fit(patterns, fit)
+        ramps = tuple(p for p in proposal.patterns if isinstance(p, Ramp))
+        found = found if found.overreaches else tuned(self, found, ramps)
+        return None if found.overreaches else found
+
+    def _next(self, current: PatternFit, kinds: Collection[str]) -> PatternFit | None:
+        """The most profitable proposals or, if none pays, one large enough to hide another."""
+        hopeful, paid = [], self.prices.total(current.patterns)
+        for proposal in self._proposals(current, kinds):
+            price = self.prices.total([*current.patterns, *proposal.patterns]) - paid
+            large = proposal.share > max(_HIDING, -np.expm1(-price / self.rows.size))
+            if large or proposal.score > _NEAR_MISS * price:
+                hopeful.append((proposal.score - price, large, proposal))
+        hopeful.sort(key=lambda entry: -entry[0])
+        tried = [
+            (self._profit(fit, current), large, proposal, fit)
+            for rank, (_, large, proposal) in enumerate(hopeful)
+            if (large or rank < _MOST_TRIED) and (fit := self._with(current, proposal, self.room))
+        ]
+        tried.sort(key=lambda entry: -entry[0])
+        if not tried or tried[0][0] <= 0:
+            large_fits = [fit for _, large, _, fit in tried if large]
+            best = min(large_fits, key=lambda fit: fit.spread, default=None)
+            return best and self._settled(best, current)
+        # Patterns that do not compete go in together, which saves rounds.
+        best, taken = tried[0][3], {self._concern(tried[0][2])}
+        for profit, _, proposal, _ in tried[1:]:
+            if profit > 0 and self._concern(proposal) not in taken and not best.exact:
+                wider = self._with(best, proposal, self.room)
+                if wider and self._profit(wider, best) > profit / 2:
+                    best = wider
+                    taken.add(self._concern(proposal))
+        return self._settled(best, current)
+
+    def _concern(self, proposal: Proposal) -> Hashable:
+        """Equal for proposals that may be rival accounts of the same thing."""
+        lead = proposal.patterns[-1]
+        if isinstance(lead, SpecialDay):
+            return "days"
+        return "slow" if lead.slow or lead.value * self.rows.span < 12 else "quick"
+
+    def _settled(self, fit: PatternFit, before: PatternFit) -> PatternFit:
+        new = tuple(p for p in fit.patterns if isinstance(p, Wave) and p not in before.patterns)
+        return with_fresh_profiles(self, tuned(self, fit, new))
+
+    def _proposals(self, fit: PatternFit, kinds: Collection[str]) -> list[Proposal]:
+        found = []
+        if "trends" in kinds:
+            found += trend_proposals(fit, self.prices)
+        if "shifts" in kinds:
+            found += shift_proposals(fit, self.rows)
+        if "seasons" in kinds:
+            own = _cycles(fit.patterns)
+            for cycle in dict.fromkeys([*self.rows.cycles, *own]):
+                found += cycle_proposals(fit, cycle, self.prices)
+            for lead, *others in _groups(fit.patterns):
+                if isinstance(lead, Wave) and not others and lead.cycle not in self.asked:
+                    self.asked.add(lead.cycle)
+                    found += filter(None, [longer_cycle(fit, lead, self.prices)])
+            found += day_proposals(fit, self, self.prices)
+            for line in line_proposals(fit, self.rows, self.lines):
+                known = [*fit.patterns, *(p for other in found for p in other.patterns)]
+                if not any(line.patterns[0].resembles(p, self.rows.span) for p in known):
+                    found.append(line)
+        return list({proposal.patterns: proposal for proposal in found}.values())
+
+    def _pruned(self, fit: PatternFit) -> tuple[PatternFit, dict[tuple[Pattern, ...], float]]:
+        gains: dict[tuple[Pattern, ...], float] = {}
+        for group in reversed(_groups(fit.patterns)):
+            narrower = self.fit([p for p in fit.patterns if p not in group], fit)
+            if self._profit(fit, narrower) < 0 or not _borne_out(fit, group):
+                fit = narrower
+            else:
+                gains[group] = fit.gain_over(narrower)
+        # A shift may have stood only with its partner.
+        if any(not _borne_out(fit, group) for group in gains):
+            return self._pruned(fit)
+        return fit, gains
+
+
+def _borne_out(fit: PatternFit, patterns: Sequence[Pattern]) -> bool:
+    return all(fit.level_holds(p) for p in patterns if isinstance(p, Shift) and p in fit.patterns)
+
+
+def _cycles(patterns: Sequence[Pattern]) -> list[Cycle]:
+    shared = (p.cycle for p in patterns if isinstance(p, Seasonal) and p.trial is None)
+    return list(dict.fromkeys(shared))
+
+
+def _groups(patterns: Sequence[Pattern]) -> list[tuple[Pattern, ...]]:
+    """The parts of each season together, and every other pattern alone."""
+    groups: dict[Hashable, list[Pattern]] = {}
+    for pattern in patterns:
+        groups.setdefault(pattern.cycle if isinstance(pattern, Seasonal) else pattern, []).append(
+            pattern
+        )
+    return [tuple(group) for group in groups.values()]
