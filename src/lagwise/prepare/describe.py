@@ -41,7 +41,7 @@ def describe_treatments(treatments: Sequence[Treatment], panel: Panel) -> tuple[
         cycles = Counter(c for k in seasonal for c in describe_seasons(treatments[k], panel)[:3])
         commonest = listed([cycle for cycle, _ in cycles.most_common(3)])
         notes.append(f"A season was allowed for in {named(seasonal)} (cycles: {commonest}).")
-        notes += _periodic_causes(treatments, panel)
+        notes += _periodic_notes(treatments, panel)
     if shifted := showing("shifts"):
         places = sorted({step for k in shifted for step in shift_steps(treatments[k])})
         where = listed([describe_step(step, panel) for step in places], most=3)
@@ -91,35 +91,30 @@ def _faults(treatments: Sequence[Treatment], panel: Panel) -> list[str]:
     return notes
 
 
-def _periodic_causes(treatments: Sequence[Treatment], panel: Panel) -> list[str]:
-    """Of each pair in which the cause is little but a cycle: that the data cannot say."""
-    span, notes = int(np.ptp(panel.steps)) + 1, []
+def periodic_causes(treatments: Sequence[Treatment], span: int) -> dict[int, list[int]]:
+    """Each series that is little but a cycle, purest first, and the others with that cycle."""
     periodic = [k for k, t in enumerate(treatments) if t.seasonality >= _MOSTLY and t.subtract]
     periodic.sort(key=lambda k: -treatments[k].seasonality)
-    for cause in periodic[:_MOST_PERIODIC]:
-        own = [p.value for p in treatments[cause].patterns if not p.slow]
-        effects = [
-            panel.names[k]
-            for k, treatment in enumerate(treatments)
-            if k != cause
-            and any(
-                not p.slow and np.abs(np.subtract(own, p.value)).min() * span < 1
-                for p in treatment.patterns
-            )
-        ]
+    rates = [{round(p.value * span) for p in t.patterns if not p.slow} for t in treatments]
+    near = {k: {rate + step for rate in rates[k] for step in (-1, 0, 1)} for k in periodic}
+    return {
+        cause: [k for k, own in enumerate(rates) if k != cause and own & near[cause]]
+        for cause in periodic
+    }
+
+
+def _periodic_notes(treatments: Sequence[Treatment], panel: Panel) -> list[str]:
+    notes = []
+    for cause, effects in periodic_causes(treatments, int(np.ptp(panel.steps)) + 1).items():
         name, share = panel.names[cause], treatments[cause].seasonality
-        cycle = describe_seasons(treatments[cause], panel)[0]
         exact = share > 1 - 1e-9
-        if effects or exact:
-            how = "nothing but a cycle" if exact else f"{min(share, 0.99):.0%} a cycle"
+        if (effects or exact) and len(notes) < _MOST_PERIODIC:
+            how = "nothing but" if exact else f"{min(share, 0.99):.0%}"
+            who = "the data cannot" if exact else "only its departures from that cycle can"
+            others = listed([panel.names[k] for k in effects], last="or") or "another series"
             notes.append(
-                f"{name} is {how} ({cycle}), which cannot be told from a season. So "
-                + (
-                    "the data cannot say"
-                    if exact
-                    else "only its departures from that cycle can say"
-                )
-                + f" whether {name} drives {listed(effects, last='or') or 'another series'}."
+                f"{name} is {how} a cycle ({describe_seasons(treatments[cause], panel)[0]}), which "
+                f"cannot be told from a season. So {who} say whether {name} drives {others}."
             )
     return notes
 

@@ -139,9 +139,8 @@ class PatternSearch(PatternFitter):
                 if isinstance(proposal.patterns[0], Wave):
                     # Waves that show only together need only pass χ² together.
                     price = min(price, chi2_cut(0.05, 2 * len(proposal.patterns)))
-                if fit.costs[0] - wider.costs[0] > price or wider.exact:
-                    if not _borne_out(wider, proposal.patterns):
-                        continue
+                gain = fit.costs[0] - wider.costs[0] if prices.lenient else wider.gain_over(fit)
+                if (gain > price or wider.exact) and _borne_out(wider, proposal.patterns):
                     return wider
         return fit
 

@@ -49,6 +49,3 @@ def draw_causes(rng: np.random.Generator, series: int, effect: int, count: int) 
 def spectral_radius(coefficients: Sequence[complex]) -> float:
     """Largest root, by modulus, of an autoregression with these coefficients at lags 1, 2, ..."""
     return float(np.abs(np.roots([1, *(-value for value in coefficients)])).max(initial=0))
-
-
-Term = Influence

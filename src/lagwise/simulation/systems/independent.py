@@ -8,7 +8,7 @@ from lagwise import limits
 from lagwise.arrays import Floats
 from lagwise.simulation import checks
 from lagwise.simulation.outcome import Simulation
-from lagwise.simulation.recursion import Term, own_past, propagate
+from lagwise.simulation.recursion import Influence, own_past, propagate
 from lagwise.simulation.systems.calendars import CALENDARS
 
 NUISANCES = (
@@ -60,7 +60,7 @@ def independent(
     lag = checks.whole("lag", lag, 1, limits.MAX_LAG)
 
     memory = rng.uniform(0.2, 0.8, series) * (nuisance not in _WHITE_STEPS)
-    terms = [*own_past(memory), Term(0, 1, lag, link)]
+    terms = [*own_past(memory), Influence(0, 1, lag, link)]
     lengths = _trial_lengths(rng, nuisance, rows)
     pieces = [
         propagate(_innovations(rng, nuisance, length, lag + _BURN_IN, series), terms)[-length:]
