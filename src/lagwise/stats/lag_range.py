@@ -178,31 +178,37 @@ def _scan(
     views: Floats, errors: Floats, timeline: Timeline, near: int, farthest: int, cut: float
 ) -> dict[int, list[Term]]:
     """For each column of `errors` that something beyond `near` predicts, its likeliest terms."""
-    width = views.shape[1] // 3
-    views = views / (views.std(axis=0) + 1e-12)
-    found: dict[int, list[tuple[float, int, int]]] = {}
+    width, rows = views.shape[1] // 3, len(views)
+    views = np.ascontiguousarray((views / (views.std(axis=0) + 1e-12)).T)
+    found = [np.empty((4, 0))]
     # The distant lags come first, since only the errors that they predict need the near ones.
+    places, later = np.arange(errors.shape[1]), np.zeros_like(errors)
+    total = np.zeros(len(places))
     for lag in range(farthest, 0, -1):
-        places = np.arange(errors.shape[1]) if lag > near else np.array(list(found), dtype=int)
-        later = errors[lag:] if lag > near else errors[lag:, places]
-        later = later * (timeline.age[lag:, None] >= lag)
-        # The robust statistic is never above the classical one, which takes a single product.
-        classical = (views[:-lag].T @ later) ** 2
-        hits = classical > cut * np.einsum("te,te->e", later, later) + 1e-6
-        for place in np.flatnonzero(hits.any(axis=0)):
-            some = np.flatnonzero(hits[:, place])
-            chi2 = robust_chi2(views[:-lag, some], later[:, [place]])[:, 0]
-            for view, gain in zip(some[chi2 > cut], chi2[chi2 > cut], strict=True):
-                found.setdefault(int(places[place]), []).append((-gain, int(view), lag))
+        fresh = timeline.age >= lag if lag == farthest else timeline.age == lag
+        later[fresh] = errors[fresh]
+        total += np.einsum("te,te->e", errors[fresh], errors[fresh])
+        if lag == near:
+            places = np.unique(np.hstack(found)[1]).astype(int)
+            errors, later, total = errors[:, places], later[:, places], total[places]
+        squares = (views[:, : rows - lag] @ later[lag:]) ** 2
+        view, slot = np.nonzero(squares > cut * total + 1e-6)
+        found.append(
+            np.array([squares[view, slot] / total[slot], places[slot], view, 0 * view + lag])
+        )
+    table = np.hstack(found)
+    place, view, delay = table[1:, np.argsort(-table[0], kind="stable")].astype(int)
     proposals = {}
-    for place, hits_of_place in found.items():
-        ranked = sorted(hits_of_place)
-        terms = [
-            Term(view % width, lag, ABSOLUTE if kind == 2 else LINEAR)
-            for kind in range(3)
-            for _, view, lag in [hit for hit in ranked if hit[1] // width == kind][:_PROPOSALS]
-        ]
-        proposals[place] = list(dict.fromkeys(terms))
+    for slot, one in enumerate(places.tolist()):
+        terms, own = [], np.ascontiguousarray(errors[:, slot])
+        for kind, shape in enumerate((LINEAR, LINEAR, ABSOLUTE)):
+            for k in np.flatnonzero((place == one) & (view // width == kind))[:_PROPOSALS]:
+                # The robust statistic is never above the classical one, so it only confirms.
+                after = (own * (timeline.age >= delay[k]))[delay[k] :, None]
+                if robust_chi2(views[view[k], : rows - delay[k], None], after)[0, 0] > cut:
+                    terms.append(Term(int(view[k] % width), int(delay[k]), shape))
+        if any(term.lag > near for term in terms):
+            proposals[one] = list(dict.fromkeys(terms))
     return proposals
 
 

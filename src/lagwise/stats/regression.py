@@ -146,6 +146,7 @@ class Regression:
                 scores = added * leave_one_out(left, leverage)[:, None]
                 robust = slopes @ solve(scores.T @ scores + floor * np.eye(width), slopes)
                 classical = slopes @ slopes / (left @ left / freedom + floor)
+                classical *= _skewness_discount(added @ slopes, self.residuals[:, response])
                 log_p[response] = robust_log_p(classical, robust, width, freedom)
         parts = along**2 / np.where(total > self._rounding, total, np.inf)
         return AddedColumns(log_p, parts.sum(axis=0), to_basis @ along, parts, width, freedom)
@@ -155,6 +156,21 @@ class Regression:
         sums = group_sums(columns, self._groups, len(self._totals), self._weights)
         means = sums / np.maximum(self._totals, 1e-300)[:, None]
         return (columns - (means[self._groups] if len(means) > 1 else means)) * self._roots
+
+
+def _skewness_discount(fitted: Floats, residuals: Floats) -> float:
+    """The factor, 1 at most, by which skewness overstates the χ² of `fitted` in `residuals`.
+
+    A few coincidences of rare events fool the F test, and leave HC3 no error to see. Their sum is
+    Poisson rather than normal, so the factor is Poisson's deviance over Pearson's χ², for a count
+    with the same third cumulant.
+    """
+    third = (fitted**2 @ fitted) * (residuals**2 @ residuals)
+    excess = third / (fitted @ fitted * (residuals @ residuals) + 1e-300) / (residuals @ residuals)
+    excess *= len(residuals)
+    if excess < 1e-3:
+        return 1.0
+    return float(2 * ((1 + excess) * np.log1p(excess) - excess) / excess**2)
 
 
 def leave_one_out(residuals: Floats, leverage: Floats) -> Floats:

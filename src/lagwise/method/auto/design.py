@@ -14,7 +14,7 @@ from lagwise.method.auto.library import Library
 from lagwise.method.dynamic import ModelData
 from lagwise.prepare.patterns import Pattern
 from lagwise.stats.terms import SHAPES, Term
-from lagwise.stats.windows import Timeline
+from lagwise.stats.windows import Timeline, spread_sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +60,8 @@ class Design:
         if last_step_only:
             lags, depth = lags[:1], 1
         rows = source.rows_for(response, [], source.data.timeline.rows(max(depth, lags[-1])))
+        if last_step_only:
+            rows = spread_sample(rows, limits.FIRST_ORDER_ROWS, pieces=1)
         intercepts = len(np.unique(source.data.groups(effect)[rows]))
         if len(rows) < limits.LEAST_ROWS + max(intercepts - 1, 0) + len(source.data.control_names):
             return None
@@ -120,12 +122,14 @@ class Design:
         controls = len(self.source.data.control_names)
         return 1 + controls + sum(pattern.width for pattern in self.patterns)
 
-    def matrix(self, terms: Sequence[Term], piece: slice, fixed: bool = False) -> Floats:
+    def matrix(
+        self, terms: Sequence[Term], piece: slice, fixed: bool = False, out: Floats | None = None
+    ) -> Floats:
         """Weighted (columns, rows) of `terms` on a piece of the span; `fixed` ones first."""
         values, roots = self.source.values.T, self.roots[piece]
         start = self.span.start + piece.indices(len(self.roots))[0]
         stop, first = start + len(roots), self.n_fixed * fixed
-        matrix = np.empty((first + len(terms), len(roots)))
+        matrix = np.empty((first + len(terms), len(roots))) if out is None else out
         if fixed:
             matrix[0] = (values[self.response] if self.target is None else self.target)[start:stop]
             matrix[1:first] = self.source.covariates(self.patterns, np.arange(start, stop)).T
@@ -135,10 +139,10 @@ class Design:
         def past(column: int, lag: int) -> Floats:
             return values[column, start - lag : stop - lag]
 
-        for out, term in zip(matrix[first:], terms, strict=True):
+        for row, term in zip(matrix[first:], terms, strict=True):
             if span := SHAPES[term.shape].span:
                 column = self.timeline.past_mean(values[term.column], start, stop, term.lag, span)
             else:
                 column = term.evaluate(past)
-            np.multiply(column, roots, out=out)
+            np.multiply(column, roots, out=row)
         return matrix

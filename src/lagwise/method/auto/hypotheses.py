@@ -9,6 +9,7 @@ for.
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from math import lgamma
 
@@ -105,45 +106,70 @@ def charged_tests(
 
     The p-value is 1 / Σ (prior / p), which can exceed 1.
     """
-    offered = [
-        (cause, hypothesis)
+    causes = [
+        cause
         for cause, null in nulls.items()
         if null.log_odds > 0 or null.model is not working.model or cause in blocked
-        for hypothesis in _hypotheses(working, cause, null.model, cause in blocked)
     ]
-    # The robust p-value is never below the classical one, so that tells which are worth the work.
-    log_priors = np.array([one.log_prior for _, one in offered])
-    at_best = log_priors - classical_tests([one for _, one in offered])
-    places: dict[int, list[int]] = {}
-    for k in np.argsort(-at_best, kind="stable")[: np.count_nonzero(at_best > 0)].tolist():
-        if len(own := places.setdefault(offered[k][0], [])) < limits.TESTED_HYPOTHESES:
-            own.append(k)
-    tested = [k for own in places.values() for k in own]
-    evidence = np.full(len(offered), -np.inf)
-    evidence[tested] = log_priors[tested] - robust_tests(working, [offered[k][1] for k in tested])
+    singles = {cause: _singles(working, cause, nulls[cause].model) for cause in causes}
+    found = _weigh_evidence(working, {cause: own[:1] for cause, own in singles.items()}, 1)
+    # More hypotheses can only lower a p-value, so they are spared where the first one decides.
+    further = {
+        cause: own[1:] + _groups(working, cause, nulls[cause].model, own[:1], cause in blocked)
+        for cause, own in singles.items()
+        if cause not in found or found[cause][0][0] < limits.DECISIVE_GAIN / 2
+    }
+    for cause, more in _weigh_evidence(working, further, limits.TESTED_HYPOTHESES - 1).items():
+        found[cause] = found.get(cause, []) + more
     return {
         cause: (
-            -float(np.logaddexp.reduce(evidence[own])),
-            [working.term(c) for c in offered[own[evidence[own].argmax()]][1].columns],
+            -float(np.logaddexp.reduce([evidence for evidence, _ in own])),
+            [working.term(column) for column in max(own)[1]],
         )
-        for cause, own in places.items()
+        for cause, own in found.items()
     }
 
 
-def _hypotheses(working: WorkingSet, cause: int, null: Stepwise, blocks: bool) -> list[Hypothesis]:
+def _weigh_evidence(
+    working: WorkingSet, offered: dict[int, list[Hypothesis]], most: int
+) -> dict[int, list[tuple[float, list[int]]]]:
+    """log(prior / p) and the columns of the `most` promising hypotheses of each cause."""
+    flat = [(cause, one) for cause, own in offered.items() for one in own]
+    # The robust p-value is never below the classical one, so that tells which are worth the work.
+    at_best = np.array([one.log_prior for _, one in flat]) - classical_tests([h for _, h in flat])
+    taken: Counter[int] = Counter()
+    tested = []
+    for cause, one in (flat[k] for k in np.argsort(-at_best, kind="stable") if at_best[k] > 0):
+        taken[cause] += 1
+        tested += [(cause, one)] * (taken[cause] <= most)
+    found: dict[int, list[tuple[float, list[int]]]] = {}
+    log_p = robust_tests(working, [one for _, one in tested])
+    for (cause, one), value in zip(tested, log_p, strict=True):
+        found.setdefault(cause, []).append((one.log_prior - value, one.columns))
+    return found
+
+
+def _singles(working: WorkingSet, cause: int, null: Stepwise) -> list[Hypothesis]:
+    """The cause's best single terms, best first."""
     columns = np.array(working.columns_of[cause])
     log_odds = _log_odds(working, null)[columns]
-    best = largest(log_odds, limits.TESTED_HYPOTHESES)
-    found = [
-        Hypothesis.of(null, [c], working.log_priors[c] + np.log(priors.SINGLE_SHARE))
-        for c in columns[best].tolist()
-    ]
-    leading = [working.term(c) for c in columns[best]]
+    best = columns[largest(log_odds, limits.TESTED_HYPOTHESES)].tolist()
+    share = np.log(priors.SINGLE_SHARE)
+    found = (Hypothesis.of(null, [c], working.log_priors[c] + share) for c in best)
+    return [one for one in found if one is not None]
+
+
+def _groups(
+    working: WorkingSet, cause: int, null: Stepwise, best: list[Hypothesis], blocks: bool
+) -> list[Hypothesis]:
+    """The hypotheses on several terms at once: the cause's blocks, and its best set."""
+    found = []
+    leading = [working.term(one.columns[0]) for one in best]
     for block, weight in _blocks(working, cause, leading) if blocks else []:
         if all(term in working.position for term in block):
             found.append(Hypothesis.of(null, [working.position[t] for t in block], np.log(weight)))
     if null is not working.model:
-        found.append(_best_set(working, null, columns))
+        found.append(_best_set(working, null, np.array(working.columns_of[cause])))
     return [one for one in found if one is not None]
 
 

@@ -7,6 +7,8 @@ the allowances in `robust`.
 # Rows. A table longer than the cells allow, within these bounds, is searched on a sample and then
 # tested on all its rows.
 SEARCH_CELLS, SEARCH_ROWS = 4_000_000, (10_000, 60_000)
+# The search on the last step alone only starts the full one, and reads this many rows.
+FIRST_ORDER_ROWS = 6_000
 # A regression needs a few rows beyond its intercepts.
 LEAST_ROWS = 6
 # The effect's own past reaches this many lags further than the others', if they cost under 4% of
@@ -19,6 +21,8 @@ MOST_TERMS, ROWS_PER_TERM = 40, 6
 # One round of the search admits this many single terms, of which so many of one series, and this
 # many products. Searches settle in two to five rounds.
 ROUNDS, PROPOSALS, PROPOSALS_PER_SERIES, PRODUCT_PROPOSALS = 10, 20, 4, 10
+# A term is admitted if its log odds are within this of the number of series that compete.
+NEAR_MISS = 1.0
 # How many leading variables of the model are offered further shapes and products.
 REFINED_VARIABLES = 6
 # How many terms outside the model are kept as alternatives when it is refitted on other rows.

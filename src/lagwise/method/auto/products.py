@@ -9,7 +9,7 @@ import numpy as np
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.method.auto import limits
 from lagwise.method.dynamic import ModelData
-from lagwise.stats.terms import Term
+from lagwise.stats.terms import PRODUCT_WEIGHT, Term
 from lagwise.stats.windows import spread_sample
 
 
@@ -74,6 +74,10 @@ class Factors:
             spreads = np.outer(spreads, spreads[partners]) / len(probe)
         gains = (values @ (values[partners] * probe).T) ** 2 / (spreads * np.mean(probe**2) + 1e-6)
         log_odds = gains / 2 - np.log(self.lag[:count, None]) - np.log(self.lag[partners])
+        log_odds[
+            log_odds
+            < np.log(count * np.count_nonzero(self.lag == 1) / PRODUCT_WEIGHT) - limits.NEAR_MISS
+        ] = -np.inf
         first, second = np.divmod(
             largest(log_odds.ravel(), 2 * limits.PRODUCT_PROPOSALS), len(partners) or 1
         )

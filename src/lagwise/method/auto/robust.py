@@ -27,6 +27,7 @@ STRETCH, LEAST_STRETCHES = 16, 8
 # Between independent autoregressions, the upper quantiles of |t| lie above the normal ones by
 # about 7 / (rows × (1 - root)), and by up to 1.1 for random walks; see the test of this module.
 WANDERING_SHIFT, MOST_WANDERING_SHIFT = 7.0, 1.1
+_CACHED_CELLS = 20_000
 
 
 @dataclass(frozen=True)
@@ -132,8 +133,9 @@ def _row_sums(working: WorkingSet, hypotheses: list[Hypothesis]) -> Floats:
             continue
         starts, adjacent = kept[::STRETCH], follows[piece][1:].astype(float)
         # A few hypotheses at a time stay in the processor's cache.
-        for some in np.array_split(np.arange(len(sizes)), combined.size // 60_000 + 1):
-            direction = combined[len(nulls) + some]
+        step = _CACHED_CELLS // combined.shape[1] + 1
+        for some in (slice(k, k + step) for k in range(0, len(sizes), step)):
+            direction = combined[len(nulls) :][some]
             leverage = direction * direction
             errors = combined[slots[some]] - sizes[some, None] * direction
             scores = direction * leave_one_out(errors, leverage)

@@ -14,7 +14,7 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 from lagwise.method.auto import limits
 from lagwise.method.auto.design import Design
-from lagwise.method.auto.priors import column_shares, lag_shares
+from lagwise.method.auto.priors import column_shares, lag_shares, log_choices
 from lagwise.method.auto.products import largest
 from lagwise.method.auto.working_set import WorkingSet
 from lagwise.stats.least_squares import whitener
@@ -61,15 +61,17 @@ class Screen:
         residuals = np.zeros(self.features.values.shape[1], dtype=np.float32)
         residuals[design.span] = working.residuals() * design.roots
         residuals /= np.sqrt(model.error / model.freedom)
-        ahead = np.zeros((len(design.lags), len(residuals)), dtype=np.float32)
+        first, stop = design.span.start - design.lags[-1], design.span.stop
+        values = self.features.values[:, first:stop]
+        ahead = np.zeros((len(design.lags), stop - first), dtype=np.float32)
         for row, lag in zip(ahead, design.lags, strict=True):
-            row[:-lag] = residuals[lag:]
+            row[:-lag] = residuals[first + lag : stop]
         everything = thorough or self._sampled is None
         if self._wide and everything:
-            self.slopes[:] = self.features.values @ ahead.T
+            self.slopes[:] = values @ ahead.T
             self._shorten(working)
         else:
-            self.slopes[self._shortlist] = self.features.values[self._shortlist] @ ahead.T
+            self.slopes[self._shortlist] = values[self._shortlist] @ ahead.T
         self.gains[self._shortlist] = self.slopes[self._shortlist] ** 2 / self._leftover(working)
         self.log_odds = self.gains / 2 + self.log_prior
         cheap = factors is None or factors.is_cheap(design.lags[-1])
@@ -81,6 +83,7 @@ class Screen:
     def proposals(self) -> list[Term]:
         """The best single terms, only a few of any one series, and the best products."""
         order = largest(self.log_odds.ravel(), 10 * limits.PROPOSALS)
+        order = order[self.log_odds.ravel()[order] > log_choices(self.design) - limits.NEAR_MISS]
         features, lags = np.divmod(order, len(self.design.lags))
         owners = self.design.library.owner[self.features.column[features]]
         taken: Counter[int] = Counter()

@@ -77,7 +77,10 @@ def _refinements(working: WorkingSet) -> list[Term]:
 
     bent = leading([term for term in terms if SHAPES[term.shape].bend], most // 2)
     bends = [k for k, shape in enumerate(SHAPES) if shape.bend]
-    pairs = combinations_with_replacement(leading(terms, most), 2)
+    pairs = list(combinations_with_replacement(leading(terms, most), 2))
+    # The screen's products ignore their overlap with the model, which a linear one hardly has.
+    if (factors := design.library.factors) and not (bent or any(t.is_product for t in terms)):
+        pairs = [pair for pair in pairs if max(lag for _, lag in pair) > factors.lag[-1]]
     return [
         *(Term(*variable, shape) for variable in bent for shape in bends),
         *(Term(*variable) for variable in leading(terms, 3 * most)),

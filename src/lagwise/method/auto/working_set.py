@@ -15,6 +15,8 @@ from lagwise.stats.selection import Stepwise
 from lagwise.stats.terms import Term
 from lagwise.stats.windows import in_chunks
 
+_SPARE_COLUMNS = 200
+
 
 class WorkingSet:
     """Columns 0 to `first` - 1 are the response and the covariates; then come the terms.
@@ -42,7 +44,8 @@ class WorkingSet:
         self.freedom = len(design.rows) - design.n_intercepts
         room = np.clip(self.freedom // limits.ROWS_PER_TERM, 2, limits.MOST_TERMS)
         self.most = self.first - 1 + int(room)
-        self._held: list[Floats] | None = [] if design.source is design.library.searched else None
+        self._holds = design.source is design.library.searched
+        self._held = np.empty((0, len(design.roots)))
         self._gram, self._sums = np.empty((0, 0)), np.empty((0, len(design.group_weights)))
         start = list(start)
         self._admit([*start, *terms])
@@ -82,17 +85,18 @@ class WorkingSet:
         """Weighted and centred (combinations, rows) of the columns, a piece of the span at once."""
         design, used = self.design, coefficients.any(axis=0)
         levels = coefficients @ self._means
-        if self._held is None:
+        if not self._holds:
             used[: self.first] = True
             terms = [self.term(column) for column in np.flatnonzero(used)[self.first :]]
-            pieces = (
-                (piece, coefficients[:, used] @ design.matrix(terms, piece, fixed=True))
-                for piece in in_chunks(design.groups, len(terms) + len(coefficients))
-            )
+            pieces = in_chunks(design.groups, len(terms) + len(coefficients))
+            parts = ((piece, design.matrix(terms, piece, fixed=True)) for piece in pieces)
         else:
-            combined = coefficients[:, used] @ self._held_columns(np.flatnonzero(used))
-            pieces = (whole for whole in [(slice(None), combined)])
-        for piece, combined in pieces:
+            # Reading the unused columns too is quicker than copying many used ones.
+            used |= 3 * used.sum() > len(used)
+            held = self._held[: len(used)]
+            parts = (part for part in [(slice(None), held if used.all() else held[used])])
+        for piece, matrix in parts:
+            combined = coefficients[:, used] @ matrix
             level = levels.take(design.groups[piece], axis=1) if levels.shape[1] > 1 else levels
             combined -= level * design.roots[piece]
             yield piece, combined
@@ -106,11 +110,7 @@ class WorkingSet:
         """The model's weighted and centred (columns, rows), at some places of the span."""
         chosen, design = np.flatnonzero(self.model.chosen), self.design
         levels = self._means[chosen][:, design.groups[places]] * design.roots[places]
-        return self._held_columns(chosen, places) - levels
-
-    def _held_columns(self, columns: Ints, places: Ints | None = None) -> Floats:
-        held = [column for block in self._held or [] for column in block]
-        return np.array([held[c] if places is None else held[c][places] for c in columns])
+        return np.asarray(self._held[chosen[:, None], places] - levels)
 
     def _admit(self, terms: Iterable[Term]) -> bool:
         new = [term for term in dict.fromkeys(terms) if term not in self.position]
@@ -126,18 +126,25 @@ class WorkingSet:
         log_priors, penalties = weigh(self.design, new)
         self.log_priors = np.concatenate([self.log_priors, log_priors])
         self.penalties = np.concatenate([self.penalties, penalties])
-        if self._held is None:
-            self._accumulate()
+        if self._holds:
+            self._border(new)
         else:
-            self._border(self.design.matrix(new, slice(None), fixed=not self._held), self._held)
+            self._accumulate()
         self._means = self._sums / np.maximum(self.design.group_weights, 1e-300)
         return True
 
-    def _border(self, block: Floats, held: list[Floats]) -> None:
-        """Add the cross-products of a new block of columns with itself and the earlier ones."""
-        held.append(block)
-        border, old = np.hstack([block @ earlier.T for earlier in held]), len(self._gram)
-        self._gram = np.vstack([np.hstack([self._gram, border[:, :old].T]), border])
+    def _border(self, new: list[Term]) -> None:
+        """Hold the new terms' columns, and add their cross-products with all the others."""
+        old, size = len(self._gram), self.first + len(self.terms)
+        if size > len(self._held):
+            # Room that is never written to costs no memory.
+            room = np.empty((size + _SPARE_COLUMNS, self._held.shape[1]))
+            room[:old], self._held = self._held[:old], room
+        block = self.design.matrix(new, slice(None), fixed=not old, out=self._held[old:size])
+        gram = np.empty((size, size))
+        gram[:old, :old], gram[old:, old:] = self._gram, block @ block.T
+        gram[:old, old:] = self._held[:old] @ block.T
+        gram[old:, :old], self._gram = gram[:old, old:].T, gram
         self._sums = np.vstack([self._sums, self._group_sums(block, slice(None))])
 
     def _accumulate(self) -> None:
