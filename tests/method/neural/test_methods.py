@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,9 +11,8 @@ from sklearn.metrics import roc_auc_score
 
 import lagwise
 from lagwise import CLSTM, CMLP, CRVAE, GCGAN, TCDF, VARLasso
-from lagwise.engine import run_method
+from lagwise.engine.runner import run_method
 from lagwise.method.base import Task
-from lagwise.method.neural import trainer
 from lagwise.prepare import Preparation, fit_preparation
 
 
@@ -35,9 +35,15 @@ def links(result):
 
 def test_cmlp_ranks_lorenz_96_from_few_rows():
     simulation = lagwise.simulate("lorenz96", series=20, rows=250, step=0.05, forcing=40, seed=7)
-    scores = lagwise.score(lagwise.discover(simulation.data, "cmlp"), simulation)
+    scores = lagwise.score(lagwise.discover(simulation.data, "cmlp", max_lag=6), simulation)
     assert scores.auroc >= 0.97
     assert scores.f1 >= 0.9
+
+
+def test_cmlp_ranks_a_short_linear_table_nearly_as_the_lasso_does():
+    simulation = lagwise.simulate("var", series=20, rows=250, lags=2, parents=4, seed=0)
+    result = lagwise.discover(simulation.data, "cmlp", max_lag=6)
+    assert lagwise.score(result, simulation).auroc >= 0.88
 
 
 def test_gcgan_finds_exactly_the_henon_chain():
@@ -64,7 +70,7 @@ def test_a_bent_link_has_a_lag_and_no_sign():
     assert links(result) == {("x", "y")}
     assert result.links.lag[0] == 2
     assert pd.isna(result.links.sign[0])
-    assert result.pairs.p_value.isna().all()
+    assert result.links.p_value[0] <= result.links.q_value[0] < 1e-6
 
 
 @pytest.mark.parametrize("penalty", ["group", "sparse-group", "hierarchical"])
@@ -86,18 +92,50 @@ def test_the_path_thins_out_and_a_fixed_penalty_is_kept():
     assert result.details.longest_lags.values.tolist() == [["x", "y", 1]]
 
 
-def test_a_far_lag_is_found_without_being_asked_for():
-    result = lagwise.discover(linked(lag=11), "var-lasso")
-    assert result.links[["cause", "effect", "lag"]].values.tolist() == [["x", "y", 11]]
+@pytest.mark.parametrize(("method", "lag"), [("var-lasso", 7), ("var-lasso", 30), ("cmlp", 30)])
+def test_a_far_lag_is_found_without_being_asked_for(method, lag):
+    links = lagwise.discover(linked(lag=lag), method).links
+    assert links[["cause", "effect", "lag", "sign"]].values.tolist() == [["x", "y", lag, -1]]
 
 
-def test_a_faint_link_is_named_and_can_be_kept():
+@pytest.mark.parametrize("method", ["clstm", "gcgan", "crvae", "tcdf"])
+def test_a_square_and_a_product_are_found(method):
+    table = noise(800, seed=1)
+    square = table.assign(y=table.y + 0.6 * np.roll(table.x, 2) ** 2)
+    product = table.assign(y=table.y + np.roll(table.x, 1) * np.roll(table.z, 2))
+    assert links(fit(square, method)) == {("x", "y")}
+    assert links(fit(product, method)) == {("x", "y"), ("z", "y")}
+
+
+@pytest.mark.parametrize("method", ["var-lasso", "cmlp", "gcgan"])
+def test_a_certain_link_stays_beside_a_far_heavier_one(method):
+    table = noise(1900)
+    table["y"] += 5 * np.roll(table.x, 1) + 0.4 * np.roll(table.z, 1)
+    assert links(fit(table, method)) == {("x", "y"), ("z", "y")}
+
+
+def test_a_faint_and_less_certain_link_is_named_and_can_be_kept():
     table = noise(1500)
-    table["y"] = 0.1 * table.y + np.roll(table.x, 1) + 0.04 * np.roll(table.z, 1)
+    table["y"] += 10 * np.roll(table.x, 1) + 0.17 * np.roll(table.z, 1)
     result = fit(table, "var-lasso")
     assert links(result) == {("x", "y")}
     assert any("floor=0" in note for note in result.notes)
     assert links(fit(table, VARLasso(floor=0))) == {("x", "y"), ("z", "y")}
+
+
+def test_only_the_wanted_rows_are_explained():
+    table, early = noise(1000), np.arange(1000) < 500
+    table["y"] += np.where(early, np.roll(table.x, 1), np.roll(table.z, 2))
+    assert links(fit(table, where=early)) == {("x", "y")}
+    assert links(fit(table, where=~early)) == {("z", "y")}
+
+
+def test_a_control_removes_the_link_that_it_makes():
+    table = noise(1000)
+    table["dial"] = lfilter([1], [1, -0.9], noise(1000, seed=1).x)
+    table[["x", "y"]] += table[["dial"]].to_numpy()
+    assert links(fit(table, columns=[*"xyz"]))
+    assert not links(fit(table, controls=["dial"]))
 
 
 def test_hidden_values_of_a_cause_make_no_reverse_link():
@@ -145,11 +183,21 @@ def test_gcgan_stops_early_when_there_is_nothing_to_learn():
     assert any("stopped early" in note for note in result.notes)
 
 
-def test_a_like_table_compiles_nothing():
+def test_a_like_table_compiles_nothing(caplog):
     fit(linked())
-    before = trainer._round._cache_size(), trainer._predict._cache_size()
-    fit(linked(rows=900, seed=1), CMLP(learning_rate=0.03, steps=100))
-    assert (trainer._round._cache_size(), trainer._predict._cache_size()) == before
+    with jax.log_compiles():
+        fit(linked(rows=900, seed=1), CMLP(learning_rate=0.03, steps=100))
+        assert "Compiling" not in caplog.text
+        jax.jit(lambda x: x + 1)(1.0)
+    assert "Compiling" in caplog.text
+
+
+def test_double_precision_changes_nothing():
+    method = CLSTM(steps=120, hidden=3)
+    with jax.enable_x64(True):
+        doubled = fit(linked(), method)
+        assert np.isfinite(doubled.model.forecast().to_numpy()).all()
+    assert links(doubled) == {("x", "y")}
 
 
 def test_a_diverged_fit_gives_no_graph():
@@ -190,7 +238,7 @@ def test_a_needless_adjustment_does_not_blur_the_ranking():
     overdone = Preparation(
         tuple(replace(one, differences=k % 2) for k, one in enumerate(plain.treatments))
     )
-    evidence = run_method(CMLP(), Task(overdone.apply(panel), ~np.eye(20, dtype=bool), 5))
+    evidence = run_method(CMLP(), Task(overdone.apply(panel), ~np.eye(20, dtype=bool), 6))
     apart, true = ~np.eye(20, dtype=bool), simulation.matrix().to_numpy()
     assert roc_auc_score(true[apart], evidence.score[apart]) >= 0.98
     assert any("adjust=False" in note for note in evidence.notes)

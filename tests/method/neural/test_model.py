@@ -1,6 +1,9 @@
 """Forecasts from a fitted result, in the user's units."""
 
+import json
+import tarfile
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -30,7 +33,7 @@ def fitted(method="cmlp"):
     return lagwise.discover(table()[:ROWS], method, max_lag=3)
 
 
-@pytest.mark.parametrize("method", ["var-lasso", "cmlp", "clstm", "crvae", "tcdf"])
+@pytest.mark.parametrize("method", ["var-lasso", "cmlp", "clstm"])
 def test_forecasts_carry_on_in_the_users_units(method):
     ahead, true = fitted(method).model.forecast(10), table()[ROWS:].set_axis(range(1, 11))
     misses = (ahead - true).abs()
@@ -40,10 +43,39 @@ def test_forecasts_carry_on_in_the_users_units(method):
     assert abs(ahead.walk[1] - table().walk[ROWS - 1]) < 0.6
 
 
-def test_a_saved_model_forecasts_the_same(tmp_path):
+def test_a_saved_model_holds_no_rows_and_forecasts_the_same(tmp_path):
     fitted().save(tmp_path / "out")
-    again = lagwise.load(tmp_path / "out").model
-    pd.testing.assert_frame_equal(again.forecast(3), fitted().model.forecast(3))
+    again, past = lagwise.load(tmp_path / "out").model, table()[:ROWS]
+    pd.testing.assert_frame_equal(again.forecast(3, past), fitted().model.forecast(3, past))
+    with pytest.raises(lagwise.SettingError, match="history="):
+        again.forecast(3)
+    (arrays,) = (tmp_path / "out").rglob("*.npz")
+    assert not any(name.startswith(("recent", "first_row")) for name in np.load(arrays))
+
+
+@pytest.mark.parametrize("method", ["var-lasso", "cmlp", "clstm", "gcgan", "crvae", "tcdf"])
+def test_a_format_1_folder_forecasts_as_it_did(method, tmp_path):
+    """The archive was written by the first release, and is never rewritten."""
+    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    result = lagwise.load(tmp_path / method)
+    expected = json.loads((tmp_path / "forecasts.json").read_text())[method]
+    np.testing.assert_allclose(result.model.forecast(3), expected, atol=1e-3)
+    assert result.links[["cause", "effect"]].values.tolist() == [["walk", "sales"]]
+    assert len(result.details.training_curves)
+
+
+def test_the_errors_have_their_size_in_the_users_units():
+    spreads = np.sqrt(np.diag(fitted().model.residual_covariance))
+    np.testing.assert_allclose(spreads, [1, 2, 1e-3], rtol=0.2)
+
+
+def test_the_lasso_gives_slopes_from_its_model():
+    result = fitted("var-lasso")
+    (link,) = result.links.itertuples()
+    assert (link.cause, link.effect, link.lag, link.sign) == ("walk", "sales", 2, 1)
+    assert link.slope_low < 20 < link.slope_high < link.slope_low + 1
+    assert link.slope in result.model.coefficients.coefficient.map(pytest.approx).tolist()
 
 
 def test_a_history_continues_the_clock():

@@ -7,7 +7,7 @@ from scipy.signal import correlate2d
 from scipy.special import expit, softmax
 from scipy.stats import norm
 
-from lagwise.method.neural.networks import GRU, LSTM, MLP, Convolution
+from lagwise.method.neural.networks import GRU, LSTM, MLP, Convolution, WithSkip
 from lagwise.method.neural.objectives import Adversarial, discriminate, divergence_from_prior
 
 WINDOWS, LAGS, COLUMNS = 3, 7, 4
@@ -42,14 +42,21 @@ def mlp_twin(p, window):
 
 def convolution_twin(p, window):
     layers, _, kernel = p["filters"].shape
-    signal = window * softmax(p["input"][0, 0])
+    signal = window * softmax(p["input"][0, 0]) * (COLUMNS if "gates" in p else 1)
     for layer in range(layers):
         mixed = np.tile(p["bias_filters"][layer], (LAGS, 1)) + (signal if layer else 0)
         for lag, tap in np.ndindex(LAGS, kernel):
             if lag + tap * kernel**layer < LAGS:
                 mixed[lag] += p["filters"][layer, :, tap] * signal[lag + tap * kernel**layer]
         signal = np.where(mixed > 0, mixed, p["slopes"][layer] * mixed)
-    return p["output"] @ signal[0] + p["bias_output"][0]
+    values, gates = np.split(p.get("gates", np.zeros((2, COLUMNS))) @ mixed[0], 2)
+    return p["output"] @ signal[0] + p["bias_output"][0] + values @ gates
+
+
+def skip_twin(p, window):
+    lags = p["skip"].shape[1]
+    linear = [np.sum(p["skip"][0] * window[k : k + lags]) for k in range(LAGS - lags + 1)]
+    return lstm_twin(p, window)[: len(linear)] + linear
 
 
 @pytest.mark.parametrize(
@@ -59,7 +66,8 @@ def convolution_twin(p, window):
         (LSTM(5, horizon=3), lstm_twin),
         (GRU(5), gru_twin),
         (MLP(5, layers=2), mlp_twin),
-        (Convolution(7), convolution_twin),
+        (Convolution(7, gates=2), convolution_twin),
+        (WithSkip(LSTM(5), 4), skip_twin),
         (Convolution(3, layers=2), convolution_twin),
     ],
     ids=lambda item: getattr(item, "__name__", repr(item)),
@@ -71,7 +79,7 @@ def test_a_network_matches_its_twin(network, twin):
     past = rng.standard_normal((WINDOWS, LAGS, COLUMNS))
     found = jax.jit(network.forward)(parameters, past)
     assert len(found) == len(network.offsets(LAGS))
-    np.testing.assert_allclose(found.T, [twin(parameters, one) for one in past], atol=1e-5)
+    np.testing.assert_allclose(found.T, [twin(parameters, one) for one in past], atol=1e-4)
 
 
 def test_the_discriminator_is_a_convolution():

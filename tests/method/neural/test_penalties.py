@@ -12,6 +12,7 @@ PENALTIES = [
     Penalty("group"),
     Penalty("sparse-group", 0.3),
     Penalty("hierarchical"),
+    Penalty("hierarchical", taper=1),
     Penalty("l1"),
 ]
 
@@ -24,7 +25,9 @@ def groups_of(penalty, shape):
     groups = []
     for own in (OWNER[column] == series for series in range(3)):
         if penalty.name == "hierarchical":
-            groups += [(1.0, own & (lag >= k)) for k in range(shape[1])]
+            groups += [
+                (1 / (k + 1) if penalty.taper else 1.0, own & (lag >= k)) for k in range(shape[1])
+            ]
         elif penalty.name == "group":
             groups += [(1.0, own)]
         else:

@@ -9,7 +9,8 @@ from lagwise.method.neural.forecaster import train_forecaster
 from lagwise.method.neural.networks import Linear
 from lagwise.method.neural.penalties import Penalty
 from lagwise.method.neural.samples import Samples, shuffled
-from lagwise.method.neural.trainer import Recipe, Trainer
+from lagwise.method.neural.schedule import Sizes
+from lagwise.method.neural.trainer import Trainer, TrainingRecipe
 from lagwise.stats.windows import Timeline
 
 TWO_TRIALS = Timeline(np.array([0, 0, 0, 1, 1, 1]), np.array([0, 1, 2, 0, 1, 2]))
@@ -20,9 +21,12 @@ def linear_trainer(adaptive):
     inputs = rng.standard_normal((201, 6)) + rng.standard_normal((201, 1)) / 2
     target = np.roll(inputs @ [0.8, -0.4, 0.2, 0, 0, 0], 1) + rng.standard_normal(201)
     samples = Samples.of(Timeline.single(201), inputs, target[None], np.arange(6)[None])
-    recipe, start = Recipe(Linear(), Penalty(), adaptive=adaptive), Linear().initial(rng, 1, 6)
+    recipe, start = (
+        TrainingRecipe(Linear(), Penalty(), adaptive=adaptive),
+        Linear().initial(rng, 1, 6),
+    )
     rows = np.arange(1, 201)
-    trainer = Trainer(recipe, samples, rows, [start], window=1, batch=200, ridge=0, rng=rng)
+    trainer = Trainer(recipe, samples, rows, [start], window=1, batch=200, rng=rng)
     return trainer, inputs[:-1], target[1:]
 
 
@@ -30,7 +34,7 @@ def linear_trainer(adaptive):
 def test_groups_of_one_give_the_lasso(adaptive):
     trainer, inputs, target = linear_trainer(adaptive)
     for _ in range(20):
-        trainer.round(0.02 if adaptive else 0.1, penalty=0.2)
+        trainer.round(0.02 if adaptive else 0.1, Sizes(0.2))
     expected = Lasso(alpha=0.1, tol=1e-10).fit(inputs, target).coef_
     found = trainer.heads["input"].ravel()
     np.testing.assert_allclose(found, expected, atol=1e-4)
@@ -42,22 +46,21 @@ def test_everything_is_zero_from_the_critical_penalty():
     critical = 2 * np.abs(inputs.T @ (target - target.mean())).max() / len(target)
     for share, alive in ((0.98, 1), (1.02, 0)):
         for _ in range(10):
-            trainer.round(0.1, share * critical)
+            trainer.round(0.1, Sizes(share * critical))
         assert np.count_nonzero(trainer.heads["input"]) == alive
 
 
 def test_divergence_is_an_error():
     with pytest.raises(lagwise.FitError, match="learning_rate"):
-        linear_trainer(adaptive=False)[0].round(50.0)
+        linear_trainer(adaptive=False)[0].round(50.0, Sizes())
 
 
 def test_no_window_leaves_its_trial():
     samples = Samples.of(TWO_TRIALS, np.ones((6, 1)), np.ones((1, 6)), np.zeros((1, 1), int))
     rows = np.array([2, 4])
-    assert samples.past(rows, range(1, 3)).tolist() == [[1, 0], [3, -1]]
+    assert samples.past(rows, range(1, 3)).tolist() == [[1, 0], [3, 3]]
     assert samples.around(rows, range(3)).tolist() == [[2, -1, -1], [4, 5, -1]]
     assert samples.around(rows, range(0, -3, -1)).tolist() == [[2, 1, 0], [4, 3, -1]]
-    assert not np.any(samples.arrays.inputs[-1])
     assert np.isnan(samples.learning_from(rows).targets[0, [0, 1, 3, 5, -1]]).all()
 
 

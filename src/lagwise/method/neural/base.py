@@ -1,34 +1,46 @@
-"""What the neural methods share: screen, train along a path, confirm on held-out rows, decide."""
+"""What the neural methods share: screen, train along a path, confirm on held-out rows, decide.
+
+Whatever needs JAX is imported on first use, so the settings serve without it.
+"""
 
 from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from lagwise.arrays import Ints
-from lagwise.errors import SettingError
+from lagwise.errors import DataError, SettingError
 from lagwise.method.base import Block, Evidence, Fitted, Method, Task
-from lagwise.method.neural.block import Problem, fit_heads
-from lagwise.method.neural.encoding import Encoding
 from lagwise.method.neural.evidence import evidence_of
-from lagwise.method.neural.model import NeuralModel
-from lagwise.method.neural.path import Schedule
-from lagwise.method.neural.reach import choose_lags
-from lagwise.method.neural.screen import Screen
-from lagwise.method.neural.trainer import Recipe
+from lagwise.method.neural.plan import InputColumns, TrainingPlan
+from lagwise.method.neural.schedule import Schedule, Sizes
+from lagwise.method.neural.screen import InputScreen
 from lagwise.method.neural.verdict import Rule, Threshold
+from lagwise.method.runtime import load_jax
 from lagwise.method.settings import require_range
+from lagwise.stats.lag_range import USUAL_LAGS, choose_lag_range
+from lagwise.wording import counted
 
+if TYPE_CHECKING:
+    from lagwise.method.neural.networks import Architecture
+    from lagwise.method.neural.objectives import Prediction
+    from lagwise.method.neural.penalties import Penalty
+    from lagwise.method.neural.trainer import TrainingRecipe
+
+_FEWEST_ROWS = 16
 _WIDEST_UNSCREENED, _KEPT = 64, 20
 _HEADS_PER_BLOCK = 32
 _CELLS_PER_BLOCK = 50_000_000
 # Minibatch noise hides whatever more rows than this would show.
 _MOST_EFFECTIVE_ROWS = 10_000
 _LONG = 2000
+_SHORT_RUN = 20
+# The linear path starts under a firm penalty, so that the network beside it gets to learn.
+SKIP_PATH = (2.0, 2.0, 2.4, 3.4, 4.6, 6.4)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,15 +56,14 @@ class NeuralMethod(Method):
             discoveries controlled. "otsu" also drops those in the lighter of two classes of
             weights. "midpoint" and "nonzero" are the papers' rules, and find links in noise.
         floor: under the first two rules, drop a link whose score is below this share of the
-            score of the effect's heaviest cause. Such links mostly make up for the model's faults.
+            score of the effect's heaviest cause, unless it is certain. Such links mostly make up
+            for the model's faults.
         screen: how many series each effect may read, chosen by a quick screen. By default all,
             or 20 in a table of more than 64.
     """
 
     uses_jax: ClassVar[bool] = True
     usual_steps: ClassVar[int] = 540
-    # What a stage before the best one counts for in the score, relative to the next.
-    fading: ClassVar[float] = 0.5
     # Whether to fit the unadjusted series too, for the ranking. Only the quick methods do.
     second_look: ClassVar[bool] = False
 
@@ -71,8 +82,14 @@ class NeuralMethod(Method):
         require_range(self, "screen", least=2)
 
     @abstractmethod
-    def recipe(self, lags: int) -> Recipe:
+    def network(self, lags: int) -> Architecture:
+        """The network of each effect."""
+
+    def recipe(self, lags: int) -> TrainingRecipe:
         """The network, penalty and objective."""
+        from lagwise.method.neural.trainer import TrainingRecipe
+
+        return TrainingRecipe(self.network(lags))
 
     def window(self, lags: int) -> int:
         """The rows in a training window."""
@@ -80,37 +97,50 @@ class NeuralMethod(Method):
 
     def schedule(self, lags: int, rows: int, steps: int) -> Schedule:
         """The stages of training on `rows` rows."""
-        return Schedule.spread([0.0], steps, self.learning_rate)
+        return Schedule.spread([Sizes()], steps, self.learning_rate)
 
-    def share(self, task: Task) -> Problem:
-        timeline, encoding = task.data.timeline, Encoding.of(task.data)
-        values = encoding.apply(task.data.levels, timeline)
-        lags, notes = choose_lags(values, timeline, task.max_lag)
-        filled, rows, width = timeline.fill_from_past(values), timeline.rows(lags), values.shape[1]
-        kept = self.screen or (_KEPT if width > _WIDEST_UNSCREENED else width)
-        screen = Screen.of(filled, timeline, rows, lags)
-        recipe, window = self.recipe(lags), self.window(lags)
+    def share(self, task: Task) -> TrainingPlan:
+        load_jax()
+        timeline, columns = task.data.timeline, InputColumns.of(task.data)
+        wanted = np.flatnonzero(np.isin(columns.encoding.owner, task.effects))
+        reach = choose_lag_range(columns.values, timeline, task.max_lag, effects=wanted)
+        lags, width = reach.longest, columns.values.shape[1]
+        if (usable := len(timeline.rows(lags))) < _FEWEST_ROWS:
+            raise DataError(
+                f"Only {counted(usable, 'row')} have a past to learn from, and a network "
+                f"needs {_FEWEST_ROWS}. Use the default method."
+            )
+        # Short trials often start far from rest, so their first rows are the ones that tell most.
+        short_trials = timeline.n_trials > 1 and timeline.typical_run <= _SHORT_RUN * lags
+        rows = timeline.rows(1 if short_trials else lags)
+        kept = min(self.screen or (_KEPT if width > _WIDEST_UNSCREENED else width), width)
+        screen = InputScreen.of(columns.filled, timeline, rows, lags) if kept < width else None
         steps = self.steps or int(self.usual_steps * np.clip(len(rows) / _LONG, 1, 16) ** 0.5)
         half, whole = (self.schedule(lags, count, steps) for count in (len(rows) // 2, len(rows)))
-        return Problem(
-            recipe, half, whole, self.batch, window, lags, min(kept, width),
-            encoding, values, filled, rows, screen, self.second_look, tuple(notes),
+        return TrainingPlan(
+            self.recipe(lags), half, whole, self.batch, self.window(lags), lags, kept,
+            columns, rows, screen, self.second_look, tuple(reach.notes),
         )  # fmt: skip
 
-    def block_size(self, task: Task, shared: Problem) -> int:
+    def block_size(self, task: Task, shared: TrainingPlan) -> int:
         """Blocks of equal size, so that they share their compiled code."""
-        most = _CELLS_PER_BLOCK // (task.data.n_rows * (shared.kept if shared.screened else 1))
+        most = _CELLS_PER_BLOCK // (task.data.n_rows * (shared.kept if shared.screen else 1))
         blocks = -(-len(task.effects) // int(np.clip(most, 1, _HEADS_PER_BLOCK)))
         return -(-len(task.effects) // blocks)
 
-    def fit_block(self, task: Task, shared: Problem, effects: Ints) -> Block:
+    def fit_block(self, task: Task, shared: TrainingPlan, effects: Ints) -> Block:
+        from lagwise.method.neural.block import fit_heads
+
         return fit_heads(task, shared, effects)
 
-    def decide(self, task: Task, shared: Problem, blocks: Sequence[Block]) -> Evidence:
-        return evidence_of(task, shared, blocks, Rule(self.threshold, self.floor), self.fading)
+    def decide(self, task: Task, shared: TrainingPlan, blocks: Sequence[Block]) -> Evidence:
+        return evidence_of(task, shared, blocks, Rule(self.threshold, self.floor))
 
-    def model(self, fitted: Fitted) -> NeuralModel:
-        return NeuralModel(self.recipe(int(fitted.arrays["lags"])).network, fitted)
+    def model(self, fitted: Fitted) -> Any:
+        load_jax()
+        from lagwise.method.neural.predictor import NetworkPredictor
+
+        return NetworkPredictor(self.network(int(fitted.arrays["lags"])), fitted.arrays)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,15 +151,22 @@ class SparseMethod(NeuralMethod):
         penalty_weight: λ in MSE + λ · penalty, on z-scores: one value, or a rising path. By
             default the path follows from the number of rows and each effect's forecast error.
         ridge: the weight on the squares of the later layers.
+        skip: whether a linear path runs beside the network. By default it does, unless
+            `penalty_weight` is given: the model and its loss are then exactly the paper's.
     """
 
-    # The default path, in units of the noise in one lag's gradient.
-    path: ClassVar[tuple[float, ...]] = (0.6, 1.3, 2.1, 3.0, 4.2, 6.0)
+    # The default path of a network, in units of the noise in one lag's gradient.
+    path: ClassVar[tuple[float, ...]] = (0.8, 1.6, 2.4, 3.4, 4.6, 6.4)
+    # What `ridge` is multiplied by along it. It must be firm, to remove a network that fits noise.
+    ridge_path: ClassVar[tuple[float, ...]] = (3.5,) * 6
+    # The lag from which the default path tapers a hierarchical penalty.
+    taper: ClassVar[int] = USUAL_LAGS
     # Whether each lag has input weights of its own.
     reads_lags: ClassVar[bool] = True
 
     penalty_weight: float | tuple[float, ...] | None = None
     ridge: float = 0.02
+    skip: bool | None = None
 
     def check(self) -> None:
         super().check()
@@ -145,15 +182,51 @@ class SparseMethod(NeuralMethod):
                 f"at least 0, not {self.penalty_weight!r}."
             )
 
+    def input_penalty(self) -> Penalty:
+        """The penalty on the network's input weights."""
+        from lagwise.method.neural.penalties import Penalty
+
+        return Penalty("group")
+
+    def objective(self) -> Prediction:
+        """What the heads are trained for."""
+        from lagwise.method.neural.objectives import Prediction
+
+        return Prediction()
+
+    def recipe(self, lags: int) -> TrainingRecipe:
+        from lagwise.method.neural.networks import Linear, WithSkip
+        from lagwise.method.neural.penalties import Penalty
+        from lagwise.method.neural.trainer import TrainingRecipe
+
+        own_path = self.penalty_weight is None
+        network, penalty = (
+            self.network(lags),
+            replace(self.input_penalty(), taper=self.taper if own_path else None),
+        )
+        recipe = TrainingRecipe(network, penalty, self.objective(), relative=own_path)
+        if isinstance(network, Linear) or not (own_path if self.skip is None else self.skip):
+            return recipe
+        return replace(
+            recipe,
+            network=WithSkip(network, min(lags, self.window(lags))),
+            skip_penalty=replace(penalty if self.reads_lags else Penalty("hierarchical"), taper=1),
+        )
+
     def schedule(self, lags: int, rows: int, steps: int) -> Schedule:
         if given := self._given_path():
-            return Schedule.spread(given, steps, self.learning_rate, self.ridge)
-        noise = self.recipe(lags).penalty.noise_level(lags if self.reads_lags else 1)
-        unit = noise / np.sqrt(min(rows, _MOST_EFFECTIVE_ROWS))
+            stages = [Sizes(size, size, self.ridge) for size in given]
+            return Schedule.spread(stages, steps, self.learning_rate)
+        recipe, root = self.recipe(lags), np.sqrt(min(rows, _MOST_EFFECTIVE_ROWS))
+        noise = recipe.penalty.noise_level(lags if self.reads_lags else 1)
+        skip_noise = recipe.skip_penalty.noise_level(lags) if recipe.skip_penalty else 0.0
         # Fainter links show in a long table, if the ridge lets their units live.
         ridge = self.ridge * float(np.clip(_LONG / rows, 0.1, 1))
-        penalties = [float(size * unit) for size in self.path]
-        return Schedule.spread(penalties, steps, self.learning_rate, ridge)
+        stages = [
+            Sizes(float(size * noise / root), float(on_skip * skip_noise / root), ridge * rise)
+            for size, on_skip, rise in zip(self.path, SKIP_PATH, self.ridge_path, strict=True)
+        ]
+        return Schedule.spread(stages, steps, self.learning_rate)
 
     def _given_path(self) -> tuple[float, ...] | None:
         weight = self.penalty_weight

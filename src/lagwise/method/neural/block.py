@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,11 +13,11 @@ from lagwise.limits import require_memory
 from lagwise.method.base import Block, Task
 from lagwise.method.neural.confirm import confirm
 from lagwise.method.neural.delays import lag_profiles
-from lagwise.method.neural.encoding import Encoding
 from lagwise.method.neural.heads import Heads
-from lagwise.method.neural.path import Path, Schedule, best_stages, follow
-from lagwise.method.neural.screen import Screen
-from lagwise.method.neural.trainer import Recipe, Trainer
+from lagwise.method.neural.path import PenaltyPath, best_stages, follow, relax
+from lagwise.method.neural.plan import InputColumns, TrainingPlan
+from lagwise.method.neural.schedule import Schedule
+from lagwise.method.neural.trainer import Trainer
 from lagwise.progress import track
 from lagwise.stats.windows import spread_sample
 
@@ -29,91 +29,67 @@ _WORTH_A_PROFILE = 0.5
 _PLAINLY_BETTER = 0.8
 
 
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """What all blocks share.
-
-    Attributes:
-        half, whole: the schedules for half of the rows, and for all.
-        kept: how many columns a head reads.
-        values, filled: (rows, columns), with gaps as NaN and filled from the past.
-        rows: those that have a full window before them.
-        second_look: whether to fit the unadjusted series too.
-    """
-
-    recipe: Recipe
-    half: Schedule
-    whole: Schedule
-    batch: int
-    window: int
-    lags: int
-    kept: int
-    encoding: Encoding
-    values: Floats
-    filled: Floats
-    rows: Ints
-    screen: Screen
-    second_look: bool
-    notes: tuple[str, ...]
-
-    @property
-    def screened(self) -> bool:
-        return self.kept < self.values.shape[1]
-
-
-def fit_heads(task: Task, problem: Problem, effects: Ints) -> Block:
+def fit_heads(task: Task, plan: TrainingPlan, effects: Ints) -> Block:
     """Arrays whose first axis is the heads, except for the training curves."""
-    owner, n_series = problem.encoding.owner, task.data.n_series
+    owner, n_series = plan.columns.encoding.owner, task.data.n_series
     columns = np.flatnonzero(np.isin(owner, effects))
-    _require_room(problem, len(columns))
-    keep = problem.kept if problem.screened else None
-    reads, merit = problem.screen.choose(problem.values, columns, keep)
+    _require_room(plan, len(columns))
+    reads = np.tile(np.arange(len(owner)), (len(columns), 1))
+    closeness = np.zeros((len(columns), n_series), dtype=np.float32)
+    if plan.screen:
+        reads, merit = plan.screen.choose(plan.columns.values, columns, plan.kept)
+        np.maximum.at(closeness.T, owner, merit.T)
     heads = Heads.of(
-        problem.recipe.network, problem.lags, columns, reads, owner,
-        problem.values, problem.filled, task.data.timeline, task.device,
+        plan.recipe.network, plan.lags, columns, reads, plan.columns,
+        task.data.timeline, task.device,
     )  # fmt: skip
-    halves = _halves(problem.rows)
-    with track("Training", 3 * sum(problem.whole.rounds)) as advance:
+    halves = _halves(plan.rows)
+    with track("Training", 3 * sum(plan.whole.rounds)) as advance:
         folds = [
-            _train(task, problem, heads, problem.half, seen, unseen, advance)
+            follow(_trainer(task, plan, heads, seen), plan.half, unseen, plan.lags, advance)
             for seen, unseen in (halves, halves[::-1])
         ]
         rounds = tuple(map(max, *(fold.rounds for fold in folds)))
-        schedule = replace(problem.whole, rounds=rounds)
-        final = _train(task, problem, heads, schedule, problem.rows, problem.rows[:0], advance)
+        errors = np.mean([fold.errors for fold in folds], axis=0)
+        schedule = replace(plan.whole, rounds=rounds)
+        final = _train_finally(task, plan, heads, schedule, errors.min(axis=0), advance)
     _require_convergence(final)
 
-    log_p, correlation = _confirm_both_ways(heads, folds, halves, n_series)
-    errors = np.mean([fold.errors for fold in folds], axis=0)
+    log_p, correlation = _confirm_both_ways(task, heads, folds, halves)
     stages = best_stages(errors)
     chosen = final.at(stages)
     by_lag = heads.weights(chosen, n_series)
     weight = np.linalg.norm(by_lag, axis=1)
+    by_network = heads.weights({"input": chosen["input"]}, n_series)
     log_p[weight == 0] = 0.0
-    if not problem.recipe.penalised:
+    if not plan.recipe.penalised:
         # With no penalty to thin out the candidates, the approximate test needs a margin.
         log_p = np.minimum(log_p + np.log(2), 0.0)
     heavy = weight > _WORTH_A_PROFILE * weight.max(axis=1, keepdims=True)
-    rows = spread_sample(problem.rows, _PROFILED_ROWS, pieces=_PROFILED_ROWS)
+    rows = spread_sample(
+        _with_full_window(task, heads, plan.rows), _PROFILED_ROWS, pieces=_PROFILED_ROWS
+    )
     moves, main, signs = lag_profiles(heads, chosen, heavy | (log_p <= np.log(task.alpha)), rows)
 
-    closeness = np.zeros((len(columns), n_series), dtype=np.float32)
-    np.maximum.at(closeness.T, owner, merit.T)
+    sample = spread_sample(plan.rows, _COMPARED_ROWS)
     weights, unadjusted = _weights_along(heads, final, n_series), np.zeros(len(columns), bool)
-    if problem.second_look and (
+    if plan.second_look and (
         task.data.levels is not task.data.scaled or task.data.differences.any()
     ):
-        plain, unadjusted = _without_adjustment(task, problem, heads, final)
+        plain, unadjusted = _without_adjustment(task, plan, heads, final, errors.min(axis=0))
         weights[unadjusted] = plain[unadjusted]
     return {
         "column": columns,
         "reads": reads,
         "merit": closeness,
-        "weights": weights,
+        "weights": weights[:, : len(final.heads)],
+        "relaxed": weights[:, len(final.heads) :].sum(axis=1),
+        "misses": (heads.forecast(chosen, sample) - heads.samples.targets(sample)),
         "unadjusted": unadjusted,
         "stage": stages,
         "held_out_error": errors.T,
         "last_lag": np.max((by_lag > 0) * np.arange(1, by_lag.shape[1] + 1)[:, None], axis=1),
+        "straight": 2 * np.sum(by_network**2, axis=1) < weight**2,
         "log_p": log_p,
         "correlation": correlation,
         "moves": moves,
@@ -126,54 +102,54 @@ def fit_heads(task: Task, problem: Problem, effects: Ints) -> Block:
 
 
 def _confirm_both_ways(
-    heads: Heads, folds: list[Path], halves: list[Ints], n_series: int
+    task: Task, heads: Heads, folds: list[PenaltyPath], halves: list[Ints]
 ) -> tuple[Floats, Floats]:
     """Test each half's model on the other half, at the penalty that suits the other's model."""
     tests = []
     for fold, other, unseen in zip(folds, folds[::-1], halves[::-1], strict=True):
         parameters = fold.at(best_stages(other.errors))
-        weight = np.linalg.norm(heads.weights(parameters, n_series), axis=1)
-        tests.append(confirm(heads, parameters, weight, spread_sample(unseen, _MOST_HELD_OUT)))
+        rows = spread_sample(_with_full_window(task, heads, unseen), _MOST_HELD_OUT)
+        tests.append(confirm(task.data, heads, parameters, rows))
     log_p, correlation = np.array(tests).swapaxes(0, 1)
     simes = np.minimum(log_p.min(axis=0) + np.log(2), log_p.max(axis=0))
     return simes, correlation.sum(axis=0) / np.maximum(np.count_nonzero(correlation, axis=0), 1)
 
 
-def _weights_along(heads: Heads, path: Path, n_series: int) -> Floats:
-    """(heads, stages, series)."""
-    norms = [np.linalg.norm(heads.weights(stage, n_series), axis=1) for stage in path.heads]
+def _with_full_window(task: Task, heads: Heads, rows: Ints) -> Ints:
+    """Where part of a cause's past is unknown, any series that echoes it would look useful."""
+    return rows[task.data.timeline.age[rows] >= heads.lags]
+
+
+def _weights_along(heads: Heads, path: PenaltyPath, n_series: int) -> Floats:
+    """(heads, stages, series), with the relaxed fit last if there is one."""
+    fits = [*path.heads, *([path.relaxed] if path.relaxed else [])]
+    norms = [np.linalg.norm(heads.weights(fit, n_series), axis=1) for fit in fits]
     return np.stack(norms, axis=1).astype(np.float32)
 
 
 def _without_adjustment(
-    task: Task, problem: Problem, heads: Heads, adjusted: Path
+    task: Task, plan: TrainingPlan, heads: Heads, adjusted: PenaltyPath, held_out_errors: Floats
 ) -> tuple[Floats, Bools]:
     """The weights on the series as they came, and which heads forecast plainly better so.
 
     A short table can pass its own cycles off as seasons, and removing those blurs real links.
     Such weights serve the ranking only: the held-out test stays on the adjusted series.
     """
-    timeline, encoding = task.data.timeline, Encoding.of(task.data, adjusted=False)
-    values = encoding.apply(task.data.scaled, timeline)
+    table = InputColumns.of(task.data, adjusted=False)
     plain = Heads.of(
-        heads.network, heads.lags, heads.columns, heads.reads, heads.owner,
-        values, timeline.fill_from_past(values), timeline, task.device,
+        heads.network, heads.lags, heads.columns, heads.reads, table,
+        task.data.timeline, task.device,
     )  # fmt: skip
-    path = _train(task, problem, plain, problem.whole, problem.rows, problem.rows[:0], lambda: None)
-    rows = spread_sample(problem.rows, _COMPARED_ROWS)
+    units = (heads.table.encoding.scale / table.encoding.scale)[heads.columns] ** 2
+    path = _train_finally(task, plan, plain, plan.whole, units * held_out_errors, lambda: None)
+    rows = spread_sample(plan.rows, _COMPARED_ROWS)
 
-    def errors(fit: Heads, along: Path, scale: Floats) -> Floats:
-        forecasts = fit.forecast(along.heads[len(along.heads) // 2], rows)
-        return (
-            np.nansum((forecasts - fit.samples.targets(rows)) ** 2, axis=1)
-            * scale[fit.columns] ** 2
-        )
+    def errors(fit: Heads, along: PenaltyPath) -> Floats:
+        misses = fit.forecast(along.heads[len(along.heads) // 2], rows) - fit.samples.targets(rows)
+        return np.asarray(np.nansum(misses**2, axis=1) * fit.table.encoding.scale[fit.columns] ** 2)
 
-    before, after = (
-        errors(plain, path, encoding.scale),
-        errors(heads, adjusted, problem.encoding.scale),
-    )
-    return _weights_along(plain, path, task.data.n_series), before < _PLAINLY_BETTER * after
+    better = errors(plain, path) < _PLAINLY_BETTER * errors(heads, adjusted)
+    return _weights_along(plain, path, task.data.n_series), better
 
 
 def _halves(rows: Ints) -> list[Ints]:
@@ -181,47 +157,55 @@ def _halves(rows: Ints) -> list[Ints]:
     return [rows[stretch % 2 == 0], rows[stretch % 2 == 1]]
 
 
-def _train(
-    task: Task,
-    problem: Problem,
-    heads: Heads,
-    schedule: Schedule,
-    rows: Ints,
-    held_out: Ints,
-    advance: Callable[..., None],
-) -> Path:
-    encoding = problem.encoding
+def _trainer(task: Task, plan: TrainingPlan, heads: Heads, rows: Ints) -> Trainer:
+    encoding = plan.columns.encoding
     starts = [
         heads.network.initial(
             task.generator(encoding.owner[column], stream=encoding.code[column] + 2),
-            problem.lags,
-            problem.kept,
+            plan.lags,
+            plan.kept,
         )
         for column in heads.columns
     ]
-    trainer = Trainer(
-        problem.recipe, heads.samples, rows, starts,
-        window=problem.window, batch=problem.batch, ridge=schedule.ridge, rng=task.generator(),
+    return Trainer(
+        plan.recipe, heads.samples, rows, starts,
+        window=plan.window, batch=plan.batch, rng=task.generator(),
     )  # fmt: skip
-    return follow(trainer, schedule, held_out, problem.lags, advance)
 
 
-def _require_room(problem: Problem, heads: int) -> None:
-    start = problem.recipe.network.initial(np.random.default_rng(0), problem.lags, 1)
+def _train_finally(
+    task: Task,
+    plan: TrainingPlan,
+    heads: Heads,
+    schedule: Schedule,
+    held_out_errors: Floats,
+    advance: Callable[..., None],
+) -> PenaltyPath:
+    """Train on all the rows."""
+    trainer = _trainer(task, plan, heads, plan.rows)
+    trainer.expect(held_out_errors)
+    path = follow(trainer, schedule, plan.rows[:0], plan.lags, advance)
+    if plan.recipe.relative:
+        others = heads.owner[heads.reads] != heads.owner[heads.columns, None]
+        path.relaxed = relax(trainer, schedule, others)
+    return path
+
+
+def _require_room(plan: TrainingPlan, heads: int) -> None:
+    start = plan.recipe.network.initial(np.random.default_rng(0), plan.lags, 1)
     units, lags, _ = start["input"].shape
-    weights = sum(values.size for values in start.values()) + units * lags * problem.kept
-    copies = 8 + 3 * len(problem.whole.penalties)
-    work = max(problem.batch, 256) * problem.window * (problem.kept + 6 * units // lags)
+    weights = sum(values.size for values in start.values()) + units * lags * plan.kept
+    copies = 8 + 3 * len(plan.whole.penalties)
+    work = max(plan.batch, 256) * plan.window * (plan.kept + 6 * units // lags)
+    rows = len(plan.columns.values) * (plan.kept if plan.screen else 1)
     require_memory(
-        4
-        * heads
-        * (copies * weights + work + 2 * len(problem.values) * problem.kept**problem.screened),
+        4 * heads * (copies * weights + work + 2 * rows),
         f"Training {heads:,} networks at once",
         "Lower the settings hidden, batch or screen, or choose fewer effects with --target.",
     )
 
 
-def _require_convergence(path: Path) -> None:
+def _require_convergence(path: PenaltyPath) -> None:
     errors = [point["forecast error"] for point in path.curves]
     if np.median(errors[len(errors) // 2 :]) > _WORSE_THAN_THE_MEAN:
         raise FitError(

@@ -5,9 +5,8 @@ import numpy as np
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.method.neural.heads import Heads, present, ranked
 from lagwise.method.neural.networks import Initial
+from lagwise.stats.signs import sign_of_curve
 
-# A response that follows the cause less closely than this has no one direction.
-_MONOTONE = 0.5
 _REBOUND_DISCOUNT = 0.5
 
 
@@ -38,7 +37,7 @@ def _main_lag(changes: Floats, past: Floats) -> tuple[int, float]:
         return int(moves.argmax()) + 1, np.nan
     values = past[:, :, 0] - past[:, :, 0].mean(axis=0)
     along = np.mean(changes * values, axis=0) / (values.std(axis=0) + 1e-12)
-    signs = np.where(np.abs(along) > _MONOTONE * moves, np.sign(along), np.nan)
+    signs = sign_of_curve(values, changes)
     # A lag that pulls against the net effect only takes back part of what another did.
     best = int(np.argmax(moves * np.where(signs * along.sum() < 0, _REBOUND_DISCOUNT, 1.0)))
     return best + 1, float(signs[best])

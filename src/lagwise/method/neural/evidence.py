@@ -3,34 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 
-from lagwise.arrays import Array, Bools, Floats
+from lagwise.arrays import Array, Bools, Floats, Ints
 from lagwise.method.base import Block, Evidence, Table, Task
-from lagwise.method.neural.block import Problem
-from lagwise.method.neural.model import recent_rows
-from lagwise.method.neural.trainer import ROUND
+from lagwise.method.dynamic import fit_linear_model
+from lagwise.method.neural.plan import TrainingPlan
+from lagwise.method.neural.schedule import ROUND
 from lagwise.method.neural.verdict import Rule
 from lagwise.wording import listed
 
 _MOST_PATH_ROWS = 200_000
 # A lag is listed if it moves the forecast by this share of what the main lag does.
 _ALSO_ACTS = 0.4
+_RELAXED_SHARE = 2.0
 
 
 def evidence_of(
-    task: Task, problem: Problem, blocks: Sequence[Block], rule: Rule, fading: float
+    task: Task, plan: TrainingPlan, blocks: Sequence[Block], rule: Rule, linear: bool = False
 ) -> Evidence:
+    """The verdict. If `linear`, the links are refitted as the shared dynamic model."""
     heads = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
-    heads["effect"] = problem.encoding.owner[heads["column"]]
-    # The screen's merit orders the series that have no weight at all.
+    heads["effect"] = plan.columns.encoding.owner[heads["column"]]
+    # A screen's merit orders the series that it removed.
     tiebreak = 1e-9 * heads["merit"] / (1.0 + heads["merit"])
-    heads["score"] = path_score(heads["weights"], heads["held_out_error"], fading) + tiebreak
+    heads["score"] = path_score(heads["weights"], heads["held_out_error"])
+    heads["score"] += _RELAXED_SHARE * heads["relaxed"] + tiebreak
     pairs = _by_pair(task, heads)
     score, last_lag, strength = pairs["score"], pairs["last_lag"], pairs["correlation"].clip(0)
-    selected, verdict_notes = rule.apply(task, score, last_lag > 0, pairs["chance"])
+    selected, verdict_notes = rule.apply(
+        task, score, last_lag > 0, pairs["chance"], pairs["straight"]
+    )
 
     own = task.effects, task.effects
     tested = task.examined & (pairs["chance"] < 1)
@@ -39,15 +45,16 @@ def evidence_of(
         "training_curves": _curves(heads),
         "held_out_tests": _cells(tested, chance=pairs["chance"], correlation=strength),
     }
-    if problem.recipe.penalised:
-        tables["penalty_path"] = _path_table(task, problem, pairs["weights"], score)
-        tables["held_out_errors"] = _error_table(problem, heads)
-        if heads["head.input"].shape[2] == problem.lags:
+    if plan.recipe.penalised:
+        tables["penalty_path"] = _path_table(task, plan, pairs["weights"], score)
+        tables["held_out_errors"] = _error_table(plan, heads)
+        if heads["head.input"].shape[2] == plan.lags:
             tables["longest_lags"] = _cells(selected & task.examined, lag=last_lag)
     kept = [name for name in heads if name in ("column", "reads") or name.startswith("head.")]
-    return Evidence(
+    evidence = Evidence(
         score=score,
-        max_lag=problem.lags,
+        max_lag=plan.lags,
+        p_value=pairs["chance"],
         selected=selected,
         lag=pairs["lag"],
         sign=np.where(task.data.categorical, np.nan, pairs["sign"]),
@@ -55,13 +62,37 @@ def evidence_of(
         lags=_lags_table(pairs["moves"], selected, strength),
         tables=tables,
         arrays={
-            "lags": np.array(problem.lags),
+            "lags": np.array(plan.lags),
             **{name: heads[name] for name in kept},
-            **{f"encoding.{name}": values for name, values in asdict(problem.encoding).items()},
-            **recent_rows(task.data, problem.lags),
+            **{
+                f"encoding.{name}": values for name, values in asdict(plan.columns.encoding).items()
+            },
+            "noise": _error_covariance(task, plan, heads),
         },
-        notes=[*problem.notes, *verdict_notes, *_notes(task, problem, heads)],
+        notes=[*plan.notes, *verdict_notes, *_notes(task, plan, heads)],
     )
+    return _refitted(task, evidence, last_lag) if linear else evidence
+
+
+def _refitted(task: Task, evidence: Evidence, last_lag: Ints) -> Evidence:
+    """With the model, lags, signs and slopes of least squares on the lags that the lasso kept."""
+    assert evidence.selected is not None and evidence.strength is not None
+    n_series, differences = task.data.n_series, task.data.differences
+    # A pair that was not asked about still belongs in the model if it plainly helps.
+    unasked = ~task.examined & (np.asarray(evidence.p_value) <= task.alpha / n_series)
+    linked = evidence.selected | unasked | np.eye(n_series, dtype=bool)
+    # The model is in levels, where a difference reads one lag more.
+    reach = np.where(linked, np.maximum(last_lag, 1) + differences[:, None], 0)
+    kept = {
+        effect: [(k, lag + 1) for k in range(n_series) for lag in range(reach[k, effect])]
+        for effect in task.effects.tolist()
+    }
+    arrays, links = fit_linear_model(task, kept)
+    read: dict[str, Any] = links.matrices(n_series)
+    absent = np.isnan(read["lag"])
+    read["lag"] = np.where(absent, np.asarray(evidence.lag), read["lag"])
+    read["sign"] = np.where(absent, np.asarray(evidence.sign), read["sign"])
+    return replace(evidence, arrays=arrays, lags=links.lags(evidence.strength), **read)
 
 
 def _by_pair(task: Task, heads: Block) -> Block:
@@ -76,10 +107,22 @@ def _by_pair(task: Task, heads: Block) -> Block:
         own = np.flatnonzero(heads["effect"] == series)
         order = np.lexsort((-heads["score"][own], heads["log_p"][own]), axis=0)
         speaker[:, series] = own[order[0]]
-    names = ("score", "weights", "last_lag", "log_p", "correlation", "moves", "lag", "sign")
+    names: tuple[str, ...] = ("score", "weights", "last_lag", "straight", "log_p", "correlation")
+    names += ("moves", "lag", "sign")
     pairs = {name: heads[name][speaker, ..., np.arange(n_series)[:, None]] for name in names}
     choices = np.bincount(heads["effect"], minlength=n_series)
     return pairs | {"chance": np.minimum(np.exp(pairs["log_p"]) * choices, 1.0)}
+
+
+def _error_covariance(task: Task, plan: TrainingPlan, heads: Block) -> Floats:
+    """(series, series), of the one-step errors in the prepared levels; 0 for categories."""
+    encoding, columns = plan.columns.encoding, heads["column"]
+    misses = heads["misses"] * (encoding.scale * (encoding.code < 0))[columns, None]
+    roots = np.sqrt(np.maximum(np.sum(~np.isnan(misses), axis=1, keepdims=True), 1))
+    shares = np.nan_to_num(misses) / roots
+    covariance = np.zeros(task.examined.shape)
+    covariance[np.ix_(heads["effect"], heads["effect"])] = shares @ shares.T
+    return covariance
 
 
 def _lags_table(moves: Floats, selected: Bools, strength: Floats) -> Table:
@@ -90,14 +133,14 @@ def _lags_table(moves: Floats, selected: Bools, strength: Floats) -> Table:
     return {"cause": cause, "effect": effect, "lag": lag + 1, "strength": sizes}
 
 
-def path_score(weights: Floats, errors: Floats, fading: float) -> Floats:
+def path_score(weights: Floats, errors: Floats) -> Floats:
     """(heads, stages, series) norms as one score, given the (heads, stages) held-out errors.
 
     It is their mean from the stage that forecasts best onwards. Weaker penalties fit noise, so
-    each earlier stage counts for only `fading` times the next.
+    each earlier stage counts for only half of the next.
     """
     best = np.log(errors + 1e-6).mean(axis=0).argmin()
-    shares = fading ** np.maximum(best - np.arange(weights.shape[1]), 0)
+    shares = 0.5 ** np.maximum(best - np.arange(weights.shape[1]), 0)
     return np.asarray(np.einsum("hks,k->hs", weights, shares / shares.sum()))
 
 
@@ -106,8 +149,8 @@ def _cells(mask: Bools, **matrices: Array) -> Table:
     return {"cause": cause, "effect": effect} | {k: v[mask] for k, v in matrices.items()}
 
 
-def _path_table(task: Task, problem: Problem, weights: Floats, score: Floats) -> Table:
-    penalties = np.array(problem.whole.penalties)
+def _path_table(task: Task, plan: TrainingPlan, weights: Floats, score: Floats) -> Table:
+    penalties = np.array(plan.whole.penalties)
     cause, effect = np.nonzero(task.examined)
     kept = np.argsort(-score[cause, effect], kind="stable")[: _MOST_PATH_ROWS // len(penalties)]
     return {
@@ -118,12 +161,12 @@ def _path_table(task: Task, problem: Problem, weights: Floats, score: Floats) ->
     }
 
 
-def _error_table(problem: Problem, heads: Block) -> Table:
+def _error_table(plan: TrainingPlan, heads: Block) -> Table:
     effect, errors = heads["effect"], heads["held_out_error"]
     stages = errors.shape[1]
     return {
         "effect": np.repeat(effect, stages),
-        "penalty": np.tile(problem.whole.penalties, len(effect)),
+        "penalty": np.tile(plan.whole.penalties, len(effect)),
         "error": errors.ravel(),
         "chosen": (np.arange(stages) == heads["stage"][:, None]).ravel(),
     }
@@ -141,19 +184,19 @@ def _curves(heads: Block) -> Table:
     }
 
 
-def _notes(task: Task, problem: Problem, heads: Block) -> list[str]:
+def _notes(task: Task, plan: TrainingPlan, heads: Block) -> list[str]:
     notes, rounds = [], heads["rounds"]
     if plain := [task.data.names[k] for k in np.unique(heads["effect"][heads["unadjusted"]])]:
         notes.append(
             f"The unadjusted series forecast {listed(plain)} plainly better, so they gave the "
             "scores there. The adjustment may have removed real dynamics: try adjust=False."
         )
-    if problem.screened:
+    if plan.screen:
         notes.append(
-            f"A quick screen narrowed each effect's inputs from {problem.values.shape[1]:,} to "
-            f"{problem.kept}. It may miss a cause that acts only together with others, or one of "
+            f"A quick screen narrowed each effect's inputs from {plan.screen.width:,} to "
+            f"{plan.kept}. It may miss a cause that acts only together with others, or one of "
             "very many. Error control still counts every pair. The setting screen widens it."
         )
-    if (taken := rounds[0].sum()) < (most := sum(problem.whole.rounds)):
+    if (taken := rounds[0].sum()) < (most := sum(plan.whole.rounds)):
         notes.append(f"Training stopped early, after {ROUND * taken:,} of {ROUND * most:,} steps.")
     return notes

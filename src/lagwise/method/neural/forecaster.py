@@ -10,7 +10,8 @@ from lagwise.arrays import Floats, Ints
 from lagwise.errors import DataError
 from lagwise.method.neural.networks import LSTM, Initial
 from lagwise.method.neural.samples import Samples
-from lagwise.method.neural.trainer import ROUND, Recipe, Trainer, predict
+from lagwise.method.neural.schedule import ROUND, Sizes
+from lagwise.method.neural.trainer import Trainer, TrainingRecipe, predict
 from lagwise.stats.windows import Timeline, spread_sample
 
 _BATCH, _RATE, _RIDGE = 64, 0.01, 1e-6
@@ -42,7 +43,8 @@ class Forecaster:
     def predict(self, inputs: Floats, timeline: Timeline, rows: Ints) -> Floats:
         """The target at each of `rows`, from `inputs` in the `window` rows before it.
 
-        Gaps in the inputs are filled from their past, and rows before the run count as average.
+        Gaps in the inputs are filled from their past, and a run's first row stands in for earlier
+        ones.
         """
         standard = (inputs - self.centres[:-1]) / self.scales[:-1]
         samples = _samples(standard, np.zeros(len(inputs)), timeline, self.device)
@@ -92,17 +94,19 @@ def train_forecaster(
     start = network.initial(rng, window, inputs.shape[1])
     # Units begin with memories of every length up to the window's, or far lags are never learnt.
     memories = np.log(rng.uniform(1, max(window, 2), (hidden, 1)))
-    start["bias"][: 2 * hidden] = np.vstack([memories, -memories / 2])
+    start["bias"] = np.vstack([memories, -memories / 2, np.zeros((2 * hidden, 1))])
     trainer = Trainer(
-        Recipe(network), samples, rows[:cut], [start],
-        window=window, batch=_BATCH, ridge=_RIDGE, rng=rng,
+        TrainingRecipe(network), samples, rows[:cut], [start],
+        window=window, batch=_BATCH, rng=rng,
     )  # fmt: skip
 
     rounds = -(-steps // ROUND)
     every = max(rounds // _CHECKS, 1)
     best, least, best_step, points = trainer.heads, np.inf, 0, []
     for done in range(1, rounds + 1):
-        error = trainer.round(_RATE * (1 - 0.95 * done / rounds))["forecast error"]
+        error = trainer.round(_RATE * (1 - 0.95 * done / rounds), Sizes(ridge=_RIDGE))[
+            "forecast error"
+        ]
         if done % every and done < rounds:
             continue
         misses = predict(network, trainer.heads, samples, held_out, window) - table[held_out, -1]

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.method.neural.networks import Initial, Network
+from lagwise.method.neural.networks import Architecture, Initial
+from lagwise.method.neural.plan import InputColumns
 from lagwise.method.neural.samples import Samples
 from lagwise.method.neural.trainer import predict
 from lagwise.stats.windows import Timeline
@@ -19,35 +20,36 @@ class Heads:
     """Head h forecasts column `columns[h]` from the columns `reads[h]`.
 
     Attributes:
-        values, filled: (rows, all columns), with gaps as NaN and filled from the past.
-        owner: the series of each of all columns.
+        table: all the columns.
     """
 
-    network: Network
+    network: Architecture
     lags: int
     columns: Ints
     reads: Ints
-    owner: Ints
-    values: Floats
-    filled: Floats
+    table: InputColumns
     samples: Samples
 
     @classmethod
     def of(
         cls,
-        network: Network,
+        network: Architecture,
         lags: int,
         columns: Ints,
         reads: Ints,
-        owner: Ints,
-        values: Floats,
-        filled: Floats,
+        table: InputColumns,
         timeline: Timeline,
         device: str,
     ) -> Heads:
+        owner, filled = table.encoding.owner, table.filled
         inputs = filled if reads.shape[1] == len(owner) else filled[:, reads].swapaxes(0, 1)
-        samples = Samples.of(timeline, inputs, values[:, columns].T, owner[reads], device)
-        return cls(network, lags, columns, reads, owner, values, filled, samples)
+        samples = Samples.of(timeline, inputs, table.values[:, columns].T, owner[reads], device)
+        return cls(network, lags, columns, reads, table, samples)
+
+    @property
+    def owner(self) -> Ints:
+        """The series of each of all columns."""
+        return self.table.encoding.owner
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -55,6 +57,10 @@ class Heads:
     def weights(self, parameters: Initial, n_series: int) -> Floats:
         """(heads, lags or 1, series): the norm of the input weights that read each series."""
         squares = self.network.reliance(parameters["input"]).astype(float) ** 2
+        if "skip" in parameters:
+            linear = np.sum(parameters["skip"] ** 2, axis=1)
+            shared = squares.shape[1] < linear.shape[1]
+            squares += linear.sum(axis=1, keepdims=True) if shared else linear
         totals = np.zeros((len(self), n_series, squares.shape[1]))
         np.add.at(totals, (np.arange(len(self))[:, None], self.owner[self.reads]), squares.mT)
         return np.asarray(np.sqrt(totals).mT)
@@ -69,11 +75,10 @@ class Heads:
             hidden[:, at] = (self.owner[self.reads] == without[:, None])[:, None]
         return predict(self.network, parameters, self.samples, rows, self.lags, hidden)
 
-    def past(self, series: int, rows: Ints, gaps: bool = False) -> Floats:
-        """(rows, lags, its columns) of one series, with its gaps filled or left as NaN."""
-        start = int(np.argmax(self.owner == series))
-        own = slice(start, start + np.count_nonzero(self.owner == series))
-        source = (self.values if gaps else self.filled)[:, own]
+    def past(self, series: int, rows: Ints) -> Floats:
+        """(rows, lags, its columns) of one series, with its gaps filled."""
+        own = np.flatnonzero(self.owner == series)
+        source = self.table.filled[:, own[0] : own[-1] + 1]
         return self.samples.timeline.window(source, rows, range(1, self.lags + 1))
 
 

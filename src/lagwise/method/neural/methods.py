@@ -1,20 +1,31 @@
 """The six neural methods, each a network, a penalty and an objective."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from lagwise.errors import SettingError
 from lagwise.limits import MAX_LAG
+from lagwise.method.base import Block, Evidence, Fitted, Task
 from lagwise.method.neural.base import NeuralMethod, SparseMethod
-from lagwise.method.neural.networks import GRU, LSTM, MLP, Convolution, Linear
-from lagwise.method.neural.objectives import Adversarial, Prediction, Variational
-from lagwise.method.neural.path import Schedule
-from lagwise.method.neural.penalties import Penalty
-from lagwise.method.neural.trainer import Recipe
-from lagwise.method.neural.verdict import Threshold
+from lagwise.method.neural.evidence import evidence_of
+from lagwise.method.neural.plan import TrainingPlan
+from lagwise.method.neural.schedule import Schedule, Sizes
+from lagwise.method.neural.verdict import Rule, Threshold
 from lagwise.method.settings import require_range
+from lagwise.stats.lag_range import USUAL_LAGS
+from lagwise.stats.model import DynamicModel
+
+if TYPE_CHECKING:
+    from lagwise.method.neural.networks import Architecture
+    from lagwise.method.neural.objectives import Prediction
+    from lagwise.method.neural.penalties import Penalty
+    from lagwise.method.neural.trainer import TrainingRecipe
 
 _MOST_UNITS, _MOST_LAYERS = 2048, 8
+_TCDF_RIDGE = 0.8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +39,11 @@ class _LagPenalised(SparseMethod):
         super().check()
         require_range(self, "mix", least=0, most=1)
 
+    def input_penalty(self) -> Penalty:
+        from lagwise.method.neural.penalties import Penalty
+
+        return Penalty(self.penalty, self.mix)
+
 
 @dataclass(frozen=True, kw_only=True)
 class VARLasso(_LagPenalised):
@@ -39,9 +55,21 @@ class VARLasso(_LagPenalised):
         mix: the share of the sparse-group penalty that is on whole causes.
     """
 
-    def recipe(self, lags: int) -> Recipe:
-        penalty = Penalty(self.penalty, self.mix)
-        return Recipe(Linear(), penalty, relative=self.penalty_weight is None)
+    taper: ClassVar[int] = 1
+
+    def network(self, lags: int) -> Architecture:
+        from lagwise.method.neural.networks import Linear
+
+        return Linear()
+
+    def decide(self, task: Task, shared: TrainingPlan, blocks: Sequence[Block]) -> Evidence:
+        return evidence_of(task, shared, blocks, Rule(self.threshold, self.floor), linear=True)
+
+    def model(self, fitted: Fitted) -> Any:
+        # Format 1 saved the penalised weights, as the networks do.
+        if "head.input" in fitted.arrays:
+            return super().model(fitted)
+        return DynamicModel.from_arrays(fitted.arrays)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,17 +89,18 @@ class CMLP(_LagPenalised):
         require_range(self, "hidden", least=1, most=_MOST_UNITS)
         require_range(self, "layers", least=1, most=_MOST_LAYERS)
 
-    def recipe(self, lags: int) -> Recipe:
-        network, penalty = MLP(self.hidden, self.layers), Penalty(self.penalty, self.mix)
-        return Recipe(network, penalty, relative=self.penalty_weight is None)
+    def network(self, lags: int) -> Architecture:
+        from lagwise.method.neural.networks import MLP
+
+        return MLP(self.hidden, self.layers)
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Recurrent(SparseMethod):
-    path: ClassVar[tuple[float, ...]] = (0.4, 1.2, 2.1, 3.0, 4.2, 6.0)
+    path: ClassVar[tuple[float, ...]] = (0.85, 1.8, 2.8, 4.0, 6.0, 8.0)
+    ridge_path: ClassVar[tuple[float, ...]] = (3.0, 3.0, 3.0, 4.0, 6.0, 8.0)
     reads_lags: ClassVar[bool] = False
     usual_steps: ClassVar[int] = 900
-    fading: ClassVar[float] = 0.2
 
     learning_rate: float = 0.05
     ridge: float = 0.005
@@ -88,7 +117,7 @@ class CLSTM(_Recurrent):
 
     Attributes:
         hidden: the size of the state.
-        context: the rows in a training window. By default twice the lags.
+        context: the rows in a training window. By default twice the lags, but at most six more.
     """
 
     batch: int = 32
@@ -99,10 +128,12 @@ class CLSTM(_Recurrent):
         require_range(self, "context", least=1, most=2 * MAX_LAG)
 
     def window(self, lags: int) -> int:
-        return self.context or 2 * lags
+        return self.context or lags + min(lags, USUAL_LAGS)
 
-    def recipe(self, lags: int) -> Recipe:
-        return Recipe(LSTM(self.hidden), Penalty(), relative=self.penalty_weight is None)
+    def network(self, lags: int) -> Architecture:
+        from lagwise.method.neural.networks import LSTM
+
+        return LSTM(self.hidden)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,9 +157,15 @@ class CRVAE(CLSTM):
         super().check()
         require_range(self, "divergence", least=0)
 
-    def recipe(self, lags: int) -> Recipe:
-        objective = Variational(self.hidden, self.divergence)
-        return Recipe(GRU(self.hidden), Penalty(), objective, relative=self.penalty_weight is None)
+    def network(self, lags: int) -> Architecture:
+        from lagwise.method.neural.networks import GRU
+
+        return GRU(self.hidden)
+
+    def objective(self) -> Prediction:
+        from lagwise.method.neural.objectives import Variational
+
+        return Variational(self.hidden, self.divergence)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -174,18 +211,28 @@ class GCGAN(_Recurrent):
     def schedule(self, lags: int, rows: int, steps: int) -> Schedule:
         return replace(super().schedule(lags, rows, steps), patience=self.patience)
 
-    def recipe(self, lags: int) -> Recipe:
-        rival = Adversarial(
+    def network(self, lags: int) -> Architecture:
+        from lagwise.method.neural.networks import LSTM
+
+        return LSTM(self.hidden, self.horizon)
+
+    def input_penalty(self) -> Penalty:
+        from lagwise.method.neural.penalties import Penalty
+
+        return Penalty(self.penalty)
+
+    def objective(self) -> Prediction:
+        from lagwise.method.neural.objectives import Adversarial, Prediction
+
+        if not self.adversary:
+            return Prediction()
+        return Adversarial(
             self.adversary, self.horizon, self.discriminator_steps,
             self.filters, self.kernel, self.discriminator_rate,
         )  # fmt: skip
-        return Recipe(
-            LSTM(self.hidden, self.horizon),
-            Penalty(self.penalty),
-            rival if self.adversary else Prediction(),
-            adaptive=self.optimizer == "adaptive",
-            relative=self.penalty_weight is None,
-        )
+
+    def recipe(self, lags: int) -> TrainingRecipe:
+        return replace(super().recipe(lags), adaptive=self.optimizer == "adaptive")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,16 +243,25 @@ class TCDF(NeuralMethod):
 
     Attributes:
         layers: of convolutions. Their kernel is the smallest that reaches the longest lag.
+        gates: products of two mixes of the convolved series. 0 gives the paper's additive network.
     """
 
     batch: int = 128
-    learning_rate: float = 0.01
+    learning_rate: float = 0.03
+    gates: int = 4
     layers: int = 1
 
     def check(self) -> None:
         super().check()
         require_range(self, "layers", least=1, most=_MOST_LAYERS)
+        require_range(self, "gates", least=0, most=_MOST_UNITS)
 
-    def recipe(self, lags: int) -> Recipe:
+    def network(self, lags: int) -> Architecture:
+        from lagwise.method.neural.networks import Convolution
+
         kernel = next(size for size in range(1, lags + 1) if size**self.layers >= lags)
-        return Recipe(Convolution(kernel, self.layers))
+        return Convolution(kernel, self.layers, self.gates)
+
+    def schedule(self, lags: int, rows: int, steps: int) -> Schedule:
+        # The attention is spared the ridge, so a useful series draws it.
+        return Schedule.spread([Sizes(ridge=_TCDF_RIDGE / rows**0.5)], steps, self.learning_rate)

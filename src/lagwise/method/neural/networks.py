@@ -19,7 +19,7 @@ Parameters = dict[str, Array]
 Initial = dict[str, Floats]
 
 
-class Network(ABC):
+class Architecture(ABC):
     """Parameters whose names start with "bias" are spared the ridge."""
 
     @abstractmethod
@@ -28,6 +28,10 @@ class Network(ABC):
     @abstractmethod
     def forward(self, parameters: Parameters, past: Array) -> Array:
         """The forecasts. The first is for the row that follows the window."""
+
+    def resume(self, parameters: Parameters, past: Array, start: Array) -> Array:
+        """The forecasts from the (hidden, windows) state `start`, if the network can take one."""
+        raise NotImplementedError
 
     def offsets(self, lags: int) -> range:
         """How many rows after the first forecast each output lies."""
@@ -47,7 +51,7 @@ def _read(weights: Array, past: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Linear(Network):
+class Linear(Architecture):
     """One equation of a vector autoregression."""
 
     def initial(self, rng: np.random.Generator, lags: int, columns: int) -> Initial:
@@ -58,7 +62,7 @@ class Linear(Network):
 
 
 @dataclass(frozen=True)
-class MLP(Network):
+class MLP(Architecture):
     """`layers` hidden layers of `hidden` rectified units."""
 
     hidden: int
@@ -84,6 +88,43 @@ class MLP(Network):
         return parameters["output"].T @ units + parameters["bias_output"]
 
 
+@dataclass(frozen=True)
+class WithSkip(Architecture):
+    """A network plus a linear path, "skip", from the last `lags` rows straight to the output.
+
+    The network is left with what is not linear, so on a linear table the penalty can remove it
+    whole, and it fits no noise.
+    """
+
+    inner: Architecture
+    lags: int
+
+    def initial(self, rng: np.random.Generator, lags: int, columns: int) -> Initial:
+        ahead = max(self.inner.offsets(lags)) + 1
+        skip = np.zeros((ahead, self.lags, columns))
+        return self.inner.initial(rng, lags, columns) | {"skip": skip}
+
+    def offsets(self, lags: int) -> range:
+        """Outputs that lack a full past are left out."""
+        offsets = self.inner.offsets(lags)
+        return offsets if offsets[-1] >= 0 else offsets[: lags - self.lags + 1]
+
+    def forward(self, parameters: Parameters, past: Array) -> Array:
+        return self._add_skip(parameters["skip"], past, self.inner.forward(parameters, past))
+
+    def resume(self, parameters: Parameters, past: Array, start: Array) -> Array:
+        return self._add_skip(parameters["skip"], past, self.inner.resume(parameters, past, start))
+
+    def _add_skip(self, skip: Array, past: Array, outputs: Array) -> Array:
+        window = past.shape[1]
+        offsets = self.offsets(window)
+        if window > self.lags:
+            # Each output reads its own stretch of the window.
+            bands = np.array([np.eye(window, self.lags, min(k, 0)) for k in offsets], np.float32)
+            skip = bands @ skip
+        return outputs[: len(offsets)] + _read(skip, past)
+
+
 def _sigmoid(x: Array) -> Array:
     return 0.5 + 0.5 * jnp.tanh(0.5 * x)  # quicker than through exp
 
@@ -95,14 +136,14 @@ def recurrent_initial(
     return {
         "input": 2 * uniform(rng, max(hidden, columns), gates * hidden, 1, columns),
         "recurrent": uniform(rng, hidden, gates * hidden, hidden),
-        "bias": np.zeros((gates * hidden, 1)),
+        "bias": rng.standard_normal((gates * hidden, 1)),
         "output": 2 * uniform(rng, hidden, outputs, hidden),
         "bias_output": np.zeros((outputs, 1)),
     }
 
 
 @dataclass(frozen=True)
-class LSTM(Network):
+class LSTM(Architecture):
     """One LSTM layer that starts each window at rest. The gates are forget, in, cell, out.
 
     Attributes:
@@ -128,13 +169,13 @@ class LSTM(Network):
             state = _sigmoid(show) * jnp.tanh(cell)
             return (state, cell), parameters["output"] @ state
 
-        rest = jnp.zeros((self.hidden, len(past)))
+        rest = jnp.zeros((self.hidden, len(past)), past.dtype)
         _, outputs = lax.scan(advance, (rest, rest), past.transpose(1, 2, 0), reverse=True)
         return (outputs[0] if self.horizon else outputs[:, 0]) + parameters["bias_output"]
 
 
 @dataclass(frozen=True)
-class GRU(Network):
+class GRU(Architecture):
     """One GRU layer, in which every state forecasts the row after it."""
 
     hidden: int
@@ -146,7 +187,10 @@ class GRU(Network):
         return range(0, -lags, -1)
 
     def forward(self, parameters: Parameters, past: Array) -> Array:
-        return self.run(parameters, past, jnp.zeros((self.hidden, len(past))))[1]
+        return self.resume(parameters, past, jnp.zeros((self.hidden, len(past)), past.dtype))
+
+    def resume(self, parameters: Parameters, past: Array, start: Array) -> Array:
+        return self.run(parameters, past, start)[1]
 
     def run(self, parameters: Parameters, past: Array, start: Array) -> tuple[Array, Array]:
         """The last state and the forecasts, from the (hidden, windows) state `start`."""
@@ -163,20 +207,25 @@ class GRU(Network):
 
 
 @dataclass(frozen=True)
-class Convolution(Network):
+class Convolution(Architecture):
     """Attention over columns, a causal convolution of each column alone, and a weighted sum.
 
     The "input" weights are the attention scores, which start at 1. Layer l has dilation
-    kernel ** l, so the layers together reach kernel ** layers rows back.
+    kernel ** l, so the layers together reach kernel ** layers rows back. With `gates`, that many
+    products of two mixes of the convolved columns join the sum, which alone is additive.
     """
 
     kernel: int
     layers: int = 1
+    gates: int = 0
 
     def initial(self, rng: np.random.Generator, lags: int, columns: int) -> Initial:
-        return {
+        gates = {"gates": rng.normal(0, 0.3, (2 * self.gates, columns))} if self.gates else {}
+        return gates | {
             "input": np.ones((1, 1, columns)),
-            "filters": rng.normal(0, 0.1, (self.layers, columns, self.kernel)),
+            "filters": rng.normal(
+                0, self.kernel**-0.5 if self.gates else 0.1, (self.layers, columns, self.kernel)
+            ),
             "bias_filters": np.zeros((self.layers, columns)),
             "slopes": np.full((self.layers, columns), 0.25),
             "output": uniform(rng, columns, 1, columns),
@@ -189,15 +238,23 @@ class Convolution(Network):
 
     def forward(self, parameters: Parameters, past: Array) -> Array:
         _, lags, columns = past.shape
-        attention = jax.nn.softmax(parameters["input"][0, 0])
+        gated = "gates" in parameters
+        attention = jax.nn.softmax(parameters["input"][0, 0]) * (columns if gated else 1)
         signal = past.transpose(2, 1, 0)
         for layer in range(self.layers):
             # Only every kernel-th position feeds the next layer, so only those are computed.
             filters = parameters["filters"][layer] * (1.0 if layer else attention[:, None])
-            bands = jnp.eye(-(-lags // self.kernel))[None, :, :, None] * filters[:, None, None]
+            bands = (
+                np.eye(-(-lags // self.kernel), dtype=np.float32)[:, :, None]
+                * filters[:, None, None]
+            )
             mixed = bands.reshape(columns, bands.shape[1], -1)[..., :lags] @ signal
             mixed += parameters["bias_filters"][layer][:, None, None]
             mixed += signal[:, :: self.kernel] if layer else 0.0
             signal = jnp.where(mixed > 0, mixed, parameters["slopes"][layer][:, None, None] * mixed)
             lags = signal.shape[1]
-        return parameters["output"] @ signal[:, 0] + parameters["bias_output"]
+        total = parameters["output"] @ signal[:, 0] + parameters["bias_output"]
+        if not gated:
+            return total
+        values, gates = jnp.split(parameters["gates"] @ mixed[:, 0], 2)
+        return total + jnp.sum(values * gates, axis=0)

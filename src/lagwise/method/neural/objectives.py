@@ -10,8 +10,8 @@ from jax import Array, lax
 
 from lagwise.method.neural.networks import (
     GRU,
+    Architecture,
     Initial,
-    Network,
     Parameters,
     recurrent_initial,
     uniform,
@@ -35,7 +35,7 @@ class Players(NamedTuple):
     rival: Parameters
 
 
-class Outcome(NamedTuple):
+class ForwardPass(NamedTuple):
     """(heads, outputs, windows) forecasts, a further loss, the new rival, and values to plot."""
 
     forecasts: Array
@@ -68,10 +68,12 @@ class Prediction:
         """Parameters trained with the heads, and those of a rival that is trained against them."""
         return {}, {}
 
-    def run(self, network: Network, players: Players, arrays: Arrays, batch: Batch) -> Outcome:
+    def run(
+        self, network: Architecture, players: Players, arrays: Arrays, batch: Batch
+    ) -> ForwardPass:
         past, axis = windows_of(arrays, batch.past)
         forecasts = jax.vmap(network.forward, (0, axis))(players.heads, past)
-        return Outcome(forecasts, 0.0, players.rival, {})
+        return ForwardPass(forecasts, 0.0, players.rival, {})
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,9 @@ class Adversarial(Prediction):
             "bias_output": np.zeros(()),
         }
 
-    def run(self, network: Network, players: Players, arrays: Arrays, batch: Batch) -> Outcome:
+    def run(
+        self, network: Architecture, players: Players, arrays: Arrays, batch: Batch
+    ) -> ForwardPass:
         forecasts = super().run(network, players, arrays, batch).forecasts
         real = targets_of(arrays, batch.ahead)
         # A gap is blank in both windows, so that it gives neither away.
@@ -116,7 +120,7 @@ class Adversarial(Prediction):
         rival, losses = lax.scan(learn, players.rival, length=self.steps)
         caught = jnp.mean(jax.nn.softplus(-discriminate(rival, fake)))
         curves = {"adversarial loss": caught, "discriminator loss": losses[-1]}
-        return Outcome(forecasts, self.weight * caught, rival, curves)
+        return ForwardPass(forecasts, self.weight * caught, rival, curves)
 
 
 def discriminate(judge: Parameters, windows: Array) -> Array:
@@ -150,7 +154,9 @@ class Variational(Prediction):
         moments = {"moments": uniform(rng, size, 2 * size, size)}
         return encoder | moments | {"bias_moments": np.zeros((2 * size, 1))}, {}
 
-    def run(self, network: Network, players: Players, arrays: Arrays, batch: Batch) -> Outcome:
+    def run(
+        self, network: Architecture, players: Players, arrays: Arrays, batch: Batch
+    ) -> ForwardPass:
         heads, common, rival = players
         recent, earlier = jnp.split(batch.past, 2, axis=1)
         cell, noise = GRU(self.hidden), batch.noise.T
@@ -159,9 +165,11 @@ class Variational(Prediction):
         mean, log_variance = jnp.split(common["moments"] @ summary + common["bias_moments"], 2)
         start = mean + jnp.exp(log_variance / 2) * noise
         past, axis = windows_of(arrays, recent)
-        _, forecasts = jax.vmap(cell.run, (0, axis, None))(heads, past, start)
+        forecasts = jax.vmap(network.resume, (0, axis, None))(heads, past, start)
         divergence = divergence_from_prior(mean, log_variance)
-        return Outcome(forecasts, self.weight * divergence, rival, {"KL divergence": divergence})
+        return ForwardPass(
+            forecasts, self.weight * divergence, rival, {"KL divergence": divergence}
+        )
 
 
 def divergence_from_prior(mean: Array, log_variance: Array) -> Array:

@@ -2,55 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.method.neural.networks import Initial
-from lagwise.method.neural.trainer import ROUND, Trainer, predict
+from lagwise.method.neural.schedule import Schedule, Sizes
+from lagwise.method.neural.trainer import Trainer, predict
 from lagwise.stats.windows import spread_sample
 
 _WATCHED_ROWS = 1024
 _LAST_RATE = 0.25
-_FIRST_SHARES = 4
+# Far more than the variance that z-scores share, so that each series is weighed almost alone.
+_DECAY, _DECAY_RATES = 40.0, (1.0, 0.5, 0.25)
 _LEAST_GAIN, _AS_GOOD = 0.999, 1.002
 
 
-@dataclass(frozen=True)
-class Schedule:
-    """The penalty of each stage, and the most rounds of steps that it may take.
-
-    Attributes:
-        patience: end a stage, once half done, after this many rounds in which held-out error
-            plus penalty has not fallen.
-    """
-
-    penalties: tuple[float, ...]
-    rounds: tuple[int, ...]
-    rate: float
-    ridge: float
-    patience: int | None = None
-
-    @classmethod
-    def spread(
-        cls, penalties: Sequence[float], steps: int, rate: float, ridge: float = 0.0
-    ) -> Schedule:
-        """The first stage starts from nothing, so it gets several shares of the steps."""
-        share = max(round(steps / ROUND / (len(penalties) + _FIRST_SHARES - 1)), 1)
-        first = max(-(-steps // ROUND) - share * (len(penalties) - 1), 1)
-        return cls(tuple(penalties), (first, *[share] * (len(penalties) - 1)), rate, ridge)
-
-
 @dataclass(eq=False)
-class Path:
+class PenaltyPath:
     """For each stage: the heads' parameters, their held-out errors, and the rounds that it took."""
 
     heads: list[Initial] = field(default_factory=list)
     errors: list[Floats] = field(default_factory=list)
     rounds: list[int] = field(default_factory=list)
     curves: list[dict[str, float]] = field(default_factory=list)
+    relaxed: Initial | None = None
 
     def at(self, stages: Ints) -> Initial:
         """The parameters, with each head taken from its own stage."""
@@ -68,10 +46,10 @@ def best_stages(errors: Floats | list[Floats]) -> Ints:
 
 def follow(
     trainer: Trainer, schedule: Schedule, held_out: Ints, lags: int, advance: Callable[..., None]
-) -> Path:
+) -> PenaltyPath:
     """Train through the schedule. `held_out` rows, if there are any, are only watched."""
-    path, watched = Path(), spread_sample(held_out, _WATCHED_ROWS)
-    for penalty, rounds in zip(schedule.penalties, schedule.rounds, strict=True):
+    path, watched = PenaltyPath(), spread_sample(held_out, _WATCHED_ROWS)
+    for sizes, rounds in zip(schedule.stages, schedule.rounds, strict=True):
         least, stale = np.inf, 0
         for done in range(rounds):
             # The steps shorten, so that a stage ends on its optimum and not on minibatch noise.
@@ -79,10 +57,11 @@ def follow(
             rate = schedule.rate * (slowing if trainer.recipe.adaptive else 1.0)
             # A full penalty on untrained weights would remove them before they are of any use.
             warming = 1.0 if path.heads else min(1.0, 3 * (done + 1) / rounds)
-            path.curves.append(trainer.round(rate, penalty * warming))
+            warmed = Sizes(*(size * warming for size in sizes))
+            path.curves.append(trainer.round(rate, warmed))
             advance()
             if schedule.patience and len(watched) and 2 * done >= rounds - 2:
-                loss = mean_errors(trainer, watched, lags).sum() + penalty * trainer.sparsity()
+                loss = mean_errors(trainer, watched, lags).sum() + trainer.penalty_value(sizes)
                 least, stale = (loss, 0) if loss < _LEAST_GAIN * least else (least, stale + 1)
                 if stale >= schedule.patience:
                     break
@@ -91,7 +70,22 @@ def follow(
         path.rounds.append(done + 1)
         if trainer.recipe.relative:
             trainer.favour_heavy_inputs()
+            if len(watched):
+                trainer.expect(np.min(path.errors, axis=0))
     return path
+
+
+def relax(trainer: Trainer, schedule: Schedule, others: Bools) -> Initial:
+    """Train on with heavy weight decay on the (heads, columns) `others`, and no sparsity.
+
+    Of several alike series, a sparse fit keeps one and leaves the rest tied at zero. On a short,
+    noisy table that choice is mostly luck. Decay shares the weight among them instead.
+    """
+    for share in _DECAY_RATES:
+        trainer.round(
+            share * schedule.rate, Sizes(ridge=schedule.stages[-1].ridge), _DECAY * others
+        )
+    return trainer.heads
 
 
 def mean_errors(trainer: Trainer, rows: Ints, lags: int) -> Floats:

@@ -22,10 +22,18 @@ class Penalty:
     - "hierarchical": Σ ‖w[k:K]‖, under which a lag is dropped only with all older ones.
     - "l1": Σ |w|, weight by weight.
     - "none": nothing.
+
+    Past lag `taper`, the k-th hierarchical group counts taper / k. The cost of a lone lag k then
+    grows as log k and not as k, so a long delay can be found.
     """
 
     name: str = "group"
     mix: float = 0.5
+    taper: int | None = None
+
+    def group_weights(self, lags: int) -> Floats:
+        """What each hierarchical group counts."""
+        return np.minimum((self.taper or lags) / np.arange(1, lags + 1, dtype=np.float32), 1)
 
     def step(self, weights: Array, size: Array, kin: Array) -> Array:
         """The v that minimises ‖v - weights‖² / 2 + size · penalty(v)."""
@@ -35,7 +43,7 @@ class Penalty:
             return weights - jnp.clip(weights, -size, size)
         squares = jnp.sum(weights**2, axis=0) @ kin
         if self.name == "hierarchical":
-            return weights * _nested_factors(squares, size)
+            return weights * _nested_factors(squares, size, self.group_weights(len(squares)))
         if self.name == "group":
             return weights * _factor(squares.sum(axis=0), size)
         by_lag = _factor(squares, (1 - self.mix) * size)
@@ -50,7 +58,7 @@ class Penalty:
         by_column = {
             "group": tails[-1],
             "sparse-group": self.mix * tails[-1] + (1 - self.mix) * np.sqrt(squares).sum(axis=0),
-            "hierarchical": tails.sum(axis=0),
+            "hierarchical": self.group_weights(len(tails))[::-1] @ tails,
         }[self.name]
         return float(np.sum(by_column / kin.sum(axis=0)))
 
@@ -66,12 +74,13 @@ def _factor(squared_norm: Array, size: Array) -> Array:
     return jnp.maximum(1 - size * lax.rsqrt(squared_norm + 1e-30), 0.0)
 
 
-def _nested_factors(squares: Array, size: Array) -> Array:
+def _nested_factors(squares: Array, size: Array, counts: Floats) -> Array:
     """Shrink the groups from the oldest lag outwards. Lag k lies in groups 1 to k."""
 
-    def shrink(older: Array, own: Array) -> tuple[Array, Array]:
-        factor = _factor(older + own, size)
+    def shrink(older: Array, group: tuple[Array, Array]) -> tuple[Array, Array]:
+        own, count = group
+        factor = _factor(older + own, count * size)
         return factor**2 * (older + own), factor
 
-    _, factors = lax.scan(shrink, jnp.zeros_like(squares[0]), squares, reverse=True)
+    _, factors = lax.scan(shrink, jnp.zeros_like(squares[0]), (squares, counts), reverse=True)
     return jnp.cumprod(factors, axis=0)

@@ -10,13 +10,14 @@ import jax
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
+from lagwise.method.runtime import load_jax
 from lagwise.stats.windows import Timeline
 
 _FEWEST_ROWS = 2048
 
 
 class Arrays(NamedTuple):
-    """What compiled code reads. The last row stands for "before the run".
+    """What compiled code reads. The last row stands for "outside the run".
 
     Attributes:
         inputs: (rows, columns) for all heads, or (heads, rows, columns) where each has its own.
@@ -36,7 +37,6 @@ class Samples:
     timeline: Timeline
     arrays: Arrays
     device: Any
-    positions: Floats
 
     @classmethod
     def of(
@@ -52,9 +52,9 @@ class Samples:
         wanted = np.full((len(targets), length), np.nan, dtype=np.float32)
         wanted[:, :rows] = targets
         kin = (owner[:, :, None] == owner[:, None, :]).astype(np.float32)
-        where = jax.devices(device)[0]
+        where = load_jax().devices(device)[0]
         arrays = jax.device_put(Arrays(padded, wanted, kin), where)
-        return cls(timeline, arrays, where, np.arange(rows, dtype=float))
+        return cls(timeline, arrays, where)
 
     def learning_from(self, rows: Ints) -> Arrays:
         """The arrays with every target outside `rows` hidden."""
@@ -66,18 +66,16 @@ class Samples:
         return np.asarray(self.arrays.targets)[:, rows]
 
     def past(self, rows: Ints, lags: range) -> Ints:
-        """(*rows.shape, lags): the row that lies each lag back, or -1 before the run."""
-        found = self.timeline.window(self.positions, rows.ravel(), lags)
-        return np.nan_to_num(found, nan=-1).astype(np.int32).reshape(*rows.shape, len(lags))
+        """(*rows.shape, lags): the row that lies each lag back, or else the first of the run."""
+        back = np.minimum(np.asarray(lags), self.timeline.age[rows][..., None])
+        return (rows[..., None] - back).astype(np.int32)
 
     def around(self, rows: Ints, offsets: range) -> Ints:
-        """Like `past`, for offsets that all look ahead or all look back."""
-        if offsets[-1] <= 0:
-            return self.past(rows, range(len(offsets)))
-        ahead = rows[..., None] + np.asarray(offsets)
-        age = self.timeline.age
-        inside = (ahead < len(age)) & (age[np.minimum(ahead, len(age) - 1)] >= np.asarray(offsets))
-        return np.where(inside, ahead, -1).astype(np.int32)
+        """(*rows.shape, offsets): the row at each offset, or -1 outside the run."""
+        steps, age = np.asarray(offsets), self.timeline.age
+        found = rows[..., None] + steps
+        same_run = age[np.clip(found, 0, len(age) - 1)] == age[rows][..., None] + steps
+        return np.where(same_run & (found < len(age)), found, -1).astype(np.int32)
 
 
 def shuffled(rows: Ints, count: int, rng: np.random.Generator) -> Iterator[Ints]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.limits import require_memory
-from lagwise.stats.least_squares import solve
+from lagwise.stats.regression import Regression
 from lagwise.stats.windows import Timeline, spread_sample
 from lagwise.wording import counted
 
@@ -17,7 +17,7 @@ _ROUNDS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Screen:
+class InputScreen:
     """Each column's lags on a sample of rows.
 
     Attributes:
@@ -31,7 +31,7 @@ class Screen:
     sizes: Floats
 
     @classmethod
-    def of(cls, filled: Floats, timeline: Timeline, rows: Ints, lags: int) -> Screen:
+    def of(cls, filled: Floats, timeline: Timeline, rows: Ints, lags: int) -> InputScreen:
         affordable = _MOST_CELLS // (filled.shape[1] * lags)
         rows = spread_sample(rows, int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS)))
         require_memory(
@@ -39,22 +39,24 @@ class Screen:
             f"Screening {filled.shape[1]:,} series at {counted(lags, 'lag')}",
             "Lower --max-lag, or choose fewer series with --columns.",
         )
-        past = np.ascontiguousarray(timeline.window(filled, rows, range(1, lags + 1)).T)
+        earlier = rows[:, None] - np.minimum(np.arange(1, lags + 1), timeline.age[rows, None])
+        past = np.ascontiguousarray(filled[earlier].T)
         past -= past.mean(axis=2, keepdims=True)
         return cls(rows, past, _orthonormal(past), _orthonormal(np.abs(past)))
 
-    def choose(self, values: Floats, heads: Ints, keep: int | None) -> tuple[Ints, Floats]:
+    @property
+    def width(self) -> int:
+        return len(self.past)
+
+    def choose(self, values: Floats, heads: Ints, keep: int) -> tuple[Ints, Floats]:
         """The (heads, keep) columns to read, and each column's (heads, columns) merit.
 
         Each round regresses a head on the columns that it has, and adds those that best explain
         what is left: by their values, their sizes, or their products with an earlier choice.
-        If `keep` is None, all columns are read.
         """
         targets = values[self.rows][:, heads].T
-        chosen, columns = heads[:, None], len(self.past)
+        chosen = heads[:, None]
         first = merit = self._merit(targets, chosen)
-        if keep is None:
-            return np.tile(np.arange(columns), (len(heads), 1)), first
         # Early rounds take few, since the strongest causes hide the others.
         totals = np.unique(np.round(np.geomspace(min(2, keep), keep, _ROUNDS + 1)).astype(int))
         for total in totals:
@@ -86,10 +88,7 @@ class Screen:
         # Recent lags come first, in case the rows cannot bear them all.
         design = self.past[chosen].swapaxes(0, 1).reshape(-1, len(target))[: known.sum() // 4]
         if len(design):
-            design = np.vstack([design, np.ones(len(target))], dtype=float)[:, known]
-            errors[known] = (
-                target[known] - solve(design @ design.T, design @ target[known]) @ design
-            )
+            errors[known] = Regression(design.T[known], target[known]).residuals[:, 0]
         return errors
 
 

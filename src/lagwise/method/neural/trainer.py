@@ -19,17 +19,16 @@ from jax import Array, lax
 
 from lagwise.arrays import Floats, Ints
 from lagwise.errors import FitError
-from lagwise.method.neural.networks import Initial, Network
+from lagwise.method.neural.networks import Architecture, Initial, Parameters
 from lagwise.method.neural.objectives import Batch, Players, Prediction, targets_of, windows_of
 from lagwise.method.neural.penalties import Penalty
 from lagwise.method.neural.samples import Arrays, Samples, shuffled
+from lagwise.method.neural.schedule import ROUND, Sizes
 
-# Steps that one call of the compiled code takes.
-ROUND = 20
 _MOMENTUM, _SCALE_MEMORY, _ERROR_MEMORY = 0.9, 0.99, 0.9
 # A head that forecasts perfectly still needs a penalty, to shed the inputs that it can spare.
 _LEAST_ERROR = 0.05
-_LEAST_SHARE = 0.25
+_LEAST_SHARE, _LEAST_OF_HELD_OUT = 0.25, 0.7
 # On z-scores, guessing the mean has an error of 1.
 _HOPELESS_ERROR = 1e4
 _WINDOWS_PER_CALL = 256
@@ -40,7 +39,7 @@ _compiled = partial(
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingRecipe:
     """What is compiled. Equal recipes on like shapes share their code.
 
     Attributes:
@@ -48,19 +47,32 @@ class Recipe:
         relative: multiply each head's penalty by its current root mean squared error.
     """
 
-    network: Network
+    network: Architecture
     penalty: Penalty = field(default_factory=lambda: Penalty("none"))
     objective: Prediction = field(default_factory=Prediction)
     adaptive: bool = True
     relative: bool = False
+    skip_penalty: Penalty | None = None
+
+    @property
+    def penalties(self) -> dict[str, Penalty]:
+        """The penalty on each parameter that has one."""
+        own = {"input": self.penalty} if self.penalised else {}
+        return own | ({"skip": self.skip_penalty} if self.skip_penalty else {})
 
     @property
     def penalised(self) -> bool:
         return self.penalty.name != "none"
 
-    def unit(self, error: Any) -> Any:
-        """What each head's penalty and ridge are multiplied by, given its mean squared error."""
-        return (error + _LEAST_ERROR**2) ** (0.5 if self.relative else 0)
+    def unit(self, name: str, error: Any) -> Any:
+        """What a head's penalty on `name` is multiplied by, given its mean squared error.
+
+        The noise in a gradient goes as the root of the error, and the ridge must go as the error
+        for the fit to be free of scale. What a nearly exact forecast leaves is more often
+        structure than noise, so there the network beside a linear path is let off more.
+        """
+        power = {"ridge": 1.0, "input": 0.75 if self.skip_penalty else 0.5}.get(name, 0.5)
+        return (error + _LEAST_ERROR**2) ** (power if self.relative else 0)
 
 
 class State(NamedTuple):
@@ -79,28 +91,35 @@ class Trainer:
 
     def __init__(
         self,
-        recipe: Recipe,
+        recipe: TrainingRecipe,
         samples: Samples,
         rows: Ints,
         heads: Sequence[Initial],
         *,
         window: int,
         batch: int,
-        ridge: float,
         rng: np.random.Generator,
     ) -> None:
         self.recipe, self.samples, self.rng = recipe, samples, rng
-        self.window, self.ridge = window, np.float32(ridge)
+        self.window = window
         self.arrays = samples.learning_from(rows)
         self.draws = shuffled(rows, ROUND * batch, rng)
         common, rival = recipe.objective.initial(rng, len(heads))
         weights = {name: np.stack([head[name] for head in heads]) for name in heads[0]}, common
         zeros = jax.tree.map(np.zeros_like, weights)
-        pooled = {"input": np.zeros((len(heads), 1, 1, 1))} if recipe.penalised else {}
+        pooled = {name: np.zeros((len(heads), 1, 1, 1)) for name in recipe.penalties}
         scale = zeros[0] | pooled, zeros[1]
         state = State(weights, rival, zeros, scale, np.ones(len(heads)), 0.0)
         self.state = jax.device_put(jax.tree.map(np.float32, state), samples.device)
-        self.shares = np.ones(self.arrays.kin.shape[:2], dtype=np.float32)
+        self.shares = dict.fromkeys(recipe.penalties, np.ones(self.arrays.kin.shape[:2]))
+        self.least_error = np.zeros(len(heads))
+
+    def expect(self, held_out_errors: Floats) -> None:
+        """Keep each head's penalty from following its error far below that on unseen rows.
+
+        A head that fits noise would otherwise lower its own penalty, and fit yet more.
+        """
+        self.least_error = _LEAST_OF_HELD_OUT * held_out_errors
 
     @property
     def heads(self) -> Initial:
@@ -109,26 +128,40 @@ class Trainer:
 
     def favour_heavy_inputs(self) -> None:
         """From now on, penalise a series less if its weights are above the head's average."""
-        squares = np.sum(self.heads["input"] ** 2, axis=(1, 2))
-        norms = np.sqrt(np.matvec(np.asarray(self.arrays.kin), squares)) + 1e-12
-        self.shares = np.clip(norms.mean(axis=1, keepdims=True) / norms, _LEAST_SHARE, 1.0)
+        for name in self.recipe.penalties:
+            squares = np.sum(self.heads[name] ** 2, axis=(1, 2))
+            norms = np.sqrt(np.matvec(np.asarray(self.arrays.kin), squares)) + 1e-12
+            self.shares[name] = np.clip(norms.mean(axis=1, keepdims=True) / norms, _LEAST_SHARE, 1)
 
-    def sparsity(self) -> float:
-        """What the penalty's weight is multiplied by in the loss of all heads."""
-        weights = self.heads["input"] * self.shares[:, None, None]
-        values = list(map(self.recipe.penalty.value, weights, np.asarray(self.arrays.kin)))
-        return float(np.asarray(values) @ self.recipe.unit(np.asarray(self.state.error)))
+    def penalty_value(self, sizes: Sizes) -> float:
+        """What the penalties add to the loss of all heads."""
+        heads, kin = self.heads, np.asarray(self.arrays.kin)
+        cuts = self._cuts(sizes)
+        total, error = 0.0, np.maximum(self.state.error, self.least_error)
+        for name, penalty in self.recipe.penalties.items():
+            values = list(map(penalty.value, heads[name] * cuts[name][:, None, None], kin))
+            total += float(np.asarray(values) @ self.recipe.unit(name, error))
+        return total
 
-    def round(self, rate: float, penalty: float = 0.0) -> dict[str, float]:
-        """Take `ROUND` steps, and return the mean of each training curve over them."""
+    def _cuts(self, sizes: Sizes) -> dict[str, Floats]:
+        return {name: getattr(sizes, name) * share for name, share in self.shares.items()}
+
+    def round(self, rate: float, sizes: Sizes, decay: Floats | float = 0.0) -> dict[str, float]:
+        """Take `ROUND` steps, and return the mean of each training curve over them.
+
+        `decay` weighs the squares of the weights that read each of the (heads, columns).
+        """
         recipe, rows = self.recipe, next(self.draws).reshape(ROUND, -1)
         batches = Batch(
             self.samples.past(rows, range(1, recipe.objective.spans * self.window + 1)),
             self.samples.around(rows, recipe.network.offsets(self.window)),
             self.rng.standard_normal((*rows.shape, recipe.objective.noise_size), np.float32),
         )
-        sizes = np.float32(rate), np.float32(penalty) * self.shares, self.ridge
-        self.state, curves = _round(recipe, self.state, self.arrays, batches, *sizes)
+        decays = np.full(self.arrays.kin.shape[:2], decay)
+        settings = jax.tree.map(
+            np.float32, (rate, self._cuts(sizes), decays, sizes.ridge, self.least_error)
+        )
+        self.state, curves = _round(recipe, self.state, self.arrays, batches, *settings)
         means = {name: float(np.asarray(values).mean()) for name, values in curves.items()}
         finite = np.isfinite([*means.values(), self.heads["input"].sum()]).all()
         if not (finite and np.asarray(self.state.error).max() < _HOPELESS_ERROR):
@@ -141,25 +174,31 @@ class Trainer:
 
 @_compiled
 def _round(
-    recipe: Recipe,
+    recipe: TrainingRecipe,
     state: State,
     arrays: Arrays,
     batches: Batch,
     rate: Array,
-    penalty: Array,
+    penalties: dict[str, Array],
+    decay: Array,
     ridge: Array,
+    least_error: Array,
 ) -> tuple[State, dict[str, Array]]:
     def step(state: State, batch: Batch) -> tuple[State, dict[str, Array]]:
-        unit = recipe.unit(state.error)
+        unit = partial(recipe.unit, error=jnp.maximum(state.error, least_error))
         slopes, (errors, outcome) = jax.grad(partial(_loss, recipe), has_aux=True)(
-            state.weights, state.rival, arrays, batch, ridge * unit
+            state.weights, state.rival, arrays, batch, ridge * unit("ridge")
         )
         state, sizes = _descend(recipe, state, slopes, rate)
         heads, common = state.weights
-        cuts = (sizes * unit)[:, None] * penalty
-        shrunk = jax.vmap(recipe.penalty.step)(heads["input"], cuts, arrays.kin)
+        shrunk = {}
+        for name, penalty in recipe.penalties.items():
+            cuts = (sizes[name] * unit(name))[:, None] * penalties[name]
+            fading = 1 + 2 * (sizes[name] * unit("decay"))[:, None] * decay
+            cut = jax.vmap(penalty.step)(heads[name], cuts, arrays.kin)
+            shrunk[name] = cut / fading[:, None, None]
         state = state._replace(
-            weights=(heads | {"input": shrunk}, common),
+            weights=(heads | shrunk, common),
             rival=outcome.rival,
             error=_ERROR_MEMORY * state.error + (1 - _ERROR_MEMORY) * errors,
         )
@@ -169,7 +208,7 @@ def _round(
 
 
 def _loss(
-    recipe: Recipe, weights: Any, rival: Any, arrays: Arrays, batch: Batch, ridge: Array
+    recipe: TrainingRecipe, weights: Any, rival: Any, arrays: Arrays, batch: Batch, ridge: Array
 ) -> tuple[Array, Any]:
     heads, common = weights
     outcome = recipe.objective.run(recipe.network, Players(heads, common, rival), arrays, batch)
@@ -180,26 +219,29 @@ def _loss(
     later = sum(
         jnp.sum(values.reshape(len(values), -1) ** 2, axis=1)
         for name, values in heads.items()
-        if name != "input" and not name.startswith("bias")
+        if name not in ("input", "skip") and not name.startswith("bias")
     )
     return jnp.sum(errors + ridge * later) + outcome.loss, (errors, outcome)
 
 
-def _descend(recipe: Recipe, state: State, slopes: Any, rate: Array) -> tuple[State, Array]:
+def _descend(
+    recipe: TrainingRecipe, state: State, slopes: Any, rate: Array
+) -> tuple[State, Parameters]:
     """One step on the smooth terms, and the size of each head's step on its input weights."""
     count = state.count + 1
     if not recipe.adaptive:
         weights = jax.tree.map(lambda w, slope: w - rate * slope, state.weights, slopes)
-        return state._replace(weights=weights, count=count), jnp.full_like(state.error, rate)
+        state = state._replace(weights=weights, count=count)
+        return state, dict.fromkeys(recipe.penalties, jnp.full_like(state.error, rate))
     squares = jax.tree.map(jnp.square, slopes)
-    if recipe.penalised:
-        squares[0]["input"] = squares[0]["input"].mean(axis=(1, 2, 3), keepdims=True)
+    for name in recipe.penalties:
+        squares[0][name] = squares[0][name].mean(axis=(1, 2, 3), keepdims=True)
     momentum = _fade(state.momentum, slopes, _MOMENTUM, count)
     scale = _fade(state.scale, squares, _SCALE_MEMORY, count)
     sizes = jax.tree.map(lambda square: rate * lax.rsqrt(square + 1e-12), scale)
     weights = jax.tree.map(lambda w, size, m: w - size * m, state.weights, sizes, momentum)
     state = state._replace(weights=weights, momentum=momentum, scale=scale, count=count)
-    return state, sizes[0]["input"][:, 0, 0, 0]
+    return state, {name: sizes[0][name][:, 0, 0, 0] for name in recipe.penalties}
 
 
 def _fade(means: Any, news: Any, memory: float, count: Array) -> Any:
@@ -209,7 +251,7 @@ def _fade(means: Any, news: Any, memory: float, count: Array) -> Any:
 
 
 def predict(
-    network: Network,
+    network: Architecture,
     heads: Initial,
     samples: Samples,
     rows: Ints,
@@ -233,6 +275,6 @@ def predict(
 
 
 @_compiled
-def _predict(network: Network, heads: Any, seen: Array, arrays: Arrays, rows: Array) -> Array:
+def _predict(network: Architecture, heads: Any, seen: Array, arrays: Arrays, rows: Array) -> Array:
     past, _ = windows_of(arrays, rows)
     return jax.vmap(network.forward)(heads, past * seen[:, None])[:, 0]

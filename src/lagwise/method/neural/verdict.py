@@ -11,6 +11,8 @@ from lagwise.stats.fdr import benjamini_hochberg
 from lagwise.wording import counted
 
 Threshold = Literal["held-out", "otsu", "midpoint", "nonzero"]
+# Seven standard errors on unseen rows. What only makes up for a network's faults seldom gets there.
+_CERTAIN = 1e-12
 
 
 @dataclass(frozen=True)
@@ -19,9 +21,12 @@ class Rule:
     floor: float
 
     def apply(
-        self, task: Task, score: Floats, nonzero: Bools, chance: Floats
+        self, task: Task, score: Floats, nonzero: Bools, chance: Floats, straight: Bools
     ) -> tuple[Bools, list[str]]:
-        """The (cause, effect) links, with self-links on the diagonal, and notes on the rule."""
+        """The (cause, effect) links, with self-links on the diagonal, and notes on the rule.
+
+        `straight` marks the pairs that a network's linear path carries.
+        """
         examined = task.examined
         own_past = np.diag(examined.any(axis=0))
         family = examined | own_past
@@ -36,9 +41,11 @@ class Rule:
         for tests in (examined, own_past):
             held[tests] = benjamini_hochberg(chance[tests]) <= task.alpha
         heavy = score >= self.floor * np.max(score * (held & examined), axis=0)
+        heavy |= chance <= _CERTAIN
         if self.threshold == "otsu":
             # The zero stands for "no link", in case every pair is one.
-            heavy &= np.sqrt(score) > otsu_cut(np.append(np.sqrt(score[examined]), 0.0))
+            upper = np.sqrt(score) > otsu_cut(np.append(np.sqrt(score[examined]), 0.0))
+            heavy &= upper | (straight & (chance <= _CERTAIN))
         notes = ["A link was kept only if it improved forecasts of rows unseen in training."]
         if faint := np.count_nonzero(held & examined & ~heavy):
             cure = "threshold=held-out and floor=0" if self.threshold == "otsu" else "floor=0"
