@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 from lagwise.data.panel import Label, Panel
 from lagwise.errors import SettingError
@@ -29,6 +30,7 @@ def find(labels: Sequence[Label], name: Label, role: str) -> int:
     raise SettingError(f"The {role} {quoted(name)} is not in the data. {hint}")
 
 
+@lru_cache(maxsize=1 << 14)
 def plain(label: Label) -> str:
     """A name as lower-case words, without a unit in brackets: "TrialID [s]" is "trial id"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"[(\[].*", "", str(label)))

@@ -38,9 +38,12 @@ class Text:
             cells = cells.cast(pa.large_string()).combine_chunks()
         elif not isinstance(cells, pa.Array):
             cells = pa.array(cells, pa.large_string())
-        cells = pc.utf8_trim_whitespace(cells)
-        encoded = pc.if_else(pc.equal(cells, ""), None, cells).dictionary_encode()
-        return cls(encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.cast(pa.string()))
+        raw = cells.dictionary_encode()
+        codes, words = raw.indices.fill_null(-1).to_numpy(), pc.utf8_trim_whitespace(raw.dictionary)
+        if not words.equals(raw.dictionary) or pc.any(pc.equal(words, "")).as_py():
+            tidy = pc.if_else(pc.equal(words, ""), None, words).dictionary_encode()
+            codes, words = np.append(tidy.indices.fill_null(-1), -1)[codes], tidy.dictionary
+        return cls(codes, words.cast(pa.string()))
 
     def __len__(self) -> int:
         return len(self.codes)

@@ -1,5 +1,6 @@
 """Rows that were filled in between observations: interpolated, or carried forward."""
 
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -22,29 +23,58 @@ def find_filled(
     """
     if len(values) < 2 * _FEWEST:
         return None
+    if not _often_straight(values, rounding, elapsed):
+        return _spline(values, rounding, trial, elapsed)
     changes = np.diff(values)
     changes[np.diff(trial) != 0] = np.nan
     if 2.2 * np.count_nonzero(changes == 0) > np.count_nonzero(np.abs(changes) >= 0):
         seen = in_rhythm(np.append(False, np.abs(changes) > 0), trial)
         return (~seen, "carried forward") if seen is not None and _varied(values[seen]) else None
-    bends = np.abs(np.diff(changes))
-    if elapsed is not None:
-        spans = np.where(np.diff(elapsed) > 0, np.diff(elapsed), np.nan)
-        bends = np.fmin(bends, np.abs(np.diff(changes / spans)) * np.fmin(spans[1:], spans[:-1]))
-    coarsest = float(rounding.steps(np.fmax.reduce(np.abs(values))))
-    if not (bends <= 2.1 * coarsest).any():
-        return _spline(values, trial, elapsed, coarsest)
+    bends = _bends(values, elapsed)
+    bends[np.isnan(np.diff(changes))] = np.nan
     steps = rounding.steps(values)
     allowed = 2.1 * np.fmax(steps[1:-1], np.fmax(steps[2:], steps[:-2]))
     seen = in_rhythm(np.pad(bends > allowed, 1), trial)
-    if seen is not None and _varied(
-        np.rint(changes[seen[1:]] / (2 * coarsest + 1e-9 * np.nanmax(bends)))
-    ):
-        return ~seen, "interpolated"
-    if found := _spline(values, trial, elapsed, coarsest):
+    if seen is not None:
+        finest = 2 * np.nanmax(steps) + 1e-9 * np.nanmax(bends)
+        if _varied(np.rint(changes[seen[1:]] / finest)):
+            return ~seen, "interpolated"
+    if found := _spline(values, rounding, trial, elapsed):
         return found
     lines = _lines(changes, bends, allowed)
     return (lines, "interpolated") if lines.any() else None
+
+
+def _bends(values: Floats, elapsed: Floats | None) -> Floats:
+    """The change of slope at each inner row: by the row or by the clock, whichever is less."""
+    changes = np.diff(values, axis=0)
+    bends = np.abs(np.diff(changes, axis=0))
+    if elapsed is None:
+        return bends
+    spans = np.diff(elapsed, axis=0)
+    spans[spans <= 0] = np.nan
+    return np.fmin(bends, np.abs(np.diff(changes / spans, axis=0)) * np.fmin(spans[1:], spans[:-1]))
+
+
+def _often_straight(values: Floats, rounding: Rounding, elapsed: Floats | None) -> bool:
+    """A glance at rows drawn from all over, which clears most series."""
+    rows = _glance(len(values))
+    bends = _bends(values[rows], None if elapsed is None else elapsed[rows])
+    step = rounding.steps(np.fmax.reduce(np.abs(values[rows]), axis=None))
+    return bool(
+        np.mean(bends <= 2.1 * step) > _NOTABLE / 2
+        or np.mean(values[rows[0]] == values[rows[1]]) > 0.4
+    )
+
+
+@lru_cache(maxsize=1)
+def _glance(length: int) -> Ints:
+    starts = (
+        np.arange(length - 2)
+        if length < 2000
+        else np.random.default_rng(0).integers(length - 2, size=2000)
+    )
+    return starts + np.arange(3)[:, None]
 
 
 def in_rhythm(marked: Bools, trial: Ints) -> Bools | None:
@@ -99,19 +129,18 @@ def _lines(changes: Floats, bends: Floats, allowed: Floats) -> Bools:
 
 
 def _spline(
-    values: Floats, trial: Ints, elapsed: Floats | None, step: float
+    values: Floats, rounding: Rounding, trial: Ints, elapsed: Floats | None
 ) -> tuple[Bools, str] | None:
     """A cubic spline through every few rows: one phase of a stride gives back all the others."""
-    rows = np.flatnonzero(~np.isnan(values) & (trial == trial[0]))[:1200]
+    rows = np.flatnonzero(~np.isnan(values[:1200]) & (trial[:1200] == trial[0]))
     head = values[rows]
     if len(rows) < 3 * _FEWEST or np.ptp(rows) >= len(rows):
         return None
+    if np.abs(np.diff(head, 3)).sum() > np.abs(np.diff(head)).sum():  # too rough for one
+        return None
     if elapsed is not None and not np.all(np.diff(elapsed[rows]) > 0):
         elapsed = None
-    if np.std(np.diff(head, 3)) > np.std(np.diff(head)):  # too rough for one
-        return None
-    from scipy.interpolate import CubicSpline
-
+    step = float(rounding.steps(np.abs(head).max()))
     strides = [stride for stride in _SPLINE_STRIDES if (_FEWEST + 1) * stride < len(rows)]
     for stride, x in product(
         strides, [1.0 * rows] if elapsed is None else [1.0 * rows, elapsed[rows]]
@@ -119,7 +148,12 @@ def _spline(
         jumps = head
         for order in range(1, 5):  # a spline's fourth differences are largest at its knots
             jumps = np.diff(jumps) / (x[order:] - x[:-order])
-        phase = (np.argmax(np.bincount(np.arange(len(jumps)) % stride, abs(jumps))) + 2) % stride
+        sizes = np.bincount(np.arange(len(jumps)) % stride, abs(jumps))
+        if sizes.max() < 2 * sizes.min():
+            continue
+        from scipy.interpolate import CubicSpline
+
+        phase = (np.argmax(sizes) + 2) % stride
         inner = np.arange(len(rows))[len(rows) // 3 : -len(rows) // 3]
         misfit = [
             np.abs(CubicSpline(x[at::stride], head[at::stride])(x[inner]) - head[inner]).max()

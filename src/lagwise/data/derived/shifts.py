@@ -67,24 +67,30 @@ def find_filters(
     if width < 12 or not len(tried):
         return {}
     values = np.column_stack([one[rows] for one in columns])
-    window = slice(-width - 15, -15) if len(rows) > 3 * _WINDOW else slice(-width, None)
-    results, found, sources = _bends(values[window][:, tried]), dict[int, str](), set[int]()
-    for words, formula in _formulas(len(rows) - width):
-        fit = np.abs(_bends(formula(values)[window]).T @ results)
-        for source, place in zip(*np.nonzero(fit > 0.9), strict=True):
+    window = np.arange(width) + len(rows) - width - 15 * (len(rows) > 3 * _WINDOW)
+    bends = np.diff(values[window], 2, axis=0)
+    # The share of each series' bends that rounding could explain, and so the least fit to expect.
+    sizes = np.fmax.reduce(np.abs(values[window]))
+    steps = np.array([one.steps(size) for one, size in zip(roundings, sizes, strict=True)])
+    blur = (steps / np.maximum(np.abs(np.nan_to_num(bends)).mean(axis=0), steps)) ** 2
+    least = 1 - np.minimum(2 * (blur[:, None] + blur[tried]) + 1e-4, 0.1)
+    formulas, made = zip(*_formulas(values, window), strict=True)
+    results, found, sources = _unit(bends[:, tried]), dict[int, str](), set[int]()
+    for (words, formula), candidates in zip(formulas, _unit(np.array(made)), strict=True):
+        for source, place in np.argwhere(np.abs(candidates.T @ results) > least).tolist():
             own = int(tried[place])
             if own == source or {own, source} & found.keys():
                 continue
-            if _holds(
-                formula, columns[source], roundings[source], columns[own], roundings[own], trial
-            ):
-                # Of a series and its change, or its logarithm, the one added later was computed.
-                later = named[source] > named[own] or (source > own and not named[own])
-                if later and words in _INVERSES and source not in sources:
-                    found[int(source)] = f"{_INVERSES[words]} {quoted(names[own])}"
-                else:
-                    found[own] = f"{words} {quoted(names[source])}"
-                    sources.add(source)
+            pair = columns[source], roundings[source], columns[own], roundings[own]
+            if not _holds(formula, *pair, trial):
+                continue
+            # Of a series and its change, or its logarithm, the one added later was computed.
+            later = named[source] > named[own] or (source > own and not named[own])
+            if later and words in _INVERSES and source not in sources:
+                found[source] = f"{_INVERSES[words]} {quoted(names[own])}"
+            else:
+                found[own] = f"{words} {quoted(names[source])}"
+                sources.add(source)
     return found
 
 
@@ -94,18 +100,24 @@ def _stretch(trial: Ints) -> Ints:
     return rows[: len(rows) - len(rows) // 8][-_LONGEST - 2 * _WINDOW :]
 
 
-def _formulas(longest: int) -> Iterator[tuple[str, Formula]]:
-    yield "the logarithm of", _log
-    for lag in (lag for lag in _SEASONS if lag < longest):
-        over = f"over {counted(lag, 'row')} in"
-        yield f"the change {over}", partial(_change, lag=lag)
-        yield f"the growth {over}", partial(_growth, lag=lag, logs=True)
-        yield f"the growth {over}", partial(_growth, lag=lag, logs=False)
-    for span in (span for span in _SPANS if span < longest):
-        yield f"a moving mean or sum over {span} rows of", partial(_moving, span=span, ahead=0)
-        if 2 < span <= 31:
-            ahead = (span - 1) // 2
-            yield f"a centred mean over {span} rows of", partial(_moving, span=span, ahead=ahead)
+def _formulas(values: Floats, window: Ints) -> Iterator[tuple[tuple[str, Formula], Floats]]:
+    """Each formula with its words, and the second differences that it gives in the window."""
+    logs, changes = _log(values), np.diff(values, axis=0, append=np.nan)
+    yield ("the logarithm of", _log), np.diff(logs[window], 2, axis=0)
+    for lag in (lag for lag in _SEASONS if lag <= window[0]):
+        over, growth = f"over {counted(lag, 'row')} in", logs[window] - logs[window - lag]
+        for words, formula, made in (
+            ("change", partial(_change, lag=lag), values[window] - values[window - lag]),
+            ("growth", partial(_growth, lag=lag, logs=True), growth),
+            ("growth", partial(_growth, lag=lag, logs=False), np.exp(growth.clip(max=99))),
+        ):
+            yield (f"the {words} {over}", formula), np.diff(made, 2, axis=0)
+    for span in (span for span in _SPANS if span <= window[0]):
+        for ahead in {0, (span - 1) // 2 * (span <= 31)}:
+            words = f"a {'centred' if ahead else 'moving'} mean or sum over {span} rows of"
+            ends = np.minimum(window[1:-1] + ahead, len(values) - 1)
+            formula = partial(_moving, span=span, ahead=ahead)
+            yield (words, formula), changes[ends] - changes[ends - span]
 
 
 def _log(values: Floats) -> Floats:
@@ -129,12 +141,11 @@ def _moving(values: Floats, span: int, ahead: int) -> Floats:
     return np.roll(sums / span, -ahead, axis=0)
 
 
-def _bends(values: Floats) -> Floats:
-    """Second differences, of length 1, with gaps as zeros."""
-    bends = np.diff(values, 2, axis=0)
-    bends[np.isnan(bends)] = 0
-    bends /= np.maximum(np.abs(bends).max(axis=0), 1e-300)
-    return np.asarray(bends / np.maximum(np.sqrt((bends**2).sum(axis=0)), 1e-300))
+def _unit(values: Floats) -> Floats:
+    """Each column at length 1, with gaps as zeros."""
+    values = np.where(np.isnan(values), 0, values)
+    values /= np.maximum(np.abs(values).max(axis=-2, keepdims=True), 1e-300)
+    return np.asarray(values / np.maximum(np.linalg.norm(values, axis=-2, keepdims=True), 1e-300))
 
 
 def _holds(

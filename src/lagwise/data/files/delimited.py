@@ -19,10 +19,10 @@ from lagwise import limits
 from lagwise.arrays import Ints
 from lagwise.data.files.header import HEAD_ROWS, Header, find_header, finish, uneven_row
 from lagwise.data.files.sections import Row, Section, choose_section, find_sections, is_reading
-from lagwise.data.names import flag
+from lagwise.data.names import counted, flag, quoted
 from lagwise.data.numerals import MISSING, matches, proven_marks
 from lagwise.data.options import Options
-from lagwise.data.table import Cells, Table, Text, require_shape
+from lagwise.data.table import Cells, Table, Text, is_empty, require_shape
 from lagwise.errors import DataError
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
@@ -120,7 +120,7 @@ def _read(file: _File, sample: bytes, options: Options) -> Table:
         reader = file.records()
         list(islice(reader, header.start))  # a row may take several lines
         with suppress(pa.ArrowInvalid, pa.ArrowCapacityError):
-            columns = _parse(file.path, types, file, reader.line_num, mark)
+            columns = _parse_even(file, header, types, reader.line_num, mark)
     if columns is None:
         section, notes = choose_section(find_sections(file.records()), options)
         head = _head(section.rows(file.records()))
@@ -175,8 +175,36 @@ def _plain_columns(
     return mark, types
 
 
+def _parse_even(
+    file: _File, header: Header, types: list[pa.DataType], skip: int, mark: str | None
+) -> list[Cells] | None:
+    """The file as it stands, unless rows of another length are more than a few last remarks."""
+    remarks: list[Any] = []
+
+    def pass_over(row: Any) -> str:
+        remarks.append(row)
+        is_data = any(map(is_reading, row.text.replace('"', "").split(file.separator)))
+        return "error" if is_data or len(remarks) > 20 else "skip"
+
+    columns = _parse(file.path, types, file, skip, mark, pass_over)
+    if remarks:
+        after = max(remarks[0].number - skip - 1, 0)
+        if not after or not all(is_empty(cells[after:]).all() for cells in columns):
+            return None
+        header.notes.append(
+            f"Skipped {counted(len(remarks), 'row')} of remarks below the data, starting with "
+            f"{quoted(remarks[0].text, 40)}."
+        )
+    return columns
+
+
 def _parse(
-    source: Any, types: list[pa.DataType], file: _File, skip: int, mark: str | None
+    source: Any,
+    types: list[pa.DataType],
+    file: _File,
+    skip: int,
+    mark: str | None,
+    uneven: Any = None,
 ) -> list[Cells]:
     names = [str(position) for position in range(len(types))]
     parsed = pyarrow.csv.read_csv(
@@ -189,7 +217,10 @@ def _parse(
             use_threads=False,  # threads read far ahead, and hold the whole file in memory
         ),
         pyarrow.csv.ParseOptions(
-            delimiter=file.separator, ignore_empty_lines=False, newlines_in_values=True
+            delimiter=file.separator,
+            ignore_empty_lines=False,
+            newlines_in_values=True,
+            invalid_row_handler=uneven,
         ),
         pyarrow.csv.ConvertOptions(
             column_types=dict(zip(names, types, strict=True)),

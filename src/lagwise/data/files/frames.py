@@ -101,7 +101,7 @@ def _with_index(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Label, ...]]:
             index.has_duplicates and not index.hasnans and restarts(index.to_numpy()) is not None
         )
         return frame.assign(**{"row number": index}) if stacked else frame, ()
-    frame, added = frame.copy(deep=False), list[Label]()
+    frame, added = frame.copy(deep=False), dict[Label, Any]()
     frame.columns = pd.Index([label_of(column) for column in frame.columns], dtype=object)
     for level, name in enumerate(index.names):
         if name is None and index.nlevels > 1:
@@ -111,8 +111,9 @@ def _with_index(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Label, ...]]:
         elif label_of(name) in frame.columns:
             continue
         label = f"{name} (index)" if name in frame.columns else label_of(name)
-        frame.insert(len(added), label, index.get_level_values(level))
-        added.append(label)
+        added[label] = index.get_level_values(level)
+    if added:
+        frame = pd.concat([pd.DataFrame(added), frame.reset_index(drop=True)], axis=1)
     return frame, tuple(added)
 
 

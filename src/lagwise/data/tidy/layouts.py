@@ -22,7 +22,7 @@ from lagwise.data.table import (
     require_size,
     spelled,
 )
-from lagwise.data.tidy.trials import Groups
+from lagwise.data.tidy.trials import Groups, first_rows
 from lagwise.data.time.clocks import Timing
 from lagwise.data.time.dates import are_dates, mostly, period_names
 from lagwise.errors import DataError
@@ -109,10 +109,12 @@ def widen(
     if not values:
         raise DataError(f"No column{table.of_source} holds the values of {quoted(by)}.")
     series = Groups(np.zeros(len(table), np.int64)).split(table, by)
-    keys = pd.DataFrame({"trial": groups.codes, "time": timing.times if timing else 0})
-    keys["repeat"] = keys.groupby(["trial", "time", series.codes]).cumcount()
-    rows = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
-    heads = np.unique(rows, return_index=True)[1]
+    moments, distinct = pd.factorize(timing.times if timing else np.zeros(len(table)))
+    rows = pd.factorize(groups.codes * len(distinct) + moments)[0] if groups.count > 1 else moments
+    if timing is None or options.resample:  # a series may then have several rows for one time
+        repeat = pd.Series(rows).groupby([rows, series.codes]).cumcount().to_numpy()
+        rows = pd.factorize(rows * (repeat.max() + 1) + repeat)[0]
+    heads = first_rows(rows)
     require_size(len(heads), series.count * len(values), chosen=bool(options.columns))
     columns: dict[Label, Cells] = {}
     for label in values:

@@ -51,12 +51,17 @@ class Groups:
         return 1 + int(np.count_nonzero(np.diff(self.codes)))
 
     def names(self, table: Table) -> tuple[str, ...]:
-        firsts = np.unique(self.codes, return_index=True)[1]
+        firsts = first_rows(self.codes)
         parts = [[spelled(table.columns[label], row) for row in firsts] for label in self.labels]
         if table.parts is not None:
             parts.insert(0, [str(part) for part in table.parts[firsts]])
         names = tuple(".".join(words) for words in zip(*parts, strict=True))
         return names if len(set(names)) == len(names) else tuple(map(str, range(len(names))))
+
+
+def first_rows(codes: Ints) -> Ints:
+    """Where each code first occurs, for codes that are numbered in that order."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
 def declared_trials(table: Table, options: Options) -> Groups:

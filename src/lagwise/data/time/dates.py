@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,7 @@ _TIME = (
 _STAMP = rf"^(?P<date>.*?[\d日])(?:(?:t|[ ,_]+|,? at ){_TIME}\s*(?P<zone>{ZONE}))?$"
 _STAMP_PATTERN, _TIME_PATTERN = re.compile(_STAMP), re.compile(_TIME)
 _FILLER = re.compile(rf"^{WEEKDAY}\b\.?,?|(?<=\d)(?:st|nd|rd|th)\b|[年月日]|\bde\b")
+_NO_DATE = re.compile(r"\D*|-?\d*[.,]\d*(e.*)?|\D?\d{1,4}")
 _TOKEN = re.compile(r"[0-9]+|[^\W\d_]+")
 _YEAR = re.compile(r"(?i)(?:x|y|yr|fy)?(1[5-9]\d\d|2[01]\d\d)(?: \[.*\])?")
 _LAST_SHORT_YEAR = 2049  # where spreadsheets, too, end the years that have two digits
@@ -70,9 +71,11 @@ _MONTHS_IN = {"m": 1, "q": 3, "h": 6, "s": 6}
 
 
 def are_dates(cells: Sequence[str]) -> Bools:
-    words = [cell.lower()[:60] for cell in cells]
-    days = [found["date"] if (found := _STAMP_PATTERN.match(word)) else word for word in words]
-    return np.asarray(~np.isnat(_readings(days)).all(axis=0))
+    dated = np.array([_NO_DATE.fullmatch(cell) is None for cell in cells], dtype=bool)
+    words = [cell.lower()[:60] for cell in compress(cells, dated)]
+    days = Text.of([found["date"] if (found := _STAMP_PATTERN.match(w)) else w for w in words])
+    dated[dated] = days.spread(np.any(~np.isnat(_readings(days.words.to_pylist())), axis=0), False)
+    return dated
 
 
 def are_times_of_day(cells: Sequence[str]) -> Bools:
