@@ -49,6 +49,7 @@ class Network:
     """
 
     _series: tuple[_Series, ...]
+    _undirected: tuple[tuple[int, int], ...] = ()
     _seen: Mapping[Variable, int] = field(default_factory=dict)
     _set: Mapping[Variable, int] = field(default_factory=dict)
 
@@ -71,13 +72,18 @@ class Network:
                 counts=counts,
             )
             found.append(one)
-        return cls(tuple(found))
+        # Format 1 has no undirected edges.
+        unknown = arrays.get("edge_undirected", np.zeros(len(arrays["edge_lag"]), dtype=bool))
+        ends = zip(
+            *(arrays[f"edge_{end}"][unknown].tolist() for end in ("cause", "effect")), strict=True
+        )
+        return cls(tuple(found), tuple(pair for a, b in ends for pair in ((a, b), (b, a))))
 
     def states(self, series: Label) -> tuple[str, ...]:
         return self._series[self._position(series)].states
 
     def parents(self, series: Label) -> list[tuple[Label, int]]:
-        """(series, lag) of each parent."""
+        """(series, lag) of each parent. An undirected edge is listed at just one of its ends."""
         parents = self._series[self._position(series)].parents
         return [(self._series[parent].label, lag) for parent, lag in parents]
 
@@ -93,6 +99,8 @@ class Network:
     def direct_effect(self, cause: Label, effect: Label, lag: int) -> pd.DataFrame:
         """P(effect) when one parent is set to each state, and the others keep their ways."""
         one, source = self._series[self._position(effect)], self._position(cause)
+        if lag == 0 and (source, self._position(effect)) in self._undirected:
+            raise self._direction_needed(source, self._position(effect))
         if (source, lag) not in one.parents:
             known = [f"{label} at lag {steps}" for label, steps in self.parents(effect)]
             raise SettingError(
@@ -125,6 +133,7 @@ class Network:
         """
         target = self._position(series), _step("at", at)
         first = min(step for _, step in (target, *self._seen, *self._set))
+        self._require_directions([target, *self._seen])
         nodes = self._unroll([target, *self._seen], first - _step("history", history, least=0))
         exact = inference.is_tractable(nodes, target)
         shares = (inference.eliminate if exact else inference.sample)(nodes, target, self._seen)
@@ -142,6 +151,7 @@ class Network:
         """
         first = -_step("history", history, least=0)
         wanted = [(k, step) for step in range(first, 1) for k in range(len(self._series))]
+        self._require_directions([(k, t) for _, t in self._set for k in range(len(self._series))])
         text = bif.write(self._unroll([*wanted, *self._set], first), *self._words())
         if path is not None:
             try:
@@ -198,6 +208,29 @@ class Network:
         }
         place = {k: at for at, k in enumerate(TopologicalSorter(same_step).static_order())}
         return [nodes[k] for k in sorted(nodes, key=lambda k: (k[1], place[k[0]]))]
+
+    def _require_directions(self, asked: Sequence[Variable]) -> None:
+        """Refuse if a series that was set may reach what is `asked` by an undirected edge."""
+        reached, waiting = set(), list(asked) if self._set and self._undirected else []
+        first = min((step for _, step in self._set), default=0)
+        while waiting:
+            series, step = variable = waiting.pop()
+            if variable in reached or variable in self._set or step < first:
+                continue
+            reached.add(variable)
+            for neighbour in (a for a, b in self._undirected if b == series):
+                if (neighbour, step) in self._set:
+                    raise self._direction_needed(neighbour, series)
+                waiting.append((neighbour, step))
+            waiting += [(parent, step - lag) for parent, lag in self._series[series].parents]
+
+    def _direction_needed(self, first: int, second: int) -> SettingError:
+        a, b = self._series[first].label, self._series[second].label
+        return SettingError(
+            f"The answer depends on whether {a!r} drives {b!r} within a step or the reverse, and "
+            f"the data cannot tell. Give the direction: fit BayesNet(order=[{a!r}, {b!r}]) if "
+            f"{a!r} comes first."
+        )
 
     def _position(self, series: Label) -> int:
         return find([one.label for one in self._series], series, "series")

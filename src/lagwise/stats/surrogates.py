@@ -166,7 +166,7 @@ def local_scale(errors: Floats) -> Floats:
 
 def _standardised(values: Floats, among: Floats) -> Floats:
     centre = among.sum(axis=0) / len(among)
-    spread = np.sqrt(np.vecdot(among - centre, among - centre, axis=0) / len(among))
+    spread = np.sqrt(((among - centre) ** 2).sum(axis=0) / len(among))
     return np.asarray((values - centre) / np.maximum(spread, 1e-7))
 
 

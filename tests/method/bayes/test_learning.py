@@ -90,14 +90,14 @@ def test_correlated_shocks_are_a_same_step_link_and_no_lagged_one():
     table = pd.DataFrame(lfilter([1], [1, -0.7], [a + 2 * shared, b + 2 * shared]).T)
     result = fit(table)
     assert result.links.empty
-    assert same_step(result) == [(0, 1, "assumed")]
-    assert "merely that of the names" in " ".join(result.notes)
+    assert same_step(result) == [(*same_step(result)[0][:2], "undirected")]
+    assert "cannot orient 1 same-step link" in " ".join(result.notes)
 
 
-def test_the_order_follows_entropy_unless_the_user_knows_better():
+def test_the_papers_order_follows_entropy_unless_the_user_knows_better():
     die = np.random.default_rng(0).integers(4, size=600)
     table = pd.DataFrame({"die": die, "odd": die % 2, "other": noise(600, seed=1)[0]})
-    assert same_step(fit(table)) == [("odd", "die", "assumed")]
+    assert same_step(fit(table, ordering="low-entropy-first")) == [("odd", "die", "assumed")]
     assert same_step(fit(table, ordering="high-entropy-first")) == [("die", "odd", "assumed")]
     assert same_step(fit(table, before=[("die", "odd")])) == [("die", "odd", "given")]
     forbidden = lagwise.discover(table, "bayes-net", forbid=[("odd", "die")])
@@ -107,12 +107,67 @@ def test_the_order_follows_entropy_unless_the_user_knows_better():
     assert fit(table, same_step=False).same_step.empty
 
 
-def test_an_assumed_edge_turns_where_the_lagged_parents_say_so():
+def test_a_lagged_parent_orients_a_same_step_edge():
     source, a, z = noise(3000)
     z = z + 1.5 * np.roll(source, 1)
     result = fit(pd.DataFrame({"source": source, "a": a + z, "z": z}))
-    assert same_step(result) == [("z", "a", "assumed")]
+    assert same_step(result) == [("z", "a", "inferred")]
     assert triples(result.lags) == {("source", "z", 1)}
+
+
+@pytest.mark.parametrize("names", [("dose", "response"), ("treatment", "outcome")])
+def test_skewed_shocks_orient_an_edge_whatever_the_names(names):
+    x, error = np.random.default_rng(0).exponential(size=(2, 2000))
+    result = fit(pd.DataFrame({names[0]: x, names[1]: x + error / 2})[sorted(names)])
+    assert same_step(result) == [(*names, "inferred")]
+    assert result.model.intervene({names[0]: "high"}).probability(names[1])["high"] > 0.7
+    pushed = result.model.intervene({names[1]: "high"}).probability(names[0])
+    assert pushed.tolist() == pytest.approx([1 / 3] * 3, abs=0.01)
+
+
+def test_an_intervention_across_an_undirected_edge_asks_for_the_direction():
+    x, error, other = noise()
+    table = pd.DataFrame({"x": x, "y": x + error / 2, "z": np.roll(x, 1) + other})
+    network = fit(table).model
+    assert network.observe({"x": "high"}).probability("y")["high"] > 0.7
+    assert network.intervene({"x": "high"}, at=-1).probability("z")["high"] > 0.5
+    for forced, asked, at in (("x", "y", 0), ("y", "x", 0), ("y", "z", 1)):
+        with pytest.raises(lagwise.SettingError, match=r"Give the direction.*order="):
+            network.intervene({forced: "high"}).probability(asked, at=at)
+    told = fit(table, order=["x", "y"]).model
+    assert told.intervene({"x": "high"}).probability("y")["high"] > 0.7
+
+
+def test_names_and_places_change_nothing():
+    a, b, c = noise()
+    table = pd.DataFrame({"a": a, "b": a + b, "c": a + b + c}).mask(noise(seed=1).T > 1.7)
+    swapped = table.rename(columns={"a": "c", "c": "a"})[["a", "b", "c"]]
+    one, other = (fit(t, confirm=False, bootstrap=2) for t in (table, swapped))
+    assert {frozenset(row[:2]) for row in same_step(one)} == {frozenset("ab"), frozenset("bc")}
+    assert set(one.same_step.direction) == {"undirected"}
+    for here, there in zip("abc", "cba", strict=True):
+        assert (one.model.table(here).to_numpy() == other.model.table(there).to_numpy()).all()
+
+
+def test_a_collider_orients_its_edges_and_the_next():
+    a, b, c, d = noise(4000, 4)
+    result = fit(pd.DataFrame({"d": a + b + c / 2 + d, "c": a + b + c / 2, "a": a, "b": b}))
+    assert set(same_step(result)) == {(*edge, "inferred") for edge in ("ac", "bc", "cd")}
+
+
+@pytest.mark.parametrize("lag", [2, 4])
+def test_the_papers_settings_keep_the_true_lag(lag):
+    x, error, _ = noise(3000)
+    table = pd.DataFrame({"x": x, "y": 0.8 * np.roll(x, lag) + 0.6 * error})
+    papers = {"confirm": False, "look_ahead": False, "screen": True, "scheme": "turning-4"}
+    assert triples(fit(table, **papers).links) == {("x", "y", lag)}
+
+
+def test_the_gas_furnace(shared_data):
+    result = lagwise.discover(shared_data / "small_real" / "gas_furnace.csv", "bayes-net")
+    [link] = result.links.itertuples()
+    assert (link.cause, link.sign) == (result.names[0], -1)
+    assert 3 <= link.lag <= 5
 
 
 def test_a_child_within_the_step_does_not_hide_a_targets_cause():

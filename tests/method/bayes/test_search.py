@@ -9,7 +9,7 @@ import pytest
 from scipy.signal import lfilter
 
 from lagwise.method.bayes.confirm import bartlett_factor
-from lagwise.method.bayes.order import order_series
+from lagwise.method.bayes.order import entropy_tiers, order_series
 from lagwise.method.bayes.repair import completed_copies, likeliest_tree
 from lagwise.stats.discrete import ParentSearch, StateTable
 from lagwise.stats.discrete.information import code_length
@@ -90,12 +90,12 @@ def test_the_order_is_that_of_the_papers_variable_deletion():
     while remaining:
         deleted.append(next(i for i in remaining if (left[i] <= left[:, i])[remaining].all()))
         remaining.remove(deleted[-1])
-    places = order_series(entropy / 5000, np.arange(4), [], np.zeros(4, bool)).places
+    places = entropy_tiers(entropy / 5000)
     assert np.argsort(places).tolist() == deleted
 
 
 def test_constraints_correct_the_order_and_chain():
-    order = order_series(np.arange(4.0), np.arange(4), [(3, 2), (2, 0)], np.zeros(4, bool))
+    order = order_series(np.arange(4), [(3, 2), (2, 0)])
     assert np.argsort(order.places).tolist() == [1, 3, 2, 0]
     assert np.argwhere(order.known).tolist() == [[2, 0], [3, 0], [3, 2]]
 

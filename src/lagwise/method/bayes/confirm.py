@@ -17,7 +17,8 @@ from scipy import fft, special
 from lagwise.arrays import Floats, Ints
 from lagwise.stats.discrete.information import freedom, information, log_tail
 from lagwise.stats.discrete.table import GAP, Parents, StateTable
-from lagwise.stats.least_squares import solve
+from lagwise.stats.least_squares import whitener
+from lagwise.stats.regression import Regression, robust_chi2
 from lagwise.stats.windows import Timeline, spread_sample
 
 _OWN_LAGS = 3
@@ -27,19 +28,29 @@ _MOST_ROWS = 200_000
 
 @dataclass(frozen=True, eq=False)
 class Confirmation:
-    """Attributes:
-    ranks: the unbinned values of each binned series, with gaps filled from the past.
-    level: the most that an edge's p-value may be.
+    """The test of an edge.
+
+    Attributes
+    ----------
+    ranks
+        The unbinned values of each binned series, with gaps filled from the past.
+    controls
+        The user's covariates, which are held fixed too.
+    outlooks
+        For each series whose states still hold a trend or season, the chances that these give.
+    level
+        The most that an edge's p-value may be.
     """
 
     ranks: dict[int, Floats]
+    controls: Floats | None
+    outlooks: dict[int, Floats]
     timeline: Timeline
     level: float
 
     def doubt(self, data: StateTable, child: int, others: Parents, parent: int) -> float:
         """The log of the edge's p-value over the level: above 0, the edge fails."""
-        table = next(data.tables(child, others, np.array([parent])))
-        statistic, degrees = 2 * np.log(2) * information(table)[0], freedom(table)[0]
+        statistic, degrees = g_test(data, child, others, parent)
         log_p = float(log_tail(statistic, degrees))
         if data.series[parent] != child and log_p < np.log(self.level):
             inflation, unbinned = self._closer_look(data, child, others, parent)
@@ -67,10 +78,7 @@ class Confirmation:
             rest[members] = left
             one, other = _basis(left[:, :split]), _basis(left[:, split:])
             # Near a cut both series are uncertain at once, which widens their products.
-            usual = 1 / max(len(members) - explained.shape[1], 1)
-            statistic += float(
-                np.sum((one.T @ other) ** 2 / np.maximum(one.T**2 @ other**2, usual))
-            )
+            statistic += float(robust_chi2(one, other, len(members) - explained.shape[1]).sum())
             degrees += one.shape[1] * other.shape[1]
         inflation = bartlett_factor(rest[:, :split], rest[:, split:])
         return inflation, [(statistic, degrees)] if hidden.shape[1] > 1 else []
@@ -86,17 +94,25 @@ class Confirmation:
             for series, lag in sorted(wanted)
             if series in self.ranks
         ]
+        columns += [] if self.controls is None else [self.controls[rows]]
+        columns += [self.outlooks[child][rows]] if child in self.outlooks else []
         hidden = np.nan_to_num(np.hstack([np.ones((len(rows), 1)), *columns]))
         if child not in self.ranks:
             return hidden, np.hstack([hidden[:, 1:] ** 2, hidden[:, 1:] ** 3])
         # The chance of a bin turns sharply where the forecast from all of them crosses a cut.
-        normal = np.column_stack([hidden[:, 0], special.ndtri(0.5 + 0.499 * hidden[:, 1:])])
-        target = special.ndtri(0.5 + 0.499 * self.ranks[child][rows])
-        forecast = normal @ solve(normal.T @ normal, normal.T @ target)
-        spread = float(np.std(target - forecast)) + 0.01
+        normal = _normal(hidden[:, 1:])
+        target = _normal(self.ranks[child][rows])
+        errors = Regression(normal, target).residuals[:, 0]
+        forecast, spread = target - errors, float(errors.std()) + 0.01
         cuts = special.ndtri(np.arange(1, data.sizes[child]) / data.sizes[child])
         chances = special.ndtr((forecast[:, None] - cuts) / spread)
         return hidden, np.hstack([hidden[:, 1:] ** 2, hidden[:, 1:] ** 3, chances])
+
+
+def g_test(data: StateTable, child: int, others: Parents, parent: int) -> tuple[float, int]:
+    """The likelihood-ratio χ² of an edge given the other parents, and its degrees of freedom."""
+    table = next(data.tables(child, others, np.array([parent])))
+    return float(2 * np.log(2) * information(table)[0]), int(freedom(table)[0])
 
 
 def bartlett_factor(one: Floats, other: Floats) -> float:
@@ -112,8 +128,11 @@ def bartlett_factor(one: Floats, other: Floats) -> float:
     return max(float((spectra[0] @ spectra[1].T).max()) / spectra[0].shape[1], 1.0)
 
 
+def _normal(ranks: Floats) -> Floats:
+    """Ranks from -1 to 1 as normal scores."""
+    return np.asarray(special.ndtri(0.5 + 0.499 * np.clip(ranks, -1, 1, dtype=float)))
+
+
 def _basis(columns: Floats) -> Floats:
     """Orthonormal columns that span `columns`."""
-    sizes, directions = np.linalg.eigh(columns.T @ columns)
-    real = sizes > 1e-9 * len(columns)
-    return np.asarray(columns @ (directions[:, real] / np.sqrt(sizes[real])))
+    return columns @ whitener(columns.T @ columns, np.full(columns.shape[1], float(len(columns))))

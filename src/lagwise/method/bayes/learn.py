@@ -1,4 +1,4 @@
-"""Learning the structure: which columns may be parents, in what sequence, and which stay."""
+"""Learning the structure: which columns may be parents, and which stay."""
 
 from __future__ import annotations
 
@@ -9,66 +9,98 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lagwise.arrays import Bools, Ints
-from lagwise.method.bayes.confirm import Confirmation
-from lagwise.method.bayes.order import StepOrder
-from lagwise.stats.discrete.search import ParentSearch, mdl
-from lagwise.stats.discrete.table import GAP, Parents, StateTable, without
+from lagwise.method.bayes.confirm import Confirmation, g_test
+from lagwise.method.bayes.unbinned import UnbinnedSeries
+from lagwise.stats.discrete.information import log_tail
+from lagwise.stats.discrete.search import ParentSearch
+from lagwise.stats.discrete.table import Parents, StateTable, without
 from lagwise.stats.resampling import block_resample
 from lagwise.stats.windows import Timeline
 
 # How often the search may resume after an edge fails its confirmation.
 _RESUMPTIONS = 6
-# Bits by which turning an edge must lower the score: odds of about 1,000 to 1.
-_WORTH_TURNING = 10.0
+# A symbol for a shape spans three readings at most.
+_OVERLAP = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Learner:
-    """Attributes:
-    search: over the observed cells.
-    copies: the data set with its gaps repaired, several times over.
-    allowed: (cause, effect) mask of the edges that may exist between series.
-    confirmation: None to trust the score alone.
+    """The search for each series' parents.
+
+    Attributes
+    ----------
+    search
+        Over the observed cells.
+    copies
+        The table with its gaps repaired, several times over.
+    allowed
+        (cause, effect) mask of the edges that may exist between series.
+    given
+        (earlier, later) mask of the same-step directions that the user knows.
+    reach
+        The longest lag of each series' parents.
+    ranks
+        What settles ties between series: an order of their values, which no name can change.
+    overlapping
+        Which series' successive symbols share readings.
+    confirmation
+        None to trust the score alone.
     """
 
     search: ParentSearch
     copies: tuple[StateTable, ...]
     allowed: Bools
-    order: StepOrder
-    by_name: Ints
+    given: Bools
+    reach: Ints
+    ranks: Ints
+    overlapping: Bools
     same_step: bool
+    unbinned: UnbinnedSeries
     confirmation: Confirmation | None
 
     @property
     def data(self) -> StateTable:
         return self.search.data
 
-    def candidates(self, child: int) -> Ints:
-        """Every column that may be a parent: shorter lags first, then its own, then by name."""
-        series, lags = self.data.series, self.data.lags
-        earlier = self.same_step & (self.order.places[series] < self.order.places[child])
-        own = (series == child) & (lags > 0)
-        columns = np.flatnonzero(own | (self.allowed[series, child] & ((lags > 0) | earlier)))
-        return columns[np.lexsort((self.by_name[series[columns]], ~own[columns], lags[columns]))]
+    def candidates(self, child: int, earlier: Bools) -> Ints:
+        """The columns that may be parents, if the series marked `earlier` may act within a step.
 
-    def learn(self, child: int) -> tuple[Parents, Parents]:
-        """The parents of `child` before the edges of assumed direction are added, and after.
-
-        Those come last because a same-step neighbour that is really a child, or shares a hidden
-        cause, makes its own past look like a cause.
+        Shorter lags come first, and then the child's own.
         """
-        candidates = self.candidates(child)
+        series, lags = self.data.series, self.data.lags
+        own = (series == child) & (lags > 0)
+        others = self.allowed[series, child] & ((lags > 0) | (self.same_step & earlier[series]))
+        columns = np.flatnonzero((own | others) & (lags <= self.reach[child]))
+        columns = np.setdiff1d(columns, self._echoes(child, columns[~own[columns]]))
+        return columns[np.lexsort((self.ranks[series[columns]], ~own[columns], lags[columns]))]
+
+    def sure_parents(self, child: int) -> Parents:
+        """The parents whose direction is not in doubt: the past, and what the user put earlier.
+
+        The others come later, because a same-step neighbour that is really a child, or shares a
+        hidden cause, makes its own past look like a cause.
+        """
+        candidates = self.candidates(child, self.given[:, child])
         if self.confirmation is None:
-            parents = self._voted(child, candidates)
-            return parents, parents
-        series = self.data.series[candidates]
-        assumed = (self.data.lags[candidates] == 0) & ~self.order.known[series, child]
-        sure = self._confirmed(child, candidates[~assumed])
+            return self._voted(child, candidates)
+        sure = self._confirmed(child, candidates)
         if self.copies:
             # Repair follows single parents, so the copies hold nothing for a look-ahead to add.
             plain = replace(self, search=replace(self.search, look_ahead=0))
-            sure = self._admit(child, sure, plain._voted(child, candidates[~assumed]))
-        return sure, self.with_same_step(child, sure, candidates[assumed].tolist())
+            sure = self._admit(child, sure, plain._voted(child, candidates))
+        return self._vouched_for(child, sure, candidates, self.confirmation.level)
+
+    def parents(self, child: int, sure: Parents, earlier: Bools) -> Parents:
+        """All the parents, if the series marked `earlier` precede `child` within a step."""
+        unsure = self._unsure(child, earlier)
+        if self.confirmation is None and unsure:
+            return self._voted(child, self.candidates(child, earlier | self.given[:, child]))
+        return self.with_same_step(child, sure, unsure)
+
+    def neighbours(self, child: int, sure: Parents) -> Parents:
+        """The series that say more of `child` within a step, and whose direction is open."""
+        unsure = self._unsure(child, ~self.given[child])
+        return without(self.with_same_step(child, sure, unsure), *sure)
 
     def with_same_step(self, child: int, sure: Parents, neighbours: Iterable[int]) -> Parents:
         """`sure` with those of `neighbours` that pay, less the parents that they explain away."""
@@ -85,33 +117,8 @@ class Learner:
         parents = (*found, *displaced)
         return parents if self._fits(child, parents) else sure
 
-    def turn(self, sure: dict[int, Parents], parents: dict[int, Parents]) -> set[tuple[int, int]]:
-        """Reverse assumed edges, in `parents`, where the lagged parents favour that.
-
-        Returns the edges as they now point.
-        """
-        count, turned = len(self.allowed), set()
-        edges = [(a, b) for b in parents for a in without(parents[b], *sure[b]) if a in parents]
-        for a, b in sorted(edges, key=lambda edge: self.order.places[list(edge)].tolist()):
-            if a not in parents[b] or not self.allowed[b, a] or self._detour(parents, a, b):
-                continue
-            now = {k: [j for j in without(parents[k], a, *sure[k]) if j < count] for k in (a, b)}
-            new = {
-                a: self.with_same_step(a, sure[a], [*now[a], b]),
-                b: self.with_same_step(b, sure[b], now[b]),
-            }
-            involved = {a, b, *parents[a], *parents[b], *new[a], *new[b]}
-            data = self.data.take(np.flatnonzero((self.data.cells[list(involved)] != GAP).all(0)))
-            gain = sum(mdl(data, k, parents[k]) - mdl(data, k, new[k]) for k in (a, b))
-            # Only a lagged parent that comes or goes can tell the two directions apart.
-            telling = any(set(new[k]) - {a, b} != set(parents[k]) - {a, b} for k in (a, b))
-            if b in new[a] and telling and gain > _WORTH_TURNING:
-                parents.update(new)
-                turned.add((b, a))
-        return turned
-
     def frequencies(
-        self, child: int, timeline: Timeline, runs: int, rng: np.random.Generator
+        self, child: int, earlier: Bools, timeline: Timeline, runs: int, rng: np.random.Generator
     ) -> Counter[int]:
         """How often each column is a parent when the rows are resampled in blocks."""
         found: Counter[int] = Counter()
@@ -120,8 +127,36 @@ class Learner:
         for _ in range(runs):
             sample = self.data.take(block_resample(rows, 0, rng))
             again = replace(self, search=replace(self.search, data=sample), copies=())
-            found.update(again.learn(child)[1])
+            found.update(again.parents(child, again.sure_parents(child), earlier))
         return found
+
+    def _echoes(self, child: int, columns: Ints) -> Ints:
+        """Lags that share a reading with a more telling one, and would blur the delay."""
+        columns = columns[self.overlapping[self.data.series[columns]]]
+        if not len(columns):
+            return columns
+        gains = np.maximum(self.search.gains(child, (), columns), 0)
+        series, lags = self.data.series[columns], self.data.lags[columns]
+        shares = (series[:, None] == series) & (np.abs(lags[:, None] - lags) <= _OVERLAP)
+        return columns[(shares & (gains[:, None] < gains)).any(axis=1)]
+
+    def _vouched_for(self, child: int, parents: Parents, candidates: Ints, level: float) -> Parents:
+        """`parents`, and the best lag of each unbinned cause, if its table bears it out too."""
+        data = self.data
+        series, lags = data.series[candidates], data.lags[candidates]
+        for cause in self.unbinned.causes(child, series, lags, data.rows, level):
+            if cause in data.series[list(parents)]:
+                continue
+            columns = candidates[series == cause]
+            best = int(columns[self.search.gains(child, parents, columns).argmax()])
+            fits = self._fits(child, (*parents, best))
+            if fits and log_tail(*g_test(data, child, parents, best)) < np.log(level):
+                parents = (*parents, best)
+        return parents
+
+    def _unsure(self, child: int, earlier: Bools) -> list[int]:
+        columns = self.candidates(child, earlier & ~self.given[:, child])
+        return list(columns[self.data.lags[columns] == 0].tolist())
 
     def _voted(self, child: int, candidates: Ints) -> Parents:
         """The parents found in most of the repaired copies."""
@@ -172,14 +207,3 @@ class Learner:
         """Whether there are few enough parents, and rows to fill their table."""
         small = self.data.n_configurations((*parents, child)) <= 4 * len(self.data)
         return small and len(parents) <= self.search.max_parents + spare
-
-    def _detour(self, parents: dict[int, Parents], a: int, b: int) -> bool:
-        """Whether `a` would still have to precede `b` without the edge between them."""
-        count, seen, waiting = len(self.allowed), {b}, [b]
-        while waiting:
-            later = waiting.pop()
-            earlier = {k for k in parents.get(later, ()) if k < count and (k, later) != (a, b)}
-            earlier |= set(np.flatnonzero(self.order.known[:, later]).tolist())
-            waiting += earlier - seen
-            seen |= earlier
-        return a in seen

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from lagwise.arrays import Ints
-from lagwise.method.base import Block, Evidence, Task, gather, stack
+from lagwise.method.base import Block, Evidence, Table, Task, gather
 from lagwise.method.bayes import report
 from lagwise.method.bayes.notes import describe
+from lagwise.method.bayes.orient import Structure, oriented
 from lagwise.method.bayes.ranking import MEASURES, rank_causes
 from lagwise.method.bayes.settings import Settings
 from lagwise.method.bayes.setup import Setup, set_up
-from lagwise.stats.discrete.table import Parents
+from lagwise.method.pairwise import on_threads
 
 
 @dataclass(frozen=True)
@@ -21,27 +23,46 @@ class BayesNet(Settings):
 
     `result.model` is the fitted `Network`, for what-if queries and export.
 
-    Attributes:
-        scheme: how numbers become states: "equal-frequency" or "equal-width" bins, "up-down",
-            "up-flat-down", or the paper's turning points "turning-2", "turning-3", "turning-4".
-        bins: how many bins.
-        tolerance: for "up-flat-down", the flat band, in units of the typical change.
-        cuts: {series: rising cuts in its own units}, in place of the scheme.
-        discrete: numeric series whose every value is a state. Those with few values already are.
-        max_states: the most categories that a series may have.
-        repair: the tree that gaps are drawn from: "lagged-tree", the paper's same-step "tree",
-            or "none".
-        ordering: the paper's "low-entropy-first", or "high-entropy-first".
-        order: series in the order in which they arise within one step. It need not list all.
-        before: further (earlier, later) pairs.
-        same_step: search for edges within one step.
-        lags: {series: the lags at which it may act}. By default 1 to `max_lag`, or to 3.
-        screen: as in the paper, let a series act only at the lags at which it drives itself.
-        max_parents: the most parents of one series.
-        look_ahead: also try adding two parents at once, and exchanging one.
-        confirm: keep only edges that pass a test at `alpha` over the whole network, which allows
-            for persistence and for what bins hide. False trusts the score alone.
-        bootstrap: resamples from which to estimate how often each edge is found.
+    Attributes
+    ----------
+    scheme : str
+        How numbers become states: "equal-frequency" or "equal-width" bins, "up-down",
+        "up-flat-down", or the paper's turning points "turning-2", "turning-3", "turning-4".
+    bins : int
+        How many bins.
+    tolerance : float
+        For "up-flat-down", the flat band, in units of the typical change.
+    cuts : mapping
+        {series: rising cuts in its own units}, in place of the scheme.
+    discrete : sequence
+        Numeric series whose every value is a state. Those with few values already are.
+    max_states : int
+        The most categories that a series may have.
+    repair : str
+        The tree that gaps are drawn from: "lagged-tree", the paper's same-step "tree", or "none".
+    ordering : str
+        What directs a same-step edge: the "evidence" in the data, the paper's
+        "low-entropy-first", or "high-entropy-first". Equal entropies fall back on the evidence.
+    order : sequence
+        Series in the order in which they arise within one step. It need not list all.
+    before : sequence
+        Further (earlier, later) pairs.
+    same_step : bool
+        Search for edges within one step.
+    lags : mapping
+        {series: the lags at which it may act}. By default the shared range of lags.
+    screen : bool
+        As in the paper, a series acts only if it drives itself. It keeps those lags, and the one
+        at which it tells most of each other series.
+    max_parents : int
+        The most parents of one series.
+    look_ahead : bool
+        Also try adding two parents at once, and exchanging one.
+    confirm : bool
+        Keep only edges that pass a test at `alpha` over the whole network, which allows for
+        persistence and for what bins hide. False trusts the score alone.
+    bootstrap : int
+        Resamples from which to estimate how often each edge is found.
     """
 
     def share(self, task: Task) -> Setup:
@@ -49,49 +70,59 @@ class BayesNet(Settings):
 
     def fit_block(self, task: Task, shared: Setup, effects: Ints) -> Block:
         effect, learner = int(effects[0]), shared.learner
-        sure, parents = learner.learn(effect)
-        ranked = rank_causes(learner.data, effect, sure, shared.ordered)
-        rng = task.generator(effect, stream=1)
-        found = learner.frequencies(effect, task.data.timeline, self.bootstrap, rng)
-        columns = np.array([column for column, _ in found.most_common()], dtype=int)
+        sure = learner.sure_parents(effect)
+        ranked = rank_causes(learner.data, effect, sure, shared.ordered, learner.reach[effect])
         return {name: values[:, None] for name, values in ranked.items()} | {
             "sure": np.array(sure, dtype=int),
-            "parents": np.array(parents, dtype=int),
-            "resampled.cause": learner.data.series[columns],
-            "resampled.effect": np.full(len(columns), effect),
-            "resampled.lag": learner.data.lags[columns],
-            "resampled.frequency": np.array([found[k] / self.bootstrap for k in columns.tolist()]),
+            "neighbours": np.array(learner.neighbours(effect, sure), dtype=int),
         }
 
     def decide(self, task: Task, shared: Setup, blocks: Sequence[Block]) -> Evidence:
-        parents, turned = self._structure(task, shared, blocks)
-        counts = report.family_counts(shared.learner, parents)
-        edges = report.edge_table(shared, parents, counts)
+        structure = self._structure(task, shared, blocks)
+        counts = report.family_counts(shared.learner, structure.parents)
+        edges = report.edge_table(shared, structure, counts)
         ranked = {name: gather(task, blocks, name) for name in (*MEASURES, "lag")}
-        links = report.with_links(ranked, edges)
-        tables = report.details(shared, parents, counts, edges, task.data.names)
+        tables = report.details(shared, structure, counts, edges, task.data.names)
         if self.bootstrap:
-            tables["edge_frequencies"] = stack(blocks, "resampled")
+            tables["edge_frequencies"] = self._frequencies(task, shared, structure)
         return Evidence(
-            **links,
+            **report.with_links(ranked, edges),
             max_lag=max(int(shared.learner.data.lags.max()), 1),
             lags=report.rows_of(edges, "mixed"),
-            same_step=report.same_step_table(shared, edges),
+            same_step=report.same_step_table(edges),
             tables=tables,
-            arrays=report.network_arrays(shared, parents, counts),
-            notes=describe(self, task, shared, edges, turned),
+            arrays=report.network_arrays(shared, edges, counts),
+            notes=describe(self, task, shared, edges),
         )
 
-    def _structure(
-        self, task: Task, shared: Setup, blocks: Sequence[Block]
-    ) -> tuple[list[Parents], set[tuple[int, int]]]:
-        """Every series' parents, and the same-step edges that were turned round."""
-        learner = shared.learner
-        fitted = dict(zip(task.effects.tolist(), blocks, strict=True))
-        sure = {effect: tuple(block["sure"].tolist()) for effect, block in fitted.items()}
-        parents = {effect: tuple(block["parents"].tolist()) for effect, block in fitted.items()}
-        turned = learner.turn(sure, parents)
+    def _structure(self, task: Task, shared: Setup, blocks: Sequence[Block]) -> Structure:
+        learner, fitted = shared.learner, dict(zip(task.effects.tolist(), blocks, strict=True))
         # A series whose causes were not asked for still needs a table: it follows its own past.
         alone = replace(learner, copies=()) if self.confirm else learner
-        everyone = range(task.data.n_series)
-        return [parents[k] if k in parents else alone.learn(k)[1] for k in everyone], turned
+        sure = [
+            tuple(fitted[k]["sure"].tolist()) if k in fitted else alone.sure_parents(k)
+            for k in range(task.data.n_series)
+        ]
+        neighbours = {k: tuple(block["neighbours"].tolist()) for k, block in fitted.items()}
+        return oriented(task, shared, sure, neighbours)
+
+    def _frequencies(self, task: Task, shared: Setup, structure: Structure) -> Table:
+        """How often each edge is found in block resamples, with the same order within a step."""
+        learner, places = shared.learner, structure.places
+
+        def resampled(effect: int) -> list[tuple[int, int, int]]:
+            rng, earlier = (
+                task.generator(stream=int(learner.ranks[effect])),
+                places < places[effect],
+            )
+            found = learner.frequencies(effect, earlier, task.data.timeline, self.bootstrap, rng)
+            return [(column, effect, times) for column, times in found.most_common()]
+
+        rows = chain.from_iterable(on_threads(resampled, task.effects.tolist(), task.jobs))
+        columns, effects, times = np.array(list(rows), dtype=int).reshape(-1, 3).T
+        return {
+            "cause": learner.data.series[columns],
+            "effect": effects,
+            "lag": learner.data.lags[columns],
+            "frequency": times / self.bootstrap,
+        }

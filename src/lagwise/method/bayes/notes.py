@@ -3,22 +3,19 @@
 import numpy as np
 
 from lagwise.method.base import Table, Task
-from lagwise.method.bayes.order import NEAR_TIE
 from lagwise.method.bayes.settings import Settings
-from lagwise.method.bayes.setup import USUAL_LAG, Setup
+from lagwise.method.bayes.setup import Setup
 from lagwise.wording import counted, listed
 
 # Below this, a second parent of three states must explain about a fifth of what is left.
 _FEW_ROWS = 500
 
 
-def describe(
-    settings: Settings, task: Task, setup: Setup, edges: Table, turned: set[tuple[int, int]]
-) -> list[str]:
+def describe(settings: Settings, task: Task, setup: Setup, edges: Table) -> list[str]:
     return [
         *_state_notes(settings, task, setup),
         *_search_notes(settings, task, setup, edges),
-        *_order_notes(task, setup, edges, turned),
+        *_order_notes(task, edges),
     ]
 
 
@@ -57,12 +54,8 @@ def _state_notes(settings: Settings, task: Task, setup: Setup) -> list[str]:
 
 
 def _search_notes(settings: Settings, task: Task, setup: Setup, edges: Table) -> list[str]:
-    data, search, notes = setup.learner.data, setup.learner.search, []
-    count = task.data.n_series
-    if setup.longest < (task.max_lag or USUAL_LAG):
-        notes.append(f"Lags were capped at {setup.longest}: the rows allow no more.")
-    elif task.max_lag is None and not settings.lags:
-        notes.append(f"Lags up to {USUAL_LAG} were searched. Set --max-lag to search further.")
+    data, search, count = setup.learner.data, setup.learner.search, task.data.n_series
+    notes = [] if settings.lags else setup.lags.notes
     if silent := _names(task, np.bincount(data.series[count:], minlength=count) == 0):
         notes.append(f"There are no lags of {silent} in the data set, so no link from there shows.")
     if full := _names(task, np.bincount(edges["effect"], minlength=count) >= settings.max_parents):
@@ -82,27 +75,23 @@ def _search_notes(settings: Settings, task: Task, setup: Setup, edges: Table) ->
     return notes
 
 
-def _order_notes(task: Task, setup: Setup, edges: Table, turned: set[tuple[int, int]]) -> list[str]:
-    order, names = setup.learner.order, task.data.names
-    now = np.column_stack([edges["cause"], edges["effect"]])[edges["lag"] == 0].tolist()
-    assumed = [(a, b) for a, b in now if not order.known[a, b]]
-    if not assumed:
-        return []
+def _order_notes(task: Task, edges: Table) -> list[str]:
+    def pairs(direction: str, mark: str) -> tuple[str, str]:
+        rows, names = edges["direction"] == direction, task.data.names
+        ends = zip(edges["cause"][rows], edges["effect"][rows], strict=True)
+        shown = [f"{names[a]} {mark} {names[b]}" for a, b in ends]
+        return counted(len(shown), "same-step link"), listed(shown, most=3)
 
-    def arrows(pairs: list[tuple[int, int]]) -> str:
-        return listed([f"{names[a]} → {names[b]}" for a, b in pairs], most=3)
-
-    notes = [
-        f"Direction assumed for {counted(len(assumed), 'same-step link')} ({arrows(assumed)}), "
-        "and interventions depend on it. If you know which comes first, give the setting order."
-    ]
-    if reversed_ := [edge for edge in assumed if edge in turned]:
-        notes.append(f"The lagged parents favour {arrows(reversed_)}, against the entropy order.")
-    tied = [(a, b) for a, b in assumed if order.tiers[a] == order.tiers[b] and (a, b) not in turned]
-    if tied:
+    notes = []
+    if (found := pairs("undirected", "with"))[1]:
         notes.append(
-            f"The entropies are within {NEAR_TIE} bit for {arrows(tied)}, so the direction "
-            "is merely that of the names."
+            f"The data cannot orient {found[0]} ({found[1]}). To intervene across one, say which "
+            "comes first with the setting order."
+        )
+    if (found := pairs("assumed", "→"))[1]:
+        notes.append(
+            f"The direction of {found[0]} ({found[1]}) is that of the entropies, which says "
+            "nothing of mechanism. Interventions depend on it."
         )
     return notes
 

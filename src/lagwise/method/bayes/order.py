@@ -9,20 +9,23 @@ import numpy as np
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.errors import SettingError
 
-NEAR_TIE = 0.01  # bits
+_NEAR_TIE = 0.01  # bits
 
 
 @dataclass(frozen=True, eq=False)
 class StepOrder:
-    """Attributes:
-    places: each series' place, from 0.
-    known: (earlier, later) mask of what the user's knowledge fixes, directly or by a chain.
-    tiers: series share a tier if their entropies nearly tie.
+    """The order of the series within a step.
+
+    Attributes
+    ----------
+    places
+        Each series' place, from 0.
+    known
+        (earlier, later) mask of what the constraints fix, directly or by a chain.
     """
 
     places: Ints
     known: Bools
-    tiers: Ints
 
 
 def require_no_cycle(constraints: Sequence[tuple[str, str]]) -> None:
@@ -38,28 +41,35 @@ def require_no_cycle(constraints: Sequence[tuple[str, str]]) -> None:
         ) from None
 
 
-def order_series(
-    entropies: Floats, by_name: Ints, constraints: Sequence[tuple[int, int]], last: Bools
-) -> StepOrder:
-    """Ordering by variable deletion, corrected by (earlier, later) `constraints`.
+def entropy_tiers(entropies: Floats) -> Ints:
+    """The paper's ordering by variable deletion, in which series that nearly tie share a tier.
 
     The paper repeatedly takes the series i with H(i | j) / H(i) ≤ H(j | i) / H(j) for every j.
-    As H(i | j) = H(i) - I(i; j), that is a sort by entropy. Near ties go by name, and the series
-    marked `last` follow the others. A constraint that contradicts earlier ones is passed over.
+    As H(i | j) = H(i) - I(i; j), that is a sort by entropy.
     """
-    count = len(entropies)
-    rising = np.argsort(entropies, kind="stable")
-    tiers = np.empty(count, dtype=int)
-    tiers[rising] = np.cumsum(np.diff(entropies[rising], prepend=-np.inf) >= NEAR_TIE)
+    rising, tiers = np.argsort(entropies, kind="stable"), np.empty(len(entropies), dtype=int)
+    tiers[rising] = np.cumsum(np.diff(entropies[rising], prepend=-np.inf) >= _NEAR_TIE)
+    return tiers
+
+
+def order_series(
+    preferred: Ints, constraints: Sequence[tuple[int, int]], neighbours: Bools | None = None
+) -> StepOrder:
+    """The series as `preferred`, corrected by (earlier, later) `constraints`.
+
+    A constraint that contradicts earlier ones is passed over. Where there is a choice, the next
+    series is that with most `neighbours` already placed, so that the order invents no collider.
+    """
+    count = len(preferred)
     known = np.eye(count, dtype=bool)
     for earlier, later in constraints:
         if not known[later, earlier] and not known[earlier, later]:
             known[known[:, earlier].copy()] |= known[later]
     np.fill_diagonal(known, False)
-    preferred = np.lexsort((by_name, tiers, last))
-    places, waiting = np.empty(count, dtype=int), known.sum(axis=0)
+    places, waiting, placed = np.empty(count, dtype=int), known.sum(axis=0), np.zeros(count)
     for place in range(count):
-        series = preferred[np.argmax(waiting[preferred] == 0)]
+        series = preferred[np.argmax(np.where(waiting == 0, placed, -1)[preferred])]
         places[series], waiting[series] = place, -1
         waiting -= known[series]
-    return StepOrder(places, known, tiers)
+        placed += 0 if neighbours is None else neighbours[series]
+    return StepOrder(places, known)

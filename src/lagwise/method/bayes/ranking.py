@@ -5,18 +5,17 @@ import numpy as np
 from lagwise.arrays import Array, Bools, Floats, Ints
 from lagwise.stats.discrete.information import freedom, information, log_tail, n_log_n
 from lagwise.stats.discrete.table import Parents, StateTable, without
+from lagwise.stats.signs import sign_if_monotone
 
 MEASURES = ("score", "sign", "strength")
-# The straight-line part must carry this share of the dependence for it to have a sign.
-_MONOTONE = 0.4
 
 
 def rank_causes(
-    data: StateTable, child: int, parents: Parents, ordered: Bools
+    data: StateTable, child: int, parents: Parents, ordered: Bools, reach: int
 ) -> dict[str, Floats]:
     """Each series' measures at its best lag, given the parents from other series."""
     best = {name: np.full(len(ordered), np.nan) for name in (*MEASURES, "lag")}
-    lagged = np.flatnonzero((data.lags > 0) & (data.series != child))
+    lagged = np.flatnonzero((data.lags > 0) & (data.lags <= reach) & (data.series != child))
     linked = np.unique(data.series[list(parents)])
     groups = [(lagged[~np.isin(data.series[lagged], linked)], parents)]
     for series in linked:
@@ -61,10 +60,9 @@ def _measures(tables: Ints) -> Floats:
     slope = excess.sum(axis=1) @ np.arange(tables.shape[3]) @ np.arange(tables.shape[2])
     variance = (_spread(of_child) * _spread(of_cause) / np.maximum(rows - 1, 1)).sum(axis=1)
     trend = _ratio(slope**2, variance)
-    monotone = (trend > 0) & (trend >= _MONOTONE * (each - freedom(tables)))
     unexplained = n_log_n(rows).sum(axis=1) - n_log_n(of_child).sum(axis=(1, 2))
     strength = np.minimum(_ratio(information(tables), unexplained), 1.0)
-    sign = np.where(monotone, np.sign(slope), np.nan)
+    sign = sign_if_monotone(slope, trend, each - freedom(tables))
     return np.array([-general / 2, -log_tail(trend, 1), sign, strength])
 
 

@@ -15,13 +15,13 @@ _MOST_TREE_ROWS = 10_000
 Branch = tuple[int, int, int]
 
 
-def likeliest_tree(data: StateTable, by_name: Ints, lagged: bool) -> list[Branch]:
+def likeliest_tree(data: StateTable, ranks: Ints, lagged: bool) -> list[Branch]:
     """The Chow-Liu tree over the series now: the spanning tree of most mutual information.
 
     If `lagged`, the whole past counts as one more node, the root, so that a series may hang
     from any lag column. Each series still has one parent at most.
     """
-    count = len(by_name)
+    count = len(ranks)
     data = data.take(spread_sample(np.arange(len(data)), _MOST_TREE_ROWS))
     columns = np.arange(len(data.sizes) if lagged else count)
     weights = np.empty((count, len(columns)))
@@ -33,7 +33,7 @@ def likeliest_tree(data: StateTable, by_name: Ints, lagged: bool) -> list[Branch
     if len(columns) > count:
         source = count + weights[:, count:].argmax(axis=1)
         best = weights[np.arange(count), source]
-    tree, outside = [], np.argsort(by_name)
+    tree, outside = [], np.argsort(ranks)
     while len(outside):
         child = int(outside[best[outside].argmax()])
         outside = outside[outside != child]

@@ -9,6 +9,7 @@ import numpy as np
 from lagwise.arrays import Array, Floats
 from lagwise.method.base import Table
 from lagwise.method.bayes.learn import Learner
+from lagwise.method.bayes.orient import Structure
 from lagwise.method.bayes.ranking import MEASURES, measure
 from lagwise.method.bayes.setup import Setup
 from lagwise.stats.discrete.inference import direct_effect
@@ -16,7 +17,7 @@ from lagwise.stats.discrete.search import mdl
 from lagwise.stats.discrete.table import Parents, without
 
 _EDGE = {"cause": int, "effect": int, "lag": int, "kind": str}
-_EDGE |= dict.fromkeys(("gain", "effect_size", *MEASURES), float)
+_EDGE |= dict.fromkeys(("gain", "effect_size", *MEASURES), float) | {"direction": str}
 
 
 def family_counts(learner: Learner, parents: Sequence[Parents]) -> list[Floats]:
@@ -32,10 +33,10 @@ def family_counts(learner: Learner, parents: Sequence[Parents]) -> list[Floats]:
     ]
 
 
-def edge_table(setup: Setup, parents: Sequence[Parents], counts: Sequence[Floats]) -> Table:
+def edge_table(setup: Setup, structure: Structure, counts: Sequence[Floats]) -> Table:
     """Every edge, each measured given the child's other parents."""
     search, data, ordered, rows = setup.learner.search, setup.learner.data, setup.ordered, []
-    for child, family in enumerate(parents):
+    for child, family in enumerate(structure.parents):
         for axis, parent in enumerate(family):
             cause, lag = data.series[parent], data.lags[parent]
             kind = "non-lagged" if lag == 0 else "lagged" if cause == child else "mixed"
@@ -44,7 +45,9 @@ def edge_table(setup: Setup, parents: Sequence[Parents], counts: Sequence[Floats
             distance = np.abs(effects[:, None] - effects).sum(axis=2).max() / 2
             found = measure(data, child, others, np.array([parent]), ordered)
             gain = search.worth(child, family, parent)
-            rows.append((cause, child, lag, kind, gain, distance, *(found[k][0] for k in MEASURES)))
+            direction = "" if lag else structure.direction[cause, child]
+            measures = (found[name][0] for name in MEASURES)
+            rows.append((cause, child, lag, kind, gain, distance, *measures, direction))
     return _table(rows, _EDGE)
 
 
@@ -64,14 +67,12 @@ def with_links(ranked: dict[str, Floats], edges: Table) -> dict[str, Any]:
     return ranked | {"score": score, "selected": selected}
 
 
-def same_step_table(setup: Setup, edges: Table) -> Table:
+def same_step_table(edges: Table) -> Table:
     now = rows_of(edges, "non-lagged")
-    given = setup.learner.order.known[now["cause"], now["effect"]]
     table = {
         "first": now["cause"],
         "second": now["effect"],
-        "direction": np.where(given, "given", "assumed"),
-        **{name: now[name] for name in ("sign", "strength", "gain")},
+        **{name: now[name] for name in ("direction", "sign", "strength", "gain")},
     }
     strongest = np.argsort(-now["strength"], kind="stable")
     return {name: values[strongest] for name, values in table.items()}
@@ -79,11 +80,12 @@ def same_step_table(setup: Setup, edges: Table) -> Table:
 
 def details(
     setup: Setup,
-    parents: Sequence[Parents],
+    structure: Structure,
     counts: Sequence[Floats],
     edges: Table,
     names: Sequence[str],
 ) -> dict[str, Table]:
+    parents = structure.parents
     data, everyone = setup.learner.data, np.arange(len(parents))
     own, own_score = rows_of(edges, "lagged"), np.zeros(len(parents))
     for child, family in enumerate(parents):
@@ -99,7 +101,7 @@ def details(
         },
         "nodes": {
             "series": everyone,
-            "order": setup.learner.order.places + 1,
+            "order": structure.places + 1,
             "entropy": setup.entropies,
             "parents": np.array([len(family) for family in parents]),
             "mdl": np.array([mdl(data, child, family) for child, family in enumerate(parents)]),
@@ -109,17 +111,12 @@ def details(
     }
 
 
-def network_arrays(
-    setup: Setup, parents: Sequence[Parents], counts: Sequence[Floats]
-) -> dict[str, Array]:
+def network_arrays(setup: Setup, edges: Table, counts: Sequence[Floats]) -> dict[str, Array]:
     """What `Network.from_arrays` reads."""
-    data, states = setup.learner.data, _state_table(setup)
-    columns = np.array([parent for family in parents for parent in family], dtype=int)
     return {
-        **{f"state_{name}": values for name, values in states.items()},
-        "edge_cause": data.series[columns],
-        "edge_lag": data.lags[columns],
-        "edge_effect": np.repeat(np.arange(len(parents)), [len(family) for family in parents]),
+        **{f"state_{name}": values for name, values in _state_table(setup).items()},
+        **{f"edge_{name}": edges[name] for name in ("cause", "lag", "effect")},
+        "edge_undirected": edges["direction"] == "undirected",
         "counts": np.concatenate([table.ravel() for table in counts]),
     }
 

@@ -23,7 +23,7 @@ class Settings(Method):
     discrete: tuple[str | int, ...] = ()
     max_states: int = 20
     repair: Literal["lagged-tree", "tree", "none"] = "lagged-tree"
-    ordering: Literal["low-entropy-first", "high-entropy-first"] = "low-entropy-first"
+    ordering: Literal["evidence", "low-entropy-first", "high-entropy-first"] = "evidence"
     order: tuple[str | int, ...] = ()
     before: tuple[tuple[str | int, str | int], ...] = ()
     same_step: bool = True

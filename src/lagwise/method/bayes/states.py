@@ -11,6 +11,9 @@ from lagwise.arrays import Floats, Ints
 from lagwise.prepare import Prepared, differenced
 from lagwise.stats.discrete.symbols import equal_shares
 from lagwise.stats.discrete.table import GAP
+from lagwise.stats.lag_range import USUAL_LAGS
+from lagwise.stats.standardise import z_scores
+from lagwise.stats.windows import spread_sample
 
 Scheme = Literal[
     "equal-frequency", "equal-width", "up-down", "up-flat-down", "turning-2", "turning-3",
@@ -32,6 +35,7 @@ _BIN_NAMES = {1: ("all",), 2: ("low", "high"), 3: ("low", "middle", "high")}
 _FEW_VALUES, _SOME_VALUES, _COMMON = 5, 10, 0.04
 # In standard deviations: closer than this, values differ only by rounding.
 _DECIMALS = 9
+_ANCHOR_ROWS = 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +60,12 @@ class States:
         if self.basis == "category":
             return len(self.names) == 2
         return self.basis != "shape" or self.names[0] == "down"
+
+    @property
+    def indicators(self) -> Floats:
+        """(rows, states): 1 or 0 for each state but the first, and NaN in a gap."""
+        codes = self.codes[:, None]
+        return np.where(codes == GAP, np.nan, codes == np.arange(1, max(len(self.names), 2)))
 
     @property
     def counts(self) -> Ints:
@@ -91,10 +101,15 @@ def at_cuts(data: Prepared, series: int, cuts: tuple[float, ...]) -> States:
     return _bins(column, (np.array(cuts) - treatment.centre) / treatment.scale, cuts, "value")
 
 
-def by_scheme(data: Prepared, series: int, scheme: Scheme, bins: int, tolerance: float) -> States:
+def by_scheme(
+    data: Prepared, series: int, scheme: Scheme, bins: int, tolerance: float, adjusted: bool
+) -> States:
+    """`adjusted` says that the values are no longer the user's own."""
     if scheme not in _BINNING:
         return _shapes(data, series, scheme, tolerance)
     column, basis = _steady(data, series)
+    if adjusted and basis == "value" and not data.lumpy[series]:
+        basis = "adjusted"
     known, treatment = _known(column), data.preparation.treatments[series]
     if not len(known) or known.min() == known.max():
         cuts: Floats = np.empty(0)
@@ -108,13 +123,28 @@ def by_scheme(data: Prepared, series: int, scheme: Scheme, bins: int, tolerance:
 
 def _steady(data: Prepared, series: int) -> tuple[Floats, Basis]:
     """The series without what would make its bins a mere calendar, in standard deviations."""
-    column = data.scaled[:, series]
     treatment = data.preparation.treatments[series]
+    times = 0 if treatment.differences and _is_anchored(data, series) else treatment.differences
     # Adjusting would smear a common value, such as no rain.
-    if data.lumpy[series] or not (treatment.changes_levels or treatment.differences):
-        return column, "value"
-    column = differenced(data.levels[:, series], data.timeline, treatment.differences)
-    return column.round(_DECIMALS), "change" if treatment.differences else "adjusted"
+    if data.lumpy[series] or not (treatment.changes_levels or times):
+        return data.scaled[:, series], "value"
+    column = differenced(data.levels[:, series], data.timeline, times)
+    return column.round(_DECIMALS), "change" if times else "adjusted"
+
+
+def _is_anchored(data: Prepared, series: int) -> bool:
+    """Whether a series that seems to wander mostly follows the level of one that does not.
+
+    Its changes would then follow that level at the wrong lag, and with either sign.
+    """
+    rows = spread_sample(data.timeline.rows(0), _ANCHOR_ROWS)
+    steady = data.levels[:, (data.differences == 0) & ~data.categorical]
+    own = np.nan_to_num(z_scores(data.levels[rows, series, None]))[:, 0]
+    for lag in range(USUAL_LAGS + 1):
+        past = z_scores(np.nan_to_num(data.timeline.window(steady, rows, [lag])[:, 0]))
+        if ((own @ past / len(rows)) ** 2 > 0.5).any():
+            return True
+    return False
 
 
 def _bins(column: Floats, cuts: Floats, in_units: tuple[float, ...], basis: Basis) -> States:

@@ -217,7 +217,7 @@ class _RBFPair(Pair):
     def _products(self, series: Floats) -> Floats:
         """(series, lags × features): the weighted products of each with the cause's past."""
         weighted = (series * self.effect.roots)[:, self.effect.reach :]
-        pieces = in_chunks(self.past[:, 0], self.past.shape[1])
+        pieces = in_chunks(np.arange(len(self.past)), self.past.shape[1])
         return np.asarray(
             sum(weighted[:, piece] @ np.ascontiguousarray(self.past[piece]) for piece in pieces)
         )
