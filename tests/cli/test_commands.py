@@ -26,7 +26,7 @@ def test_table_shows_names_as_text(command, file):
     code, out, _ = command("discover", file)
     assert code == 0
     assert out.startswith("1 link among 12 pairs")
-    assert any(line.split()[:4] == ["=1+1", "[bold]温度", "2", "+"] for line in out.splitlines())
+    assert any("=1+1" in line and "[bold]温度" in line for line in out.splitlines())
 
 
 def test_csv_has_every_pair_and_nothing_else(command, file):

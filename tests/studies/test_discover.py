@@ -52,13 +52,20 @@ def test_prior_knowledge_shrinks_the_family_but_changes_no_test(table, result):
 
 @pytest.mark.parametrize("method", ["auto", "granger"])
 def test_a_hidden_driver_is_same_step_dependence_and_no_link(table, method):
-    hidden = np.random.default_rng(0).standard_normal(400)
-    result = lagwise.discover(table.assign(a=hidden + np.cos(1e4 * hidden), b=hidden), method)
+    hidden, a, b = np.random.default_rng(0).standard_normal((3, 400))
+    result = lagwise.discover(table.assign(a=hidden + a / 2, b=hidden + b / 2), method)
     assert len(result.links) == 1
     [pair] = result.same_step.itertuples()
     assert (pair.first, pair.second, pair.direction) == ("a", "b", "undirected")
-    assert pair.correlation == pytest.approx(np.sqrt(2 / 3), abs=0.05)
-    assert any("hidden common driver" in note for note in result.notes)
+    assert pair.correlation == pytest.approx(0.8, abs=0.05)
+    assert any("hidden common driver" in note for note in result.notes) == (method != "auto")
+
+
+def test_a_doubt_is_given_with_its_link(table):
+    together = table.assign(x2=table.x2 + table.x1)
+    doubts = lagwise.discover(together, "granger").details.doubts
+    assert doubts[["cause", "effect"]].to_numpy().tolist() == [["x1", "x2"]]
+    assert "doubts" not in lagwise.discover(table, "granger").details
 
 
 def test_near_copies_are_pointed_out(table):

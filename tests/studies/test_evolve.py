@@ -129,9 +129,10 @@ def test_a_links_similar_terms_do_not_hide_each_others_change():
     assert len(quick(table, segments="detect").changes) == 5
 
 
-def test_a_delay_that_moves_changes_the_form():
+@pytest.mark.parametrize("rerun", [True, False])
+def test_a_delay_that_moves_changes_the_form(rerun):
     table = pd.concat([pair(steps(0.8), 0, lag=1), pair(steps(0.8), 1, lag=3)], ignore_index=True)
-    found = quick(table, segments=4)
+    found = quick(table, segments=4, rerun=rerun)
     assert story(found) == [("x", "y", "changes form", 3)]
     assert found.matrix("lag").loc["x", "y"].tolist() == [1, 1, 3, 3]
 
@@ -202,6 +203,14 @@ def test_a_cause_that_was_seldom_recorded_does_not_hide_a_change_in_another():
     table["y"] += np.roll(table.other, 1)
     table.loc[290:, "other"] = np.nan
     assert story(quick(table, "auto", segments=4)) == [("x", "y", "starts", 4)]
+
+
+def test_a_link_that_no_segment_shows_is_weak_and_groups_are_nodes():
+    found = quick(pair(np.full(4000, 0.07), 2), "auto", segments=20, max_lag=1)
+    assert found.links[["status", "found_in"]].values.tolist() == [["weak", 0]]
+    grouped = quick(pair(steps(0, 1.0)), "auto", segments=4, groups={"both": ["x", "other"]})
+    assert story(grouped) == [("both", "y", "starts", 3)]
+    assert grouped.table.loc["both", "y"].tolist() == [False, False, True, True]
 
 
 def test_forbidden_links_and_targets_are_respected():

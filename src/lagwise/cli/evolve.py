@@ -30,6 +30,10 @@ def evolve(
     within_trials: Annotated[
         bool, typer.Option("--within-trials", help="Follow the links in the course of a trial.")
     ] = False,
+    rerun: Annotated[
+        bool | None,
+        typer.Option(help="Run the method afresh on each segment. By default, for all but auto."),
+    ] = None,
     settings: o.Settings = None,
     form: o.Output = o.Format.table,
     out: o.OutFolder = None,
@@ -42,7 +46,7 @@ def evolve(
     chosen = parse_method(method, settings)
     boundaries = [_whole_or_text(text) for text in comma_separated(at)]
     options["segments"] = boundaries or (segments and _whole_or_text(segments))
-    options["within_trials"] = within_trials
+    options |= {"within_trials": within_trials, "rerun": rerun}
     present("evolve", lambda: lagwise.evolve(read(), chosen, **options), form, out)
 
 

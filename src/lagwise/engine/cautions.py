@@ -2,22 +2,18 @@
 
 import numpy as np
 
-from lagwise.method.base import Table, Task
+from lagwise.method.base import Evidence, Table, Task
 from lagwise.wording import counted, listed
 
 _FEW_EVENTS, _RARE = 30, 0.05
 _FEW_ROWS = 60
+_ENDS = ("cause", "effect")
 _MARKED, _NEARLY_COPIES = 0.2, 0.99
 
 
 def data_cautions(task: Task, conditional: bool) -> list[str]:
     data, notes = task.data, []
-    rare = []
-    for series in (k for k, kind in enumerate(data.kinds) if kind == "binary"):
-        values = data.scaled[~data.missing[:, series] & data.timeline.wanted, series]
-        events = min(np.count_nonzero(values > 0), np.count_nonzero(values <= 0))
-        if events < _FEW_EVENTS or events < _RARE * len(values):
-            rare.append(f"{data.names[series]} ({counted(int(events), 'event')})")
+    rare = [f"{data.names[k]} ({counted(n, 'event')})" for k, n in _few_events(task).items()]
     if rare:
         notes.append(f"There are few events in {listed(rare)}, so only strong links can show.")
     if (rows := int(data.timeline.wanted.sum())) < _FEW_ROWS:
@@ -50,3 +46,46 @@ def same_step_cautions(task: Task, table: Table, conditional: bool, resolved: bo
             "one of each pair out with --columns."
         )
     return notes
+
+
+def link_doubts(task: Task, evidence: Evidence, pairs: Table, same_step: Table) -> Table:
+    """A sentence for each doubt about a selected link: those seen here, and the method's own."""
+    names, rare = task.data.names, _few_events(task)
+    sizes = np.abs(same_step.get("correlation", np.empty(0)))
+    together = {
+        (int(same_step[one][k]), int(same_step[other][k])): sizes[k]
+        for k in np.flatnonzero(sizes >= _MARKED)
+        for one, other in (("first", "second"), ("second", "first"))
+    }
+    twins = {one: other for (one, other), size in together.items() if size >= _NEARLY_COPIES}
+    links = list(zip(*(pairs[end][pairs["selected"]].tolist() for end in _ENDS), strict=True))
+    own, linked = evidence.tables.get("doubts"), set(links)
+    found = [] if own is None else list(zip(*(own[k] for k in (*_ENDS, "doubt")), strict=True))
+    found = [row for row in found if row[:2] in linked]
+    for cause, effect in links:
+        doubts = [
+            f"{names[k]} has only {counted(rare[k], 'event')}."
+            for k in (cause, effect)
+            if k in rare
+        ]
+        if (cause, effect) in together and evidence.status is None:
+            doubts.append(
+                "The two also move together within one step, as if something drives both."
+            )
+        if twins.get(cause, effect) != effect:
+            doubts.append(
+                f"{names[cause]} is nearly a copy of {names[twins[cause]]}, which may be the cause."
+            )
+        found += [(cause, effect, doubt) for doubt in doubts]
+    return dict(zip((*_ENDS, "doubt"), map(np.array, zip(*found, strict=True)), strict=False))
+
+
+def _few_events(task: Task) -> dict[int, int]:
+    """The binary series whose rarer value is too rare for a faint link to show, and its count."""
+    data, rare = task.data, {}
+    for series in (k for k, kind in enumerate(data.kinds) if kind == "binary"):
+        values = data.scaled[~data.missing[:, series] & data.timeline.wanted, series]
+        events = min(np.count_nonzero(values > 0), np.count_nonzero(values <= 0))
+        if events < _FEW_EVENTS or events < _RARE * len(values):
+            rare[series] = int(events)
+    return rare

@@ -1,23 +1,25 @@
 """Following each link through the segments: a graph for each, a test for change, and dates."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats
+from lagwise.arrays import Bools, Floats, Ints
+from lagwise.data import Label
 from lagwise.engine.analysis import Analysis
-from lagwise.engine.graphs import Graphs, segment_graphs
+from lagwise.engine.graphs import Graphs, retested_graphs, segment_graphs
 from lagwise.engine.verdict import Verdict
 from lagwise.prepare import Prepared
 from lagwise.stats.change.change_test import Judged, Link, covers_all_pairs, judge_links
+from lagwise.stats.change.columns import ChangeColumns
 from lagwise.stats.change.history import History, steady_sizes
 from lagwise.stats.change.meta import Relation, relate
+from lagwise.stats.change.model import Track
 from lagwise.stats.change.segments import Segments
-from lagwise.stats.change.terms import Shapes
 from lagwise.wording import counted, listed
 
-_STATUSES = ("changing", "stable", "sporadic")
+_STATUSES = ("changing", "stable", "weak", "sporadic")
 _META_SEGMENTS, _META_ROWS = 30, 200
 
 
@@ -35,24 +37,33 @@ class Followed:
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    """All links through `segments`. `relations` number the links as `related` lists them."""
+    """All links through `segments`. `relations` number the links as `related` lists them.
+
+    `labels` has the name of each series' node.
+    """
 
     segments: Segments
     graphs: Graphs
     followed: list[Followed]
     related: list[Link]
     relations: list[Relation]
+    labels: list[Label]
     notes: list[str]
 
 
-def follow_links(analysis: Analysis, overall: Verdict, grid: Segments, detect: bool) -> Course:
-    """Test each link for change on `grid`. With `detect`, the segments are cut at the changes."""
+def follow_links(
+    analysis: Analysis, overall: Verdict, grid: Segments, detect: bool, rerun: bool
+) -> Course:
+    """Test each link for change on `grid`. With `detect`, the segments are cut at the changes.
+
+    With `rerun` each segment's graph is the method's own. Otherwise the links of the whole table,
+    and those that change, are tested again in each.
+    """
     data, method, task = overall.task.data, overall.method, overall.task
     whole = Graphs.of([overall.pairs], data.n_series)
-    graphs = whole if detect else segment_graphs(analysis, overall, grid)
-    seen = [whole] if detect else [whole, graphs]
+    seen = [whole, segment_graphs(analysis, overall, grid)] if rerun and not detect else [whole]
     judged = judge_links(
-        Shapes.of(data.scaled, data.stationary, data.categorical, data.lumpy, data.timeline),
+        ChangeColumns.of(data.scaled, data.stationary, data.categorical, data.lumpy, data.timeline),
         data.names,
         grid,
         task.examined,
@@ -62,23 +73,51 @@ def follow_links(analysis: Analysis, overall: Verdict, grid: Segments, detect: b
         method.conditional,
     )
     changing = {link: one for link, one in judged.items() if one.p_value <= task.alpha}
-    histories = _histories(changing, grid)
-    related = sorted(histories, key=lambda link: [data.names[series] for series in link])
+    node, tracks = analysis.nodes.of_series, _tracks(changing, grid)
+    histories = _histories(tracks, grid)
+    surest = sorted(histories, key=lambda link: judged[link].p_value)
+    related = sorted(
+        _one_for_each_pair(surest, node), key=lambda link: [data.names[k] for k in link]
+    )
     relations = relate([histories[link].states for link in related], task.alpha, task.seed)
     cut = grid
     if detect:
         cut = grid.around(k.position for one in histories.values() for k in one.changes)
-        histories = _histories({link: changing[link] for link in histories}, cut)
-        graphs = segment_graphs(analysis, overall, cut) if len(cut) > 1 else whole
-    followed = _follow(whole, graphs, judged, histories, cut)
+        tracks = _tracks({link: changing[link] for link in histories}, cut)
+        histories = _histories(tracks, cut)
+        seen += [segment_graphs(analysis, overall, cut)] if rerun and len(cut) > 1 else []
+    chosen = np.concatenate([one.selected for one in seen]).any(axis=0)
+    tracks |= _tracks({k: one for k, one in judged.items() if chosen[k] and k not in tracks}, cut)
+    graphs = seen[-1]
+    if not rerun and len(cut) > 1:
+        tests = {
+            k: judged[k].by_segment(one) for k, one in tracks.items() if chosen[k] or k in histories
+        }
+        graphs = retested_graphs(overall, tests, len(cut))
+    followed = _follow(whole, graphs, judged, tracks, histories, data.names)
+    ranked = sorted(followed, key=lambda one: (_STATUSES.index(one.status), one.p_value))
+    kept = set(_one_for_each_pair([one.link for one in ranked], node))
+    followed = [one for one in followed if one.link in kept]
     notes = _notes(followed, graphs, grid, bool(relations), data, task.examined)
     notes += [*graphs.notes, *analysis.panel.notes, *data.preparation.notes]
-    return Course(cut, graphs, followed, related, relations, notes)
+    labels = [analysis.nodes.labels[k] for k in node]
+    return Course(cut, graphs, followed, related, relations, labels, notes)
 
 
-def _histories(changing: dict[Link, Judged], segments: Segments) -> dict[Link, History]:
-    tracks = {link: one.track(segments) for link, one in changing.items()}
-    found = {link: History.of(track, segments) for link, track in tracks.items() if track}
+def _one_for_each_pair(links: Iterable[Link], node: Ints) -> list[Link]:
+    """The first of `links` between each two nodes, which stands for a pair of groups."""
+    firsts: dict[tuple[int, ...], Link] = {}
+    for link in links:
+        firsts.setdefault(tuple(node[list(link)]), link)
+    return list(firsts.values())
+
+
+def _tracks(links: dict[Link, Judged], segments: Segments) -> dict[Link, Track]:
+    return {link: track for link, one in links.items() if (track := one.track(segments))}
+
+
+def _histories(tracks: dict[Link, Track], segments: Segments) -> dict[Link, History]:
+    found = {link: History.of(track, segments) for link, track in tracks.items()}
     return {link: history for link, history in found.items() if history.changes}
 
 
@@ -86,26 +125,26 @@ def _follow(
     whole: Graphs,
     graphs: Graphs,
     judged: dict[Link, Judged],
+    tracks: dict[Link, Track],
     histories: dict[Link, History],
-    segments: Segments,
+    names: Sequence[str],
 ) -> list[Followed]:
     """Every link that changes or that the method selects anywhere, the changing ones first."""
     found_in, followed = graphs.selected.sum(axis=0), []
-    stable = whole.selected[0] | (2 * found_in > graphs.judged.sum(axis=0))
-    selected = {(a, b) for a, b in np.argwhere(stable | (found_in > 0)).tolist()}
+    supported = whole.selected[0] | (2 * found_in > graphs.judged.sum(axis=0))
+    selected = {(a, b) for a, b in np.argwhere(supported | (found_in > 0)).tolist()}
     for link in selected | set(histories):
-        history, one = histories.get(link), judged.get(link)
-        if history:
-            sizes = history.sizes
-        else:
-            track = one.track(segments) if one else None
-            sizes = steady_sizes(track) if track else np.full(len(segments), np.nan)
-        lags = [k.cells["lag"][:, *link][k.selected[:, *link]] for k in (whole, graphs)]
-        known = np.nan_to_num(np.concatenate(lags)).astype(int)
-        lag = float(np.bincount(known[known > 0]).argmax()) if known.any() else np.nan
-        status = "changing" if history else "stable" if stable[link] else "sporadic"
-        followed.append(Followed(link, status, lag, one.p_value if one else 1.0, sizes, history))
-    names = segments.panel.names
+        history, track = histories.get(link), tracks.get(link)
+        sizes = steady_sizes(track) if track else np.full(len(graphs.selected), np.nan)
+        lags = np.concatenate(
+            [k.cells["lag"][:, *link][k.selected[:, *link]] for k in (whole, graphs)]
+        )
+        known = lags[~np.isnan(lags)].astype(int)
+        lag = float(np.bincount(known).argmax()) if len(known) else np.nan
+        steady = ("stable" if found_in[link] else "weak") if supported[link] else "sporadic"
+        status, sizes = ("changing", history.sizes) if history else (steady, sizes)
+        p_value = judged[link].p_value if track else np.nan
+        followed.append(Followed(link, status, lag, p_value, sizes, history))
     followed.sort(key=lambda one: (_STATUSES.index(one.status), [names[k] for k in one.link]))
     return followed
 
@@ -122,7 +161,9 @@ def _notes(
         return listed([" → ".join(data.names[k] for k in one.link) for one in links], most=4)
 
     missed = (graphs.judged & ~graphs.selected).sum(axis=0)
-    changing, stable, sporadic = ([k for k in followed if k.status == kind] for kind in _STATUSES)
+    changing, stable, weak, sporadic = (
+        [k for k in followed if k.status == kind] for kind in _STATUSES
+    )
     rows, notes = int(np.median(grid.sizes)), []
     if not changing:
         notes.append(
@@ -134,13 +175,18 @@ def _notes(
             f"Some segments miss {flickering}, but no more than their few rows explain. That is "
             "not a change."
         )
+    if weak:
+        notes.append(
+            f"Only the whole table shows {arrows(weak)}. No segment does, so a change there "
+            "would hardly be seen."
+        )
     if sporadic:
         notes.append(
             f"{counted(len(sporadic), 'sporadic link')} turned up in some segments, as chance will "
             "have it, with no support from the whole table or the test for change."
         )
     if unseen := arrows(one for one in changing if not graphs.selected[:, *one.link].any()):
-        notes.append(f"The test for change finds {unseen}, which the method selects in no segment.")
+        notes.append(f"The test for change finds {unseen}, which no one segment shows.")
     if not covers_all_pairs(data.n_rows, examined):
         notes.append("In a table this large, only links that the method selects were tested.")
     if related:

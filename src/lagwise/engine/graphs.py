@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,9 @@ from lagwise.engine.verdict import Verdict, judge_pairs
 from lagwise.errors import DataError, FitError, SettingError
 from lagwise.method.base import Table
 from lagwise.progress import track
+from lagwise.stats.change.change_test import Link
 from lagwise.stats.change.segments import Segments
+from lagwise.stats.fdr import benjamini_hochberg
 from lagwise.wording import counted, listed
 
 COLUMNS = ("selected", "score", "lag", "sign", "strength")
@@ -74,6 +76,26 @@ def segment_graphs(analysis: Analysis, overall: Verdict, segments: Segments) -> 
         graphs.notes.append(
             f"A series is absent or constant in {counted(int(blank.sum()), 'segment')} "
             f"({listed((np.flatnonzero(blank) + 1).tolist())}), so its links are not judged there."
+        )
+    return graphs
+
+
+def retested_graphs(
+    overall: Verdict, links: Mapping[Link, dict[str, Floats]], n_segments: int
+) -> Graphs:
+    """Each segment's graph, from the tests of `links` there. Every examined pair is charged for."""
+    examined = overall.task.examined
+    graphs = Graphs.of([None] * n_segments, len(examined))
+    p_values = np.ones((n_segments, max(int(examined.sum()), len(links))))
+    for place, (link, tests) in enumerate(links.items()):
+        p_values[:, place] = tests["p_value"]
+        graphs.cells["score"][:, *link] = -np.log10(tests["p_value"] + 1e-300)
+        for name in ("lag", "sign", "strength"):
+            graphs.cells[name][:, *link] = tests[name]
+    q_values = np.array([benjamini_hochberg(one)[: len(links)] for one in p_values])
+    for link, q_value in zip(links, q_values.T, strict=True):
+        graphs.cells["selected"][:, *link] = np.where(
+            np.isnan(q_value), np.nan, q_value <= overall.task.alpha
         )
     return graphs
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from lagwise.arrays import Array, Floats, Ints
-from lagwise.engine.cautions import data_cautions, same_step_cautions
+from lagwise.engine.cautions import data_cautions, link_doubts, same_step_cautions
 from lagwise.errors import FitError
 from lagwise.method.base import Evidence, Method, Table, Task
 from lagwise.method.same_step import correlated_errors
@@ -47,7 +47,11 @@ class Verdict:
             *data_cautions(task, method.conditional),
             *same_step_cautions(task, same_step, method.conditional, evidence.status is not None),
         )
-        return cls(method, task, evidence, judge_pairs(task, evidence), same_step, notes)
+        pairs = judge_pairs(task, evidence)
+        tables = {name: table for name, table in evidence.tables.items() if name != "doubts"}
+        if doubts := link_doubts(task, evidence, pairs, same_step):
+            tables["doubts"] = doubts
+        return cls(method, task, replace(evidence, tables=tables), pairs, same_step, notes)
 
 
 def judge_pairs(task: Task, evidence: Evidence) -> Table:

@@ -23,12 +23,12 @@ class EvolutionRecord:
     segments : DataFrame
         Each segment's rows, from `start` up to but not including `stop`, and its times.
     links : DataFrame
-        Each link that was found anywhere, with its `status`: "changing", "stable", or "sporadic"
-        where a few segments select it and nothing supports it. `p_value` is that of the test for
-        change, and allows for all the tests made; it is empty where the link could not be tested.
+        Each link that was found anywhere, with its `status`: "changing"; "stable"; "weak" if only
+        the whole table shows it; or "sporadic" if a few segments do and nothing supports it.
+        `p_value` is that of the test for change, and allows for all the tests made.
     cells : DataFrame
-        A row for each link and segment. `selected`, `score`, `lag`, `sign` and `strength` are the
-        method's, from that segment alone. `active` is the verdict once flicker is set aside, and
+        A row for each link and segment. `selected`, `score`, `lag`, `sign` and `strength` are
+        from that segment alone. `active` is the verdict once flicker is set aside, and
         `size` the slope that the test for change followed.
     changes : DataFrame
         Each time that a link starts, stops, strengthens, weakens, reverses or changes form: the
@@ -53,13 +53,19 @@ class EvolutionRecord:
     @classmethod
     def of(cls, course: Course, overall: ResultRecord) -> Self:
         followed, graphs, cut = course.followed, course.graphs, course.segments
+        node = dict(zip(cut.panel.labels, course.labels, strict=True))
+
+        def by_node(table: pd.DataFrame) -> pd.DataFrame:
+            ends = {end: table[end].map(node) for end in ("cause", "effect")}
+            return table.assign(**ends) if overall.groups else table
+
         return cls(
             segments=tables.segments_table(cut, graphs),
-            links=tables.links_table(followed, graphs, cut),
-            cells=tables.cells_table(followed, graphs, cut),
-            changes=tables.changes_table(followed, cut),
-            periods=tables.periods_table(followed, cut),
-            meta=tables.meta_table(course.relations, course.related, cut.panel.labels),
+            links=by_node(tables.links_table(followed, graphs, cut)),
+            cells=by_node(tables.cells_table(followed, graphs, cut)),
+            changes=by_node(tables.changes_table(followed, cut)),
+            periods=by_node(tables.periods_table(followed, cut)),
+            meta=tables.meta_table(course.relations, course.related, course.labels),
             notes=course.notes,
             overall=overall,
         )

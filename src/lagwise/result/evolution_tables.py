@@ -34,7 +34,7 @@ def cells_table(followed: Sequence[Followed], graphs: Graphs, segments: Segments
             *one.link,
             one.status,
             segment + 1,
-            one.history.active[segment] if one.history else one.status == "stable",
+            one.history.active[segment] if one.history else one.status != "sporadic",
             one.sizes[segment],
             *(float(graphs.cells[name][segment, *one.link]) for name in COLUMNS),
         )

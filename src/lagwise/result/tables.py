@@ -40,7 +40,7 @@ def pairs_frame(pairs: Table, labels: Sequence[Label], via_labels: Sequence[Labe
 
 def hidden_frame(hidden: Table | None, labels: Sequence[Label]) -> pd.DataFrame:
     """The hidden drivers, with the same columns if there is none."""
-    table = hidden or dict.fromkeys(("driver", "series", "lag", "strength"), np.empty(0))
+    table = hidden or dict.fromkeys(("driver", "series", "lag", "strength", "sign"), np.empty(0))
     frame = named_frame(table, labels).astype({"driver": str, "lag": "Int64"})
     return frame.drop_duplicates(["driver", "series", "lag"], ignore_index=True)
 

@@ -9,7 +9,7 @@ from lagwise.engine.decide import decide
 from lagwise.engine.following import follow_links
 from lagwise.engine.question import Question
 from lagwise.method.base import Method
-from lagwise.method.registry import resolve_method
+from lagwise.method.registry import name_of, resolve_method
 from lagwise.outcomes import Evolution, Result
 from lagwise.result.assemble import result_record
 from lagwise.studies.options import takes_question
@@ -24,6 +24,7 @@ def evolve(
     *,
     segments: int | str | Iterable[Any] | None = None,
     within_trials: bool = False,
+    rerun: bool | None = None,
     **options: Any,
 ) -> Evolution:
     """Find how the links change over time.
@@ -41,6 +42,9 @@ def evolve(
     within_trials : bool
         Cut every trial at the same steps and pool the pieces, to see how links change in the
         course of a trial. By default trials follow one another.
+    rerun : bool, optional
+        Run the method afresh on each segment. Otherwise the links of the whole table, and those
+        that change, are tested in each, which is quicker. By default true for all but `auto`.
     **options
 
     Returns
@@ -57,5 +61,6 @@ def evolve(
         grid = choose_segments(analysis.panel, segments, within_trials)
         overall = decide(analysis, method)
         detect = isinstance(segments, str) and segments == "detect"
-        course = follow_links(analysis, overall, grid, detect)
+        afresh = name_of(method) != "auto" if rerun is None else rerun
+        course = follow_links(analysis, overall, grid, detect, afresh)
         return Evolution.of(course, Result.holding(result_record(analysis, overall)))

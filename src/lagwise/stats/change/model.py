@@ -13,8 +13,8 @@ import numpy as np
 from scipy import special
 
 from lagwise.arrays import Floats, Ints
+from lagwise.stats.change.columns import ChangeColumns
 from lagwise.stats.change.segments import Segments
-from lagwise.stats.change.terms import Shapes, Term, series_in
 from lagwise.stats.change_points import change_p_value
 from lagwise.stats.local_slopes import (
     echo_factor,
@@ -23,6 +23,8 @@ from lagwise.stats.local_slopes import (
     orthonormal,
     unexplained,
 )
+from lagwise.stats.selection import forward_selection
+from lagwise.stats.terms import Term, lagged_terms
 from lagwise.stats.windows import spread_sample
 
 _ROWS_PER_TERM, _FEWEST_TERMS, _MOST_TERMS = 6, 4, 24
@@ -78,7 +80,7 @@ class EffectModel:
     fixed: steady terms for which the segments have no room. They keep one slope throughout.
     """
 
-    shapes: Shapes
+    shapes: ChangeColumns
     effect: int
     steady: tuple[Term, ...]
     varying: tuple[Term, ...] = ()
@@ -86,17 +88,31 @@ class EffectModel:
 
     @classmethod
     def choose(
-        cls, shapes: Shapes, effect: int, candidates: Sequence[Term], segments: Segments
+        cls,
+        shapes: ChangeColumns,
+        effect: int,
+        known: Sequence[Term],
+        candidates: Sequence[Term],
+        segments: Segments,
     ) -> EffectModel:
-        own = shapes.last_value(effect)
-        candidates = [*own, *(term for term in candidates if term not in own)]
+        """The effect's last value and the `known` terms, then the `candidates` that matter."""
+        own = lagged_terms(shapes.of_series(effect), [1])
+        candidates = list(dict.fromkeys([*own, *known, *candidates]))
         rows = _rows(shapes, effect, own, segments, _CELLS_TO_SCREEN // len(candidates))
         bounds = _bounds(segments, rows)
-        table = np.nan_to_num(shapes.matrix(candidates, rows, np.float32), copy=False)
+        table = np.nan_to_num(shapes.matrix(candidates, rows), copy=False).astype(
+            np.float32, order="C"
+        )
         response = shapes.response(effect, rows).astype(np.float32)
-        is_own = np.array([series_in(term) == {effect} for term in candidates])
+        is_own = np.array([shapes.series_in(term) == {effect} for term in candidates])
         levels = np.where(is_own, _OWN_LEVEL, _STEADY_LEVEL / len(candidates))
-        steady = _steady_terms(table, response, bounds, len(own), levels)
+        penalties = special.chdtri(response.shape[1], levels)
+        penalties[: len(own)] = -np.inf
+        # A known link needs no evidence, but it does not push aside a shape that suits it better.
+        centred = local_residuals(np.hstack([table, response]), table[:, :0], bounds)[0]
+        steady = forward_selection(*np.hsplit(centred, [len(candidates)]), penalties, _MOST_TERMS)
+        present = {k for place in steady for k in shapes.series_in(candidates[place])}
+        steady += [candidates.index(k) for k in known if not shapes.series_in(k) <= present]
         room = int(np.median(np.diff(bounds)) // _ROWS_PER_TERM)
         room = max(room, _FEWEST_TERMS, len(own) + 2)
         varying: list[int] = []
@@ -111,9 +127,8 @@ class EffectModel:
         return cls(shapes, effect, *(tuple(candidates[k] for k in group) for group in groups))
 
     def causes(self) -> set[int]:
-        return {k for term in (*self.steady, *self.varying) for k in series_in(term)} - {
-            self.effect
-        }
+        terms = (*self.steady, *self.varying)
+        return {k for term in terms for k in self.shapes.series_in(term)} - {self.effect}
 
     def track(self, terms: Sequence[Term], segments: Segments) -> Track | None:
         """The slopes of `terms` in each segment, given the model's other terms there."""
@@ -144,28 +159,33 @@ class EffectModel:
         lumpy = bool(self.shapes.lumpy[self.effect])
         slopes, weights = local_slopes(tested, errors, bounds, freedom, lumpy)
         weights *= (1 - curves.shape[1] / len(rows)) / echo_factor(tested, errors, bounds)
-        (cause, shape, _), *more = terms[0]
-        signed = not more and shape != 1 and self.shapes.numeric[[cause, self.effect]].all()
+        signed = shapes.has_sign(terms[0], self.effect)
         slopes, weights = (k.reshape(len(freedom), -1) for k in (slopes + common, weights))
-        return Track(slopes, weights, bool(signed), tested, rest, segments.positions[rows])
+        return Track(slopes, weights, signed, tested, rest, segments.positions[rows])
 
     def _widespread(self, terms: Sequence[Term], segments: Segments) -> list[Term]:
         """Less the terms that most segments lack, which would leave the others no rows there."""
-        present = {
-            series: np.unique(segments.of_row[~np.isnan(self.shapes.columns[series][:, 0])])
-            for series in {series for term in terms for series in series_in(term)}
-        }
-        rare = {series for series, found in present.items() if 2 * len(found) <= len(segments)}
-        return [term for term in terms if not series_in(term) & (rare - {self.effect})]
+
+        def is_rare(column: int) -> bool:
+            seen = np.bincount(segments.of_row[~np.isnan(self.shapes.values[:, column])])
+            own = self.shapes.owner[column] == self.effect
+            return not own and 2 * np.count_nonzero(seen) <= len(segments)
+
+        return [term for term in terms if not any(is_rare(column) for column, _ in term.variables)]
 
 
 def _rows(
-    shapes: Shapes, effect: int, terms: Sequence[Term], segments: Segments, most: int | None = None
+    shapes: ChangeColumns,
+    effect: int,
+    terms: Sequence[Term],
+    segments: Segments,
+    most: int | None = None,
 ) -> Ints:
     """The rows that have the effect and every one of `terms`, sorted by segment."""
-    rows = np.flatnonzero(~np.isnan(shapes.columns[effect][:, 0]) & shapes.timeline.wanted)
-    for series, lag in {(series, lag) for term in terms for series, _, lag in term}:
-        rows = rows[shapes.timeline.complete(np.isnan(shapes.columns[series][:, 0]), rows, [lag])]
+    known = ~np.isnan(shapes.values[:, shapes.of_series(effect)[0]])
+    rows = np.flatnonzero(known & shapes.timeline.wanted)
+    for column, lag in {variable for term in terms for variable in term.variables}:
+        rows = rows[shapes.timeline.complete(np.isnan(shapes.values[:, column]), rows, [lag])]
     rows = rows[np.argsort(segments.of_row[rows], kind="stable")]
     pieces = 4 * len(segments)
     return rows if most is None else spread_sample(rows, max(most, 20 * pieces), pieces)
@@ -173,29 +193,6 @@ def _rows(
 
 def _bounds(segments: Segments, rows: Ints) -> Ints:
     return np.searchsorted(segments.of_row[rows], np.arange(len(segments) + 1))
-
-
-def _steady_terms(
-    table: Floats, response: Floats, bounds: Ints, forced: int, levels: Floats
-) -> list[int]:
-    """Forward selection over all segments at once, after the first `forced` columns."""
-    both = local_residuals(np.hstack([table, response]), table[:, :0], bounds)[0]
-    table, errors = both[:, : table.shape[1]], both[:, table.shape[1] :]
-    rows = max(len(both), 1)
-    chosen: list[int] = []
-    while len(chosen) < _MOST_TERMS:
-        squares, noise = table**2, errors**2
-        sizes = squares.sum(axis=0)
-        variance = np.maximum(squares.T @ noise, np.outer(sizes, noise.sum(axis=0) / rows))
-        gains = ((table.T @ errors) ** 2 / (variance + 1e-6 * rows)).sum(axis=1)
-        gains[(sizes < 1e-4 * rows) | (special.chdtrc(errors.shape[1], gains) > levels)] = 0
-        if len(chosen) >= forced and not gains.any():
-            break
-        best = len(chosen) if len(chosen) < forced else int(gains.argmax())
-        chosen.append(best)
-        direction = table[:, best] / np.sqrt(sizes[best] + 1e-12)
-        both -= np.outer(direction, direction @ both)
-    return chosen
 
 
 def _screen(
