@@ -11,6 +11,7 @@ import pytest
 import lagwise
 from lagwise.engine.question import Question
 from lagwise.method.registry import METHODS, build_method
+from lagwise.prepare import TREATMENTS
 
 NAMES = ["=1+1", "[bold]温度", "<script>", "a, b"]
 
@@ -134,6 +135,12 @@ def test_every_study_takes_the_whole_question(command, name, monkeypatch):
     assert [
         one for one in shared | {"set", "target"} if f"--{one.replace('_', '-')}" not in words
     ] == []
+
+
+def test_help_lists_every_treatment(command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "300")
+    words = command("discover", "--help")[1]
+    assert all(treatment in words for treatment in TREATMENTS)
 
 
 def test_the_list_of_methods_says_truly_which_are_pairwise():

@@ -95,16 +95,18 @@ def asks_question(
 
     def extend(command: Command) -> Command:
         own = list(inspect.signature(command).parameters.values())[2:]
+        # An option of the command's own takes the place of a reading option with its name.
+        how = {k: v for k, v in READ_OPTIONS.items() if k not in [one.name for one in own]}
         parameters = [
             _parameter("files", files),
             *(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in own),
             *(_question_parameter(name) for name in asked),
-            *(_parameter(name, annotation, None) for name, annotation in READ_OPTIONS.items()),
+            *(_parameter(name, annotation, None) for name, annotation in how.items()),
         ]
 
         @wraps(command)
         def run(files: list[Path], **given: Any) -> None:
-            reading = reading_keywords({name: given.pop(name) for name in READ_OPTIONS})
+            reading = reading_keywords({name: given.pop(name) for name in how})
             options = {name: _FLAGS[name].parse(given.pop(name)) for name in asked}
             naming = {name: reading.pop(name) for name in ("columns", "time", "trial")}
             # Once the files are read, the panel holds `where`.

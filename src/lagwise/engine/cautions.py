@@ -3,6 +3,7 @@
 import numpy as np
 
 from lagwise.method.base import Evidence, Table, Task
+from lagwise.prepare.describe import periodic_causes
 from lagwise.wording import counted, listed
 
 _FEW_EVENTS, _RARE = 30, 0.05
@@ -59,6 +60,8 @@ def link_doubts(task: Task, evidence: Evidence, pairs: Table, same_step: Table) 
     }
     twins = {one: other for (one, other), size in together.items() if size >= _NEARLY_COPIES}
     links = list(zip(*(pairs[end][pairs["selected"]].tolist() for end in _ENDS), strict=True))
+    span = int(np.ptp(task.data.timeline.steps)) + 1
+    cycles = periodic_causes(task.data.preparation.treatments, span)
     own, linked = evidence.tables.get("doubts"), set(links)
     found = [] if own is None else list(zip(*(own[k] for k in (*_ENDS, "doubt")), strict=True))
     found = [row for row in found if row[:2] in linked]
@@ -71,6 +74,11 @@ def link_doubts(task: Task, evidence: Evidence, pairs: Table, same_step: Table) 
         if (cause, effect) in together and evidence.status is None:
             doubts.append(
                 "The two also move together within one step, as if something drives both."
+            )
+        if effect in cycles.get(cause, ()):
+            doubts.append(
+                f"{names[cause]} is almost only a cycle that {names[effect]} shares, which cannot "
+                "be told from a season."
             )
         if twins.get(cause, effect) != effect:
             doubts.append(

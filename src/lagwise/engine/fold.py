@@ -161,8 +161,7 @@ class Fold:
         if treatment.differences:
             return self.timeline.shift(scaled, 1)
         slow = any(
-            pattern.kind != "seasons" or pattern.value * self.start < 3
-            for pattern in treatment.patterns
+            pattern.slow or 0 < pattern.value * self.start < 3 for pattern in treatment.patterns
         )
         if slow or treatment.by_trial:
             return _recent_mean(scaled, self.timeline, 2 * self.window)

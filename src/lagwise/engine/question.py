@@ -49,8 +49,8 @@ class Question:
     seed: int = _option(0, "Fixes every random choice.")
     adjust: bool | str | Collection[str] = _option(
         True,
-        "What to treat where the data show it: all, none, or some, such as trends, seasons, "
-        "shifts, trial-levels and unit-roots.",
+        "What to treat where the data show it: all, none, or any of trends, seasons, shifts, "
+        "trial-levels, period-levels, unit-roots, outliers and stuck-values.",
     )
     jobs: int | None = _option(None, "How many cores to use. By default all.")
     cluster: Any = _option(None, "A Dask scheduler's address to fit on; in Python also a client.")

@@ -68,7 +68,11 @@ def judge_pairs(task: Task, evidence: Evidence) -> Table:
             return np.full(len(cause), np.nan)
         return matrix[cause, effect].astype(float) + 0.0
 
-    p_value = cells(evidence.p_value)
+    # A method that gives a status has allowed for period levels before it decided.
+    tested = evidence.p_value
+    if tested is not None and evidence.status is None:
+        tested = task.data.discounted(tested)
+    p_value = cells(tested)
     q_value = benjamini_hochberg(p_value)
     if evidence.status is not None:
         status = evidence.status[cause, effect].astype(object)
