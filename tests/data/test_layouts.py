@@ -56,6 +56,9 @@ BY_MONTH = {
     "that, saved by a spreadsheet": lines(
         [[1980, 2004] + [""] * 11, *years("-9.9"), [-9.9] + [""] * 12, ["An index"] + [""] * 12]
     ),
+    "a positive code, a date below": lines(years("9999"), " ")
+    + "9999\n06/2024\nsince 1980 2 ways\n",
+    "columns in reverse": lines(row[::-1] for row in [NAMED, *years()]),
     "no name for the year": lines([MONTHS, *years()], "  "),
     "two tables, touching numbers": "PRESSURE AT 850 MB\n  ANOMALY\n\n"
     + fixed_width([NAMED, *years("-999.9")])

@@ -126,23 +126,23 @@ def _end_of_data(table: Table, filled: Array) -> int:
     for stop in range(len(filled), 0, -20):
         rows = filled[max(stop - 20, 0) : stop]
         cells = written(rows)
-        for back, (row, words, kinds) in enumerate(
-            zip(rows[::-1], cells[::-1], _kinds(cells)[::-1], strict=True)
-        ):
+        for place, kinds in reversed(list(enumerate(_kinds(cells)))):
+            if (kinds[dated] == _DATE).any():
+                return stop - len(rows) + place + 1
             own = [
                 word
-                for word, kind, column in zip(words, kinds, columns, strict=True)
+                for word, kind, column in zip(cells[place], kinds, columns, strict=True)
                 if kind == _WORD and isinstance(column, Text)
-                if np.count_nonzero(column.codes == column.codes[row]) == 1
-            ]
-            readings, strays = (kinds[measured] > _WORD).sum(), (kinds[measured] == _WORD).sum()
-            remark = own and (
-                _SUMMARY.fullmatch(own[0])
-                or (":" in own[0] and 2 * readings <= measured.sum())
-                or readings < max(strays, 1)
-            )
-            if (kinds[dated] == _DATE).any() or not (remark or strays > readings):
-                return stop - back
+                if np.count_nonzero(column.codes == column.codes[rows[place]]) == 1
+            ] or [""]
+            readings = np.sum(kinds[measured] == _NUMBER)
+            strays = np.count_nonzero(kinds[measured]) - readings
+            # A row of data with a stray word in it stays, to be named as an error.
+            sparse = 2 * readings < measured.sum() + (":" in own[0])
+            if not (
+                _SUMMARY.fullmatch(own[0]) or (sparse and (strays or (own[0] and not readings)))
+            ):
+                return stop - len(rows) + place + 1
     return 0
 
 

@@ -92,10 +92,13 @@ def _words(row: Row) -> tuple[str, ...]:
 
 
 def _names_columns(line: Row, data: Row) -> bool:
-    """Whether a row has a name for every reading in the row of data, but perhaps the first."""
+    """Whether a row has a name for every reading in the row of data, but perhaps the time."""
     names = _words(line)
     if not names or names[0].startswith("#") or (len(names) > 1 and len(set(names)) == 1):
         return False
     line = ["", *line] if len(line) == len(data) - 1 else line
-    places = [place for place, cell in enumerate(data) if place and is_reading(cell)]
-    return bool(places) and all(place < len(line) and line[place].strip() for place in places)
+    places = [place for place, cell in enumerate(data) if is_reading(cell)]
+    named = [place < len(line) and bool(line[place].strip()) for place in places]
+    return len(named) > 1 and (
+        all(named[1:]) or (len(named) > 2 and all(named[:-1]) and len(line) == len(data))
+    )

@@ -1,7 +1,6 @@
 """Tables with a row for each year and a column for each month, and their like."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +15,7 @@ from lagwise.errors import DataError
 
 # Running means of three or two months are dated by the middle or the later one.
 _INITIALS = "djfmamjjasondj"
-_RUNNING = [[_INITIALS[month : month + size] for month in range(12)] for size in (3, 2)]
+_RUNNING = [{_INITIALS[n : n + size]: n + 1 for n in range(12)} for size in (3, 2)]
 
 
 def unroll(table: Table, name: str, options: Options) -> Table:
@@ -24,10 +23,10 @@ def unroll(table: Table, name: str, options: Options) -> Table:
     found = None if options.layout == "wide" or options.time or table.clock else _cycle(table)
     if found is None:
         return table
-    part, first, steps = found
-    labels = list(table.columns)
-    keys, unused = labels[: labels.index(steps[0])], labels[labels.index(steps[-1]) + 1 :]
-    outer = next((label for label in keys if _is_outer(table, label, part)), None)
+    part, numbers = found
+    steps = sorted(numbers, key=numbers.__getitem__)
+    others = [label for label in table.columns if label not in numbers]
+    outer = next((label for label in others if _is_outer(table, label, part)), None)
     if outer is None or any(
         isinstance(table.columns[s], Text) and s not in table.faults for s in steps
     ):
@@ -36,22 +35,23 @@ def unroll(table: Table, name: str, options: Options) -> Table:
         raise DataError(table.faults[label])
     values = np.column_stack([np.asarray(table.columns[label]) for label in steps])
     if part != "hour":
-        years = np.asarray(table.columns[outer])
         # Some archives state the first and last year above the table, and their gap code below.
-        bare = np.isnan(values[:, 1:]).all(axis=1)
-        values[np.isin(values, years[bare & (years < 0)])] = np.nan
-        values[bare & (values[:, 0] == np.nanmax(years))] = np.nan
+        years, bare = np.asarray(table.columns[outer]), np.isnan(values[:, 1:]).all(axis=1)
+        if bare[-1] and not are_years(years[-1:]):
+            values[values == years[-1]] = np.nan
+        if bare[0] and values[0, 0] in years:
+            values[0, 0] = np.nan
     known = np.flatnonzero(~np.isnan(values))
     if not len(known):
         return table
     cells = np.arange(known[0], known[-1] + 1)
     cells = cells[~is_empty(table.columns[outer])[cells // len(steps)] | np.isin(cells, known)]
-    keys = [label for label in keys if label == outer or _is_key(table, label)]
-    unused += [label for label in labels[: labels.index(steps[0])] if label not in keys]
+    keys = [label for label in others if label == outer or _is_key(table, label)]
+    unused = [label for label in others if label not in keys]
     long = replace(table, columns={key: table.columns[key] for key in keys}, faults={}, index=())
     long = long.take(cells // len(steps))
     clock: dict[Label, Cells] = {"date" if part == "hour" else "year": long.columns.pop(outer)}
-    clock[part] = first + 1.0 * (cells % len(steps))
+    clock[part] = np.array(sorted(numbers.values()), dtype=float)[cells % len(steps)]
     name = name if name and plain(name) not in PARTS and name not in keys else "value"
     long.columns = {**clock, **long.columns, name: values.ravel()[cells]}
     long.notes.append(
@@ -61,28 +61,29 @@ def unroll(table: Table, name: str, options: Options) -> Table:
     return long
 
 
-def _cycle(table: Table) -> tuple[str, int, list[Label]] | None:
-    """The part of the calendar that neighbouring columns count, its first number, and they."""
-    labels = list(table.columns)[:40]
+def _cycle(table: Table) -> tuple[str, dict[Label, int]] | None:
+    """The part of the calendar that columns count, and the number of each of them."""
+    labels = list(table.columns)
+    if not 5 <= len(labels) <= 60:
+        return None
     names = [plain(label) for label in labels]
     if names in ([f"x{n}" for n in range(size)] for size in (13, 14)) and table.source:
-        return ("month", 1, labels[1:13]) if _sums_up(table, labels[1:13], labels[13:]) else None
-    months = [MONTHS.get(name) or _numbered(name, "m|mo|month|") for name in names]
-    cycles: list[tuple[str, Sequence[object], Sequence[object]]] = [
-        ("month", months, range(1, 13)),
-        *(("month", names, running) for running in _RUNNING),
-        ("quarter", [_numbered(name, "q|qtr|quarter") for name in names], range(1, 5)),
-        *(
-            ("hour", [_numbered(n, "h|hr|he|hour") for n in names], range(s, s + 24))
-            for s in (0, 1)
-        ),
+        months = dict(zip(labels[1:13], range(1, 13), strict=True))
+        return ("month", months) if _sums_up(table, labels[1:13], labels[13:]) else None
+    # Names of months leave no doubt, even if some are left out. Numbers must all be there.
+    cycles: list[tuple[str, list[int | None], int]] = [
+        ("month", [MONTHS.get(name) for name in names], 0),
+        *(("month", [spans.get(name) for name in names], 12) for spans in _RUNNING),
+        ("month", [_numbered(name, "m|mo|month|") for name in names], 12),
+        ("quarter", [_numbered(name, "q|qtr|quarter") for name in names], 4),
+        ("hour", [_numbered(name, "h|hr|he|hour") for name in names], 24),
     ]
-    for part, found, wanted in cycles:
-        for start in range(1, len(labels)):
-            stop = start + len(wanted)
-            counts_on = [len(wanted) + 1] == found[stop : stop + 1] or found[start - 1] == 0
-            if found[start:stop] == list(wanted) and not counts_on:
-                return part, int(part != "hour"), labels[start:stop]
+    for part, found, count in cycles:
+        numbers = {label: n for label, n in zip(labels, found, strict=True) if n is not None}
+        values = sorted(numbers.values())
+        whole = values == list(range(1, count + 1)) or (part, values) == ("hour", list(range(24)))
+        if whole if count else len(set(values)) == len(values) > 6:
+            return part, numbers
     return None
 
 
@@ -105,7 +106,7 @@ def _is_outer(table: Table, label: Label, part: str) -> bool:
     cells = table.columns[label]
     if part == "hour":
         return mostly(cells, are_dates) if isinstance(cells, Text) else cells.dtype.kind == "M"
-    if not is_numeric(cells) or not is_whole(years := cells[cells > 0]) or len(years) < 2:
+    if not is_numeric(cells) or not is_whole(years := cells[:-1][cells[:-1] > 0]) or not len(years):
         return False
     return are_years(years) or PARTS.get(plain(label)) == "year"
 

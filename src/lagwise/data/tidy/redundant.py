@@ -88,7 +88,8 @@ def without_filled_rows(recording: Recording) -> Recording:
 def filled_notes(columns: list[Column]) -> list[str]:
     return [
         f"Values of {listed(c.label for c in columns if c.filled == how)} were {how}. They are not "
-        f"observations, and were read as gaps; 'none' for {flag('missing')} keeps them."
+        f"observations, and were read as gaps. {flag('resample')} can bring all series to their "
+        f"step, and 'none' for {flag('missing')} keeps them."
         for how in sorted({column.filled for column in columns} - {""})
     ]
 

@@ -161,7 +161,7 @@ def _holds_times_of_day(cells: Cells) -> bool:
 
 def _is_clock_name(label: Label, table: Table) -> bool:
     name = plain(label)
-    first = label == next(iter(table.columns))
+    first = label == next(iter(table.columns)) or re.fullmatch(r"column \d+", name)
     return bool(first or _SURE.fullmatch(name) or _MAYBE.fullmatch(name) or name in PARTS)
 
 

@@ -112,7 +112,8 @@ def _calendar_clock(timing: Timing, step: float) -> tuple[Clock, float]:
         slack = (0.1 if same_day else 0.012) if seconds >= MONTH else 0.02
         if size and abs(step / seconds - size) <= slack * min(size, 2):
             return Clock(timing.name, float(size), unit, _periods(size * seconds)), size * seconds
-    return Clock(timing.name, float(f"{step:.6g}"), "second", _periods(step)), step
+    unit = next((unit for unit in ("day", "hour", "minute") if step > 2 * SECONDS[unit]), "second")
+    return Clock(timing.name, float(f"{step / SECONDS[unit]:.6g}"), unit, _periods(step)), step
 
 
 def _plain_clock(timing: Timing, step: float) -> Clock:
