@@ -125,7 +125,9 @@ def _lines(changes: Floats, bends: Floats, allowed: Floats) -> Bools:
     slopes = np.sort(slope[sure])
     repeats = np.sum(np.diff(slopes) <= np.median(near)) if len(slopes) else 0
     own_slopes = repeats <= len(slopes) / 2 or len(slopes) - repeats >= 30
-    return filled & (own_slopes and np.sum((stop - start)[sure]) > _NOTABLE * len(filled))
+    return filled & (
+        own_slopes and np.sum((stop - start)[sure]) > max(_NOTABLE * len(filled), _FEWEST)
+    )
 
 
 def _spline(

@@ -160,7 +160,7 @@ def _holds(
         np.concatenate([formula(part) for part in np.split(x, cuts)]) for x in (source, moved)
     )
     both = np.isfinite(made + own + shaken)
-    if both.sum() < max(12, np.isfinite(own).sum() / 4) or not np.ptp(made[both]):
+    if both.sum() < max(12, np.isfinite(own).sum() / 2) or not np.ptp(made[both]):
         return False
     x, y = made[both] - made[both].mean(), own[both] - own[both].mean()
     slope = (x @ y) / (x @ x)

@@ -24,7 +24,8 @@ CARRIED = "a control or a condition, and not a series"
 NO_EVENT = "(none)"
 
 _LABEL_NAME = re.compile(
-    r"(.* )?(name|id|comments?|notes?|remarks?|description|ticker|opmerking|bemerkung|remarque)|column \d+|.*(名称|代码)"
+    r"(.* )?(name|id|comments?|notes?|remarks?|description|ticker|opmerking|bemerkung|remarque)"
+    r"|column \d+|.*(名称|代码)"
 )
 _CALENDAR_NAME = re.compile(
     r"(is )?(week ?day|week ?end|dow|wday|season|day ?of ?(the )?(week|month)|week ?of ?year"
