@@ -99,7 +99,11 @@ def test_gas_furnace(shared_data):
 
 
 def test_wind_clears_the_air_of_beijing(shared_data):
-    result = lagwise.discover(next((shared_data / "beijing_air").glob("*.csv")), targets="PM2.5")
+    result = lagwise.discover(
+        next((shared_data / "beijing_air").glob("*.csv")),
+        lagwise.Auto(direct=False),
+        targets="PM2.5",
+    )
     wind = result.links.set_index("cause").loc["WSPM"]
     assert (wind.lag, wind.sign) == (1, -1)
     assert not {"No", "year", "month", "day", "hour", "station"} & set(result.pairs.cause)

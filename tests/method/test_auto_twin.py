@@ -111,20 +111,3 @@ def test_the_search_is_fully_charged(design):
     terms += [Term.product((1, a), (k, b)) for a in lags for b in lags for k in range(3)]
     assert 0.9 < np.exp(priors.weigh(design, list(set(terms)))[0]).sum() <= 1
     assert round(priors.SINGLE_SHARE + priors.BLOCK_SHARE + priors.SET_SHARE, 9) == 1
-
-
-@pytest.mark.parametrize("root", [1.0, 0.95, 0.8])
-def test_the_allowance_for_wandering_restores_the_level(root):
-    noise = np.random.default_rng(0).standard_normal((2, 10_000, 200), dtype=np.float32)
-    x, y = lfilter([1], [1, -root], noise)
-
-    def dot(a, b):
-        return np.einsum("it,it->i", a, b)[:, None]
-
-    now, own, cause = (v - v.mean(axis=1, keepdims=True) for v in (y[:, 1:], y[:, :-1], x[:, :-1]))
-    now, cause = (v - own * dot(v, own) / dot(own, own) for v in (now, cause))
-    share = dot(now, cause) ** 2 / dot(now, now) / dot(cause, cause)
-    reversion = 199 * dot(np.diff(cause), np.diff(cause)) / dot(cause, cause) / 2
-    shift = np.minimum(robust.WANDERING_SHIFT / reversion, robust.MOST_WANDERING_SHIFT)
-    t = np.sqrt(196 * share / (1 - share)) - shift
-    assert 0.005 < np.mean(t > stats.t.isf(0.005, 196)) < 0.02

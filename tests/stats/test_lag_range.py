@@ -17,7 +17,7 @@ def longest(values, **options):
     return choose_lag_range(values, Timeline.single(len(values)), **options).longest
 
 
-@pytest.mark.parametrize(("memory", "others"), [(0.0, 2), (0.9, 2), (0.7, 30)])
+@pytest.mark.parametrize(("memory", "others"), [(0.0, 2), (0.9, 2), (1.0, 2), (0.7, 30)])
 def test_a_lone_lag_is_reached_and_its_echoes_are_not(memory, others):
     lags = [1, 6, 7, 8, 13, 30, 55]
     found = [longest(delayed(lag, memory=memory, others=others)) for lag in lags]

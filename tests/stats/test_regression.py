@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from scipy import stats
+from scipy.signal import lfilter
 
 from lagwise.stats.gaps import rows_despite_gaps
-from lagwise.stats.regression import Regression, robust_chi2
+from lagwise.stats.regression import Regression, robust_chi2, wandering_shift
 from lagwise.stats.signs import sign_of_curve
 from lagwise.stats.terms import ABSOLUTE, CHANGE, Term, term_matrix
 from lagwise.stats.windows import Timeline
@@ -68,3 +70,20 @@ def test_terms_read_their_own_run_only():
         term_matrix(values, timeline, terms, np.array([4, 5])),
         [[4, 9, np.nan, -36], [5, 16, -7, -80]],
     )
+
+
+@pytest.mark.parametrize("root", [1.0, 0.95, 0.8])
+def test_the_allowance_for_wandering_restores_the_level(root):
+    noise = np.random.default_rng(0).standard_normal((2, 10_000, 200), dtype=np.float32)
+    x, y = lfilter([1], [1, -root], noise)
+
+    def dot(a, b):
+        return np.einsum("it,it->i", a, b)[:, None]
+
+    now, own, cause = (v - v.mean(axis=1, keepdims=True) for v in (y[:, 1:], y[:, :-1], x[:, :-1]))
+    now, cause = (v - own * dot(v, own) / dot(own, own) for v in (now, cause))
+    share = dot(now, cause) ** 2 / dot(now, now) / dot(cause, cause)
+    reversion = 199 * dot(np.diff(cause), np.diff(cause)) / dot(cause, cause) / 2
+    shift = wandering_shift(reversion)
+    t = np.sqrt(196 * share / (1 - share)) - shift
+    assert 0.005 < np.mean(t > stats.t.isf(0.005, 196)) < 0.02

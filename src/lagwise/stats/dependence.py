@@ -3,8 +3,8 @@
 import numpy as np
 
 from lagwise.arrays import Floats
+from lagwise.stats.regression import ProductMoments
 from lagwise.stats.tails import log_chi2_tail
-from lagwise.stats.windows import in_chunks
 
 
 def correlation_tests(errors: Floats) -> tuple[Floats, Floats]:
@@ -13,19 +13,9 @@ def correlation_tests(errors: Floats) -> tuple[Floats, Floats]:
     The variance is the larger of the classical one and White's, so neither shared volatility
     nor a few coinciding outliers pass for dependence.
     """
-    size = errors.shape[1]
-    cross, fourth, spread, rows = np.zeros((4, size, size))
-    for piece in in_chunks(np.arange(len(errors)), size):
-        present = (~np.isnan(errors[piece])).astype(float)
-        values = np.nan_to_num(errors[piece]).astype(float)
-        squares = values**2
-        cross += values.T @ values
-        fourth += squares.T @ squares
-        spread += squares.T @ present
-        rows += present.T @ present
-    scale = spread * spread.T + 1e-300
-    variance = np.maximum(fourth, scale / np.maximum(rows, 1))
-    return cross / np.sqrt(scale), np.exp(log_chi2_tail(cross**2 / variance))
+    moments = ProductMoments.of(errors, errors)
+    chi2 = moments.cross**2 / (moments.variance() + 1e-300)
+    return moments.cross / np.sqrt(moments.spreads + 1e-300), np.exp(log_chi2_tail(chi2))
 
 
 def partial_correlations(correlation: Floats, rows: int) -> Floats:

@@ -7,16 +7,19 @@ so that the echoes of one delay do not pass for longer ones.
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import special
 
 from lagwise.arrays import Floats, Ints
 from lagwise.stats.innovations import own_innovations
-from lagwise.stats.regression import Regression, robust_chi2
+from lagwise.stats.least_squares import whitener
+from lagwise.stats.regression import Regression, robust_chi2, wandering_shift
 from lagwise.stats.selection import forward_selection
 from lagwise.stats.tails import chi2_cut
-from lagwise.stats.terms import ABSOLUTE, LINEAR, Term, lagged_terms, term_matrix
+from lagwise.stats.terms import ABSOLUTE, LINEAR, Term
 from lagwise.stats.windows import Timeline, spread_sample
 
 USUAL_LAGS = 6
@@ -28,7 +31,10 @@ _MOST_ROWS = 20_000
 _CHANCE_OF_OVERSHOOT = 0.005
 # The autoregression is on all columns if it has these many rows per coefficient, and few enough.
 _ROWS_PER_COEFFICIENT, _MOST_COEFFICIENTS = 5, 600
-_PROPOSALS = 12
+# The scan only proposes, so many terms of each kind that come this near the cut.
+_PROPOSALS, _PROPOSED_SHARE_OF_CUT = 8, 0.75
+# What the autoregression leaves of a variable is measured on these rows, in single precision.
+_TOLERANCE_ROWS, _LEAST_TOLERANCE = 500, 1e-4
 # A long table has real but faint echoes at every lag. A pair that also acts within the usual
 # range extends it only for a lag that explains this share of the errors.
 _NOTABLE_SHARE = 0.01
@@ -132,58 +138,78 @@ def _distant_terms(
     if len(rows) < _ROWS_PER_COEFFICIENT * (near + 1):
         return {}
     shocks = own_innovations(values, timeline, near)
+    errors = np.zeros((len(values), len(effects)), dtype=np.float32)
+    tolerance = np.ones((farthest + 1, 3 * width))
     joint = None
     if near * width <= min(len(rows) // _ROWS_PER_COEFFICIENT, _MOST_COEFFICIENTS):
-        recent = term_matrix(filled, timeline, lagged_terms(range(width), range(1, near + 1)), rows)
+        recent = timeline.window(filled, rows, range(1, near + 1)).reshape(len(rows), -1)
         joint = Regression(recent, filled[rows][:, effects])
-    errors = np.zeros((len(values), len(effects)), dtype=np.float32)
+        tolerance[near + 1 :, width : 2 * width] = _tolerances(
+            filled, timeline, rows, recent, np.arange(near + 1, farthest + 1)
+        )
     errors[rows] = np.nan_to_num(shocks[rows][:, effects]) if joint is None else joint.residuals
     errors[np.isnan(values[:, effects])] = 0.0
     # A column's shocks place a delay sharply, its level shows a faint one, and its size a bend.
-    sizes = np.abs(filled) - np.abs(filled).mean(axis=0)
-    views = np.hstack([np.nan_to_num(shocks), filled, sizes], dtype=np.float32)
+    views = np.vstack([np.nan_to_num(shocks).T, filled.T, np.abs(filled.T)], dtype=np.float32)
     cut = chi2_cut(_CHANCE_OF_OVERSHOOT / ((farthest - near) * 2 * width * len(effects)))
-    distant = {}
-    for place, proposed in _scan(views, errors, timeline, near, farthest, cut).items():
+    distant: dict[int, list[Term]] = {}
+    for place, proposed in _scan(views, errors, timeline, near, tolerance * cut).items():
         effect = int(effects[place])
-        own = term_matrix(filled, timeline, lagged_terms([effect], range(1, near + 1)), rows)
-        base = joint or Regression(own, filled[rows, effect])
-        candidates = np.column_stack([_padded(filled, timeline, term, rows) for term in proposed])
-        seen = ~np.isnan(values[rows, effect])
+        own = timeline.window(filled[:, effect], rows, range(1, near + 1))
+        base, seen = joint or Regression(own, filled[rows, effect]), ~np.isnan(values[rows, effect])
+        candidates = np.array([_padded(filled, timeline, term, rows) for term in proposed]).T
         candidates = base.residualise(candidates)[seen]
         response = base.residuals[seen, place if joint else 0]
         beyond = np.array([term.lag > near for term in proposed])
         penalties = np.where(beyond, cut, np.log(len(rows)))
         chosen = forward_selection(candidates, response, penalties, _PROPOSALS)
-        if not beyond[chosen].any():
-            continue
         acts_sooner = {effect} | {proposed[k].column for k in chosen if not beyond[k]}
-        if joint is not None:
-            recent_chi2 = robust_chi2(shocks[rows - 1], shocks[rows][:, [effect]])[:, 0]
+        if joint is not None and beyond[chosen].any():
+            recent_chi2 = robust_chi2(shocks[rows - 1], shocks[rows, effect, None])[:, 0]
             acts_sooner |= set(np.flatnonzero(recent_chi2 > cut).tolist())
-        fit = Regression(candidates[:, chosen], response)
-        chi2 = fit.coefficients[:, 0] ** 2 / (np.diag(fit.covariance(robust=False)) + 1e-300)
-        terms = [
-            proposed[k]
-            for k, gain in zip(chosen, chi2, strict=True)
-            if beyond[k]
-            and gain > max(cut, _NOTABLE_SHARE * len(rows) * (proposed[k].column in acts_sooner))
-        ]
-        if terms:
-            distant[effect] = terms
+        age = timeline.age[rows[seen]]
+        for k in (k for k in chosen if beyond[k]):
+            # The padded rows served to compare the lags, and are no evidence.
+            real = age >= proposed[k].lag
+            others = candidates[real][:, [other for other in chosen if other != k]]
+            fit, tested = Regression(others, response[real]), candidates[real, k]
+            test = fit.test(tested)
+            notable = proposed[k].column not in acts_sooner or test.share[0] > _NOTABLE_SHARE
+            roughness = np.sum(np.diff(tested) ** 2) / (tested.var() + 1e-12)
+            t = -special.ndtri_exp(test.log_p[0] - np.log(2)) - wandering_shift(roughness / 2)
+            if notable and t > np.sqrt(cut):
+                distant.setdefault(effect, []).append(proposed[k])
     return distant
 
 
+def _tolerances(
+    values: Floats, timeline: Timeline, rows: Ints, recent: Floats, lags: Ints
+) -> Floats:
+    """(lags, columns): the share of each variable's variance that the `recent` ones leave."""
+    some = np.arange(0, len(rows), max(len(rows) // (_TOLERANCE_ROWS + recent.shape[1]), 1))
+    known = recent[some] - recent[some].mean(axis=0)
+    basis = (known @ whitener(known.T @ known)).astype(np.float32)
+    back = np.minimum(lags, timeline.age[rows[some], None])
+    older = values.astype(np.float32)[rows[some, None] - back].reshape(len(some), -1)
+    older -= older.mean(axis=0)
+    left = np.einsum("tv,tv->v", older, older) - np.sum((basis.T @ older) ** 2, axis=0)
+    shares = left / max(len(some) - basis.shape[1], 1)
+    return np.clip(shares, _LEAST_TOLERANCE, 1.0).reshape(len(lags), -1)
+
+
 def _scan(
-    views: Floats, errors: Floats, timeline: Timeline, near: int, farthest: int, cut: float
+    views: Floats, errors: Floats, timeline: Timeline, near: int, cuts: Floats
 ) -> dict[int, list[Term]]:
-    """For each column of `errors` that something beyond `near` predicts, its likeliest terms."""
-    width, rows = views.shape[1] // 3, len(views)
-    views = np.ascontiguousarray((views / (views.std(axis=0) + 1e-12)).T)
-    found = [np.empty((4, 0))]
-    # The distant lags come first, since only the errors that they predict need the near ones.
+    """For each column of `errors` that something beyond `near` may predict, its likeliest terms.
+
+    `views` is (3 × columns, rows), and `cuts` (lags, views) is the χ² that each must pass.
+    """
+    width, rows, farthest = len(views) // 3, len(errors), len(cuts) - 1
+    views = views - views.mean(axis=1, keepdims=True)
+    views /= views.std(axis=1, keepdims=True) + 1e-12
     places, later = np.arange(errors.shape[1]), np.zeros_like(errors)
-    total = np.zeros(len(places))
+    found, total = [np.empty((4, 0))], np.zeros(len(places), dtype=np.float32)
+    # The distant lags come first, since only the errors that they predict need the near ones.
     for lag in range(farthest, 0, -1):
         fresh = timeline.age >= lag if lag == farthest else timeline.age == lag
         later[fresh] = errors[fresh]
@@ -191,28 +217,23 @@ def _scan(
         if lag == near:
             places = np.unique(np.hstack(found)[1]).astype(int)
             errors, later, total = errors[:, places], later[:, places], total[places]
-        squares = (views[:, : rows - lag] @ later[lag:]) ** 2
-        view, slot = np.nonzero(squares > cut * total + 1e-6)
-        found.append(
-            np.array([squares[view, slot] / total[slot], places[slot], view, 0 * view + lag])
-        )
+        excess = (views[:, : rows - lag] @ later[lag:]) ** 2 / (total + 1e-6)
+        excess /= cuts[lag, :, None].astype(np.float32)
+        view, slot = np.nonzero(excess > _PROPOSED_SHARE_OF_CUT)
+        found.append(np.array([excess[view, slot], places[slot], view, np.full(len(view), lag)]))
     table = np.hstack(found)
-    place, view, delay = table[1:, np.argsort(-table[0], kind="stable")].astype(int)
-    proposals = {}
-    for slot, one in enumerate(places.tolist()):
-        terms, own = [], np.ascontiguousarray(errors[:, slot])
-        for kind, shape in enumerate((LINEAR, LINEAR, ABSOLUTE)):
-            for k in np.flatnonzero((place == one) & (view // width == kind))[:_PROPOSALS]:
-                # The robust statistic is never above the classical one, so it only confirms.
-                after = (own * (timeline.age >= delay[k]))[delay[k] :, None]
-                if robust_chi2(views[view[k], : rows - delay[k], None], after)[0, 0] > cut:
-                    terms.append(Term(int(view[k] % width), int(delay[k]), shape))
-        if any(term.lag > near for term in terms):
-            proposals[one] = list(dict.fromkeys(terms))
-    return proposals
+    proposals: dict[int, list[Term]] = {}
+    taken: Counter[tuple[int, int]] = Counter()
+    for place, view, lag in table[1:, np.argsort(-table[0], kind="stable")].T.astype(int).tolist():
+        kind, column = divmod(view, width)
+        taken[place, kind] += 1
+        if taken[place, kind] <= _PROPOSALS:
+            term = Term(column, lag, ABSOLUTE if kind == 2 else LINEAR)
+            proposals.setdefault(place, []).append(term)
+    return {place: list(dict.fromkeys(terms)) for place, terms in proposals.items()}
 
 
 def _padded(values: Floats, timeline: Timeline, term: Term, rows: Ints) -> Floats:
     """The term, with a run's first value standing in for earlier ones, so that no row is lost."""
-    age = timeline.age[rows]
-    return term.evaluate(lambda column, lag: values[rows - np.minimum(lag, age), column])
+    back = np.minimum(term.lag, timeline.age[rows])
+    return term.evaluate(lambda column, _: values[:, column].take(rows - back))

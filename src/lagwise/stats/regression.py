@@ -14,6 +14,7 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 from lagwise.stats.least_squares import group_sums, solve, whitener
 from lagwise.stats.tails import log_f_tail
+from lagwise.stats.windows import in_chunks
 
 # A row that a fit passes through exactly has leverage 1, and no leave-one-out error.
 _LEAST_SPARE_LEVERAGE = 1e-6
@@ -196,22 +197,22 @@ def robust_log_p(
     )
 
 
+def wandering_shift(reversion: Floats | float) -> Floats:
+    """What to take from |t| for a regressor that reverts to its mean rows × (1 - root) times.
+
+    Between independent autoregressions, the upper quantiles of |t| lie above the normal ones by
+    about 7 / reversion, and by up to 1.1 for random walks about a trend. Its test simulates that.
+    """
+    return np.asarray(np.minimum(7.0 / (reversion + 1e-9), 1.1))
+
+
 def robust_variance(left: Floats, right: Floats, freedom: float | None = None) -> Floats:
     """The variance of `left.T @ right` under independence: the larger of classical and White's.
 
     Both are centred (rows, columns). `freedom` is the rows less what was fitted to them. A NaN
     is a gap, and each pair of columns is then judged on the rows that it has.
     """
-    squares, other_squares = left**2, right**2
-    if np.isnan(squares).any() or np.isnan(other_squares).any():
-        seen, other_seen = (~np.isnan(squares)) * 1.0, (~np.isnan(other_squares)) * 1.0
-        squares, other_squares = np.nan_to_num(squares), np.nan_to_num(other_squares)
-        classical = (squares.T @ other_seen) * (seen.T @ other_squares)
-        classical /= np.maximum(seen.T @ other_seen, 1)
-    else:
-        classical = np.outer(squares.sum(axis=0), other_squares.sum(axis=0)) / max(len(left), 1)
-    lost = 1.0 if freedom is None else len(left) / max(freedom, 1)
-    return np.asarray(np.maximum(squares.T @ other_squares, classical) * lost)
+    return ProductMoments.of(left, right).variance(freedom)
 
 
 def robust_chi2(left: Floats, right: Floats, freedom: float | None = None) -> Floats:
@@ -219,5 +220,39 @@ def robust_chi2(left: Floats, right: Floats, freedom: float | None = None) -> Fl
 
     The arguments are those of `robust_variance`.
     """
-    cross = np.nan_to_num(left).T @ np.nan_to_num(right)
-    return np.asarray(cross**2 / (robust_variance(left, right, freedom) + 1e-30))
+    moments = ProductMoments.of(left, right)
+    return np.asarray(moments.cross**2 / (moments.variance(freedom) + 1e-30))
+
+
+@dataclass(frozen=True)
+class ProductMoments:
+    """For each pair of a left and a right column, on the `rows` that both have: Σxy, Σx²y², and
+    the product of Σx² and Σy².
+    """
+
+    cross: Floats
+    fourth: Floats
+    spreads: Floats
+    rows: Floats
+
+    @classmethod
+    def of(cls, left: Floats, right: Floats) -> ProductMoments:
+        cross, fourth, of_left, of_right, rows = np.zeros((5, left.shape[1], right.shape[1]))
+        for piece in in_chunks(np.arange(len(left)), left.shape[1] + right.shape[1]):
+            x, y = left[piece].astype(float), right[piece].astype(float)
+            has_x, has_y = ~np.isnan(x), ~np.isnan(y)
+            if has_x.all() and has_y.all():
+                has_x = has_y = np.ones((len(x), 1))
+            else:
+                x, y, has_x, has_y = np.nan_to_num(x), np.nan_to_num(y), 1.0 * has_x, 1.0 * has_y
+            cross += x.T @ y
+            x, y = x * x, y * y
+            fourth += x.T @ y
+            of_left += x.T @ has_y
+            of_right += has_x.T @ y
+            rows += has_x.T @ has_y
+        return cls(cross, fourth, of_left * of_right, rows)
+
+    def variance(self, freedom: float | None = None) -> Floats:
+        larger = np.maximum(self.fourth, self.spreads / np.maximum(self.rows, 1))
+        return np.asarray(larger if freedom is None else larger * self.rows / max(freedom, 1))

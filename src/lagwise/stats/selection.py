@@ -6,6 +6,8 @@ cross-products of a few, and can also drop a column, or refit without it, at alm
 
 from __future__ import annotations
 
+from copy import copy
+
 import numpy as np
 from scipy.linalg.blas import dger
 
@@ -88,11 +90,11 @@ class Stepwise:
         self.table = np.array(gram, order="F")
         self.spreads = np.diag(gram) + 1e-12 * rows
         self.rows = rows
-        self.chosen = np.zeros(len(gram), dtype=bool)
+        self.chosen, self.size = np.zeros(len(gram), dtype=bool), 0
 
     def copy(self) -> Stepwise:
-        twin = Stepwise(self.table, self.rows)
-        twin.spreads, twin.chosen = self.spreads, self.chosen.copy()
+        twin = copy(self)
+        twin.table, twin.chosen = self.table.copy(order="F"), self.chosen.copy()
         return twin
 
     def among(self, columns: list[int]) -> Stepwise:
@@ -108,7 +110,7 @@ class Stepwise:
 
     @property
     def freedom(self) -> float:
-        return max(self.rows - np.count_nonzero(self.chosen), 1.0)
+        return max(self.rows - self.size, 1.0)
 
     def can_add(self) -> Bools:
         return ~self.chosen & (self.table.diagonal() > _COLLINEAR * self.spreads)
@@ -129,6 +131,7 @@ class Stepwise:
         dger(-1 / pivot, line, line, a=table, overwrite_a=True)
         table[column, :] = table[:, column] = line / (-pivot if self.chosen[column] else pivot)
         table[column, column] = -1 / pivot
+        self.size += -1 if self.chosen[column] else 1
         self.chosen[column] = not self.chosen[column]
 
     def add_all(self, columns: list[int] | range) -> None:
@@ -151,7 +154,7 @@ class Stepwise:
                 self.toggle(worst)
                 continue
             best = int(np.where(self.can_add(), profit, -np.inf).argmax())
-            if not best or profit[best] <= 0 or np.count_nonzero(self.chosen) >= most:
+            if not best or profit[best] <= 0 or self.size >= most:
                 return
             self.toggle(best)
 

@@ -13,7 +13,7 @@ from lagwise.method.auto import limits
 from lagwise.method.auto.library import Library
 from lagwise.method.dynamic import ModelData
 from lagwise.prepare.patterns import Pattern
-from lagwise.stats.terms import SHAPES, Term
+from lagwise.stats.terms import SHAPES, Term, lag_weights
 from lagwise.stats.windows import Timeline, spread_sample
 
 
@@ -62,7 +62,7 @@ class Design:
         rows = source.rows_for(response, [], source.data.timeline.rows(max(depth, lags[-1])))
         if last_step_only:
             rows = spread_sample(rows, limits.FIRST_ORDER_ROWS, pieces=1)
-        intercepts = len(np.unique(source.data.groups(effect)[rows]))
+        intercepts = np.count_nonzero(np.bincount(source.data.groups(effect)[rows]))
         if len(rows) < limits.LEAST_ROWS + max(intercepts - 1, 0) + len(source.data.control_names):
             return None
         patterns = source.usual_patterns(effect, len(rows) // 3)
@@ -85,6 +85,10 @@ class Design:
             return owner
         _, first, inverse = np.unique(nodes, return_index=True, return_inverse=True)
         return np.where(nodes[owner] == nodes[self.effect], owner, first[inverse][owner])
+
+    @cached_property
+    def lag_weights(self) -> Floats:
+        return lag_weights(int(self.lags[-1]))
 
     @cached_property
     def span(self) -> slice:

@@ -17,21 +17,22 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.method.auto import limits, priors
-from lagwise.method.auto.products import largest
 from lagwise.method.auto.robust import Hypothesis, classical_tests, robust_tests
 from lagwise.method.auto.screen import Screen
 from lagwise.method.auto.search import can_drift
 from lagwise.method.auto.working_set import WorkingSet
 from lagwise.stats.selection import Stepwise
+from lagwise.stats.tails import chi2_cut
 from lagwise.stats.terms import CHANGE, LEVELS, LINEAR, SHAPES, Term, lagged_terms
 
 
 @dataclass(frozen=True)
 class NullModel:
-    """The best model without one cause, and the log odds for that cause by the search's rule."""
+    """The best model without one cause, and the log odds for that cause and each of its terms."""
 
     model: Stepwise
     log_odds: float
+    of_terms: Floats
 
 
 def terms_to_test(working: WorkingSet, screen: Screen) -> tuple[list[Term], list[int]]:
@@ -86,7 +87,7 @@ def null_models(working: WorkingSet) -> dict[int, NullModel]:
     given_all, chosen = _log_odds(working, model), set(working.chosen_columns())
     for cause, columns in working.columns_of.items():
         if chosen.isdisjoint(columns):
-            found[cause] = NullModel(model, given_all[columns].max())
+            found[cause] = NullModel(model, given_all[columns].max(), given_all[columns])
             continue
         null = _without(working, columns)
         # The penalties include that of choosing among causes, and one for the coefficient.
@@ -94,8 +95,9 @@ def null_models(working: WorkingSet) -> dict[int, NullModel]:
         log_odds += priors.log_choices(working.design)
         # A slow drift that both series share is as visible in the cause's older past as in its
         # recent lags. A link must show beyond that.
-        null.add_all([c for c in columns if SHAPES[working.term(c).shape].span])
-        found[cause] = NullModel(null, max(log_odds, _log_odds(working, null)[columns].max()))
+        null.add_all([c for c in columns if _may_drift(working, c)])
+        of_terms = _log_odds(working, null)[columns]
+        found[cause] = NullModel(null, max(log_odds, of_terms.max()), of_terms)
     return found
 
 
@@ -111,7 +113,7 @@ def charged_tests(
         for cause, null in nulls.items()
         if null.log_odds > 0 or null.model is not working.model or cause in blocked
     ]
-    singles = {cause: _singles(working, cause, nulls[cause].model) for cause in causes}
+    singles = {cause: _singles(working, cause, nulls[cause]) for cause in causes}
     found = _weigh_evidence(working, {cause: own[:1] for cause, own in singles.items()}, 1)
     # More hypotheses can only lower a p-value, so they are spared where the first one decides.
     further = {
@@ -149,13 +151,12 @@ def _weigh_evidence(
     return found
 
 
-def _singles(working: WorkingSet, cause: int, null: Stepwise) -> list[Hypothesis]:
-    """The cause's best single terms, best first."""
-    columns = np.array(working.columns_of[cause])
-    log_odds = _log_odds(working, null)[columns]
-    best = columns[largest(log_odds, limits.TESTED_HYPOTHESES)].tolist()
+def _singles(working: WorkingSet, cause: int, null: NullModel) -> list[Hypothesis]:
+    """The cause's best single terms, best first. Below even odds they are next to no evidence."""
+    ranked = sorted(zip(null.of_terms.tolist(), working.columns_of[cause], strict=True))[::-1]
+    best = [column for odds, column in ranked[: limits.TESTED_HYPOTHESES] if odds > 0]
     share = np.log(priors.SINGLE_SHARE)
-    found = (Hypothesis.of(null, [c], working.log_priors[c] + share) for c in best)
+    found = (Hypothesis.of(null.model, [c], working.log_priors[c] + share) for c in best)
     return [one for one in found if one is not None]
 
 
@@ -224,6 +225,19 @@ def _best_set(working: WorkingSet, null: Stepwise, columns: Ints) -> Hypothesis 
 def _log_odds(working: WorkingSet, model: Stepwise) -> Floats:
     """The log odds of adding each column to `model`; minus infinity where it is no evidence."""
     return np.where(model.can_add(), model.gains() / 2 + working.log_priors, -np.inf)
+
+
+def _may_drift(working: WorkingSet, column: int) -> bool:
+    """Whether a column is a cause's older past that its test must allow for.
+
+    A random walk's older past is nearly its recent one, and would hide the level that an
+    error-correction term acts through. So it is allowed for only if it adds to the model.
+    """
+    term, design = working.term(column), working.design
+    if not SHAPES[term.shape].span:
+        return False
+    wanders = design.source.data.differences[design.library.owner[term.column]]
+    return not wanders or working.model.gains()[column] > chi2_cut(0.05)
 
 
 def _without(working: WorkingSet, columns: list[int]) -> Stepwise:

@@ -32,7 +32,7 @@ ALTERNATIVES = 40
 # within 2 / √rows, or 6%.
 TOLERANCE_ROWS = 1_000
 # With more columns than the first, that is done only for a shortlist of the second.
-WIDE, SHORTLIST = 128, 40
+WIDE, SHORTLIST = 128, 24
 # Products are scanned on this many rows, up to the lag that this many multiplications allow, or
 # else with the model's own variables up to the last lag. A scan within the cheap budget is
 # repeated in every round.

@@ -17,7 +17,6 @@ from lagwise.stats.terms import (
     REFINING_WEIGHT,
     SHAPE_WEIGHTS,
     Term,
-    lag_weights,
 )
 
 # How a cause's test divides its weight: among single terms, blocks of its linear lags, and sets
@@ -34,8 +33,7 @@ _OWN_LAG_PENALTY, _OWN_LEVEL_PENALTY = 1.0, 3.0
 
 def lag_shares(design: Design, lags: Ints) -> Floats:
     """The share of a shape's weight that each of `lags` has."""
-    shares = lag_weights(int(design.lags[-1]))
-    return shares[np.minimum(lags, len(shares) - 1)]
+    return design.lag_weights.take(lags, mode="clip")
 
 
 def column_shares(design: Design) -> Floats:

@@ -72,15 +72,14 @@ class Factors:
             partners = np.flatnonzero([variable in read for variable in variables])
             spreads = np.einsum("vt,vt->v", values, values)
             spreads = np.outer(spreads, spreads[partners]) / len(probe)
-        gains = (values @ (values[partners] * probe).T) ** 2 / (spreads * np.mean(probe**2) + 1e-6)
-        log_odds = gains / 2 - np.log(self.lag[:count, None]) - np.log(self.lag[partners])
-        log_odds[
-            log_odds
-            < np.log(count * np.count_nonzero(self.lag == 1) / PRODUCT_WEIGHT) - limits.NEAR_MISS
-        ] = -np.inf
-        first, second = np.divmod(
-            largest(log_odds.ravel(), 2 * limits.PRODUCT_PROPOSALS), len(partners) or 1
-        )
+        cross = values @ (values[partners] * probe).T
+        gains = cross * cross / (spreads * np.mean(probe**2) + 1e-6)
+        # At lag 1, a product's weight is about this share among all that compete.
+        least = np.log(count * np.count_nonzero(self.lag == 1) / PRODUCT_WEIGHT) - limits.NEAR_MISS
+        first, second = np.nonzero(gains > 2 * least)
+        log_odds = gains[first, second] / 2 - np.log(self.lag[first] * self.lag[partners[second]])
+        best = largest(np.where(log_odds > least, log_odds, -np.inf), 2 * limits.PRODUCT_PROPOSALS)
+        first, second = first[best], second[best]
         terms = (
             Term.product(self._variable(a), self._variable(b))
             for a, b in zip(first, partners[second], strict=True)

@@ -17,16 +17,15 @@ from lagwise.method.auto import limits
 from lagwise.method.auto.working_set import WorkingSet
 from lagwise.stats.events import log_coincidence_tail
 from lagwise.stats.least_squares import whitener
-from lagwise.stats.regression import Regression, leave_one_out, robust_log_p
+from lagwise.stats.regression import Regression, leave_one_out, robust_log_p, wandering_shift
 from lagwise.stats.selection import EXACT, Stepwise
 from lagwise.stats.tails import log_f_tail
 from lagwise.stats.terms import LINEAR, SATURATING, SHAPES, term_matrix
 
 # The cluster-robust variance is over stretches of this many rows, given at least this many.
 STRETCH, LEAST_STRETCHES = 16, 8
-# Between independent autoregressions, the upper quantiles of |t| lie above the normal ones by
-# about 7 / (rows × (1 - root)), and by up to 1.1 for random walks; see the test of this module.
-WANDERING_SHIFT, MOST_WANDERING_SHIFT = 7.0, 1.1
+# The share of the level that goes to the count of events, where the response has amounts too.
+_COUNT_SHARE = 0.8
 _CACHED_CELLS = 20_000
 
 
@@ -104,7 +103,7 @@ def robust_tests(working: WorkingSet, hypotheses: list[Hypothesis]) -> Floats:
     meat = meat * rows / freedom + 1e-6 * variance
     # Satterthwaite's degrees of freedom: how many rows carry the term, or its robust variance.
     carrying = np.minimum(1 / (leverages + 1e-300), 3 * meat**2 / (meat_squares + 1e-300))
-    shift = _wandering_shift(working, hypotheses, roughness)
+    shift = _allowance_for_wandering(working, hypotheses, roughness)
     classical, robust = np.maximum(np.sqrt(explained / [variance, meat]) - shift, 0) ** 2
     log_p = robust_log_p(classical, robust, width, freedom, np.clip(carrying - 1, 0.5, freedom))
     return np.array(
@@ -151,13 +150,13 @@ def _row_sums(working: WorkingSet, hypotheses: list[Hypothesis]) -> Floats:
     return sums
 
 
-def _wandering_shift(
+def _allowance_for_wandering(
     working: WorkingSet, hypotheses: list[Hypothesis], roughness: Floats
 ) -> Floats:
     """What to take from |t|. `roughness` is 2 (1 - autocorrelation) of the tested direction."""
     design = working.design
     # Two columns of a trend or shifts cut a series short about as one more intercept does.
-    levels = sum(p.width for p in design.patterns if p.kind in ("trends", "shifts")) / 2
+    levels = sum(p.width for p in design.patterns if p.slow) / 2
     of_term = len(design.rows) / (design.n_intercepts + levels) * roughness / 2
     # Several terms can hide a wandering level in a rough combination.
     of_term *= [one.width == 1 for one in hypotheses]
@@ -166,14 +165,13 @@ def _wandering_shift(
         min(design.library.reversion[k] for c in one.columns for k, _ in working.term(c).variables)
         for one in hypotheses
     ]
-    reversion = np.maximum(of_term, np.divide(of_series, 1 + levels))
-    return np.minimum(WANDERING_SHIFT / (reversion + 1e-9), MOST_WANDERING_SHIFT)
+    return wandering_shift(np.maximum(of_term, np.divide(of_series, 1 + levels)))
 
 
 def _with_exact_count(working: WorkingSet, hypothesis: Hypothesis, log_p: float) -> float:
     """Where rare events may bring on others, count how often they do.
 
-    For a binary response that is the whole test. A count or an amount has half of it.
+    For a binary response that is the whole test. Otherwise the amounts have their say too.
     """
     design, term = working.design, working.term(hypothesis.columns[0])
     sparse, source = design.library.sparse, design.source
@@ -208,4 +206,6 @@ def _with_exact_count(working: WorkingSet, hypothesis: Hypothesis, log_p: float)
     floor = max(0.5 * min(happened.mean(), 1 - happened.mean()), 1 / len(happened))
     chances = np.clip(happened - errors, floor, 1 - floor)
     exact = log_coincidence_tail(chances[events], int(happened[events].sum()))
-    return min(exact, log_p) + np.log(2) if source.columns.continuous[design.response] else exact
+    if not source.columns.continuous[design.response]:
+        return exact
+    return min(exact - np.log(_COUNT_SHARE), log_p - np.log(1 - _COUNT_SHARE))

@@ -8,6 +8,7 @@ ever formed.
 from __future__ import annotations
 
 from collections import Counter
+from functools import cached_property
 
 import numpy as np
 
@@ -43,7 +44,9 @@ class Screen:
         self.design, self.features = design, design.library.features
         self.log_prior = self._log_prior()
         self.slopes, self.gains = np.zeros((2, *self.log_prior.shape))
-        self.thorough = False
+        self.thorough = self._all_columns = False
+        self._residuals = np.zeros(self.features.values.shape[1], dtype=np.float32)
+        self._chosen: set[int] | None = None
         self._products: list[Term] = []
         self._wide = len(design.library.owner) > limits.WIDE
         self._shortlist: Ints | slice = slice(None)
@@ -58,27 +61,19 @@ class Screen:
     def scan(self, working: WorkingSet, thorough: bool = False) -> None:
         """Score the terms. Unless `thorough`, the costly parts of a large table are skipped."""
         design, model, factors = self.design, working.model, self.design.library.factors
-        residuals = np.zeros(self.features.values.shape[1], dtype=np.float32)
-        residuals[design.span] = working.residuals() * design.roots
-        residuals /= np.sqrt(model.error / model.freedom)
-        first, stop = design.span.start - design.lags[-1], design.span.stop
-        values = self.features.values[:, first:stop]
-        ahead = np.zeros((len(design.lags), stop - first), dtype=np.float32)
-        for row, lag in zip(ahead, design.lags, strict=True):
-            row[:-lag] = residuals[first + lag : stop]
-        everything = thorough or self._sampled is None
-        if self._wide and everything:
-            self.slopes[:] = values @ ahead.T
-            self._shorten(working)
-        else:
-            self.slopes[self._shortlist] = values[self._shortlist] @ ahead.T
-        self.gains[self._shortlist] = self.slopes[self._shortlist] ** 2 / self._leftover(working)
-        self.log_odds = self.gains / 2 + self.log_prior
-        cheap = factors is None or factors.is_cheap(design.lags[-1])
-        self.thorough = thorough or (cheap and (everything or not self._wide))
-        self._products = []
-        if factors is not None and (cheap or thorough):
-            self._products = factors.best(residuals, design.lags[-1], working.chosen_terms())
+        chosen, longest = set(working.chosen_columns()), design.lags[-1]
+        if chosen != self._chosen:
+            self._residuals[design.span] = working.residuals() * design.roots
+            self._residuals /= np.sqrt(model.error / model.freedom)
+        if self._sampled is None or (thorough and not self._all_columns):
+            self._score(working, all_columns=True)
+        elif chosen != self._chosen:
+            self._score(working, all_columns=not self._wide)
+        self._chosen, self._products = chosen, []
+        all_products = factors is None or thorough or factors.is_cheap(longest)
+        if factors is not None and all_products:
+            self._products = factors.best(self._residuals, longest, working.chosen_terms())
+        self.thorough = self._all_columns and all_products
 
     def proposals(self) -> list[Term]:
         """The best single terms, only a few of any one series, and the best products."""
@@ -105,6 +100,18 @@ class Screen:
         column, shape = self.features.column[feature], self.features.shape[feature]
         return Term(int(column), int(self.design.lags[place]), int(shape))
 
+    def _score(self, working: WorkingSet, all_columns: bool) -> None:
+        design, listed = self.design, slice(None) if all_columns else self._shortlist
+        first, stop = design.span.start - design.lags[-1], design.span.stop
+        ahead = np.zeros((len(design.lags), stop - first), dtype=np.float32)
+        for row, lag in zip(ahead, design.lags, strict=True):
+            row[:-lag] = self._residuals[first + lag : stop]
+        self.slopes[listed] = self.features.values[listed, first:stop] @ ahead.T
+        if self._wide and all_columns:
+            self._shorten(working)
+        self.gains[self._shortlist] = self.slopes[self._shortlist] ** 2 / self._leftover(working)
+        self.log_odds, self._all_columns = self.gains / 2 + self.log_prior, all_columns
+
     def _shorten(self, working: WorkingSet) -> None:
         """Score all terms as if the model left them whole, and shortlist the likely columns.
 
@@ -117,11 +124,15 @@ class Screen:
         )
         best = np.full(width, -np.inf)
         np.maximum.at(best, features.column, (self.gains / 2 + self.log_prior).max(axis=1))
-        alike = np.abs(features.values[:width] @ features.values[design.response])
-        listed = [largest(best, limits.SHORTLIST), largest(alike, limits.SHORTLIST // 4)]
+        listed = [largest(best, limits.SHORTLIST), self._like_the_response]
         listed.append(np.array([c for term in working.chosen_terms() for c, _ in term.variables]))
         self._shortlist = np.flatnonzero(np.isin(features.column, np.concatenate(listed)))
         self._sampled = None
+
+    @cached_property
+    def _like_the_response(self) -> Ints:
+        columns = self.features.values[: len(self.design.library.owner)]
+        return largest(np.abs(columns @ columns[self.design.response]), limits.SHORTLIST // 4)
 
     def _leftover(self, working: WorkingSet) -> Floats:
         """|x⊥|² of each shortlisted term: exact in a short table, else scaled from a sample."""
@@ -151,9 +162,10 @@ class Screen:
     def _log_prior(self) -> Floats:
         design, column, shape = self.design, self.features.column, self.features.shape
         of_lag = np.tile(np.log(lag_shares(design, design.lags)), (len(SEARCHED), 1))
+        lags = design.lags.tolist()
         for row, one in zip(of_lag, SEARCHED, strict=True):
             # A change or a mean reads further lags, which must be in range too.
-            row[~np.isin(design.lags + len(one.taps) - 1, design.lags)] = -np.inf
+            row[[lag + len(one.taps) - 1 not in lags for lag in lags]] = -np.inf
         weights = SHAPE_WEIGHTS[shape] * column_shares(design)[column]
         log_prior = np.log(weights)[:, None] + of_lag[shape]
         log_prior[(shape == CHANGE) & (design.library.owner[column] == design.effect)] = -np.inf

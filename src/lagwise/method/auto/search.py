@@ -30,9 +30,13 @@ def search(design: Design, start: WorkingSet | None = None) -> tuple[WorkingSet,
     screen.scan(working)
     for rounds_left in range(limits.ROUNDS, 0, -1):
         changed = working.extend(screen.proposals() + _refinements(working))
-        if screen.thorough and not changed:
+        # A model that has used up its terms could only swap them.
+        full = working.model.size >= working.most
+        settled = screen.thorough and (full or not changed)
+        if changed or not settled:
+            screen.scan(working, thorough=not settled and (full or not changed or rounds_left <= 2))
+        if settled:
             break
-        screen.scan(working, thorough=not changed or rounds_left <= 2)
     return working, screen
 
 

@@ -56,18 +56,17 @@ class WorkingSet:
         before = self.chosen_columns()
         if self._admit(terms):
             self._select(before)
-        return self.chosen_columns() != before
+        return set(self._chosen) != set(before)
 
     def term(self, column: int) -> Term:
         return self.terms[column - self.first]
 
     def chosen_columns(self) -> list[int]:
-        return (np.flatnonzero(self.model.chosen[self.first :]) + self.first).tolist()
+        """The model's terms, the strongest first."""
+        return self._chosen
 
     def chosen_terms(self) -> list[Term]:
-        """The model's terms, the strongest first."""
-        gains = self.model.gains()
-        return [self.term(c) for c in sorted(self.chosen_columns(), key=lambda c: -gains[c])]
+        return [self.term(column) for column in self._chosen]
 
     def alternatives(self) -> list[Term]:
         """The terms best able to replace one of the model's. They keep the tests honest."""
@@ -164,3 +163,5 @@ class WorkingSet:
         self.model = Stepwise(self._gram - self._means @ self._sums.T, self.freedom)
         self.model.add_all([*range(1, self.first), *start])
         self.model.select(self.penalties, self.most)
+        chosen = np.flatnonzero(self.model.chosen[self.first :]) + self.first
+        self._chosen = chosen[np.argsort(-self.model.gains()[chosen], kind="stable")].tolist()
