@@ -31,6 +31,7 @@ class ErrorCorrelations:
         errors = errors if where is None else errors[where]
         first, second = np.nonzero(np.triu(_family(task, errors), k=1))
         correlation, p_value = correlation_tests(errors)
+        p_value = task.data.discounted(p_value)
         q_value = np.full(p_value.shape, np.nan)
         q_value[first, second] = q_value[second, first] = benjamini_hochberg(p_value[first, second])
         return cls(correlation, p_value, q_value, len(errors))

@@ -23,6 +23,8 @@ _CANDIDATES_PER_SERIES, _TERMS_PER_SERIES = 4, 12
 _LEAST_DAMPING, _FIRST_DAMPING, _TRIES = 1e-7, 1e-2, 5
 # A model this far from fitting, whose search has slowed to this gain in two rounds, never will fit.
 _HOPELESS_DISPERSION, _SLOW = 3.0, 0.15
+# One that is nearer, but not within this, may be at a local optimum.
+_FAIR_DISPERSION = 1.15
 # With so many rows and so large an error, `Stepwise` gives plain Wald statistics as gains.
 _KNOWN_VARIANCE = 1e10
 
@@ -79,18 +81,28 @@ def fit_structure(
     `links` is the (lag from 0, effect, cause) penalty of each link, and `same_step` the penalty
     for letting two series' shocks be correlated.
     """
-    fit, size = _start(covariance, len(links) - 1, drivers), covariance.n_series
-    penalties = fit.penalties.copy()
+    start = _start(covariance, len(links) - 1, drivers)
+    best = _in_stages(start, links, same_step, alone=3 if drivers else 0, lagged=3)
+    if drivers and _FAIR_DISPERSION < best.deviance / best.freedom < _HOPELESS_DISPERSION:
+        again = _in_stages(start, links, same_step, alone=1, lagged=6)
+        best = min(best, again, key=lambda fit: fit.cost)
+    return best
+
+
+def _in_stages(
+    fit: StructuralFit, links: Floats, same_step: Floats, alone: int, lagged: int
+) -> StructuralFit:
+    """Some rounds with the drivers `alone`, some with `lagged` links and noise, then with all.
+
+    Whatever comes in first can take the place of what comes later, so no order suits every table.
+    """
+    penalties, size = fit.penalties.copy(), fit.layout.observed
     coefficients, shocks, noise = fit.layout.split(penalties)
-    if drivers:
-        # The drivers settle first, or links would take their place.
-        fit = search(fit, rounds=3)
-        coefficients[:, :size, size:] = np.log(fit.rows)
-    cross = ~np.eye(size, dtype=bool)
+    fit, cross = search(fit, rounds=alone), ~np.eye(size, dtype=bool)
+    coefficients[:, :size, size:] = np.log(fit.rows)
     coefficients[1:, :size, :size][:, cross] = links[1:, cross]
     noise[:] = _NOISE
-    # Same-step terms come last, or they would take the place of noise.
-    fit = search(replace(fit, penalties=penalties.copy()), rounds=3)
+    fit = search(replace(fit, penalties=penalties.copy()), rounds=lagged)
     coefficients[0, :size, :size][cross] = links[0, cross]
     shocks[:size, :size][np.triu(cross)] = same_step[np.triu(cross)]
     return search(replace(fit, penalties=penalties))

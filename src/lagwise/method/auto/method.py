@@ -1,7 +1,7 @@
 """The default method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -58,6 +58,7 @@ class Auto(Method):
     def decide(self, task: Task, shared: Library, blocks: Sequence[Block]) -> Evidence:
         evidence, source = predictive_evidence(task, shared, blocks), shared.source
         assert evidence.p_value is not None and evidence.strength is not None
+        evidence = replace(evidence, p_value=task.data.discounted(evidence.p_value))
         equations, predictive = unpack_equations(*blocks), np.zeros_like(task.examined)
         predictive[task.examined] = (
             benjamini_hochberg(evidence.p_value[task.examined]) <= task.alpha

@@ -45,7 +45,8 @@ def _read(cluster: Cluster, depth: int, drivers: Floats) -> tuple[Reading, Windo
     left = _as_matrix(pairs, separate(covariance, pairs, closeness), size)
     dependence = left.sum(axis=2)
     explained = dependence < whole.sum(axis=2) / 2
-    level = cluster.task.alpha / len(pairs)
+    # These pairs have passed a test that allowed for their number.
+    level = cluster.task.alpha / 5
     dependence *= covariance.rows * dependence > chi2_cut(level, 2 * depth + 1)
     strongest = dependence.max(axis=0)
     floor = _OF_STRONGEST * np.minimum.outer(strongest, strongest)
@@ -100,6 +101,9 @@ def _orient(
     arrow = direction.combined(direction.lead_evidence(blocks, rows), likelihood, skew)
     forward, backward = cluster.predictive[a, b], cluster.predictive[b, a]
     whole = geweke_parts(blocks)
+    # Failing all else, a forecast test that is significant one way only gives the direction.
+    sole = (forward & ~backward) * 1.0 - (backward & ~forward)
+    arrow = np.where((arrow == 0) & (sole * (whole[:, 0] - whole[:, 1]) > 0), sole, arrow)
     balanced = whole[:, :2].min(axis=1) > _OF_FORWARD * whole[:, :2].max(axis=1)
     # Delayed feedback looks very different backwards. Quick feedback cancels the skewness that
     # the one-way links of the same table show.

@@ -2,9 +2,11 @@
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import breadth_first_order
+from scipy.sparse.csgraph import dijkstra
 
 from lagwise.arrays import Array, Bools
+
+_UNDIRECTED_LENGTH = 2.5
 
 
 def driver_name(number: int) -> str:
@@ -24,22 +26,25 @@ def explain_pairs(
     via = np.full(direct.shape, None, dtype=object)
     status[others], status[undirected], status[direct] = "faint", "undirected", "direct"
     causes, effects = np.nonzero((status == "faint") & explained)
-    upstream = csr_array((direct | undirected).T)
-    # For each series: its ancestors, nearest first, and the next step from each towards it.
-    routes = {k: breadth_first_order(upstream, k) for k in np.union1d(causes, effects)}
+    # Routes follow the arrows where they can.
+    upstream = csr_array((direct + _UNDIRECTED_LENGTH * (undirected & ~direct)).T)
+    ends = np.union1d(causes, effects)
+    # From each series up to its ancestors: how far, and the next step back from each.
+    distances, steps = dijkstra(upstream, indices=ends, return_predecessors=True)
     for cause, effect in zip(causes, effects, strict=True):
-        above_cause, (above_effect, onward) = routes[cause][0], routes[effect]
-        shared = above_effect[1:][np.isin(above_effect[1:], above_cause[1:])]
+        to_cause, to_effect = distances[np.searchsorted(ends, [cause, effect])]
+        onward, around = steps[np.searchsorted(ends, effect)], to_cause + to_effect
+        around[[cause, effect]] = np.inf
         drivers = np.flatnonzero(driven[:, cause] & driven[:, effect])
-        if cause in above_effect and (leaky[effect] or not len(drivers)):
+        if np.isfinite(to_effect[cause]) and (leaky[effect] or not len(drivers)):
             path = [int(onward[cause])]
             while onward[path[-1]] != effect:
                 path.append(int(onward[path[-1]]))
             found = "indirect", tuple(path)
         elif len(drivers):
             found = "shared-driver", tuple(map(driver_name, drivers))
-        elif len(shared) and effect not in above_cause:
-            found = "shared-driver", (int(shared[0]),)
+        elif around.min() < to_cause[effect]:
+            found = "shared-driver", (int(around.argmin()),)
         else:
             continue
         status[cause, effect], via[cause, effect] = found

@@ -8,7 +8,7 @@ import numpy as np
 
 from lagwise.arrays import Array, Bools, Floats
 from lagwise.method.auto.direct.cluster import Cluster, Reading, clusters
-from lagwise.method.auto.direct.equations import beyond_linear, causes_of, structural_terms
+from lagwise.method.auto.direct.equations import NEAR, beyond_linear, causes_of, structural_terms
 from lagwise.method.auto.direct.exact import exact_reading
 from lagwise.method.auto.direct.robust import robust_reading
 from lagwise.method.auto.direct.statuses import explain_pairs
@@ -171,7 +171,7 @@ def _beyond_the_readings(
     offered: Mapping[int, Sequence[Term]],
 ) -> Bools:
     """The `doubted` links that stand on a bend, a product, a distant lag or a category."""
-    standing, level = np.zeros_like(doubted), np.log(task.alpha / len(doubted))
+    standing, level = np.zeros_like(doubted), np.log(task.alpha / doubted.size / NEAR)
     for response, terms in searched.items():
         effect = source.columns.owner[response]
         tests = beyond_linear(source, response, terms, offered[response], doubted[:, effect])
