@@ -42,6 +42,7 @@ def combined(lead: Floats, likelihood: Floats, skew: Floats) -> Floats:
     """The significant evidence, summed."""
     # In a table whose shocks are known to be skewed, half the usual skewness is evidence enough.
     usual = np.sqrt(max(np.mean(skew**2) - 1, 0)) if len(skew) else 0.0
+    skew = np.where((abs(likelihood) > CUT) & (likelihood * skew < 0), 0.0, skew)
     parts = (_LEAD_WEIGHT, lead, CUT), (1, likelihood, CUT), (1, skew, min(CUT, usual / 2))
     return np.sum([weight * z * (abs(z) > cut) for weight, z, cut in parts], axis=0)
 

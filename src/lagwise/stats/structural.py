@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lagwise.arrays import Array, Bools, Floats
+from lagwise.arrays import Array, Bools, Floats, Ints
 from lagwise.stats.least_squares import solve
 from lagwise.stats.selection import Stepwise
 from lagwise.stats.whittle import Layout, Likelihood
@@ -106,6 +106,37 @@ def _in_stages(
     coefficients[0, :size, :size][cross] = links[0, cross]
     shocks[:size, :size][np.triu(cross)] = same_step[np.triu(cross)]
     return search(replace(fit, penalties=penalties))
+
+
+def regressed(
+    fit: StructuralFit, covariance: WindowCovariance, effects: Ints, within: Bools
+) -> StructuralFit | None:
+    """`fit` with the equations of `effects` selected afresh by least squares.
+
+    `within` is (effect, cause): the same-step links that may be used. If they have no cycle and
+    there is no noise or driver, this is the maximum, however far from it `fit` was.
+    """
+    layout, size = fit.layout, fit.layout.observed
+    parameters, active = fit.parameters.copy(), fit.active.copy()
+    (values, shocks, noise), (chosen, tied, noisy) = map(layout.split, (parameters, active))
+    for part in (shocks, tied):
+        part[effects], part[:, effects] = 0, 0
+    noise[effects], noisy[effects], tied[effects, effects] = 0.0, False, True
+    for effect in effects:
+        costs = layout.split(fit.penalties)[0][:, effect, :size].copy()
+        costs[0, ~within[effect]] = np.inf
+        lag, cause = np.nonzero(costs < np.inf)
+        series, lags = np.r_[effect, cause], np.r_[0, lag]
+        gram = fit.rows * covariance.cells[series[:, None], lags[:, None], series, lags]
+        model = Stepwise(gram, fit.rows)
+        model.select(np.r_[np.inf, costs[lag, cause]], _TERMS_PER_SERIES)
+        values[:, effect], chosen[:, effect] = 0.0, False
+        values[lag, effect, cause] = model.table[1:, 0] * model.chosen[1:]
+        chosen[lag, effect, cause], shocks[effect, effect] = (
+            model.chosen[1:],
+            model.error / fit.rows,
+        )
+    return fit.at(parameters, active)
 
 
 def search(fit: StructuralFit, rounds: int = _ROUNDS) -> StructuralFit:

@@ -54,6 +54,10 @@ class Cluster:
         return self.task.data.timeline
 
     @cached_property
+    def tested(self) -> Bools:
+        return self.task.examined[np.ix_(self.members, self.members)]
+
+    @cached_property
     def dependent(self) -> Bools:
         return np.asarray(self.predictive | self.predictive.T | self.coupled)
 

@@ -11,10 +11,16 @@ import numpy as np
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.method.auto.direct.cluster import Cluster, Reading
 from lagwise.stats import direction
-from lagwise.stats.structural import StructuralFit, fit_structure, search, wald_statistics
+from lagwise.stats.structural import (
+    StructuralFit,
+    fit_structure,
+    regressed,
+    search,
+    wald_statistics,
+)
 from lagwise.stats.tails import chi2_cut
 from lagwise.stats.whittle import hidden_course
-from lagwise.stats.window_covariance import WindowCovariance, irreversibility
+from lagwise.stats.window_covariance import WindowCovariance, geweke_parts, irreversibility
 
 # The work grows with the cube of the number of series.
 _MOST_SERIES = 64
@@ -36,12 +42,11 @@ def exact_reading(cluster: Cluster) -> Reading | None:
     if cluster.size > _MOST_SERIES or order < 2:
         return None
     covariance = cluster.covariance(order)
-    links, shocks = _penalties(cluster, min(_DEPTH, order))
-    fit = plain = fit_structure(covariance, 0, links, shocks)
+    fit = plain = _without_drivers(cluster, covariance)
     if _fits(plain):
-        fit, settled = _compare_directions(plain, cluster)
+        fit, settled = _compare_directions(plain, covariance)
     if driven := _with_drivers(fit, cluster, covariance):
-        fit, settled = _compare_directions(driven, cluster)
+        fit, settled = _compare_directions(driven, covariance)
     elif not _fits(plain) or not (_same_step_pairs(fit).any() or _is_noisy(fit)):
         return None
     # Slow sampling passes for a same-step link with lagged ones both ways. One may be feedback.
@@ -64,6 +69,19 @@ def _penalties(cluster: Cluster, depth: int) -> tuple[Floats, Floats]:
     links[0] = penalty if cluster.coupled.any() else np.inf
     # Where both fit alike, one link is simpler than a link and a common cause.
     return np.where(cluster.allowed.T, links, np.inf), links[0] + 1
+
+
+def _without_drivers(cluster: Cluster, covariance: WindowCovariance) -> StructuralFit:
+    """The better of two searches: from no links, and from least squares in the order of leads."""
+    fit = fit_structure(covariance, 0, *_penalties(cluster, min(_DEPTH, covariance.depth)))
+    if not len(pairs := np.argwhere(cluster.coupled)):
+        return fit
+    parts = np.sqrt(geweke_parts(covariance.blocks(pairs)))
+    lead = np.bincount(pairs[:, 0], parts[:, 0] - parts[:, 1], cluster.size)
+    start = regressed(fit, covariance, np.arange(cluster.size), lead[:, None] < lead)
+    if start is None or start.cost > 2 * fit.cost:
+        return fit
+    return min(fit, search(start), key=lambda one: one.cost)
 
 
 def _fits(fit: StructuralFit) -> bool:
@@ -96,24 +114,25 @@ def _is_noisy(fit: StructuralFit) -> bool:
     return bool(evidence > chi2_cut(_MISFIT_LEVEL, fit.layout.observed))
 
 
-def _compare_directions(fit: StructuralFit, cluster: Cluster) -> tuple[StructuralFit, Bools]:
+def _compare_directions(
+    fit: StructuralFit, covariance: WindowCovariance
+) -> tuple[StructuralFit, Bools]:
     """Try each same-step pair both ways and as correlated shocks, and keep the best.
 
     Also gives the pairs for which the best was clearly better than the others.
     """
-    size, places = cluster.size, fit.layout.split(np.arange(fit.layout.size))
+    size, places = covariance.n_series, fit.layout.split(np.arange(fit.layout.size))
     settled = np.zeros((size, size), dtype=bool)
     for a, b in np.argwhere(np.triu(_same_step_pairs(fit))):
         forms = np.array([places[0][0, b, a], places[0][0, a, b], places[1][a, b]])
         now = forms[fit.active[forms]]
         fits = {
-            form: fit if now.tolist() == [form] else _with_form(fit, a, b, form, forms)
+            form: fit if now.tolist() == [form] else _with_form(fit, covariance, a, b, form, forms)
             for form in [*forms[np.isfinite(fit.penalties[forms])], None]
         }
         best = min(filter(None, [fit, *fits.values()]), key=lambda one: one.cost)
-        lagged = best.layout.split(best.active)[0][1:].any(axis=0)
-        # A lead one way makes the link and the correlated shocks the same model.
-        if best.active[forms[:2]] @ np.array([lagged[b, a], lagged[a, b]]):
+        # Correlated shocks can imitate any link, so they count only where they do better.
+        if best.active[forms[:2]].any():
             fits.pop(forms[2], None)
         rivals = [one.cost for one in fits.values() if one and one is not best]
         fit, clear = best, min(rivals, default=np.inf) > best.cost + _MARGIN
@@ -122,7 +141,7 @@ def _compare_directions(fit: StructuralFit, cluster: Cluster) -> tuple[Structura
 
 
 def _with_form(
-    fit: StructuralFit, a: int, b: int, form: int | None, forms: Ints
+    fit: StructuralFit, covariance: WindowCovariance, a: int, b: int, form: int | None, forms: Ints
 ) -> StructuralFit | None:
     """The two equations refitted, with the pair's same-step dependence in one form."""
     free, parameters, active = np.zeros_like(fit.active), fit.parameters.copy(), fit.active.copy()
@@ -132,10 +151,17 @@ def _with_form(
     parameters[forms], active[forms], penalties[forms] = 0.0, False, np.inf
     if form is not None:
         active[form], penalties[form] = True, -np.inf
-    start = replace(fit, penalties=penalties).at(parameters, active & free)
-    if start is None:
+    limited = replace(fit, penalties=penalties)
+    starts = [limited.at(parameters, active & free)]
+    if form in forms[:2] and not fit.layout.hidden:
+        # Only the links that it has, lest a new one close a cycle.
+        within = fit.layout.split(active)[0][0]
+        starts.append(
+            regressed(replace(limited, active=active & free), covariance, np.array([a, b]), within)
+        )
+    if not any(starts):
         return None
-    found = search(start, rounds=6)
+    found = search(min(filter(None, starts), key=lambda one: one.cost), rounds=6)
     return replace(found, penalties=fit.penalties, active=found.active | (active & ~free))
 
 
@@ -174,7 +200,8 @@ def _read(
     # Two series that act on each other within a step, where the data clearly ask for it.
     lags[0] |= (parents[0] & parents[0].T)[:size, :size] & settled
     undirected = _same_step_pairs(fit) & ~(lags[0] | lags[0].T)
-    linked = lags.any(axis=0)
+    # Two readings or mixtures of the same signals forecast each other, and are reversible.
+    linked = lags.any(axis=0) | (cluster.predictive & cluster.tested)
     mutual = linked & linked.T & _same_step_pairs(fit)
     if len(pairs := np.argwhere(np.triu(undirected | mutual))):
         short = covariance.shortened(min(covariance.depth, 3))

@@ -54,6 +54,9 @@ def _read(cluster: Cluster, depth: int, drivers: Floats) -> tuple[Reading, Windo
     one_way = left[..., :2].max(axis=2) > 0.9 * dependence
     widest = widest_paths(dependence)
     floor = np.maximum(floor, _OF_DETOUR * widest * np.where(one_way, 0.5, 1))
+    # Nor can it be much more than the same-step dependence that shows the misfit.
+    misfit = (whole[..., 2] * cluster.coupled).max(axis=0)
+    floor = np.minimum(floor, 2 * np.maximum.outer(misfit, misfit))
     # The only bridge between two parts of the graph has nothing to leak along.
     adjacent = dependence > np.minimum(floor, widest * (1 - 1e-9))
     # Where nothing suggests a leak, the forecast test stands.
@@ -99,8 +102,11 @@ def _orient(
         cluster.values, cluster.timeline, cluster.rows(depth), pairs[within], blocks[within]
     )
     arrow = direction.combined(direction.lead_evidence(blocks, rows), likelihood, skew)
-    forward, backward = cluster.predictive[a, b], cluster.predictive[b, a]
+    # A pair that was not tested is judged by the lags of the two series alone.
     whole = geweke_parts(blocks)
+    alone = rows * whole[:, :2] > chi2_cut(level, depth)
+    forward = cluster.predictive[a, b] & (cluster.tested[a, b] | alone[:, 0])
+    backward = cluster.predictive[b, a] & (cluster.tested[b, a] | alone[:, 1])
     # Failing all else, a forecast test that is significant one way only gives the direction.
     sole = (forward & ~backward) * 1.0 - (backward & ~forward)
     arrow = np.where((arrow == 0) & (sole * (whole[:, 0] - whole[:, 1]) > 0), sole, arrow)
