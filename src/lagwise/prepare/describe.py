@@ -8,7 +8,7 @@ import numpy as np
 
 from lagwise.data.panel import Panel
 from lagwise.prepare.day_rules import describe_rule
-from lagwise.prepare.patterns import Seasonal, SpecialDay, Template, Wave
+from lagwise.prepare.patterns import Hum, Seasonal, SpecialDay, Template, Wave
 from lagwise.prepare.preparation import Treatment
 from lagwise.prepare.stuck import stuck_rows
 from lagwise.wording import counted, listed
@@ -153,6 +153,8 @@ def season_periods(treatment: Treatment) -> list[float]:
             sizes[pattern.cycle.period] += size * float(power)
             if isinstance(pattern, Wave) or getattr(pattern, "role", "") == "profile":
                 multiples[pattern.cycle.period].append(getattr(pattern, "multiple", 1))
+        elif isinstance(pattern, Hum):
+            sizes[1 / pattern.value] += float(np.mean(np.square([pattern.cosines, pattern.sines])))
         column += pattern.width
     # A cycle that has only its fourth and eighth waves is one of a quarter the length.
     strongest = sorted(sizes, key=lambda period: -sizes[period])

@@ -11,7 +11,8 @@ from lagwise.errors import DataError, SettingError
 from lagwise.prepare.calendar import Calendar
 from lagwise.prepare.confirm import Sighting, confirmed
 from lagwise.prepare.describe import describe_treatments
-from lagwise.prepare.patterns import Pattern
+from lagwise.prepare.hum import hums
+from lagwise.prepare.patterns import Hum, Pattern
 from lagwise.prepare.periods import period_levels
 from lagwise.prepare.preparation import Preparation, Treatment
 from lagwise.prepare.rows import Rows
@@ -61,12 +62,16 @@ def fit_preparation(panel: Panel, adjust: Adjust = True) -> Preparation:
     readings = np.ascontiguousarray(panel.values.T)
     treatments = [_scaling(panel, k, values, wanted) for k, values in enumerate(readings)]
 
+    tones: dict[int, list[Hum]] = {}
+
     def scaled(series: int) -> Floats:
-        treatment = treatments[series]
-        values = treatment.scaled(readings[series], timeline)
-        return (
-            values - treatment.periods.at(rows.steps, rows.trial) if treatment.periods else values
-        )
+        """The z-scores, less what has been found so far of the trials' tones and periods."""
+        values = treatments[series].scaled(readings[series], timeline)
+        for tone in tones.get(series, ()):
+            values -= tone.columns(rows.steps, rows.trial)[0]
+        if levels := treatments[series].periods:
+            values -= levels.at(rows.steps, rows.trial)
+        return values
 
     treatable = [
         k
@@ -78,6 +83,8 @@ def fit_preparation(panel: Panel, adjust: Adjust = True) -> Preparation:
     if "outliers" in wanted:
         for k, wild in wild_rows(scaled, continuous, panel.n_series, timeline, rows).items():
             treatments[k] = _scaling(panel, k, readings[k], wanted, wild)
+    if "seasons" in wanted:
+        tones |= hums(scaled, continuous, rows)
     if "period-levels" in wanted and panel.n_trials > 1:
         for k, levels in period_levels(scaled, continuous, rows, wanted).items():
             treatments[k] = replace(treatments[k], periods=levels)
@@ -92,7 +99,8 @@ def fit_preparation(panel: Panel, adjust: Adjust = True) -> Preparation:
         own[sighting.series] += sighting.patterns
     local = "trial-levels" in wanted and any(s.lead.trial is not None for s in sightings)
     for k, study in studies.items():
-        treatments[k] = study.treated(treatments[k], scaled(k), timeline, own[k], offers, local)
+        found = study.treated(treatments[k], scaled(k), timeline, own[k], offers, local)
+        treatments[k] = found.with_fixed(tones.get(k, ()))
     return Preparation(tuple(treatments), describe_treatments(treatments, panel), calendar)
 
 

@@ -217,6 +217,21 @@ class Template(Seasonal):
 
 
 @dataclass(frozen=True)
+class Hum(Pattern):
+    """A wave of `value` cycles per row, with a size and a phase for each fitted trial."""
+
+    kind = "seasons"
+    cosines: tuple[float, ...] = field(hash=False, repr=False)
+    sines: tuple[float, ...] = field(hash=False, repr=False)
+
+    def _columns(self, steps: Ints, trial: Ints) -> Floats:
+        sizes = np.append(np.array(self.cosines) - 1j * np.array(self.sines), 0)
+        return np.asarray(
+            sizes[np.minimum(trial, len(self.sines))] * rotation(self.value, steps)
+        ).real[None]
+
+
+@dataclass(frozen=True)
 class SpecialDay(Pattern):
     """How many of a row's days answer to `number` under `rule`; see `day_rules`.
 
@@ -241,7 +256,7 @@ class SpecialDay(Pattern):
         return np.asarray(so_far[stop - origin] - so_far[first - origin])[None]
 
 
-_FORMS = {form.__name__: form for form in (Trend, Ramp, Shift, Wave, Template, SpecialDay)}
+_FORMS = {form.__name__: form for form in (Trend, Ramp, Shift, Wave, Template, Hum, SpecialDay)}
 
 
 def pattern_record(pattern: Pattern) -> dict[str, Any]:
@@ -262,13 +277,11 @@ def pattern_from(record: dict[str, Any], calendar: Calendar | None) -> Pattern:
         if record["kind"] == "shifts":
             return Shift(value, trial=trial)
         return Wave(value, Cycle(value), trial=trial)
-    record = dict(record)
+    record = {name: tuple(one) if isinstance(one, list) else one for name, one in record.items()}
     form = _FORMS[record.pop("form")]
     if "cycle" in record:
         frequency, local = record["cycle"]
         record["cycle"] = Cycle(frequency, calendar if local else None)
-    if "table" in record:
-        record["table"] = tuple(record["table"])
     if form is SpecialDay:
         record["calendar"] = calendar
     return form(**record)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -63,6 +64,13 @@ class Treatment:
     @property
     def changes_levels(self) -> bool:
         return self.subtract and bool(self.patterns or self.by_trial or self.periods)
+
+    def with_fixed(self, patterns: Sequence[Pattern]) -> Treatment:
+        """With further patterns of one column each, which are subtracted as they are."""
+        sizes = (1.0,) * len(patterns)
+        return replace(
+            self, patterns=(*self.patterns, *patterns), coefficients=self.coefficients + sizes
+        )
 
     def scaled(self, values: Floats, timeline: Timeline | None = None) -> Floats:
         """Readings in the user's units as z-scores, with NaN for those that are set aside.
@@ -172,11 +180,10 @@ def _treatment_from(record: dict[str, Any], calendar: Calendar | None) -> Treatm
     if periods := fields.get("periods"):
         periods = _frozen(periods | {"calendar": calendar if periods["calendar"] else None})
         fields["periods"] = PeriodLevels(**periods)
-    if profile := fields.pop("profile", ()):
-        # Format 1 kept a season's profile beside the patterns.
-        fields["patterns"] += (Template(1 / len(profile), Cycle(1 / len(profile)), profile),)
-        fields["coefficients"] += (1.0,)
-    return Treatment(**fields)
+    # Format 1 kept a season's profile beside the patterns.
+    profile = fields.pop("profile", ())
+    old = [Template(1 / len(profile), Cycle(1 / len(profile)), profile)] if profile else []
+    return Treatment(**fields).with_fixed(old)
 
 
 def _frozen(record: dict[str, Any]) -> dict[str, Any]:

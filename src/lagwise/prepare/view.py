@@ -13,7 +13,7 @@ from scipy import special
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.prepare.encoding import Encoding
-from lagwise.prepare.patterns import Pattern, Template, within
+from lagwise.prepare.patterns import Hum, Pattern, Template, within
 from lagwise.stats.innovations import own_innovations
 from lagwise.stats.regression import Regression
 from lagwise.stats.volatility import recent_power, volatility_weights
@@ -344,4 +344,5 @@ class Prepared:
 def _absorbed(treatment: Treatment, rows: int) -> float:
     profiles = (p for p in treatment.patterns if isinstance(p, Template) and p.role == "profile")
     share = max((len(profile.table) for profile in profiles), default=0) / rows
+    share += sum(2 * len(p.sines) for p in treatment.patterns if isinstance(p, Hum)) / rows
     return share + (treatment.periods.share if treatment.periods else 0.0)
