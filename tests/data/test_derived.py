@@ -152,3 +152,9 @@ def test_counts_and_ranks_stay_numbers(seed):
     assert {series.kind for series in read(frame).series} == {"continuous"}
     assert read(frame, categorical="x").series[0].kind == "categorical"
     assert read(frame.rename(columns={"x": "mode"})).series[0].kind == "categorical"
+
+
+def test_a_series_seen_every_few_rows_is_a_cause_unless_it_is_the_target():
+    frame = driven(240, 0).assign(a=lambda f: f.a.where(f.index % 3 == 0).interpolate())
+    assert (read(frame).sparse, read(frame).n_rows) == (("a",), 240)
+    assert (read(frame, targets="a").sparse, read(frame, targets="a").n_rows) == ((), 80)

@@ -95,6 +95,8 @@ class Panel:
         extras: columns that are not series: those asked for, the trial's name, and other labels.
         wanted: (rows,) the rows that `where` picked, or None for all.
         derived: series that only repeat others, so that they can be effects and not causes.
+        sparse: series seen only every few rows. They can be causes and not effects, since their
+            own effects would stand in for their unseen past.
     """
 
     values: Floats = field(repr=False)
@@ -110,6 +112,7 @@ class Panel:
     extras: tuple[Extra, ...] = ()
     wanted: Bools | None = field(default=None, repr=False)
     derived: tuple[Label, ...] = ()
+    sparse: tuple[Label, ...] = ()
 
     @property
     def local_times(self) -> Array | None:
@@ -183,4 +186,5 @@ class Panel:
             values=self.values[:, np.asarray(positions, dtype=int)],
             series=series,
             derived=tuple(one.label for one in series if one.label in self.derived),
+            sparse=tuple(one.label for one in series if one.label in self.sparse),
         )

@@ -166,4 +166,6 @@ def _holds(
     slope = (x @ y) / (x @ x)
     misfit, usual = np.abs(y - slope * x), np.std(np.diff(y, 2))
     bound = rounding.steps(own[both]) + 2 * abs(slope) * np.abs(shaken - made)[both].max()
+    if len(np.unique(y)) < 8:  # one spike fits any other
+        return False
     return bool(np.all(misfit <= bound + 1e-4 * usual) and np.std(y - slope * x) < 0.15 * usual)

@@ -13,6 +13,8 @@ from lagwise.data.derived.rounding import roundings
 from lagwise.data.derived.shifts import SHIFT_NAME, find_filters, find_shifts
 from lagwise.data.derived.sums import find_sums
 from lagwise.data.names import counted, flag, listed, quoted
+from lagwise.data.options import Options
+from lagwise.data.panel import Label
 from lagwise.data.tidy.columns import Column
 from lagwise.data.tidy.recording import Recording
 from lagwise.data.time.clocks import Timing
@@ -88,28 +90,38 @@ def without_filled_rows(recording: Recording) -> Recording:
 def filled_notes(columns: list[Column]) -> list[str]:
     return [
         f"Values of {listed(c.label for c in columns if c.filled == how)} were {how}. They are not "
-        f"observations, and were read as gaps. {flag('resample')} can bring all series to their "
-        f"step, and 'none' for {flag('missing')} keeps them."
+        f"observations, and were read as gaps; 'none' for {flag('missing')} keeps them."
         for how in sorted({column.filled for column in columns} - {""})
     ]
 
 
-def on_observed_rows(recording: Recording) -> Recording:
-    """Only every few rows, if at most one series has values between them."""
+def on_observed_rows(recording: Recording, options: Options) -> tuple[Recording, list[Label]]:
+    """The recording, and the series in it that are seen only every few rows.
+
+    It keeps just those rows if a target is such a series, or if at most one series is not.
+    """
     series = [column for column in recording.columns if column.is_series]
-    dense = 0
+    beats = {}
     for column in series:
-        if (dense := dense + (np.isnan(np.asarray(column.values)).mean() < 0.45)) == 2:
-            return recording
-    known = [~np.isnan(np.asarray(column.values)) for column in series]
-    rows = in_rhythm(np.sum(known, axis=0) > 1, recording.trial) if len(series) > 1 else None
-    if rows is None:
-        return recording
+        if 2.2 * np.count_nonzero(gaps := np.isnan(np.asarray(column.values))) > len(gaps):
+            beats[column.label] = in_rhythm(~gaps, recording.trial)
+    sparse = {label: rows for label, rows in beats.items() if rows is not None}
+    targets = {str(name).strip().casefold() for name in options.targets}
+    leading = [rows for label, rows in sparse.items() if str(label).casefold() in targets]
+    if not sparse or len(series) < 2:
+        return recording, []
+    if not leading and len(series) - len(sparse) > 1:
+        recording.notes.append(
+            f"Seen only every few rows, {listed(sparse)} can be a cause but not an effect. To look "
+            f"for causes too, bring all series to that step with {flag('resample')}."
+        )
+        return recording, list(sparse)
+    rows = max(leading or sparse.values(), key=np.count_nonzero)
     if recording.timing is None:
         since = np.arange(len(rows)) - np.searchsorted(recording.trial, recording.trial)
         recording = replace(recording, timing=Timing(("row",), 1.0 * since))
     recording.notes.append(
-        f"Only {rows.sum():,} of {len(rows):,} rows have values of two series, so those alone are "
-        "used, and a step is the time between them."
+        f"Only the {rows.sum():,} of {len(rows):,} rows in which {listed(sparse, 'or', 4)} is seen "
+        "are used, so a step is the time between them."
     )
-    return recording.take(rows)
+    return on_observed_rows(recording.take(rows), options)
