@@ -22,7 +22,9 @@ def persistent(rng, rows, root=0.8):
 
 
 def links_of(source, terms, effect=1):
-    found = read_links(source.columns, [source.fit(effect, terms)]).matrices(source.data.n_series)
+    found = read_links(source.columns, [source.fit(effect, terms, selected=False)]).matrices(
+        source.data.n_series
+    )
     return {name: matrix[0, effect] for name, matrix in found.items()}
 
 

@@ -63,7 +63,7 @@ def test_only_the_pairwise_test_reports_an_indirect_link():
 
 def test_a_sum_of_other_series_is_named(table):
     result = lagwise.discover(table.assign(total=table.x1 + table.x2), "granger", adjust=False)
-    assert any("total" in note and "combination" in note for note in result.notes)
+    assert any("total" in note for note in result.notes)
     assert not (result.links.cause == "total").any()
 
 

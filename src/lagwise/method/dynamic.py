@@ -14,13 +14,16 @@ from lagwise.prepare import Preparation, Prepared
 from lagwise.prepare.patterns import Pattern, within
 from lagwise.stats.gaps import rows_despite_gaps
 from lagwise.stats.model import DynamicModel, Equation, LinkReadings, ModelColumns, read_links
+from lagwise.stats.model.atoms import Atoms
 from lagwise.stats.model.columns import typical_values
+from lagwise.stats.model.doubt import spare_terms
+from lagwise.stats.model.equation import term_table
 from lagwise.stats.model.fit import error_correlations, estimate_equation, same_step_loops
 from lagwise.stats.terms import Term, lagged_terms, term_matrix
 from lagwise.stats.windows import spread_sample
 
 # A longer design is fitted on rows spread over the table, which only widens its intervals.
-_MOST_CELLS = 20_000_000
+_MOST_CELLS, _MOST_SPARE_CELLS = 20_000_000, 2_000_000
 _MOST_RESIDUALS, _FEWEST_SAMPLED_ROWS = 1_000_000, 5_000
 _MOST_BORROWED = 30
 _OWN_LAGS = 4
@@ -98,6 +101,7 @@ class ModelData:
         weights: Floats | None = None,
         patterns: tuple[Pattern, ...] | None = None,
         loop: Mapping[int, Sequence[Term]] | None = None,
+        selected: bool = True,
     ) -> Equation | None:
         """The equation of one column, or None if there are too few rows.
 
@@ -114,6 +118,8 @@ class ModelData:
         loop
             The terms of the other columns that share a same-step feedback loop with this one.
             Their earlier values then serve as instruments.
+        selected
+            Whether the data chose the terms, which the errors must then allow for.
         """
         data, series, loop = self.data, int(self.columns.owner[response]), loop or {}
         earlier = (t for own in loop.values() for t in own if all(lag for _, lag in t.variables))
@@ -129,6 +135,8 @@ class ModelData:
         if weights is None and series >= 0:
             weights = data.weights(series)
         feedback = [any(c in loop and not lag for c, lag in term.variables) for term in terms]
+        spare = spare_terms(self.columns, response, terms) if selected and series >= 0 else []
+        spare = spare[: _MOST_SPARE_CELLS // len(rows)]
         return estimate_equation(
             response,
             terms,
@@ -140,6 +148,7 @@ class ModelData:
             groups=groups[rows],
             feedback=np.array(feedback, dtype=bool),
             instruments=self.matrix(instruments, rows),
+            spare=(spare, self._padded_matrix(spare, rows)),
         )
 
     def fit_model(
@@ -179,7 +188,9 @@ class ModelData:
         known = set() if residuals is None else set(found)
         lags = range(1, int(np.clip(self.data.timeline.typical_run // 20, 1, _OWN_LAGS)) + 1)
         for own in (self.columns_of(series).tolist() for series in exogenous):
-            fits = (self.fit(k, lagged_terms(own, lags)) for k in own if k not in found)
+            fits = (
+                self.fit(k, lagged_terms(own, lags), selected=False) for k in own if k not in found
+            )
             found |= {one.response: one for one in fits if one is not None}
         pairs = None
         if undirected is not None:
@@ -224,6 +235,12 @@ class ModelData:
 
     def matrix(self, terms: Sequence[Term], rows: Ints) -> Floats:
         return term_matrix(self.values, self.data.timeline, terms, rows)
+
+    def _padded_matrix(self, terms: Sequence[Term], rows: Ints) -> Floats:
+        """`matrix`, with a run's first row standing in for earlier ones."""
+        table, age = term_table(terms), self.data.timeline.age[rows]
+        earlier = rows - np.minimum(table[:, 1, None], age)
+        return Atoms.of(table, 0).bend(self.values[earlier, table[:, 0, None]].astype(float)).T
 
     def covariates(self, patterns: tuple[Pattern, ...], rows: Ints) -> Floats:
         """(rows, columns): the controls, then the patterns."""

@@ -45,8 +45,13 @@ class ModelTables:
             labels.append(f"hidden {drivers[k]}" if columns.hidden[k] else label)
         return labels
 
+    @cached_property
+    def _equations(self) -> list[Equation]:
+        """With errors that allow for the selection of their terms."""
+        return [e.wide.first(len(e.terms)) if len(e.spare) else e for e in self._model.equations]
+
     def coefficients(self) -> pd.DataFrame:
-        rows = [row for equation in self._model.equations for row in self._rows(equation)]
+        rows = [row for equation in self._equations for row in self._rows(equation)]
         names = ["effect", "term", "cause", "lag", "coefficient", "error", "freedom"]
         frame = pd.DataFrame(rows, columns=names).astype({"lag": "Int64"})
         freedom, estimate, error = frame.pop("freedom"), frame["coefficient"], frame["error"]
@@ -56,7 +61,7 @@ class ModelTables:
 
     def covariance(self, effect: int | None) -> pd.DataFrame:
         model = self._model
-        chosen = [e for e in model.equations if effect in (None, model.columns.owner[e.response])]
+        chosen = [e for e in self._equations if effect in (None, model.columns.owner[e.response])]
         size = sum(len(equation.terms) for equation in chosen)
         require_memory(
             32 * size**2, f"The covariance of {size:,} coefficients", "Use covariance_of(effect)."

@@ -113,6 +113,10 @@ class Regression:
         centred = self._centred(columns)
         return centred - self._basis @ (self._basis.T @ centred)
 
+    def slopes_of(self, columns: Floats) -> Floats:
+        """The coefficients that other (rows, columns) would have as responses."""
+        return np.asarray(self._whitener @ (self._basis.T @ self._centred(columns)))
+
     def covariance(self, response: int = 0, robust: bool = True) -> Floats:
         """The covariance of one response's coefficients: HC3, or classical."""
         if not robust:

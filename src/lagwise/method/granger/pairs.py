@@ -1,7 +1,5 @@
 """From tests on columns to evidence on pairs of series."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from lagwise.arrays import Ints
@@ -50,7 +48,8 @@ class PairResults:
                 self.matrices[name][series, slot] = values
         tested = len(design.lags) * len(design.columns)
         profile = read_links(
-            design.source.columns, (_first(e, tested) for e in tests.equations)
+            design.source.columns,
+            (e.first(tested) for e in tests.equations),
         ).profile
         self._describe({k: v[np.isin(profile["cause"], series)] for k, v in profile.items()})
         return tests.equations
@@ -87,9 +86,3 @@ class PairResults:
             "self_links.score": -own_log_p / np.log(10),
             "self_links.selected": own_log_p <= np.log(self.task.alpha / self.task.data.n_series),
         }
-
-
-def _first(equation: Equation, terms: int) -> Equation:
-    """The equation less its untested lags."""
-    kept = {name: getattr(equation, name)[:terms] for name in ("terms", "coefficients", "errors")}
-    return replace(equation, **kept, correlation=equation.correlation[:terms, :terms])

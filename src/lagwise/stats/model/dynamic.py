@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +21,7 @@ from lagwise.stats.model.equation import (
     unpack_equations,
 )
 from lagwise.stats.model.recursion import square_root
+from lagwise.stats.terms import LINEAR
 
 _PREFIX = "model."
 
@@ -58,6 +59,22 @@ class DynamicModel:
             return None
         columns = ModelColumns(*(own[f"column.{one.name}"] for one in fields(ModelColumns)))
         return cls(columns, tuple(unpack_equations(own)), own["pairs"], own["correlations"])
+
+    @cached_property
+    def doubted(self) -> list[Equation]:
+        """The equations with the near misses that count: a linear model stays linear."""
+        if not self.is_linear:
+            return list(self.equations)
+        return [
+            one.first(len(one.terms), int(np.sum(one.spare[:, 2] == LINEAR)))
+            if len(one.spare)
+            else one
+            for one in self.equations
+        ]
+
+    def widened(self) -> DynamicModel:
+        """The same model, with those near misses as terms of coefficient 0."""
+        return replace(self, equations=tuple(one.wide for one in self.doubted))
 
     @property
     def size(self) -> int:
@@ -104,7 +121,7 @@ class DynamicModel:
         """How many rows a forecast needs. A long mean makes do with those that there are."""
         return int(self.atoms.reach[~self.atoms.in_level].max(initial=1))
 
-    @property
+    @cached_property
     def is_linear(self) -> bool:
         return not self.atoms.curved.any()
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -35,6 +36,10 @@ class Equation:
         slope and that slope's standard error.
     trend_terms
         How many of the covariates are trends or shifts.
+    spare, spare_evidence, spare_moves
+        If the terms were selected: the near misses, straight ones first; the probability that each
+        belongs, and its z statistic; and flattened (terms + spare, spare), how all coefficients
+        move if it enters at one standard error.
     """
 
     response: int
@@ -48,10 +53,52 @@ class Equation:
     freedom: float
     covariates: Floats = field(default_factory=lambda: np.empty((0, 4)))
     trend_terms: int = 0
+    spare: Ints = field(default_factory=lambda: term_table([]))
+    spare_evidence: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    spare_moves: Floats = field(default_factory=lambda: np.empty(0))
 
     @property
     def covariance(self) -> Floats:
         return self.correlation * np.outer(self.errors, self.errors)
+
+    @property
+    def moves(self) -> Floats:
+        return self.spare_moves.reshape(len(self.terms) + len(self.spare), len(self.spare))
+
+    @cached_property
+    def wide(self) -> Equation:
+        """With the near misses as further terms, of coefficient 0, and errors that allow for them.
+
+        Each adds the squared change that it would bring, weighted by its probability (Buckland,
+        Burnham and Augustin, 1997).
+        """
+        if not len(self.spare):
+            return self
+        (chance, z), size, zeros = self.spare_evidence.T, len(self.terms), np.zeros(len(self.spare))
+        covariance = self.moves * chance * (z**2 + 1) @ self.moves.T
+        covariance[:size, :size] += self.covariance
+        errors, correlation = split_covariance(covariance)
+        return replace(
+            self.first(size),
+            terms=np.r_[self.terms, self.spare],
+            coefficients=np.r_[self.coefficients, zeros],
+            errors=errors,
+            correlation=correlation,
+            means=np.r_[self.means, zeros],
+        )
+
+    def first(self, terms: int, spare: int = 0) -> Equation:
+        """The part that concerns the first so many terms and near misses, without a new fit."""
+        parts = {k: getattr(self, k)[:terms] for k in ("terms", "coefficients", "errors", "means")}
+        rows = np.r_[:terms, len(self.terms) : len(self.terms) + spare]
+        return replace(
+            self,
+            **parts,
+            correlation=self.correlation[:terms, :terms],
+            spare=self.spare[:spare],
+            spare_evidence=self.spare_evidence[:spare],
+            spare_moves=self.moves[rows, :spare].ravel(),
+        )
 
     def intercept(self, trial: int) -> float:
         """A trial that the fit never saw gets the mean."""
@@ -77,6 +124,9 @@ _RAGGED: dict[str, Array] = {
     "terms": term_table([]),
     **dict.fromkeys(("coefficients", "errors", "means", "intercepts"), np.empty(0)),
     "covariates": np.empty((0, 4)),
+    "spare": term_table([]),
+    "spare_evidence": np.empty((0, 2)),
+    "spare_moves": np.empty(0),
 }
 _PREFIX = "equation."
 
@@ -111,9 +161,10 @@ def _unpack(block: Mapping[str, Array]) -> list[Equation]:
     if "shapes" in arrays:
         # A saved model names its shapes, since their positions may change between releases.
         position = {shape.name: k for k, shape in enumerate(SHAPES)}
-        arrays["terms"] = terms = arrays["terms"].copy()
-        used, inverse = np.unique(terms[:, 2], return_inverse=True)
-        terms[:, 2] = np.array([position[name] for name in arrays["shapes"][used]], int)[inverse]
+        for table in ("terms", "spare"):
+            arrays[table] = terms = arrays[table].copy()
+            used, inverse = np.unique(terms[:, 2], return_inverse=True)
+            terms[:, 2] = np.array([position[k] for k in arrays["shapes"][used]], int)[inverse]
     parts = {
         name: np.split(arrays[name], np.cumsum(arrays[f"{name}.size"])[:-1])
         for name in (*_RAGGED, "correlation")

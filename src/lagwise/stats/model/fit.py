@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.stats.least_squares import group_sums
+from lagwise.stats.model.doubt import with_doubt
 from lagwise.stats.model.equation import Equation, split_covariance, term_table
 from lagwise.stats.regression import Regression
 from lagwise.stats.tails import chi2_cut
@@ -34,6 +35,7 @@ def estimate_equation(
     groups: Ints | None = None,
     feedback: Bools | None = None,
     instruments: Floats | None = None,
+    spare: tuple[Sequence[Term], Floats] | None = None,
 ) -> Equation:
     """Weighted least squares, with the larger of the HC3 and the classical standard errors.
 
@@ -46,6 +48,8 @@ def estimate_equation(
     feedback, instruments
         The terms that the response itself moves within the step, and (rows, columns) that move
         them but not the response. With these the fit is two-stage least squares.
+    spare
+        If the terms were selected: others that might have been, and their values.
     """
     size = len(terms)
     groups = np.zeros(len(target), dtype=int) if groups is None else groups
@@ -64,7 +68,7 @@ def estimate_equation(
     sums = group_sums(left[:, None], groups, len(totals), weights)[:, 0]
     intercepts = np.where(totals > 0, sums / np.maximum(totals, 1e-300), sums.sum() / totals.sum())
     freedom = max(fit.freedom, 1)
-    return Equation(
+    equation = Equation(
         response=response,
         terms=term_table(terms),
         coefficients=coefficients[:size],
@@ -77,6 +81,7 @@ def estimate_equation(
         covariates=np.c_[covariate_numbers, means[size:], coefficients[size:], errors[size:]],
         trend_terms=trend_terms,
     )
+    return with_doubt(equation, fit, *spare) if spare and spare[0] else equation
 
 
 def _first_stage(

@@ -36,15 +36,16 @@ class Impulses:
     """
 
     def __init__(self, model: DynamicModel, causes: Ints, steps: int, seed: int) -> None:
-        self.model, self.causes, self.steps, self._seed = model, causes, steps, seed
-        cells = (steps + 1) * model.size * len(causes) + len(model.coefficients)
+        self.model, self.causes, self.steps, self._seed = model.widened(), causes, steps, seed
+        self._chosen = model
+        cells = (steps + 1) * model.size * len(causes) + len(self.model.coefficients)
         most = _DRAWS if model.is_linear else _FEWEST_DRAWS
         self.draws = int(np.clip(_CELLS_IN_ALL // cells, _FEWEST_DRAWS, most))
 
     @cached_property
     def drawn(self) -> Floats:
         """(terms, draws)."""
-        return draw_coefficients(self.model, self.draws, self._generator(0))
+        return draw_coefficients(self._chosen, self.draws, self._generator(0))
 
     def responses(self, impacts: Floats, pushes: Floats) -> tuple[Floats, Floats]:
         """The responses per unit, and their running sums: each (3, steps + 1, columns, causes).
@@ -73,11 +74,11 @@ class Impulses:
             direct = course.sum(axis=0)
             for k in range(course.shape[-1]):
                 cause = self.causes[first + k]
-                kept = np.flatnonzero((source != cause) & (effect != cause) & (parts[:, 0, k] != 0))
-                np.subtract.at(direct[:, :, k].T, effect[kept], parts[kept, :, k])
-                reached = np.flatnonzero(course[:, 0, :, k].any(axis=0))
+                others, real = (source != cause) & (effect != cause), parts[:, 0, k] != 0
+                np.subtract.at(direct[:, :, k].T, effect[others], parts[others, :, k])
+                kept, reached = others & real, np.flatnonzero(course[:, 0, :, k].any(axis=0))
                 reached = reached[reached != cause]
-                linked = np.isin(reached, effect[source == cause]) | (
+                linked = np.isin(reached, effect[real & ~others]) | (
                     impacts[reached, first + k] != 0
                 )
                 values = np.c_[direct[:, reached, k] * linked, parts[kept, :, k].T]

@@ -94,6 +94,7 @@ def read_links(columns: ModelColumns, equations: Iterable[Equation]) -> LinkRead
 
 def _read(columns: ModelColumns, equation: Equation) -> dict[str, Array]:
     """A row for each (lag, column) of another series that the equation reads."""
+    chosen, equation = len(equation.terms), equation.wide
     atoms = Atoms.of(equation.terms, equation.response)
     atom, column, lag, gradient = atoms.gradients(columns.grid)
     read, slot = np.unique(column, return_inverse=True)
@@ -118,7 +119,8 @@ def _read(columns: ModelColumns, equation: Equation) -> dict[str, Array]:
 
     effect, cause = columns.owner[equation.response], columns.owner[read]
     listed = np.zeros(shape, dtype=bool)
-    listed[lag[~atoms.in_level[atom]], slot[~atoms.in_level[atom]]] = True
+    telling = ~atoms.in_level[atom] & (term < chosen)
+    listed[lag[telling], slot[telling]] = True
     listed &= (cause != effect) & ~columns.hidden[read]
     numeric = (columns.code[read] < 0) & (columns.code[equation.response] < 0)
     unit = np.where(numeric, columns.unit[equation.response] / columns.unit[read], np.nan)
@@ -146,7 +148,7 @@ def _curves(
     columns: ModelColumns, equation: Equation, atoms: Atoms, read: Ints, shape: tuple[int, int]
 ) -> tuple[Floats, Floats, Floats]:
     """Centred points of each column, the curves on them by lag, and their slopes' variances."""
-    single = atoms.take(~atoms.products)
+    single = atoms.take(~atoms.products & (equation.coefficients[atoms.term] != 0))
     weights = (single.tap * equation.coefficients[single.term])[:, None]
     where, grid = (single.lag, np.searchsorted(read, single.column)), columns.grid[read]
     if not single.curved.any():
@@ -185,18 +187,19 @@ def response_curves(
         response, effect = equation.response, columns.owner[equation.response]
         if columns.hidden[response] or columns.code[response] >= 0:
             continue
-        atoms, covariance = Atoms.of(equation.terms, response), equation.covariance
-        for column in np.unique(atoms.column):
+        wide = equation.wide
+        atoms, covariance = Atoms.of(wide.terms, response), wide.covariance
+        for column in np.unique(equation.terms[:, 0]):
             cause = columns.owner[column]
             if columns.hidden[column] or not (columns.continuous[column] and wanted[cause, effect]):
                 continue
             own = (atoms.column == column) & (atoms.lag == lag[cause, effect]) & ~atoms.products
-            if not own.any():
+            if not wide.coefficients[atoms.term[own]].any():
                 continue
             mine, grid = atoms.take(own), typical_values(columns.grid[[column]], points)[0]
             basis = mine.bend(np.tile(grid, (len(mine), 1))) * mine.tap[:, None]
             basis = (basis - basis.mean(axis=1, keepdims=True)) * columns.unit[response]
-            curve = equation.coefficients[mine.term] @ basis
+            curve = wide.coefficients[mine.term] @ basis
             spread = np.sum(basis * (covariance[np.ix_(mine.term, mine.term)] @ basis), axis=0)
             margin = _t_cut(equation) * np.sqrt(np.maximum(spread, 0.0))
             values = columns.origin[column] + columns.unit[column] * grid

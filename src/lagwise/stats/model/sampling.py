@@ -31,7 +31,22 @@ def coefficient_covariance(model: DynamicModel, equations: Sequence[Equation]) -
 
 
 def draw_coefficients(model: DynamicModel, draws: int, rng: np.random.Generator) -> Floats:
-    """(terms, draws) of what the true coefficients may be, allowing for the bias of own lags."""
+    """(terms of `model.widened()`, draws): what the true coefficients may be.
+
+    They allow for the bias of least squares, and each near miss enters with its probability.
+    """
+    drawn = _less_root_bias(model, _draw_normal(model, draws, rng))
+    ends, parts = np.cumsum([len(one.terms) for one in model.equations]), []
+    for equation, own in zip(model.doubted, np.split(drawn, ends[:-1]), strict=True):
+        chance, z = equation.spare_evidence.T[..., None]
+        shape = (len(chance), draws)
+        parts.append(equation.moves @ ((rng.random(shape) < chance) * rng.normal(z, 1.0, shape)))
+        parts[-1][: len(own)] += own
+    return np.concatenate(parts)
+
+
+def _draw_normal(model: DynamicModel, draws: int, rng: np.random.Generator) -> Floats:
+    """About the estimates, in mirrored pairs."""
     kinds, responses = _kinds(model.equations)
     half, root = (draws + 1) // 2, model.correlation_root
     normal = np.empty((len(kinds), half))
@@ -47,8 +62,7 @@ def draw_coefficients(model: DynamicModel, draws: int, rng: np.random.Generator)
     for factor in _factors(model.equations):
         own = slice(start, start := start + len(factor))
         normal[own] = factor @ normal[own]
-    drawn = model.coefficients[:, None] + np.hstack([normal, -normal])[:, :draws]
-    return _less_root_bias(model, drawn)
+    return np.asarray(model.coefficients[:, None] + np.hstack([normal, -normal])[:, :draws])
 
 
 def _less_root_bias(model: DynamicModel, drawn: Floats) -> Floats:
