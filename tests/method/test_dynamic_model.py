@@ -55,6 +55,13 @@ def test_the_sign_and_lag_come_from_the_response():
     assert (link["lag"], link["sign"]) == (2, 1)
 
 
+def test_a_lag_that_takes_back_an_earlier_one_is_not_the_main_one():
+    x, noise = np.random.default_rng(6).normal(size=(2, 2000))
+    y = -np.roll(x, 2) + 1.1 * np.roll(x, 3) + noise
+    link = links_of(model_data(x=x, y=y), [Term(0, 2), Term(0, 3)])
+    assert (link["lag"], link["sign"]) == (2, -1)
+
+
 def test_a_curved_link_has_its_average_slope_and_a_curve_on_the_users_axis():
     rng = np.random.default_rng(2)
     z = rng.normal(size=4000)

@@ -97,3 +97,27 @@ def test_categories_and_flags_are_forecast_and_drawn():
     assert set(drawn.state) == {"low", "mid", "high"}
     assert set(drawn.flag.round(9)) == {0, 1}
     assert drawn.flag.mean() == pytest.approx(frame.flag.mean(), abs=0.04)
+
+
+@pytest.mark.parametrize("method", ["auto", "granger"])
+def test_net_and_category_effects(method, tmp_path):
+    rng = np.random.default_rng(0)
+    promo, mode = rng.standard_normal(3000), rng.choice(list("abc"), 3000, p=[0.5, 0.3, 0.2])
+    lift = np.select([mode == "b", mode == "c"], [2.0, -3.0])
+    sales = np.convolve(promo, [0, 0.6, -0.5, -0.5])[:3000] + rng.standard_normal(3000)
+    frame = pd.DataFrame({"promo": promo, "mode": mode, "sales": sales + np.roll(lift, 2)})
+    result = lagwise.discover(frame, method, out=tmp_path)
+    net, by_mode = result.details.net_effects.iloc[0], result.details.category_effects
+    assert (net.cause, net.reverses_at) == ("promo", 2)
+    assert net.net_low < -0.4 < net.net_high
+    assert by_mode.category.tolist() == list("abc")
+    assert by_mode.response.tolist() == pytest.approx([0, 2, -3] - lift.mean(), abs=0.1)
+    assert result.details.lag_profiles.query("notable").lag.tolist() == [1, 2, 3]
+    pd.testing.assert_frame_equal(lagwise.load(tmp_path).model.covariance, result.model.covariance)
+
+
+def test_a_wild_reading_at_the_start_does_not_hide_the_start(seasonal):
+    past = seasonal[:400].copy()
+    past.loc[1, "push"] = 1e6
+    model = lagwise.discover(past, "granger").model
+    pd.testing.assert_frame_equal(model.forecast(2, past), model.forecast(2))

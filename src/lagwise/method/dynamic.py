@@ -283,14 +283,14 @@ class ModelData:
     def usual_patterns(self, series: int, most: int) -> tuple[Pattern, ...]:
         # Removing a trend or a shift from a cause mixes its future into its past, unless the
         # effect is rid of the same pattern.
-        slow = [p for p in self.data.patterns() if p.kind in ("trends", "shifts")]
+        slow = [p for p in self.data.patterns() if p.slow]
         wanted = self.data.patterns(series) + within(slow, _MOST_BORROWED)
         return within(list(dict.fromkeys(wanted)), most)
 
 
 def trend_terms(patterns: Iterable[Pattern]) -> int:
     """How many columns the trends and shifts among `patterns` have."""
-    return sum(p.width for p in patterns if p.kind in ("trends", "shifts"))
+    return sum(p.width for p in patterns if p.slow)
 
 
 def all_patterns(preparation: Preparation) -> tuple[Pattern, ...]:

@@ -15,9 +15,7 @@ def long_run_findings(task: Task, linked: Bools) -> tuple[dict[str, Table], list
     from_wandering = linked & (data.differences == 1)[:, None] & ~data.categorical
     for effect in np.flatnonzero(from_wandering.any(axis=0)).tolist():
         causes = np.flatnonzero(from_wandering[:, effect])
-        patterns = (
-            p for k in (effect, *causes) for p in data.patterns(k) if p.kind in ("trends", "shifts")
-        )
+        patterns = (p for k in (effect, *causes) for p in data.patterns(k) if p.slow)
         relation = long_run_relation(
             data.levels,
             data.timeline,

@@ -11,8 +11,8 @@ from lagwise.engine.verdict import Verdict, node_pairs
 from lagwise.method.base import Fitted, Table
 from lagwise.method.registry import name_of
 from lagwise.result.discovery import Details, ResultRecord
+from lagwise.result.model_details import model_details
 from lagwise.result.model_history import Recent, start_mark
-from lagwise.result.model_tables import coefficient_details
 from lagwise.result.tables import hidden_frame, lags_frame, named_frame, pairs_frame
 
 
@@ -31,7 +31,8 @@ def result_record(analysis: Analysis, verdict: Verdict) -> ResultRecord:
 
     arrays = {name: np.asarray(array) for name, array in evidence.arrays.items()}
     arrays |= start_mark(task.data) if arrays else {}
-    details |= coefficient_details(Fitted(panel.series, task.data.preparation, arrays))
+    fitted = Fitted(panel.series, task.data.preparation, arrays)
+    details |= model_details(fitted, verdict.pairs, method.conditional)
 
     def by_node(table: Table | None, *ends: str) -> Table | None:
         return table and table | {end: nodes.of_series[table[end].astype(int)] for end in ends}

@@ -76,24 +76,29 @@ def read_history(history: Any, start: int | None, fitted: Fitted, fewest: int) -
         raise SettingError(f"start must be a whole number, 0 or more, not {start!r}.")
     treatments, arrays = fitted.preparation.treatments, fitted.arrays
     frame = _as_frame(history, fitted.series, fewest)
-    scaled = np.column_stack(
-        [
-            treatment.scaled(_numbers(frame[series.label], series))
-            for series, treatment in zip(fitted.series, treatments, strict=True)
-        ]
-    )
+    readings = [_numbers(frame[series.label], series) for series in fitted.series]
+
+    def scaled_on(timeline: Timeline | None) -> Floats:
+        pairs = zip(treatments, readings, strict=True)
+        return np.column_stack([treatment.scaled(values, timeline) for treatment, values in pairs])
+
+    scaled = scaled_on(Timeline.single(len(frame)))
     if "first_row" in arrays:
         same_start = np.allclose(scaled[0], arrays["first_row"], equal_nan=True)
         trials = int(arrays["recent.clock"][0]) + 1
     else:
         same_start, trials = _digest(scaled) == arrays["start_mark"][0], arrays["start_mark"][1]
-    if start is None and not same_start and any(t.patterns for t in treatments):
+    if start is None and not same_start and any(t.patterns or t.periods for t in treatments):
         raise SettingError(
             "The model has trends, seasons or shifts, so it must know when the history "
             "begins. Give start=, the number of rows since the start of the fitted table."
         )
     # Any other history counts as a new trial, at the mean level of the fitted ones.
     trial = 0 if same_start or trials == 1 else int(trials)
+    if start or not same_start:
+        # Wild readings are known by their place in the fitted table.
+        steps = np.arange(len(frame)) + (start or 0)
+        scaled = scaled_on(None if start is None else Timeline(np.full(len(frame), trial), steps))
     run = Recent(scaled, read_controls(frame, len(frame), arrays), trial, start or 0)
     scaled -= np.array([treatment.baseline(run.timeline()) for treatment in treatments]).T
     return run

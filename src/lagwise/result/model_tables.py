@@ -17,16 +17,6 @@ from lagwise.stats.model.links import COVERAGE
 from lagwise.stats.model.sampling import coefficient_covariance
 from lagwise.stats.terms import LINEAR, SHAPES, Term
 
-_MOST_LISTED = 20_000
-
-
-def coefficient_details(fitted: Fitted) -> dict[str, pd.DataFrame]:
-    """The table "coefficients", if there is a model and it is small enough to read."""
-    model = DynamicModel.from_arrays(fitted.arrays)
-    if model is None or len(model.coefficients) > _MOST_LISTED:
-        return {}
-    return {"coefficients": ModelTables(model, fitted).coefficients()}
-
 
 class ModelTables:
     """Names and units for the columns and terms of one model."""

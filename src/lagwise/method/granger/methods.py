@@ -265,7 +265,9 @@ def _pair_evidence(task: Task, blocks: Sequence[Block]) -> Evidence:
 def _selected(task: Task, p_value: Floats | None) -> np.ndarray:
     selected = np.zeros(task.examined.shape, dtype=bool)
     if p_value is not None:
-        selected[task.examined] = benjamini_hochberg(p_value[task.examined]) <= task.alpha
+        selected[task.examined] = (
+            benjamini_hochberg(task.data.discounted(p_value)[task.examined]) <= task.alpha
+        )
     return selected
 
 

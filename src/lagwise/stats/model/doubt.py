@@ -21,7 +21,7 @@ from lagwise.stats.terms import LINEAR, SATURATING, SQUARE, Term, lagged_terms
 
 # The prior odds that an omitted term is real, if its series is in the equation and if it is not.
 # benchmarks/effects.py measures the coverage that they give.
-_ODDS_IF_READ, _ODDS_IF_NOT = 0.5, 0.1
+_ODDS_IF_READ, _ODDS_IF_NOT = 0.5, 0.25
 # A real term that the search missed is small: this is its variance, in squared standard errors.
 _MISSED_VARIANCE = 6.0
 # A series that is this plainly predictive was left out on purpose, not by chance.
@@ -48,7 +48,7 @@ def spare_terms(columns: ModelColumns, response: int, terms: Sequence[Term]) -> 
 def with_doubt(
     equation: Equation, fit: Regression, spare: Sequence[Term], values: Floats
 ) -> Equation:
-    """`equation`, from `fit`, with the likeliest of the `spare` terms, which have these `values`."""
+    """`equation`, from `fit`, with the likeliest of the `spare` terms of these `values`."""
     size, table = len(equation.terms), term_table(spare)
     rest, errors = fit.residualise(values), fit.residuals[:, 0]
     gram, cross = rest.T @ rest, rest.T @ errors

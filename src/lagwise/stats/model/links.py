@@ -3,7 +3,8 @@
 One coefficient can mislead. If y = -x + u and u is persistent, the regression of y has -1 on x and
 a positive coefficient on the x before, which only takes back what y's own past passes on. So a
 pulse in the cause is passed through the effect's own past, and a lag counts for the smaller of its
-coefficient and that response, or for nothing if the two disagree.
+coefficient and that response, or for nothing if the two disagree. Nor is a lag the main one if it
+only takes back what an earlier one did, as the second lag of a change does.
 """
 
 from __future__ import annotations
@@ -23,6 +24,8 @@ from lagwise.stats.signs import sign_if_monotone
 COVERAGE = 0.95
 # A lag is listed if it has this share of the main lag's size.
 _NOTABLE = 0.2
+# A lag takes back an earlier one of the other sign if that has this share of its size.
+_TAKEN_BACK = 0.75
 _CURVE_POINTS = 25
 
 _PROFILE: dict[str, type] = {
@@ -74,12 +77,12 @@ def read_links(columns: ModelColumns, equations: Iterable[Equation]) -> LinkRead
     found = [_read(columns, one) for one in equations if not columns.hidden[one.response]]
     rows = {
         name: np.concatenate([np.empty(0, kind), *(one[name] for one in found)]).astype(kind)
-        for name, kind in {**_PROFILE, "error": float}.items()
+        for name, kind in {**_PROFILE, "error": float, "echo": bool}.items()
         if name not in ("main", "notable")
     }
     # A size is discounted by its standard error, and rounding must not decide between equals.
     size, error = rows["size"], rows.pop("error")
-    weight = size**2 / (size + error + 1e-300) * (1 - 1e-6 * rows["lag"])
+    weight = size**2 / (size + error + 1e-300) * (1 - 1e-6 * rows["lag"]) * ~rows.pop("echo")
     # Of the several columns of a categorical series, the largest stands for each lag.
     order = np.lexsort((rows["lag"], -weight, rows["cause"], rows["effect"]))
     keys = np.c_[rows["effect"], rows["cause"], rows["lag"]][order]
@@ -125,8 +128,10 @@ def _read(columns: ModelColumns, equation: Equation) -> dict[str, Array]:
     numeric = (columns.code[read] < 0) & (columns.code[equation.response] < 0)
     unit = np.where(numeric, columns.unit[equation.response] / columns.unit[read], np.nan)
     # The mean of a curve's slope over the rows has a sampling error of its own.
-    margin = np.sqrt(np.maximum(variances, 0.0) + scatter / equation.freedom) * _t_cut(equation)
+    margin = np.sqrt(np.maximum(variances, 0.0) + scatter / equation.freedom) * t_cut(equation)
     size = np.sqrt(np.minimum(direct, shared) + joint)
+    signed = np.nan_to_num(sign) * size
+    opposed = np.where(signed > 0, -np.minimum.accumulate(signed), np.maximum.accumulate(signed))
     beside = np.pad(size, ((1, 1), (0, 0)))
     table = {
         "cause": cause,
@@ -136,6 +141,7 @@ def _read(columns: ModelColumns, equation: Equation) -> dict[str, Array]:
         "size": size + 1e-5 * np.minimum(size, np.minimum(beside[2:], beside[:-2])),
         "error": np.sqrt(np.maximum(variances, 0.0)) * columns.grid[read].std(axis=1),
         "sign": np.where(numeric, sign, np.nan),
+        "echo": (signed != 0) & (opposed >= _TAKEN_BACK * size),
         "response": responses * unit,
         "slope": slopes * unit,
         "slope_low": (slopes - margin) * unit,
@@ -169,7 +175,7 @@ def _through(own_past: Floats, pushes: Floats) -> Floats:
     return response
 
 
-def _t_cut(equation: Equation) -> float:
+def t_cut(equation: Equation) -> float:
     return float(special.stdtrit(equation.freedom, (1 + COVERAGE) / 2))
 
 
@@ -201,7 +207,7 @@ def response_curves(
             basis = (basis - basis.mean(axis=1, keepdims=True)) * columns.unit[response]
             curve = wide.coefficients[mine.term] @ basis
             spread = np.sum(basis * (covariance[np.ix_(mine.term, mine.term)] @ basis), axis=0)
-            margin = _t_cut(equation) * np.sqrt(np.maximum(spread, 0.0))
+            margin = t_cut(equation) * np.sqrt(np.maximum(spread, 0.0))
             values = columns.origin[column] + columns.unit[column] * grid
             rows = cause, effect, values, curve, curve - margin, curve + margin
             parts.append(np.array(np.broadcast_arrays(*rows)))
