@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.signal import lfilter
 
 import lagwise
 from lagwise.stats.change import units
@@ -158,3 +159,13 @@ def test_tests_of_several_groups_hold_their_level():
     assert np.mean(units.repeated_anova(shared) < 0.05) == pytest.approx(0.05, abs=0.015)
     combined = simes(np.array([0.5, 0.01, 0.012, np.nan, np.nan]), np.array([0, 0, 0, 0, 1]))
     np.testing.assert_allclose(combined, [0.018, np.nan])
+
+
+def test_conditions_of_unequal_length_do_not_differ_for_that():
+    """A slope from few rows of slow series with shared shocks is biased, and more so if fewer."""
+    shocks = np.random.default_rng(0).standard_normal((150, 200, 2)) @ [[1, 0.9], [0, 0.4]]
+    trials = np.stack(
+        [lfilter([1], [1, -a], shocks[..., k]) for k, a in enumerate((0.97, 0.3))], -1
+    )
+    by = np.tile(np.repeat(["short", "long"], [25, 125]), 150)
+    assert lagwise.contrast(list(trials[:, 50:]), by, "granger", max_lag=1).links.empty

@@ -206,7 +206,7 @@ def test_a_cause_that_was_seldom_recorded_does_not_hide_a_change_in_another():
 
 
 def test_a_link_that_no_segment_shows_is_weak_and_groups_are_nodes():
-    found = quick(pair(np.full(4000, 0.07), 2), "auto", segments=20, max_lag=1)
+    found = quick(pair(np.full(4000, 0.09), 2), "auto", segments=40, max_lag=1, alpha=0.001)
     assert found.links[["status", "found_in"]].values.tolist() == [["weak", 0]]
     grouped = quick(pair(steps(0, 1.0)), "auto", segments=4, groups={"both": ["x", "other"]})
     assert story(grouped) == [("both", "y", "starts", 3)]

@@ -23,6 +23,8 @@ _MOST_CONDITIONS = 24
 _LEAST_ROWS = 15
 # With fewer units in a group, their scatter is too poorly known for a test.
 _LEAST_UNITS = 3
+# Lengths within this ratio of each other count as equal.
+_ALIKE = 0.9
 # The share of the false-discovery rate that goes to the pairs which are links at all.
 _SHARE_OF_LINKS = 0.8
 
@@ -73,9 +75,27 @@ class Conditions:
         paired = whole >= max(_LEAST_UNITS, has.any(axis=0).sum() / 2)
         return cls(label, tuple(names), code, unit, unit_names, "paired" if paired else "unpaired")
 
-    @property
-    def cell(self) -> Ints:
-        return np.where(self.code < 0, -1, self.code * len(self.unit_names) + self.unit)
+    def cells(self) -> tuple[Ints, int]:
+        """Each row's (condition, unit, piece) as one number, or -1; and how many pieces there are.
+
+        A slope's bias shrinks with its rows, and many units would make that pass for a difference.
+        So a longer condition is cut into pieces as long as the shortest.
+        """
+        cell = np.where(self.code < 0, -1, self.code * len(self.unit_names) + self.unit)
+        if self.design == "rows":
+            return cell, 1
+        rows = np.flatnonzero(cell >= 0)
+        rows = rows[np.argsort(cell[rows], kind="stable")]
+        sizes = np.bincount(cell[rows], minlength=len(self.names) * len(self.unit_names))
+        usual = np.array([np.median(own[own > 0]) for own in sizes.reshape(len(self.names), -1)])
+        length, cut = usual.min(), (usual * _ALIKE > usual.min())[self.code[rows]]
+        piece = cut * (
+            (np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)) // length
+        )
+        whole = (piece == 0) | (sizes[cell[rows]] >= (piece + _ALIKE) * length)
+        pieces = int(piece[whole].max()) + 1
+        cell[rows] = np.where(whole, cell[rows] * pieces + piece, -1)
+        return cell, pieces
 
 
 def _levels(panel: Panel, by: Any) -> tuple[str, tuple[Ints, tuple[str, ...]]]:
@@ -115,14 +135,17 @@ def judge_differences(verdict: Verdict, conditions: Conditions) -> tuple[Table, 
     Pairs that are links get most of the level. Which those are, and each pair's lag, is settled
     without regard to the difference, or else the test is charged for the choice.
     """
-    found, pairs = pair_slopes(verdict, conditions.cell, every_pair=True), verdict.pairs
+    cell, pieces = conditions.cells()
+    found, pairs = pair_slopes(verdict, cell, every_pair=True), verdict.pairs
     if not found.weights.any():
         raise DataError(
             "No slope can be estimated within a condition. A contrast needs series of numbers, "
             f"and about {_LEAST_ROWS} rows for each condition in each trial."
         )
-    shape = len(conditions.names), len(conditions.unit_names), len(found.rows)
-    slopes, weights = (_padded(x, shape) for x in (found.known, found.weights))
+    shape = len(conditions.names), len(conditions.unit_names), pieces, len(found.rows)
+    slopes, weights = (
+        units.unit_moments(_padded(x, shape))[1] for x in (found.known, found.weights)
+    )
     linked = pairs["selected"][found.rows]
     if conditions.design == "rows":
         means, p_value, change = _between_rows(slopes[:, 0], np.nan_to_num(weights[:, 0]))
@@ -152,9 +175,9 @@ def judge_differences(verdict: Verdict, conditions: Conditions) -> tuple[Table, 
     return {name: values[order] for name, values in table.items()}, by_unit
 
 
-def _padded(values: Floats, shape: tuple[int, int, int]) -> Floats:
-    """(conditions, units, pairs). The last cells are absent from `values` if they have no row."""
-    lacking = shape[0] * shape[1] - len(values)
+def _padded(values: Floats, shape: tuple[int, ...]) -> Floats:
+    """`values` in `shape`. The last cells are absent from them if they have no row."""
+    lacking = int(np.prod(shape[:-1])) - len(values)
     return np.pad(values, ((0, lacking), (0, 0)), constant_values=np.nan).reshape(shape)
 
 

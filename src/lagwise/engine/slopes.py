@@ -52,7 +52,7 @@ class PairSlopes:
 def pair_slopes(verdict: Verdict, cell: Ints, every_pair: bool) -> PairSlopes:
     """The slopes of the links, or of `every_pair` of numbers, in each row's `cell` (-1: none)."""
     search = _Search(verdict, cell)
-    search.add_cancelling_links()
+    search.add_cancelling_links(every_pair)
     data, pairs, place = search.data, verdict.pairs, search.place
     row_of = np.full(search.open.shape, -1)
     row_of[pairs["cause"], pairs["effect"]] = np.arange(len(pairs["cause"]))
@@ -115,6 +115,10 @@ class _Search:
         self.open: Bools = np.zeros(task.examined.shape, dtype=bool)
         self.open[pairs["cause"], pairs["effect"]] = np.isin(pairs["status"], ("", "faint"))
         self.open[data.categorical] = False
+        # Where a cell has no room for all that predicts an effect, what is left out would pass
+        # for a slope that varies.
+        predictors = np.bincount(pairs["effect"], pairs["status"] != "", data.n_series)
+        self.open[:, predictors > self.table.room // 2] = False
         self.chance = np.full(self.open.shape, np.nan)
         self.likeliest = np.ones(self.open.shape, dtype=int)
 
@@ -126,9 +130,13 @@ class _Search:
         ]
         return self.table.slopes(self.place[effect], causes, tested)
 
-    def add_cancelling_links(self) -> None:
-        """Add to each effect the cause whose slopes differ most, while that is beyond chance."""
-        effects, tests = self.effects if self.can_scan else [], self.open.sum() * len(self.lags)
+    def add_cancelling_links(self, every: bool) -> None:
+        """Add to each effect the cause whose slopes differ most, while that is beyond chance.
+
+        With `every`, each pair's likeliest lag is found, even if no cause can be added.
+        """
+        effects = [k for k in self.effects if self.can_scan and (every or self.open[:, k].any())]
+        tests = max(self.open.sum(), 1) * len(self.lags)
         for _ in range(_MOST_CANCELLING):
             if not effects:
                 return
