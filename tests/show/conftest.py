@@ -10,6 +10,8 @@ from lagwise.data.panel import Clock, Series
 from lagwise.result import Details
 from lagwise.result.tables import lags_frame, named_frame, pairs_frame
 
+DESKTOP = {"width": 1280, "height": 900}
+
 
 @pytest.fixture(scope="session")
 def awkward():
@@ -73,6 +75,51 @@ def make_result():
     return make
 
 
+@pytest.fixture(scope="session")
+def river(make_result):
+    """A result with a link that reverses, and one of every other kind of finding."""
+    names = ["rain", "spring", "river", "river mouth", "tide"]
+    first = {"cause": [0], "effect": [1]}
+    tables = {
+        "lag_profiles": {"cause": [0, 0], "effect": [1, 1], "lag": [1, 2], "slope": [0.6, -1]}
+        | {"slope_low": [0.5, -1.1], "slope_high": [0.7, -0.9]},
+        "net_effects": first
+        | {"net": [-0.4], "net_low": [-0.55], "net_high": [-0.25], "reverses_at": [2]},
+        "doubts": {"cause": [1], "effect": [2], "doubt": ["There are few floods."]},
+        "hidden_course": {"row": range(3000), "hidden 1": 9.0 * (np.arange(3000) == 1234)}
+        | {"time": pd.date_range("2020-01-01", periods=3000, freq="h")},
+    }
+    result = make_result(names, [(0, 1, 1, 1), (1, 2, 0, -1)], tables=tables, method="auto")
+    pairs = result.pairs.set_index(["cause", "effect"])
+    pairs.iloc[:2, pairs.columns.get_indexer(["slope", "slope_low", "slope_high"])] = [
+        (0.6, 0.5, 0.7),
+        (-0.028, -0.041, -0.015),
+    ]
+    for ends, verdict in {
+        ("rain", "spring"): ("direct", ""),
+        ("spring", "river"): ("direct", ""),
+        ("river", "river mouth"): ("undirected", ""),
+        ("river mouth", "river"): ("undirected", ""),
+        ("rain", "river"): ("indirect", "spring"),
+        ("rain", "tide"): ("shared-driver", "hidden 1"),
+        ("tide", "river"): ("faint", ""),
+    }.items():
+        pairs.loc[ends, ["status", "via"]] = verdict
+    return replace(
+        result,
+        pairs=pairs.reset_index(),
+        lags=pd.concat([result.lags[:1], result.lags[:1].assign(lag=2), result.lags[1:]]),
+        same_step=pd.DataFrame(
+            {"first": names[1:3], "second": names[2:4], "direction": ["directed", "undirected"]}
+            | {"correlation": [-0.5, 0.4], "p_value": 1e-6, "q_value": [1e-5, 0.03]}
+        ),
+        hidden=pd.DataFrame(
+            {"driver": "hidden 1", "series": ["rain", "tide"], "lag": 0, "strength": [0.5, 0.4]}
+            | {"sign": [1, -1]}
+        ),
+    )
+
+
 # Playwright keeps an event loop running, which must not outlast the tests that use it.
 @pytest.fixture(scope="module")
 def tab():
@@ -81,7 +128,7 @@ def tab():
         pytest.skip("there is no chromium on PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
-        yield browser.new_page(viewport={"width": 1280, "height": 900}, offline=True)
+        yield browser.new_page(viewport=DESKTOP, offline=True)
         browser.close()
 
 
@@ -105,6 +152,7 @@ def visit(tab, tmp_path):
         return tab
 
     yield open_page
+    tab.set_viewport_size(DESKTOP)
     assert tab.evaluate("window.ran") is None
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)

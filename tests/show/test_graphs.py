@@ -8,6 +8,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
+from lagwise.show.graph import Graph
 from lagwise.show.graph_files import to_dot, to_graphml
 from lagwise.show.layout import BOX_HEIGHT, lay_out
 from lagwise.show.text import short_names, visible
@@ -38,12 +39,27 @@ def test_graphviz_draws_each_name_as_it_is(chain, awkward):
     assert sum(group.get("class") == "edge" for group in groups) == len(chain.links)
 
 
-@pytest.mark.parametrize("size", [2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 120])
+def test_graph_files_hold_undirected_links_and_hidden_drivers(river):
+    graph = nx.read_graphml(io.BytesIO(to_graphml(river).encode()))
+    assert [name for name, hidden in graph.nodes(data="hidden") if hidden] == ["hidden 1"]
+    assert {(a, b): status for a, b, status in graph.edges(data="status")} == {
+        **dict.fromkeys([("rain", "spring"), ("spring", "river")], "direct"),
+        **dict.fromkeys([("river", "river mouth"), ("river mouth", "river")], "undirected"),
+        **dict.fromkeys([("hidden 1", "rain"), ("hidden 1", "tide")], "hidden"),
+    }
+    edges = {line.split(" [")[0].strip(): line for line in to_dot(river).splitlines()}
+    assert 'style=dashed, label="lag 0"' in edges['"spring" -> "river"']
+    assert "dir=none" in edges['"river" -> "river mouth"']
+    assert "style" not in edges['"rain" -> "spring"']
+    assert "ellipse" in edges['"hidden 1"']
+
+
+@pytest.mark.parametrize("size", [2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 13, 120])
 @pytest.mark.parametrize("stem", ["", "W" * 60])
 def test_boxes_never_overlap_and_arrows_run_from_cause_to_effect(make_result, size, stem):
     ends = [(a, b) for a in range(size) for b in range(size) if a != b][:400]
     result = make_result([f"{stem}{k}" for k in range(size)], [(*end, 1, 1) for end in ends])
-    drawing = lay_out(result.names, result.links)
+    drawing = lay_out(Graph.of(result))
     place = {node.name: np.array([node.x, node.y]) for node in drawing.nodes}
     assert len(drawing.arrows) == len(ends)
     for arrow in drawing.arrows:
@@ -58,7 +74,7 @@ def test_a_shuffled_cycle_is_drawn_as_a_ring(make_result):
     result = make_result(
         list(range(30)), [(a, b, 1, 1) for a, b in np.c_[cycle, np.roll(cycle, 1)]]
     )
-    order = [node.name for node in lay_out(result.names, result.links).nodes]
+    order = [node.name for node in lay_out(Graph.of(result)).nodes]
     assert {(order.index(a) - order.index(b)) % 30 for a, b in np.c_[cycle, np.roll(cycle, 1)]} in (
         {1},
         {29},

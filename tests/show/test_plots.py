@@ -9,6 +9,7 @@ from matplotlib.text import Text
 
 from lagwise import SettingError
 from lagwise.show import style
+from lagwise.show.colours import LOWERS, RAISES
 
 NAMES = ["a", "b", "c"]
 LINKS = [(0, 1, 2, -1), (1, 2, 5, 1)]
@@ -94,3 +95,15 @@ def test_no_links_and_no_lags(make_result, kind):
 def test_a_wrong_request_names_the_cure(make_result, kind, message):
     with pytest.raises(SettingError, match=message):
         make_result(NAMES).plot(kind)
+
+
+def test_the_graph_has_same_step_and_undirected_links_and_hidden_drivers(river):
+    figure = river.plot()
+    assert words(figure) >= {"hidden 1", "0", "same step", "direction unknown", "hidden driver"}
+    kinds = [type(patch).__name__ for patch in figure.axes[0].patches]
+    assert (kinds.count("PathPatch"), kinds.count("Polygon")) == (5, 4)
+
+
+def test_a_lag_at_which_a_link_reverses_has_the_other_colour(river):
+    dots = river.plot("lags").axes[0].collections[0]
+    assert [matplotlib.colors.to_hex(colour) for colour in dots.get_facecolor()] == [RAISES, LOWERS]

@@ -4,8 +4,6 @@ import re
 import numpy as np
 import pytest
 
-from lagwise.data.panel import Clock
-from lagwise.show.findings import findings
 from lagwise.show.report import report_page
 from lagwise.show.text import visible
 
@@ -45,35 +43,18 @@ def texts(page, selector):
     return page.locator(selector).all_text_contents()
 
 
-@pytest.mark.parametrize(
-    ("link", "clock", "sentence"),
-    [
-        ((1, -1), Clock("t", 1, "hour"), "WSPM lowers PM2.5 about one hour later"),
-        ((3, 1), Clock("t", 15, "minute"), "WSPM raises PM2.5 about 45 minutes later"),
-        ((1, 1), Clock("t", 0.5, "second"), "WSPM raises PM2.5 about 0.5 seconds later"),
-        ((2, np.nan), None, "WSPM affects PM2.5 about two rows later"),
-        ((2, 1), Clock("t", 0.1, "step"), "WSPM raises PM2.5 about two rows later"),
-        ((np.nan, np.nan), None, "WSPM affects PM2.5"),
-    ],
-)
-def test_sentences(make_result, link, clock, sentence):
-    assert str(findings(make_result(AIR, [(0, 1, *link)]).links, clock)[0]) == sentence
-
-
 def test_the_page_opens_with_findings_and_a_click_explains_a_link(make_result, visit):
     page = visit(report_page(make_result(AIR, LINKS, tables=TABLES)))
-    assert (
-        texts(page, "section:first-of-type li > span")[0]
-        == "WSPM lowers PM2.5 about one hour later."
-    )
-    page.locator(".arrow text", has_text="4").click()
-    assert texts(page, "#panel h2") == ["TEMP raises O3 about four hours later."]
+    assert texts(page, "#links h3")[0] == "What drives PM2.5"
+    assert texts(page, "#links .sentence")[0] == "WSPM lowers PM2.5 an hour later."
+    page.locator(".roomy .arrow text", has_text="4").click()
+    assert texts(page, "#panel h2") == ["TEMP raises O3 four hours later."]
     assert texts(page, "#panel figcaption") == ["Lag profile", "Response curve", "Delay over time"]
     assert texts(page, "#panel .column") == ["lag 4"]
     assert "stability0.85" in page.text_content("#panel dl")
     page.click(".node >> text=WSPM >> visible=true")
-    assert texts(page, "#panel li") == ["WSPM lowers PM2.5 about one hour later."]
-    assert page.locator(".arrow.far").count() == 2
+    assert texts(page, "#panel li .sentence") == ["WSPM lowers PM2.5 an hour later."]
+    assert page.locator(".roomy .arrow.far").count() == 2
 
 
 def test_the_matrix_has_causes_down_and_the_table_sorts_and_filters(make_result, visit):
@@ -85,9 +66,9 @@ def test_the_matrix_has_causes_down_and_the_table_sorts_and_filters(make_result,
     assert texts(page, "#pairs td:nth-child(4)") == ["1", "2", "4"]
     page.click("#pairs th >> text=lag")
     assert texts(page, "#pairs td:nth-child(1)") == ["TEMP", "O3", "WSPM"]
-    page.uncheck("#links-only")
-    page.fill("#search", "wspm")
-    assert page.locator("#pairs tbody tr").count() == 6
+    page.select_option("#status", "all")
+    page.fill("#cause", "wsp")
+    assert texts(page, "#pairs td:nth-child(1)") == ["WSPM"] * 3
 
 
 def test_the_page_shows_what_the_method_has(make_result, visit):
@@ -112,14 +93,14 @@ def test_the_page_shows_what_the_method_has(make_result, visit):
 
 @pytest.mark.parametrize("part", [slice(4), slice(None)], ids=["boxes", "dots"])
 def test_names_stay_text(make_result, awkward, visit, part):
-    names = awkward[part]
+    names = [*awkward, "a", "b"][part]
     result = make_result(names, ring(len(names)), tables=TABLES, notes=[str(names[0])])
     page = visit(report_page(result))
     shown = [visible(name) for name in names]
     assert texts(page, "#pairs td:nth-child(1)") == shown
-    assert sorted(texts(page, ".node title")) == sorted(shown)
+    assert sorted(texts(page, ":is(.roomy, .wide) .node title")) == sorted(shown)
     assert texts(page, "#notes li") == shown[:1]
-    assert texts(page, "#same-step td") == texts(page, "#panel h2 b") == shown[:2]
+    assert texts(page, "#same-step td") == texts(page, "#panel h2 .name") == shown[:2]
     assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
 
 
@@ -127,18 +108,15 @@ def test_no_links(make_result, visit):
     page = visit(report_page(make_result(AIR)))
     assert texts(page, "#findings h2") == ["No link was found among 12 pairs"]
     assert "slower than six hours" in page.text_content("#findings")
-    assert [page.locator(part).count() for part in (".node", ".arrow", "#pairs tbody tr")] == [
-        4,
-        0,
-        12,
-    ]
+    parts = ".roomy .node", ".arrow", "#pairs tbody tr"
+    assert [page.locator(part).count() for part in parts] == [4, 0, 12]
 
 
 def test_what_a_method_cannot_tell_is_not_made_up(make_result, visit):
     blank = ["lag", "sign", "strength", "p_value", "q_value"]
     page = visit(report_page(make_result(AIR, LINKS, blank)))
     assert texts(page, "#panel h2") == ["WSPM affects PM2.5."]
-    assert texts(page, "#pairs th") == ["cause", "effect", "link", "score"]
+    assert texts(page, "#pairs th") == ["cause", "effect", "status", "score"]
     assert "false links is not known" in page.text_content("#findings")
     assert not re.search(r"\b(nan|NaN|NA|null|undefined)\b", page.inner_text(".explorer"))
 
@@ -160,12 +138,12 @@ def test_a_million_pairs_make_a_small_page_that_says_what_it_left_out(make_resul
     assert re.search(r"Drawn: 400 of 20,000 links and 120 of 1,000 series", html)
     data = json.loads(re.search(r'id="data">(.*?)</script>', html)[1])
     cells = {1000 * a + b for a in data["matrix"] for b in data["matrix"] if a != b}
-    assert cells.union(data["drawn"]) <= set(data["pairs"]["key"])
+    assert cells <= set(data["pairs"]["key"])
 
 
 def test_the_notebook_form_has_no_script_and_no_mathematics(make_result, awkward, visit):
     html = make_result(awkward, ring(len(awkward)))._repr_html_()
     assert not re.search(r"<script|<style|\$x", html)
     page = visit(f"<meta charset=utf-8>{html}")
-    assert texts(page, "li strong:first-child") == [visible(name) for name in awkward[:8]]
+    assert texts(page, "li strong:first-child") == [visible(name) for name in awkward]
     assert page.eval_on_selector("img", "image => image.naturalWidth") > 300

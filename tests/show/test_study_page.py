@@ -21,7 +21,7 @@ def test_the_page_holds_everything_as_text(tmp_path, awkward, visit):
     save(tmp_path / "out", {"held_out errors": table}, name, {name: figure})
     assert read_csv(tmp_path / "out/held_out_errors.csv").equals(table.reset_index())
     page = visit((tmp_path / "out/report.html").read_text(encoding="utf-8"))
-    assert page.locator("h1, li, th.number").all_text_contents() == [name] * 4
+    assert page.locator("h1, #findings h2, li, th.number").all_text_contents() == [name] * 4
     assert page.eval_on_selector("img", "image => image.naturalWidth") == 3 * 96
     assert "first 300 of 400 rows. All are in held_out_errors.csv" in page.inner_text("main")
 

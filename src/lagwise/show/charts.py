@@ -1,7 +1,5 @@
-"""The small charts of a report, as plain data for assets/charts.js to draw."""
+"""The small charts of a link or a hidden driver, as plain data for assets/charts.js to draw."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,165 +7,140 @@ import pandas as pd
 
 from lagwise.data.panel import Label
 from lagwise.result import ResultRecord
-from lagwise.show.findings import lag_axis
-from lagwise.show.text import name_text
+from lagwise.show.lookup import SLOPES, Pair, by_pair, detail
+from lagwise.show.phrases import lag_axis
+from lagwise.show.text import cell_text, name_text
 
 Chart = dict[str, Any]
-Pair = tuple[Label, Label]
 
-_PAIR = ["cause", "effect"]
-_MOST_CHARTS, _MOST_LINES, _MOST_COLOURED = 100, 12, 7
-DRAWN = {
-    "response_curves": [*_PAIR, "value", "response"],
-    "penalty_path": [*_PAIR, "penalty", "weight"],
-    "training_curves": ["curve", "step", "value"],
-    "delays": [*_PAIR, "row", "delay"],
-    "probability_tables": ["effect", "given", "state", "probability"],
-    "stability": [*_PAIR, "stability"],
-}
-
-
-@dataclass(frozen=True)
-class Gallery:
-    """The charts of one of the method's tables, out of `total` that it holds."""
-
-    table: str
-    title: str
-    about: str
-    charts: list[Chart]
-    total: int
-
-
-def detail(result: ResultRecord, name: str) -> pd.DataFrame:
-    """The method's table `name`, or an empty one if it has none with the columns that we draw."""
-    table = result.details.get(name)
-    if table is None or not set(DRAWN[name]) <= set(table.columns):
-        return pd.DataFrame(columns=DRAWN[name])
-    return table
+MOST_CHARTS = 100
+_MOST_BARS, _MOST_NAMED_BARS, _COURSE_POINTS = 200, 8, 500
 
 
 def link_charts(result: ResultRecord, links: pd.DataFrame) -> dict[Pair, list[Chart]]:
-    """The lag profile, response curve and delay over time of each of `links` that has them."""
-    charts: dict[Pair, list[Chart]] = {}
-    main_lag = dict(
-        zip(zip(links["cause"], links["effect"], strict=True), links["lag"], strict=True)
-    )
-    for pair, rows in _by_pair(result.lags, links):
-        sized = bool(rows["strength"].notna().all())
-        bars = _line("", rows["lag"], rows["strength"] if sized else np.ones(len(rows)), 500)
-        chart = _chart("Lag profile", lag_axis(result.clock), "strength" if sized else "", [bars])
-        main = None if pd.isna(main_lag[pair]) else int(main_lag[pair])
-        charts[pair] = [chart | {"bars": max(result.max_lag, int(rows["lag"].max())), "main": main}]
-    for pair, rows in _by_pair(detail(result, "response_curves"), links):
-        cause, effect = (name_text(name, 24) for name in pair)
-        line = _line("", rows["value"], rows["response"], 50)
-        change = f"change in {effect if len(effect) <= 10 else 'the effect'}"
-        chart = _chart("Response curve", cause, change, [line])
-        charts.setdefault(pair, []).append(chart)
-    for pair, rows in _by_pair(detail(result, "delays"), links.head(_MOST_CHARTS)):
-        charts.setdefault(pair, []).append(_delay_chart("Delay over time", rows))
+    """For each of `links`, those that it has of: lag profile, curve, trials and delay over time."""
+    charts = {pair: [one] for pair, one in _lag_profiles(result, links).items()}
+    treatments = dict(zip(result.series, result.preparation.treatments, strict=False))
+    centres = {one.label: how.centre for one, how in treatments.items() if how.changes_levels}
+    makers = {
+        "response_curves": lambda pair, rows: _response_curve(pair, rows, centres),
+        "category_effects": _category_effects,
+        "trials": _trial_slopes,
+        "delays": lambda _, rows: delay_chart("Delay over time", rows),
+    }
+    for name, make in makers.items():
+        wanted = links.head(MOST_CHARTS) if name in ("trials", "delays") else links
+        for pair, rows in by_pair(detail(result, name), wanted):
+            charts.setdefault(pair, []).append(make(pair, rows))
     return charts
 
 
-def galleries(result: ResultRecord, links: pd.DataFrame) -> list[Gallery]:
-    made = (_penalty_paths(result, links), _training_curves(result), _delays(result))
-    return [gallery for gallery in made if gallery.charts]
+def hidden_course(result: ResultRecord, driver: str) -> list[Chart]:
+    """The driver's estimated course, if the result has it."""
+    table = detail(result, "hidden_course")
+    if driver not in table:
+        return []
+    # A long course keeps each stretch's lowest and highest point, so that no peak is lost.
+    known = table[driver].dropna()
+    stretches = known.groupby(np.arange(len(known)) * (_COURSE_POINTS // 2) // max(len(known), 1))
+    kept = table.loc[np.union1d(stretches.idxmin(), stretches.idxmax())]
+    course = line("", kept["row"], kept[driver], _COURSE_POINTS) | {"tone": "hidden", "thin": True}
+    made = chart("Its estimated course", "row", "no unit", [course]) | _clock_ticks(table)
+    return [made | {"note": "The sign and the scale of a hidden driver are arbitrary."}]
 
 
-def _penalty_paths(result: ResultRecord, links: pd.DataFrame) -> Gallery:
-    path = detail(result, "penalty_path")
-    by_effect = path.groupby("effect", sort=False)
-    present = set(path["effect"].unique())
-    effects = dict.fromkeys([*links["effect"].unique(), *result.names])
-    chosen = set([name for name in effects if name in present][:_MOST_CHARTS])
-    charts = []
-    for effect in (name for name in result.names if name in chosen):
-        rows = by_effect.get_group(effect)
-        causes = list(links.loc[links["effect"] == effect, "cause"].head(_MOST_COLOURED))
-        others = rows[~rows["cause"].isin([effect, *causes])]
-        heaviest = others.groupby("cause", sort=False)["weight"].sum().nlargest(_MOST_LINES)
-        cause, penalty, weight = (rows[name].to_numpy() for name in ("cause", "penalty", "weight"))
-        lines = [
-            _line(name_text(name, 24), penalty[cause == name], weight[cause == name], 30)
-            | {"faint": name not in causes}
-            for name in [*causes, *heaviest.index][:_MOST_LINES]
-        ]
-        title = f"Causes of {name_text(effect, 30)}"
-        charts.append(_chart(title, "penalty", "weight", lines) | {"log": bool(penalty.min() > 0)})
-    about = (
-        "Each cause's weight as the penalty rises: a real cause outlasts the others. The "
-        "strongest links are in colour, and the heaviest other causes in grey."
-    )
-    return Gallery("penalty_path", "Penalty path", about, charts, len(present))
+def delay_chart(title: str, rows: pd.DataFrame) -> Chart:
+    steps = line("", rows["row"], rows["delay"], 300) | {"thin": True}
+    return chart(title, "row", "delay (rows)", [steps]) | {"steps": True} | _clock_ticks(rows)
 
 
-def _training_curves(result: ResultRecord) -> Gallery:
-    curves = detail(result, "training_curves").groupby("curve", sort=False)
-    charts = [
-        _chart(name_text(name, 40), "step", "", [_line("", rows["step"], rows["value"], 200)])
-        for _, (name, rows) in zip(range(_MOST_CHARTS), curves, strict=False)
-    ]
-    about = "How the fit went, step by step. The error climbs again wherever a penalty is raised."
-    return Gallery("training_curves", "Training curves", about, charts, curves.ngroups)
+def chart(title: str, x: str, y: str, lines: list[dict[str, Any]]) -> Chart:
+    return {"title": title, "x": x, "y": y, "lines": [one for one in lines if one["x"]]}
 
 
-def _delays(result: ResultRecord) -> Gallery:
-    delays = detail(result, "delays")
-    present = delays[_PAIR].drop_duplicates()
-    likeliest = result.pairs[_among(result.pairs, present)].head(_MOST_CHARTS)
-    charts = [
-        _delay_chart(" → ".join(name_text(name, 20) for name in pair), rows)
-        for pair, rows in _by_pair(delays, likeliest)
-    ]
-    about = "The delay at which the effect follows its cause, along the rows of the table."
-    return Gallery("delays", "Delay over time", about, charts, len(present))
-
-
-def _delay_chart(title: str, rows: pd.DataFrame) -> Chart:
-    line = _line("", rows["row"], rows["delay"], 300)
-    return _chart(title, "row", "delay (rows)", [line]) | {"steps": True}
-
-
-def _among(table: pd.DataFrame, pairs: pd.DataFrame) -> np.ndarray:
-    """Which rows of `table` belong to one of `pairs`."""
-    if table.empty or pairs.empty:
-        return np.zeros(len(table), dtype=bool)
-    return _pair_numbers(table, pairs) >= 0
-
-
-def _pair_numbers(table: pd.DataFrame, pairs: pd.DataFrame) -> np.ndarray:
-    """For each row of `table`, its row in `pairs`, or -1. Mixed names cannot be sorted."""
-    names = pd.Index([*pairs["cause"].unique(), *pairs["effect"].unique()]).unique()
-
-    def codes(frame: pd.DataFrame) -> np.ndarray:
-        cause, effect = (names.get_indexer(frame[end]) + 1 for end in _PAIR)
-        return cause * (len(names) + 1) + effect
-
-    return pd.Index(codes(pairs)).get_indexer(codes(table))
-
-
-def _by_pair(table: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[tuple[Pair, pd.DataFrame]]:
-    """The rows of `table` for each of `pairs` that has any, in the order of `pairs`."""
-    if table.empty or pairs.empty:
-        return
-    numbers = _pair_numbers(table, pairs)
-    names = list(zip(pairs["cause"], pairs["effect"], strict=True))
-    for number, rows in table[numbers >= 0].groupby(numbers[numbers >= 0]):
-        yield names[number], rows
-
-
-def _chart(title: str, x: str, y: str, lines: list[dict[str, Any]]) -> Chart:
-    return {"title": title, "x": x, "y": y, "lines": [line for line in lines if line["x"]]}
-
-
-def _line(name: str, x: Any, y: Any, most: int) -> dict[str, Any]:
-    """At most `most` finite points, evenly picked, from left to right."""
+def line(name: str, x: Any, y: Any, most: int, band: Any = None) -> dict[str, Any]:
+    """At most `most` finite points, evenly picked, from left to right. `band` is (points, 2)."""
     x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
     kept = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
     kept = kept[np.argsort(x[kept], kind="stable")]
     if len(kept) > most:
         kept = kept[np.linspace(0, len(kept) - 1, most).round().astype(int)]
-    return {"name": name, "x": _rounded(x[kept]), "y": _rounded(y[kept])}
+    made = {"name": name, "x": _rounded(x[kept]), "y": _rounded(y[kept])}
+    if band is not None and np.isfinite(ends := np.asarray(band, dtype=float)[kept]).all():
+        made |= {"low": _rounded(ends[:, 0]), "high": _rounded(ends[:, 1])}
+    return made
+
+
+def _lag_profiles(result: ResultRecord, links: pd.DataFrame) -> dict[Pair, Chart]:
+    """Signed slopes where the link has them. Strengths have no sign, and so no colour."""
+    charts, axis = {}, lag_axis(result.clock)
+
+    def bars(rows: pd.DataFrame, heights: Any, name: str, band: Any = None) -> Chart:
+        span = [min(1, int(rows["lag"].min())), max(result.max_lag, int(rows["lag"].max()))]
+        drawn = line("", rows["lag"], heights, _MOST_BARS, band)
+        return chart("Lag profile", axis, name, [drawn]) | {"bars": span}
+
+    sloped = links[links["slope"].notna()]
+    for pair, rows in by_pair(detail(result, "lag_profiles"), sloped):
+        note = f"The change in {_short(pair[1])} for 1 more of {_short(pair[0])} at each delay."
+        made = bars(rows, rows["slope"], "slope", rows[SLOPES[1:]])
+        charts[pair] = made | {"signed": True, "note": note}
+    unsigned = [pair not in charts for pair in zip(links["cause"], links["effect"], strict=True)]
+    for pair, rows in by_pair(result.lags, links.loc[unsigned]):
+        sized = bool(rows["strength"].notna().all())
+        made = bars(rows, rows["strength"] if sized else np.ones(len(rows)), "strength" * sized)
+        charts[pair] = made | {"note": "Where the link acts. These bars have no sign."}
+    return charts
+
+
+def _response_curve(pair: Pair, rows: pd.DataFrame, centres: dict[Label, float]) -> Chart:
+    """`centres` has the mean of each series whose trend, seasons or levels were taken out."""
+    cause, band = _short(pair[0]), rows[["low", "high"]] if "low" in rows else None
+    curve = line("", rows["value"] - centres.get(pair[0], 0.0), rows["response"], 50, band)
+    if pair[0] not in centres:
+        return chart("Response curve", cause, _change_in(pair[1]), [curve])
+    made = chart("Response curve", f"{cause}, less its usual level", _change_in(pair[1]), [curve])
+    return made | {"note": f"0 is what is usual for {cause} at the time, as the notes describe."}
+
+
+def _category_effects(pair: Pair, rows: pd.DataFrame) -> Chart:
+    made = _named_bars(rows["category"], rows[["response", "low", "high"]], most_named=40)
+    return made | {"title": "By category", "x": _short(pair[0]), "y": _change_in(pair[1])}
+
+
+def _trial_slopes(_: Pair, rows: pd.DataFrame) -> Chart:
+    ordered = rows.sort_values("slope")
+    made = _named_bars(ordered["trial"], ordered[SLOPES], _MOST_NAMED_BARS)
+    return made | {"title": "Each trial's slope", "x": "trials, by slope", "y": "slope"}
+
+
+def _named_bars(names: pd.Series, heights: pd.DataFrame, most_named: int) -> Chart:
+    """`heights` has each bar's value, and the two ends of its interval."""
+    places, values = np.arange(len(names)), heights.to_numpy(dtype=float)
+    bars = line("", places, values[:, 0], _MOST_BARS, values[:, 1:])
+    bars["labels"] = [name_text(names.iloc[k], 14) for k in bars["x"]]
+    ticks = list(zip(bars["x"], bars["labels"], strict=True)) if len(names) <= most_named else []
+    return chart("", "", "", [bars]) | {"bars": [0, len(names) - 1], "signed": True, "ticks": ticks}
+
+
+def _clock_ticks(rows: pd.DataFrame) -> Chart:
+    """The clock's readings along an axis of rows, if the table has them and they only rise."""
+    if "time" not in rows or not rows["time"].is_monotonic_increasing or len(rows) < 2:
+        return {}
+    picked = rows.iloc[(len(rows) * np.array([0.1, 0.5, 0.9])).astype(int)]
+    texts = [cell_text(time) for time in picked["time"]]
+    if rows["time"].dtype.kind == "M":
+        days = [text[:10] for text in texts]
+        texts = days if len(set(days)) == len(days) else [f"{t:%d %b %X}" for t in picked["time"]]
+    return {"x": "time", "ticks": list(zip(picked["row"].tolist(), texts, strict=True))}
+
+
+def _short(name: Label) -> str:
+    return name_text(name, 24)
+
+
+def _change_in(effect: Label) -> str:
+    return f"change in {_short(effect) if len(str(effect)) <= 10 else 'the effect'}"
 
 
 def _rounded(values: np.ndarray) -> list[float]:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from lagwise.result.contrast import ContrastRecord
 from lagwise.show.colours import INK, PALETTE
+from lagwise.show.phrases import evidence_text, interval_text, left_unsaid, when_text
 from lagwise.show.text import cell_text
 from lagwise.wording import counted, listed
 
@@ -28,6 +29,19 @@ def headline(contrast: ContrastRecord) -> str:
         f"{verdict} by {contrast.by} ({listed(list(contrast.conditions['condition']))}), among "
         f"{counted(len(contrast.differences), 'pair')}"
     )
+
+
+def sentences(contrast: ContrastRecord) -> dict[str, list[str]]:
+    names, said = list(contrast.conditions["condition"]), []
+    for link in contrast.links.head(_MOST_SAID).to_dict("records"):
+        slopes = listed([f"{cell_text(link[f'slope_{name}'])} for {name}" for name in names])
+        when = when_text(link["lag"], contrast.overall.clock)
+        text = f"1 more of {link['cause']} changes {link['effect']} {when} by {slopes}"
+        if pd.notna(link.get("difference")):
+            ends = link["difference_low"], link["difference_high"]
+            text += f": a difference of {interval_text(link['difference'], *ends)}"
+        said.append(f"{text}. {evidence_text(link['q_value']).capitalize()}.")
+    return {"": [*said, *left_unsaid(len(contrast.links), _MOST_SAID, "link")]}
 
 
 def sections(contrast: ContrastRecord) -> dict[str, pd.DataFrame]:
@@ -56,23 +70,25 @@ def plot(contrast: ContrastRecord) -> Figure:
         title = f"{label(link['cause'])} → {label(link['effect'])}, lag {link['lag']}{verdict}"
         axes.set_title(title, fontsize=10, loc="left")
     panels[-1].set_xlabel("slope (bar: mean; dots: trials)")
+    if len(shown) < len(contrast.links):
+        figure.suptitle(f"The surest {len(shown)} of {len(contrast.links):,} differences", size=9)
     return figure
 
 
 def save(contrast: ContrastRecord, folder: str | PathLike[str]) -> None:
-    from lagwise.show.study_page import save_study
+    from lagwise.show.study_page import facts_of, save_study
 
-    findings, names = [f"{headline(contrast)}."], contrast.conditions["condition"]
-    for link in contrast.links.head(_MOST_SAID).to_dict("records"):
-        slopes = listed([f"{cell_text(link[f'slope_{name}'])} for {name}" for name in names])
-        findings.append(f"The slope of {link['effect']} on {link['cause']} is {slopes}.")
-    if len(contrast.links) > _MOST_SAID:
-        findings.append(f"The table has {counted(len(contrast.links) - _MOST_SAID, 'more link')}.")
+    names = list(contrast.conditions["condition"])
+    terms = {
+        f"slope_{k}": f"the change in the effect for 1 more of the cause, in {k}" for k in names
+    }
     save_study(
         folder,
         title=f"How the links differ by {contrast.by}",
-        findings=findings,
+        facts=facts_of(contrast.overall),
+        findings=[headline(contrast), *sentences(contrast)[""]],
         tables={name: getattr(contrast, name) for name in TABLES},
+        terms=terms | {"difference": f"the slope in {names[-1]} less that in {names[0]}"},
         figures={"slopes_by_condition": plot(contrast)},
         notes=contrast.notes,
     )

@@ -9,15 +9,39 @@ import pandas as pd
 
 from lagwise.result import ResultRecord
 from lagwise.result.storage import write_result
-from lagwise.show.findings import headline as headline
+from lagwise.show.lookup import SLOPES, tells_direct
+from lagwise.show.summary import MOST_SAID, Summary
+from lagwise.show.summary import headline as headline
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_MOST_SAME_STEP = 10
+
+
+def sentences(result: ResultRecord) -> dict[str, list[str]]:
+    summary = Summary.of(result)
+    said = {
+        heading: [finding.in_full() for finding in findings]
+        for heading, findings in summary.headed().items()
+    }
+    return said | {"The rest": summary.closing()}
+
 
 def sections(result: ResultRecord) -> dict[str, pd.DataFrame]:
-    links = result.links.drop(columns=["selected", "p_value", "status", "via"])
-    return {"": links.dropna(axis="columns", how="all")}
+    """What the sentences leave out."""
+    tables, links, same_step = {}, result.links, result.same_step
+    if len(links) > MOST_SAID:
+        table = links[["cause", "effect", "lag", *SLOPES, "strength", "score", "q_value"]].copy()
+        table.insert(3, "sign", links["sign"].map({1: "+", -1: "-"}))
+        if "stability" in result.details:
+            table = table.merge(result.details["stability"].drop(columns="selected"), how="left")
+        tables["Links"] = table.dropna(axis="columns", how="all")
+    if not tells_direct(result):
+        part = f" ({_MOST_SAME_STEP} of {len(same_step):,})" * (len(same_step) > _MOST_SAME_STEP)
+        shown = same_step.drop(columns=["p_value", "partial_correlation"], errors="ignore")
+        tables[f"Dependence within one time step{part}"] = shown.head(_MOST_SAME_STEP)
+    return tables
 
 
 def plot(result: ResultRecord, kind: str = "graph", truth: Any = None) -> Figure:

@@ -9,8 +9,11 @@ import numpy as np
 import pandas as pd
 
 from lagwise.result.evolution import EvolutionRecord
-from lagwise.show.colours import FAINT, INK, LOWERS, RAISES
-from lagwise.wording import counted
+from lagwise.show.colours import FAINT, INK, LOWERS, RAISES, UNSIGNED
+from lagwise.show.glossary import about_methods
+from lagwise.show.phrases import left_unsaid
+from lagwise.show.text import cell_text
+from lagwise.wording import counted, listed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +22,21 @@ if TYPE_CHECKING:
 TABLES = ("changes", "periods", "links", "meta_network", "link_by_segment", "segments", "cells")
 DATA = "cells"
 _MOST_DRAWN, _MOST_FINDINGS = 40, 12
-_MOST_TICKS = 8
+_MOST_TICKS, _MOST_RELATIONS = 8, 5
+_CHANGE = {"p_value": "p_change"}
+_SIZE = "the link's slope, scaled to be about a partial correlation"
+_TERMS = {
+    "status": "changing; stable; or sporadic, where a few segments select the link and nothing "
+    "else supports it",
+    "found_in": "where the method selects the link, given that stretch of rows alone",
+    "p_change": "the chance of so much change if the link were steady, allowing for all the tests",
+    "size": f"{_SIZE}; empty where it could not be estimated",
+    "before": f"{_SIZE}, before the change; after is the same from then on",
+    "active": "whether the link is on in that segment, once chance flicker is set aside",
+    "selected": "whether the method selects the link in that segment alone",
+    "relation": "how the two links' states go together",
+    "gain": "how much one link's state adds to the network's score for the other's",
+}
 
 
 def headline(evolution: EvolutionRecord) -> str:
@@ -36,6 +53,7 @@ def headline(evolution: EvolutionRecord) -> str:
 def plot(evolution: EvolutionRecord) -> Figure:
     """Links down, time across. Colour is a link's size while it is on; a dot, the method's pick."""
     from matplotlib.colors import LinearSegmentedColormap
+    from matplotlib.patches import Rectangle
 
     from lagwise.show.style import label, new_figure
 
@@ -59,11 +77,15 @@ def plot(evolution: EvolutionRecord) -> Figure:
     size, active, selected = (
         evolution.matrix(name).to_numpy()[: len(links)] for name in ("size", "active", "selected")
     )
-    shown = np.ma.masked_where(~active, np.nan_to_num(size))
+    shown = np.ma.masked_where(~active | np.isnan(size), size)
     reach = max(float(np.abs(shown.filled(0)).max()), 0.05)
     colours = LinearSegmentedColormap.from_list("size", [LOWERS, FAINT, RAISES])
     mesh = axes.pcolormesh(bounds, np.arange(len(links) + 1), shown, cmap=colours)
     mesh.set_clim(-reach, reach)
+    unknown = np.argwhere(active & np.isnan(size))
+    for row, segment in unknown:
+        corner, width = (bounds[segment], row), bounds[segment + 1] - bounds[segment]
+        axes.add_patch(Rectangle(corner, width, 1, fill=False, hatch="///", ec=UNSIGNED, lw=0))
     figure.colorbar(mesh, ax=axes, label="size", pad=0.02, aspect=10)
     axes.hlines(np.arange(1, len(links)), *bounds[[0, -1]], color="white", linewidth=3)
     row, segment = np.nonzero(selected)
@@ -72,6 +94,7 @@ def plot(evolution: EvolutionRecord) -> Figure:
     axes.vlines(changes["row"], changes["index"], changes["index"] + 1, color=INK, linewidth=1.2)
     hidden = len(evolution.links) - len(links)
     key = "Colour: active.  Dot: selected in that segment alone.  Bar: a change."
+    key += "\nHatched: active, but of unknown size." * bool(len(unknown))
     more = f"\nThe table has {counted(hidden, 'more link')}." if hidden else ""
     axes.set_title(key + more, fontsize=9, loc="left")
     return figure
@@ -89,7 +112,7 @@ def _time_axis(axes: Axes, segments: pd.DataFrame) -> None:
 
 
 def save(evolution: EvolutionRecord, folder: str | PathLike[str]) -> None:
-    from lagwise.show.study_page import save_study
+    from lagwise.show.study_page import facts_of, save_study
 
     tables = (
         *(evolution.changes, evolution.periods, evolution.links, evolution.meta),
@@ -98,31 +121,49 @@ def save(evolution: EvolutionRecord, folder: str | PathLike[str]) -> None:
     save_study(
         folder,
         title="How the links change over time",
-        findings=[f"{headline(evolution)}.", *_findings(evolution)],
+        facts=facts_of(evolution.overall),
+        findings=[headline(evolution), *sentences(evolution)[""]],
+        legend=about_methods([evolution.overall.method]),
+        terms=_TERMS,
+        reworded={"links": _links(evolution), "changes": evolution.changes.rename(columns=_CHANGE)},
         tables=dict(zip(TABLES, tables, strict=True)),
         figures={"links_over_time": plot(evolution)},
         notes=evolution.notes,
     )
 
 
-def _findings(evolution: EvolutionRecord) -> list[str]:
-    changes = evolution.changes.head(_MOST_FINDINGS)
-    places = (
-        changes["time"].astype(str) if "time" in changes else "row " + changes["row"].astype(str)
-    )
-    return [
-        *(
-            f"{one.cause} → {one.effect} {one.change} near {place} (segment {one.segment})."
-            for one, place in zip(changes.itertuples(), places, strict=True)
-        ),
-        *(f"{k.first} and {k.second} {k.relation}." for k in _meta(evolution).head().itertuples()),
+def sentences(evolution: EvolutionRecord) -> dict[str, list[str]]:
+    changes, meta, stable = evolution.changes, _meta(evolution), evolution.stable
+    said = [
+        f"{one['cause']} → {one['effect']} {one['change']} near "
+        f"{cell_text(one['time']) if 'time' in one else 'row ' + str(one['row'])} "
+        f"(segment {one['segment']})."
+        for one in changes.head(_MOST_FINDINGS).to_dict("records")
     ]
+    said += left_unsaid(len(changes), _MOST_FINDINGS, "change")
+    said += [f"{k.first} and {k.second} {k.relation}." for k in meta[:_MOST_RELATIONS].itertuples()]
+    said += left_unsaid(len(meta), _MOST_RELATIONS, "such relation")
+    if steady := [f"{one.cause} → {one.effect}" for one in stable.itertuples()]:
+        said.append(f"There is no sign of change in {listed(steady)}.")
+    return {"": said}
+
+
+def _links(evolution: EvolutionRecord) -> pd.DataFrame:
+    """`links`, in words that do not read as evidence against a stable one."""
+    segments = counted(len(evolution.segments), "segment")
+    found_in = [
+        f"{one.found_in} of {segments}"
+        if one.found_in or one.status != "stable"
+        else "the whole table only"
+        for one in evolution.links.itertuples()
+    ]
+    return evolution.links.assign(found_in=found_in).rename(columns=_CHANGE)
 
 
 def sections(evolution: EvolutionRecord) -> dict[str, pd.DataFrame]:
     selected, active = evolution.table.to_numpy(), evolution.matrix("active").to_numpy()
     marks = np.array([".", "o", "-", "#"])[2 * active + selected]
-    links = evolution.links.assign(segments=["".join(line) for line in marks])
+    links = _links(evolution).assign(segments=["".join(line) for line in marks])
     return {
         "Links by segment (# active and selected, - active, o only selected, . neither)": links[
             links["status"] != "sporadic"

@@ -10,6 +10,8 @@ import pandas as pd
 
 from lagwise.result.forecast import ForecastRecord
 from lagwise.show.colours import PALETTE, UNSIGNED
+from lagwise.show.glossary import about_methods
+from lagwise.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -18,6 +20,11 @@ TABLES = ("errors", "folds", "selections", "predictions")
 DATA = "errors"
 _BASELINES = 3
 _ROWS_DRAWN = 150
+_TERMS = {
+    "model": "what the forecast was made from: a baseline, or the causes that a method selected",
+    "gain": "the percentage by which RMSE is below that of the target alone",
+    "p_value": "the chance of so large a gain if the causes did not help",
+}
 
 
 def headline(check: ForecastRecord) -> str:
@@ -32,12 +39,27 @@ def headline(check: ForecastRecord) -> str:
     )
 
 
+def sentences(check: ForecastRecord) -> dict[str, list[str]]:
+    return {
+        "": [
+            f"With the causes that {row['model']} selects, the typical error (RMSE) is "
+            f"{row['rmse']:.4g}: {abs(row['gain']):.1f}% "
+            f"{'lower' if row['gain'] >= 0 else 'higher'} than from the target alone. "
+            f"They are {row['causes']}."
+            for row in check.errors[_BASELINES:].to_dict("records")
+            if row["causes"] and not np.isnan(row["gain"])
+        ]
+    }
+
+
 def sections(check: ForecastRecord) -> dict[str, pd.DataFrame]:
     return {"": check.errors}
 
 
 def plot(check: ForecastRecord) -> Figure:
     """Each model's RMSE with a dot for each fold, above the last forecasts of the best method."""
+    from matplotlib.dates import ConciseDateFormatter
+
     from lagwise.show.style import label, new_figure
 
     errors, name = check.errors, label(check.target, 30)
@@ -54,31 +76,39 @@ def plot(check: ForecastRecord) -> Figure:
 
     best = errors["model"][errors["rmse"][_BASELINES:].idxmin()]
     last = check.predictions.tail(_ROWS_DRAWN)
-    last = last.set_index("row")[["actual", best]]
-    last = last.reindex(range(max(last.index[0], last.index[-1] - _ROWS_DRAWN), last.index[-1] + 1))
-    lines.plot(last["actual"], color="black", linewidth=1, label="actual")
-    lines.plot(last[best], color=PALETTE[0], linewidth=1, label=f"from the causes of {label(best)}")
-    lines.set(xlabel="row", ylabel=name)
+    last = last[last["row"] >= last["row"].iloc[-1] - _ROWS_DRAWN]
+    # With several trials the clock starts again, and only the rows run on.
+    axis = "time" if "time" in last and last["time"].is_monotonic_increasing else "row"
+    gaps = np.flatnonzero(np.diff(last["row"]) > 1) + 1
+    across = np.insert(last[axis].to_numpy(), gaps, last[axis].to_numpy()[gaps])
+    drawn = ("actual", "black", "actual"), (best, PALETTE[0], f"from the causes of {label(best)}")
+    for column, colour, key in drawn:
+        heights = np.insert(last[column].to_numpy(), gaps, np.nan)
+        lines.plot(across, heights, color=colour, linewidth=1, label=key)
+    if across.dtype.kind == "M":
+        lines.xaxis.set_major_formatter(ConciseDateFormatter(lines.xaxis.get_major_locator()))
+    lines.set(xlabel=axis, ylabel=name)
     lines.legend(frameon=False, fontsize=9, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
     return figure
 
 
 def save(check: ForecastRecord, folder: str | PathLike[str]) -> None:
+    from lagwise.show.page import input_named
     from lagwise.show.study_page import save_study
 
-    findings = [f"{headline(check)}."]
-    for row in check.errors[_BASELINES:].itertuples():
-        change = "lower" if row.gain >= 0 else "higher"
-        if row.causes and not np.isnan(row.gain):
-            findings.append(
-                f"With the causes of {row.model} ({row.causes}), RMSE is {row.rmse:.4g}: "
-                f"{abs(row.gain):.1f}% {change} than with the target alone."
-            )
+    scored = check.predictions
     save_study(
         folder,
         title=f"Forecasting {check.target}",
-        findings=findings,
+        facts=[
+            *input_named(check.sources),
+            f"{counted(len(scored), 'row')} forecast",
+            counted(scored["fold"].nunique(), "fold"),
+        ],
+        findings=[headline(check), *sentences(check)[""]],
+        legend=about_methods(check.errors["model"][_BASELINES:]),
         tables={name: getattr(check, name) for name in TABLES},
+        terms=_TERMS,
         figures={"errors": plot(check)},
         notes=check.notes,
     )

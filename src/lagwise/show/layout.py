@@ -1,34 +1,39 @@
-"""Where each series and link of a graph is drawn, in pixels with y down, for pages and figures."""
+"""Where each node and edge of a graph is drawn, in pixels with y down, for pages and figures."""
 
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.panel import Label
-from lagwise.show.colours import BY_VERB
-from lagwise.show.findings import verb_of
+from lagwise.show.curves import point_on, trimmed
+from lagwise.show.graph import FROM_HIDDEN, LAGGED, SAME_STEP, UNDIRECTED, Graph, edge_colour
 from lagwise.show.text import short_names
-from lagwise.wording import counted
+from lagwise.wording import listed
 
 MOST_SERIES, MOST_LINKS = 120, 400
 BOX_HEIGHT = 34
-_MOST_BOXES, _MOST_LAG_MARKS, _LONGEST_NAME = 10, 20, 26
+_MOST_BOXES, _MOST_LAG_MARKS, _LONGEST_NAME, _LONGEST_IN_COLUMN = 12, 20, 26, 20
+_ROW_HEIGHT, _WIDEST_ARC = 64, 84
 
 
 @dataclass(frozen=True)
 class Node:
     """A name in a box `width` wide or, in a large graph, beside a dot at `angle` degrees."""
 
+    position: int
     name: Label
     text: str
+    linked: bool
+    hidden: bool
     x: float
     y: float
     width: float
     angle: float
-    linked: bool
 
     @property
     def on_left(self) -> bool:
@@ -37,9 +42,12 @@ class Node:
 
 @dataclass(frozen=True, eq=False)
 class Arrow:
-    """The link in `row` of the table: a quadratic curve and a triangle, three points each."""
+    """The edge in `row` of the graph: a quadratic curve, and a triangle unless it is undirected."""
 
     row: int
+    source: int
+    target: int
+    kind: str
     curve: Floats
     head: Floats
     width: float
@@ -48,7 +56,11 @@ class Arrow:
 
     @property
     def middle(self) -> Floats:
-        return _point(self.curve, 0.5, 0.5)
+        return point_on(self.curve, 0.5, 0.5)
+
+    @property
+    def dashed(self) -> bool:
+        return self.kind in (SAME_STEP, UNDIRECTED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,38 +75,55 @@ class Drawing:
     font_size: float
     left_out: str
 
+    @property
+    def kinds(self) -> set[str]:
+        return {arrow.kind for arrow in self.arrows}
 
-def lay_out(names: list[Label], links: pd.DataFrame) -> Drawing:
-    """The series around a ring, with linked ones close together. The first links are kept."""
-    ends = np.column_stack([pd.Index(names).get_indexer(links[end]) for end in ("cause", "effect")])
-    rows, series = _strongest(ends, len(names))
-    order = _ring_order(series, ends[rows])
+
+def lay_out(graph: Graph, narrow: bool = False) -> Drawing:
+    """The nodes around a ring, with linked ones close together. The first edges are kept.
+
+    If `narrow`, boxes stand in a column, which fits a phone.
+    """
+    ends = graph.edges[["source", "target"]].to_numpy(dtype=int)
+    rows, drawn = _strongest(ends, len(graph.names))
+    # A hidden driver reaches so many series that it would pull the chains of links apart.
+    order = _ring_order(drawn, ends[[row for row in rows if ends[row, 0] < graph.n_series]])
     boxed = len(order) <= _MOST_BOXES
+    column = narrow and boxed
     # The ring starts on the left, where a reader looks for the main cause.
     lead = [np.sum(ends[rows, 0] == k) - np.sum(ends[rows, 1] == k) for k in order]
     order = np.roll(order, -np.argmax(lead)).tolist()
     font_size = 15 if boxed else 13 if len(order) <= 60 else 11.5
-    nodes, width, height = _ring([names[k] for k in order], boxed, font_size, np.isin(order, ends))
-    node_of = dict(zip(order, nodes, strict=True))
-    drawn = {tuple(pair) for pair in ends[rows].tolist()}
-    strength = links["strength"].to_numpy(dtype=float, na_value=np.nan)[rows]
-    sizes = np.nan_to_num(strength / (np.nanmax(strength, initial=0.0) or 1.0), nan=0.4).clip(0, 1)
-    thickest = 4.0 if len(rows) <= 20 else 2.8 if len(rows) <= 80 else 1.8
-    arrows = []
-    for row, size in zip(rows, sizes, strict=True):
-        (cause, effect), lag = ends[row], links["lag"].iloc[row]
-        line = thickest * (0.3 + 0.7 * size)
-        curve, head = _arrow(node_of[cause], node_of[effect], boxed, (effect, cause) in drawn, line)
-        marked = boxed and len(rows) <= _MOST_LAG_MARKS and pd.notna(lag)
-        colour = BY_VERB[verb_of(links["sign"].iloc[row])]
-        arrows.append(Arrow(row, curve, head, line, colour, str(lag) if marked else ""))
-    left_out = ""
-    if len(rows) < len(links) or len(order) < len(names):
-        left_out = (
-            f"Drawn: {len(rows):,} of {counted(len(links), 'link')} and {len(order)} of "
-            f"{len(names):,} series, the strongest first."
-        )
-    return Drawing(nodes, arrows, boxed, width, height, font_size, left_out)
+    longest = _LONGEST_IN_COLUMN if column else _LONGEST_NAME
+    texts = short_names([graph.names[k] for k in order], longest)
+    places, width, height = _column(texts, font_size) if column else _ring(texts, boxed, font_size)
+    linked = set(ends.ravel().tolist())
+    nodes = {
+        k: Node(k, graph.names[k], text, k in linked, k >= graph.n_series, *place)
+        for k, text, place in zip(order, texts, places.tolist(), strict=True)
+    }
+    arrows = _arrows(graph.edges.iloc[rows], nodes, boxed, column)
+    left_out = _left_out(graph, arrows, order)
+    return Drawing(list(nodes.values()), arrows, boxed, width, height, font_size, left_out)
+
+
+def _left_out(graph: Graph, arrows: list[Arrow], drawn: list[int]) -> str:
+    def counts(kinds: list[str], nodes: list[int]) -> dict[str, int]:
+        tally = Counter(kinds)
+        return {
+            "links": tally[LAGGED] + tally[SAME_STEP],
+            "undirected links": tally[UNDIRECTED],
+            "links from hidden drivers": tally[FROM_HIDDEN],
+            "series": sum(k < graph.n_series for k in nodes),
+        }
+
+    kept = counts([arrow.kind for arrow in arrows], drawn)
+    whole = counts(graph.edges["kind"].tolist(), list(range(graph.n_series)))
+    cut = [
+        f"{kept[noun]:,} of {size:,} {noun}" for noun, size in whole.items() if kept[noun] < size
+    ]
+    return f"Drawn: {listed(cut)}, the strongest first." if cut else ""
 
 
 def _strongest(ends: Ints, n_series: int) -> tuple[list[int], list[int]]:
@@ -135,17 +164,14 @@ def _ring_order(series: list[int], ends: Ints) -> list[int]:
     return [*linked[order].tolist(), *np.setdiff1d(series, linked).tolist()]
 
 
-def _ring(
-    names: list[Label], boxed: bool, font_size: float, linked: np.ndarray
-) -> tuple[list[Node], float, float]:
-    """The nodes, and the width and height that they need."""
-    texts = short_names(names, _LONGEST_NAME)
+def _ring(texts: list[str], boxed: bool, font_size: float) -> tuple[Floats, float, float]:
+    """Each node's x, y, width and angle, and the width and height that they need."""
     widths = np.array([font_size * _ems(text) for text in texts])
-    angles = 180 + 360 * np.arange(len(names)) / len(names)
+    angles = 180 + 360 * np.arange(len(texts)) / len(texts)
     across, down = np.cos(np.radians(angles)), np.sin(np.radians(angles))
     if boxed:
         widths = np.maximum(widths + 24, 48)
-        tall = 110 + 13 * len(names)
+        tall = 80 + 13 * len(texts)
         # Neighbours at the top and bottom of the ring sit side by side, with room for an arrow.
         level = np.abs(down - np.roll(down, 1)) * tall < BOX_HEIGHT + 45
         needed = (widths + np.roll(widths, 1)) / 2 + 60
@@ -157,13 +183,19 @@ def _ring(
         width, height = 2 * np.max(x + widths / 2) + 16, 2 * max(np.abs(y).max(), 30) + 56
     else:
         # Long names shrink the ring, as far as their lines allow, so that they keep their size.
-        roomy = min(120 + 4 * len(names), 330, 400 - widths.max())
-        radius = max(roomy, 190, 1.1 * font_size * len(names) / (2 * np.pi))
+        roomy = min(120 + 4 * len(texts), 330, 400 - widths.max())
+        radius = max(roomy, 190, 1.1 * font_size * len(texts) / (2 * np.pi))
         x, y, reach = radius * across, radius * down, radius + widths + 14
         width, height = 2 * np.abs(reach * across).max() + 16, 2 * np.abs(reach * down).max() + 16
-    columns = (x, y, widths, angles % 360, linked)
-    nodes = [Node(*node) for node in zip(names, texts, *(c.tolist() for c in columns), strict=True)]
-    return nodes, float(width), float(height)
+    return np.column_stack([x, y, widths, angles % 360]), float(width), float(height)
+
+
+def _column(texts: list[str], font_size: float) -> tuple[Floats, float, float]:
+    """The same for boxes one below the other, with room for arcs on either side."""
+    box = max(font_size * max(map(_ems, texts)) + 20, 60)
+    places = np.zeros((len(texts), 4))
+    places[:, 1], places[:, 2] = _ROW_HEIGHT * (np.arange(len(texts)) - (len(texts) - 1) / 2), box
+    return places, box + 2 * _WIDEST_ARC + 26, _ROW_HEIGHT * len(texts)
 
 
 def _ems(text: str) -> float:
@@ -177,37 +209,54 @@ def _ems(text: str) -> float:
     return sum(map(width, text))
 
 
-def _arrow(
-    cause: Node, effect: Node, boxed: bool, two_way: bool, line: float
-) -> tuple[Floats, Floats]:
+def _arrows(edges: pd.DataFrame, nodes: dict[int, Node], boxed: bool, column: bool) -> list[Arrow]:
+    strength = edges["strength"].to_numpy(dtype=float, na_value=np.nan)
+    sizes = np.nan_to_num(strength / (np.nanmax(strength, initial=0.0) or 1.0), nan=0.4).clip(0, 1)
+    thickest = 4.0 if len(edges) <= 20 else 2.8 if len(edges) <= 80 else 1.8
+    sharing = Counter(map(frozenset, zip(edges["source"], edges["target"], strict=True)))
+    marked = boxed and edges["kind"].isin([LAGGED, SAME_STEP]).sum() <= _MOST_LAG_MARKS
+    arrows = []
+    for edge, size in zip(edges.reset_index().to_dict("records"), sizes, strict=True):
+        ends, kind = (edge["source"], edge["target"]), edge["kind"]
+        is_link, (cause, effect) = kind in (LAGGED, SAME_STEP), (nodes[end] for end in ends)
+        line = thickest * (0.3 + 0.7 * size) * (1 if is_link else 0.55)
+        if column:
+            points = _arc(cause, effect, len(nodes), is_link)
+        else:
+            points = _chord(cause, effect, boxed, is_link and sharing[frozenset(ends)] > 1)
+        free = partial(_clear_of, (cause, effect), boxed)
+        curve, head = trimmed(points, free, 0 if kind == UNDIRECTED else 5 + 2.2 * line)
+        mark = str(edge["lag"]) if marked and is_link and pd.notna(edge["lag"]) else ""
+        colour = edge_colour(kind, edge["sign"])
+        arrows.append(Arrow(edge["index"], *ends, kind, curve, head, line, colour, mark))
+    return arrows
+
+
+def _chord(cause: Node, effect: Node, boxed: bool, steps_aside: bool) -> Floats:
     start, end = np.array([cause.x, cause.y]), np.array([effect.x, effect.y])
     middle, length = (start + end) / 2, float(np.hypot(*(end - start)))
-    aside = np.array([start[1] - end[1], end[0] - start[0]]) / length
+    aside = np.array([start[1] - end[1], end[0] - start[0]]) / length * steps_aside
     if boxed:
-        control = 0.85 * middle + (26 * aside if two_way else 0)
-    else:
-        inward = min(0.9, (0.55 * length + 45) / np.hypot(*start))
-        control = (1 - inward) * middle + (16 * aside if two_way else 0)
-    points = np.array([start, control, end])
-    along = np.linspace(0, 1, 201)
-    trace = _point(points, along[:, None], along[:, None])
+        return np.array([start, 0.85 * middle + 30 * aside, end])
+    inward = min(0.9, (0.55 * length + 45) / np.hypot(*start))
+    return np.array([start, (1 - inward) * middle + 16 * aside, end])
 
-    def outside(node: Node) -> np.ndarray:
-        offset = np.abs(trace - (node.x, node.y))
+
+def _arc(cause: Node, effect: Node, n_nodes: int, is_link: bool) -> Floats:
+    """Down the right of a column, or up its left. Longer arcs lie further out."""
+    side, rows = np.sign(effect.y - cause.y), abs(effect.y - cause.y) / _ROW_HEIGHT
+    bulge = 26 + (_WIDEST_ARC - 26) * np.sqrt((rows - 1) / max(n_nodes - 2, 1)) - 11 * (not is_link)
+    edge = side * cause.width / 2
+    middle = [edge + 2 * side * bulge, (cause.y + effect.y) / 2]
+    return np.array([[edge, cause.y + 7 * side], middle, [edge, effect.y - 7 * side]])
+
+
+def _clear_of(nodes: tuple[Node, ...], boxed: bool, trace: Floats) -> Bools:
+    free = np.ones(len(trace), dtype=bool)
+    for node in nodes:
+        across, down = np.abs(trace - (node.x, node.y)).T
         if boxed:
-            return (offset[:, 0] > node.width / 2 + 3) | (offset[:, 1] > BOX_HEIGHT / 2 + 3)
-        return np.hypot(*offset.T) > 6
-
-    first, last = np.flatnonzero(outside(cause))[0], np.flatnonzero(outside(effect))[-1]
-    size = 5 + 2.2 * line
-    neck = np.flatnonzero(np.hypot(*(trace[: last + 1] - trace[last]).T) >= size)[-1]
-    shaft = trace[last] - trace[neck]
-    wing = 0.42 * np.array([-shaft[1], shaft[0]])
-    a, b = along[first], along[neck + 1]
-    curve = np.array([_point(points, a, a), _point(points, a, b), _point(points, b, b)])
-    return curve, np.array([trace[last], trace[neck] + wing, trace[neck] - wing])
-
-
-def _point(points: Floats, a: float | Floats, b: float | Floats) -> Floats:
-    """The curve's blossom: its point at a if a = b, else the control of the piece from a to b."""
-    return (1 - a) * (1 - b) * points[0] + (a + b - 2 * a * b) * points[1] + a * b * points[2]
+            free &= (across > node.width / 2 + 3) | (down > BOX_HEIGHT / 2 + 3)
+        else:
+            free &= np.hypot(across, down) > 6
+    return free

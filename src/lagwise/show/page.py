@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -12,7 +13,10 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from lagwise import __version__
-from lagwise.show.text import cell_text, visible
+from lagwise.result import ResultRecord
+from lagwise.show.glossary import defined
+from lagwise.show.text import cell_text, name_text, visible
+from lagwise.wording import counted, listed
 
 _MOST_ROWS, _MOST_COLUMNS = 300, 40
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -26,10 +30,17 @@ class PageTable:
     columns: list[tuple[str, bool]]
     rows: list[list[tuple[str, str]]]
     left_out: str
+    terms: dict[str, str]
 
 
-def page_table(name: str, frame: pd.DataFrame, whole: str, most: int = _MOST_ROWS) -> PageTable:
-    """`frame` for a page. `whole` says where all of it is, should some be left out."""
+def page_table(
+    name: str,
+    frame: pd.DataFrame,
+    whole: str,
+    most: int = _MOST_ROWS,
+    terms: Mapping[str, str] | None = None,
+) -> PageTable:
+    """`frame` for a page. `whole` says where all of it is, and `terms` what its columns mean."""
     shown = frame.iloc[:most, :_MOST_COLUMNS]
     numeric = [dtype.kind in "iuf" for dtype in shown.dtypes]
     rows = [
@@ -46,7 +57,22 @@ def page_table(name: str, frame: pd.DataFrame, whole: str, most: int = _MOST_ROW
     ]
     left_out = f"These are the first {' and '.join(parts)}. All are in {whole}." if parts else ""
     columns = list(zip(map(visible, shown.columns), numeric, strict=True))
-    return PageTable(heading(name), columns, rows, left_out)
+    return PageTable(heading(name), columns, rows, left_out, defined(shown.columns, terms))
+
+
+def facts_of(result: ResultRecord) -> list[str]:
+    """What was analysed, for the top of a page."""
+    origin = result.provenance
+    return [
+        *input_named(origin.sources),
+        f"{len(result.names):,} series",
+        counted(origin.rows, "row"),
+        *([counted(origin.trials, "trial")] if origin.trials > 1 else []),
+    ]
+
+
+def input_named(sources: tuple[str, ...]) -> list[str]:
+    return [listed(sources, most=3)] if sources else []
 
 
 def heading(name: str) -> str:
@@ -82,6 +108,8 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["visible"] = visible
+    environment.filters.update(
+        visible=visible, name=name_text, counted=counted, count="{:,}".format
+    )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

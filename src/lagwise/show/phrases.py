@@ -33,7 +33,7 @@ def when_text(lag: Any, clock: Clock | None) -> str:
     span = span_text(int(lag) or 1, clock)
     unit = span.removeprefix("one ")
     if not lag:
-        return f"in the same {unit}"
+        return f"{'on' if unit == 'day' else 'in'} the same {unit}"
     return f"{span if unit == span else ('an ' if unit == 'hour' else 'a ') + unit} later"
 
 
@@ -48,8 +48,8 @@ def interval_parts(value: float, low: float, high: float) -> tuple[str, str]:
     reach = (high - low) / 2
     if not 0 < reach < math.inf:
         return f"{value:.3g}", ""
-    # Two digits of the margin, and never more than five of the value.
-    last = math.floor(math.log10(max(reach, abs(value) / 1000))) - 1
+    # Two digits of the margin, unless that would take more than four of the value.
+    last = math.floor(math.log10(max(reach, abs(value) / 100))) - 1
     digits = max(math.floor(math.log10(max(abs(low), abs(high)))) - last, 1)
 
     def text(number: float) -> str:
@@ -69,3 +69,8 @@ def evidence_text(q_value: float) -> str:
     """ "strong evidence (q = 0.004)"."""
     grade = next(word for most, word in _GRADES if q_value <= most)
     return f"{grade} evidence ({'q < 0.0001' if q_value < 1e-4 else f'q = {q_value:.2g}'})"
+
+
+def left_unsaid(total: int, said: int, noun: str) -> list[str]:
+    """The sentence that ends a list which was cut short, if it was."""
+    return [f"The table has {counted(total - said, f'more {noun}')}."] if total > said else []

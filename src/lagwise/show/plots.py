@@ -15,9 +15,11 @@ from matplotlib.ticker import MaxNLocator
 
 from lagwise.errors import SettingError
 from lagwise.result import ResultRecord
-from lagwise.show.colours import BY_VERB, FAINT, INK, LOWERS, RAISES, UNSIGNED
-from lagwise.show.findings import lag_axis, verb_of
+from lagwise.show.colours import BY_VERB, FAINT, HIDDEN, INK, LOWERS, RAISES, UNSIGNED
+from lagwise.show.graph import FROM_HIDDEN, KIND_NAMES, SAME_STEP, UNDIRECTED, Graph
 from lagwise.show.layout import BOX_HEIGHT, Drawing, lay_out
+from lagwise.show.lookup import detail
+from lagwise.show.phrases import lag_axis, verb_of
 from lagwise.show.style import label, new_figure
 from lagwise.show.text import short_names
 from lagwise.simulation.comparison import compare
@@ -27,6 +29,8 @@ from lagwise.wording import listed, suggestion
 _PAGE_WIDTH = 6.5  # inches
 _MOST_NAMED, _MOST_LAG_ROWS = 100, 30
 _LINES: dict[str, Any] = {"link": "-", "false link": (0, (2.5, 1.5)), "missed link": (0, (1, 2))}
+_NO_LINK = "No link was found."
+_DASHES = (0, (3, 1.8))
 
 
 def plot(result: ResultRecord, kind: str = "graph", truth: Any = None) -> Figure:
@@ -50,7 +54,8 @@ def _judged(result: ResultRecord, truth: Any) -> pd.DataFrame:
 def _graph(result: ResultRecord, truth: Any) -> Figure:
     links = _judged(result, truth)
     links.loc[~links["selected"], ["lag", "sign", "strength"]] = np.nan
-    drawing = lay_out(result.names, links)
+    graph = Graph.of(result, links)
+    drawing, verdicts = lay_out(graph), graph.edges["verdict"].fillna("link")
     points = min(0.7, 72 * _PAGE_WIDTH / drawing.width)  # to a pixel of the drawing
     height, foot = drawing.height * points / 72, 0.45 if drawing.left_out else 0.3
     width = max(drawing.width * points / 72, 5.0)
@@ -62,46 +67,56 @@ def _graph(result: ResultRecord, truth: Any) -> Figure:
     )
     axes.set_axis_off()
     for arrow in reversed(drawing.arrows):
-        line = _LINES[links["verdict"].iloc[arrow.row]]
+        # Against a true graph, broken lines are kept for the mistakes.
+        line = _DASHES if arrow.dashed and truth is None else _LINES[verdicts[arrow.row]]
         curve = Path(arrow.curve, [Path.MOVETO, Path.CURVE3, Path.CURVE3])
         axes.add_artist(
             PathPatch(curve, fill=False, ec=arrow.colour, lw=arrow.width * points, ls=line)
         )
-        axes.add_artist(Polygon(arrow.head, color=arrow.colour, lw=0))
+        if len(arrow.head):
+            axes.add_artist(Polygon(arrow.head, color=arrow.colour, lw=0))
         if arrow.mark:
             plate = {"boxstyle": "circle,pad=0.25", "fc": "white", "ec": arrow.colour, "lw": 0.6}
             x, y = arrow.middle
             axes.text(x, y, arrow.mark, size=11 * points, ha="center", va="center", bbox=plate)
     _draw_nodes(axes, drawing, points)
-    drawn = links.iloc[[arrow.row for arrow in drawing.arrows]]
+    drawn = links.iloc[[arrow.row for arrow in drawing.arrows if arrow.row < len(links)]]
     keys = _sign_keys(drawn[drawn["selected"]]) + [
         Line2D([], [], color=UNSIGNED, ls=line, label=name)
         for name, line in _LINES.items()
         if name != "link" and (drawn["verdict"] == name).any()
     ]
+    keys += _kind_keys(drawing, _DASHES if truth is None else "-")
     if any(arrow.mark for arrow in drawing.arrows):
         keys.append(_dot(lag_axis(result.clock), mfc="white", mec=UNSIGNED, ms=8))
-    _legend(figure, keys, "lower center", drawing.left_out if len(links) else "No link was found.")
+    _legend(figure, keys, "lower center", drawing.left_out if drawing.arrows else _NO_LINK)
     return figure
+
+
+def _kind_keys(drawing: Drawing, within: Any) -> list[Line2D]:
+    looks: dict[str, dict[str, Any]] = {
+        SAME_STEP: {"c": INK, "ls": within, "marker": ">", "markevery": [-1], "ms": 4},
+        UNDIRECTED: {"c": UNSIGNED, "ls": within},
+        FROM_HIDDEN: {"c": HIDDEN},
+    }
+    shown = drawing.kinds - ({SAME_STEP} if within == "-" else set())
+    return [Line2D([], [], lw=1, label=KIND_NAMES[k], **looks[k]) for k in looks if k in shown]
 
 
 def _draw_nodes(axes: Axes, drawing: Drawing, points: float) -> None:
     for node in drawing.nodes:
-        ink = INK if node.linked else UNSIGNED
+        ink = HIDDEN if node.hidden else INK if node.linked else UNSIGNED
         font: dict[str, Any] = {"size": drawing.font_size * points, "color": ink, "va": "center"}
         if drawing.boxed:
-            corner, shape = (
-                (node.x - node.width / 2, node.y - BOX_HEIGHT / 2),
-                "round,pad=0,rounding_size=9",
-            )
-            edge = INK if node.linked else FAINT
-            axes.add_artist(
-                FancyBboxPatch(corner, node.width, BOX_HEIGHT, shape, fc="white", ec=edge, lw=0.8)
-            )
+            corner = node.x - node.width / 2, node.y - BOX_HEIGHT / 2
+            shape = f"round,pad=0,rounding_size={17 if node.hidden else 9}"
+            box = FancyBboxPatch(corner, node.width, BOX_HEIGHT, shape, fc="white", lw=0.8)
+            box.set(ec=ink if node.linked else FAINT, ls="--" if node.hidden else "-")
+            axes.add_artist(box)
             axes.text(node.x, node.y, label(node.text), ha="center", **font)
             continue
         outward = 1 + 9 / np.hypot(node.x, node.y)
-        axes.plot(node.x, node.y, "o", ms=7 * points, color=INK if node.linked else FAINT)
+        axes.plot(node.x, node.y, "o", ms=7 * points, color=ink if node.linked else FAINT)
         axes.text(
             node.x * outward,
             node.y * outward,
@@ -162,14 +177,19 @@ def _lags(result: ResultRecord, truth: Any) -> Figure:
     figure = new_figure(_PAGE_WIDTH, 1.4 + 0.25 * max(len(shown), 2))
     axes = figure.add_subplot(xlabel=label(lag_axis(result.clock)))
     largest = result.lags["strength"].max()
+    profile, used = detail(result, "lag_profiles"), set[str]()
     names, short = [], dict(zip(result.names, short_names(result.names, 20), strict=True))
     for row, link in enumerate(shown):
         own = (result.lags["cause"] == link["cause"]) & (result.lags["effect"] == link["effect"])
         lags = result.lags[own]
         main = BY_VERB[verb_of(link["sign"])]
-        colours = [main if lag == link["lag"] else FAINT for lag in lags["lag"]]
+        known = profile[(profile["cause"] == link["cause"]) & (profile["effect"] == link["effect"])]
+        slopes = dict(zip(known["lag"], known["slope"], strict=True)) if main != UNSIGNED else {}
+        signed = {lag: BY_VERB[verb_of(slope)] for lag, slope in slopes.items()}
+        colours = [main if lag == link["lag"] else signed.get(lag, FAINT) for lag in lags["lag"]]
+        used.update(colours)
         areas = 10 + 130 * (lags["strength"] / largest).fillna(0.4).clip(0, 1)
-        axes.scatter(lags["lag"], [row] * len(lags), areas, colours, ec=main, lw=0.5, zorder=2)
+        axes.scatter(lags["lag"], [row] * len(lags), areas, colours, lw=0, zorder=2)
         false = " (false)" if link["verdict"] == "false link" else ""
         names.append(f"{label(short[link['cause']])} → {label(short[link['effect']])}{false}")
     axes.set_yticks(range(len(names)), names)
@@ -179,13 +199,12 @@ def _lags(result: ResultRecord, truth: Any) -> Figure:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.grid(axis="y", color=FAINT, lw=0.5)
     if not shown:
-        why = f"{result.method} does not tell lags." if len(links) else "No link was found."
+        why = f"{result.method} does not tell lags." if len(links) else _NO_LINK
         axes.text(0.5, 0.5, why, ha="center", va="center", transform=axes.transAxes)
     elif len(shown) < len(timed):
         axes.set_title(f"The strongest {len(shown)} of {len(timed):,} links", size=9, loc="left")
-    keys = _sign_keys(timed.head(_MOST_LAG_ROWS), marker="o", ls="")
-    if len(result.lags) > len(timed):
-        keys.append(_dot("a further lag", mfc=FAINT, mec=UNSIGNED))
+    meanings = BY_VERB | {"a further lag": FAINT}
+    keys = [_dot(name, c=colour) for name, colour in meanings.items() if colour in used]
     _legend(figure, keys, "outside lower center")
     return figure
 
@@ -206,9 +225,9 @@ def _roc(result: ResultRecord, truth: Any) -> Figure:
     return figure
 
 
-def _sign_keys(links: pd.DataFrame, **look: Any) -> list[Line2D]:
+def _sign_keys(links: pd.DataFrame) -> list[Line2D]:
     verbs = {verb_of(sign) for sign in links["sign"].unique()}
-    return [Line2D([], [], c=c, label=verb, **look) for verb, c in BY_VERB.items() if verb in verbs]
+    return [Line2D([], [], c=c, label=verb) for verb, c in BY_VERB.items() if verb in verbs]
 
 
 def _dot(name: str, marker: str = "o", **look: Any) -> Line2D:

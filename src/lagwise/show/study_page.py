@@ -12,6 +12,7 @@ import pandas as pd
 
 from lagwise.result.folder import Folder, check_folder, write_folder
 from lagwise.result.manifest import file_stems
+from lagwise.show.page import facts_of as facts_of
 from lagwise.show.page import heading, page_table, render
 from lagwise.spreadsheet import to_csv
 
@@ -35,20 +36,30 @@ def save_study(
     tables: Mapping[str, pd.DataFrame],
     figures: Mapping[str, Figure],
     notes: Sequence[str],
+    facts: Sequence[str] = (),
+    terms: Mapping[str, str] | None = None,
+    legend: Mapping[str, str] | None = None,
+    reworded: Mapping[str, pd.DataFrame] | None = None,
 ) -> None:
     """Write NAME.csv for each table, and report.html, as safely as `Result.save` does.
 
     The keys of `tables` and `figures` become headings. A named index is written as columns.
+    `facts` name the input, `terms` say what the study's own columns mean, and `legend` what the
+    words of the findings do. The first finding is the headline. `reworded` tables stand on the
+    page in place of those with their names.
     """
     names = _csv_names(tables)
     flat = {name: _with_index(table) for name, table in tables.items()}
+    shown = flat | dict(reworded or {})
     page = render(
         "study.html",
         scripts=("tables.js",),
         title=title,
+        facts=facts,
         findings=findings,
+        legend=legend or {},
         figures=[(heading(name), _picture(figure)) for name, figure in figures.items()],
-        tables=[page_table(name, table, names[name]) for name, table in flat.items()],
+        tables=[page_table(k, table, names[k], terms=terms) for k, table in shown.items()],
         notes=notes,
     )
     texts = {names[name]: to_csv(table) for name, table in flat.items()} | {"report.html": page}

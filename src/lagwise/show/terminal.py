@@ -13,12 +13,11 @@ from rich.table import Table
 from rich.text import Text
 
 from lagwise.result import ResultRecord
-from lagwise.show.findings import headline
-from lagwise.show.text import cell_text, visible
+from lagwise.show import discovery
+from lagwise.show.text import cell_text, sentences_of, visible
 from lagwise.spreadsheet import to_csv
 
-_MOST_LINKS = 200
-_MOST_SAME_STEP = 10
+_MOST_ROWS = 200
 
 
 def plain(text: object, style: str = "") -> Text:
@@ -26,8 +25,8 @@ def plain(text: object, style: str = "") -> Text:
     return Text(visible(text), style=style)
 
 
-def print_line(text: str, style: str = "", stderr: bool = False) -> None:
-    Console(stderr=stderr).print(plain(text, style), soft_wrap=True)
+def print_line(text: str, style: str = "", stderr: bool = False, spaced: bool = False) -> None:
+    Console(stderr=stderr).print("\n" * spaced, plain(text, style), sep="", soft_wrap=True)
 
 
 def print_notes(notes: Iterable[str], stderr: bool = False) -> None:
@@ -81,43 +80,33 @@ def print_study(
         if heading and len(table):
             print_line(heading, "bold")
         if len(table):
-            print_table(table.head(_MOST_LINKS))
-        if len(table) > _MOST_LINKS:
-            print_line(f"These are the first {_MOST_LINKS} of {len(table):,}. For all, use --out.")
+            print_table(table.head(_MOST_ROWS))
+        if len(table) > _MOST_ROWS:
+            print_line(f"These are the first {_MOST_ROWS} of {len(table):,}. For all, use --out.")
     print_notes(notes, stderr=form != "table")
 
 
-def print_result(result: ResultRecord, form: str = "table") -> None:
+def print_found(view: Any, found: Any, data: pd.DataFrame, form: str) -> None:
+    """A study for a person; or for "csv" and "json" its `data`, with the rest on standard error."""
+    print_line(view.headline(found), "bold", stderr=form != "table")
     if form != "table":
-        print_data(result.pairs, form)
-        print_notes(result.notes, stderr=True)
+        print_data(data, form)
+        print_notes(found.notes, stderr=True)
         return
-    print_line(headline(result), "bold")
-    links = result.links
-    if len(links):
-        print_table(_readable(links.head(_MOST_LINKS), result))
-    if len(links) > _MOST_LINKS:
-        print_line(f"These are the strongest {_MOST_LINKS}. For all, use --format csv or --out.")
-    if len(result.same_step):
-        shown = result.same_step.head(_MOST_SAME_STEP)
-        part = (
-            f" ({len(shown)} of {len(result.same_step):,})"
-            if len(result.same_step) > len(shown)
-            else ""
-        )
-        print_line(f"Dependence within one time step{part}", "bold")
-        print_table(shown.drop(columns=["p_value", "partial_correlation"], errors="ignore"))
-    if result.notes:
-        print_line("Notes", "bold")
-        print_notes(result.notes)
+    for heading, sentences in sentences_of(view, found).items():
+        print_line(heading, "bold", spaced=bool(heading))
+        print_notes(sentences)
+    for heading, table in view.sections(found).items():
+        if heading and len(table):
+            print_line(heading, "bold", spaced=True)
+        if len(table):
+            print_table(table.head(_MOST_ROWS))
+        if len(table) > _MOST_ROWS:
+            print_line(f"These are the first {_MOST_ROWS} of {len(table):,}. For all, use --out.")
+    if found.notes:
+        print_line("Notes", "bold", spaced=True)
+        print_notes(found.notes)
 
 
-def _readable(links: pd.DataFrame, result: ResultRecord) -> pd.DataFrame:
-    table = links[["cause", "effect", "lag", "sign", "strength", "score", "q_value"]]
-    table = table.assign(sign=links["sign"].map({1: "+", -1: "-"}))
-    if result.clock is not None and result.clock.unit != "step":
-        delays = [None if pd.isna(lag) else result.clock.describe(lag) for lag in links["lag"]]
-        table.insert(3, "delay", delays)
-    if "stability" in result.details:
-        table = table.merge(result.details["stability"].drop(columns="selected"), how="left")
-    return table.dropna(axis="columns", how="all")
+def print_result(result: ResultRecord, form: str = "table") -> None:
+    print_found(discovery, result, result.pairs, form)

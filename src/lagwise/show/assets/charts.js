@@ -51,55 +51,71 @@ function tickText(value) {
   return (plain.length > 6 && scientific.length < plain.length ? scientific : plain).replace(/^-/, "−");
 }
 
-// A chart made by charts.py: lines, steps, or bars over the lags from 1 to chart.bars.
+// A chart made by charts.py: lines with their bands, steps, or bars over the span `chart.bars`.
 function drawChart(chart, palette) {
   const [width, height, right, top, bottom] = [314, 150, 304, 8, 114];
   const svg = element("svg:svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": chart.title });
   const figure = element("figure", {}, element("figcaption", {}, chart.title), svg);
   if (!chart.lines.length) return figure;
-  const add = (tag, attributes, ...children) => svg.append(element(`svg:${tag}`, attributes, ...children));
-  const xs = chart.lines.flatMap((line) => line.x), ys = chart.lines.flatMap((line) => line.y);
+  const add = (tag, attributes, ...children) => svg.appendChild(element(`svg:${tag}`, attributes, ...children));
+  const xs = chart.lines.flatMap((line) => line.x);
+  const ys = chart.lines.flatMap((line) => [...line.y, ...line.low ?? [], ...line.high ?? []]);
   const y = axis(chart.bars || chart.steps ? [0, ...ys] : ys, bottom, top, { whole: chart.steps, margin: 0.06 });
   const yTicks = chart.bars && !chart.y ? [] : y.ticks;
   const left = (chart.y ? 26 : 8) + 6.5 * Math.max(0, ...yTicks.map((tick) => tickText(tick).length));
-  const span = chart.bars ? [Math.min(1, ...xs) - 0.6, chart.bars + 0.6] : xs;
-  const x = axis(span, left, right, { log: chart.log, whole: xs.every(Number.isInteger) });
-  if (chart.bars <= 12) x.ticks = Array.from({ length: chart.bars }, (_, k) => k + 1);
+  const [first, last] = chart.bars ?? [];
+  const x = axis(chart.bars ? [first - 0.6, last + 0.6] : xs, left, right, { log: chart.log, whole: xs.every(Number.isInteger) });
+  if (last - first <= 12) x.ticks = Array.from({ length: last - first + 1 }, (_, k) => first + k);
+  const xTicks = chart.ticks ?? x.ticks.map((tick) => [tick, tickText(tick)]);
 
   for (const tick of yTicks) {
-    add("path", { d: `M${left},${y.place(tick)}H${right}`, stroke: tick ? "#eceef2" : "#c9cdd8" });
+    add("path", { d: `M${left},${y.place(tick)}H${right}`, stroke: tick ? "#eceef2" : "#9aa0b0" });
     add("text", { x: left - 5, y: y.place(tick) + 4, "text-anchor": "end" }, tickText(tick));
   }
-  const crowded = x.ticks.reduce((sum, tick) => sum + 7 * tickText(tick).length + 6, 0) > right - left;
-  for (const tick of x.ticks.filter((_, k) => !crowded || k % 2 === 0)) {
+  const every = Math.ceil(xTicks.reduce((sum, [, text]) => sum + 6.5 * text.length + 6, 0) / (right - left));
+  for (const [tick, text] of xTicks.filter((_, k) => k % every === 0)) {
+    const half = 3.3 * text.length;
     add("path", { d: `M${x.place(tick)},${bottom}v4`, stroke: "#c9cdd8" });
-    add("text", { x: x.place(tick), y: bottom + 16, "text-anchor": "middle" }, tickText(tick));
+    add("text", { x: Math.min(x.place(tick), width - half), y: bottom + 16, "text-anchor": "middle" }, text);
   }
   add("path", { d: `M${left},${bottom}H${right}`, stroke: "#c9cdd8" });
   add("text", { x: (left + right) / 2, y: height - 4, "text-anchor": "middle" }, chart.x);
   add("text", { transform: `translate(10,${(top + bottom) / 2}) rotate(-90)`, "text-anchor": "middle" }, chart.y);
 
   const legend = element("p", { class: "legend" });
-  chart.lines.forEach((line, number) => {
-    const colour = line.faint ? "#c9cdd8" : palette[number % palette.length];
-    const points = line.x.map((value, k) => [x.place(value), y.place(line.y[k])]);
-    if (chart.bars) {
-      const thick = Math.min(Math.max(0.7 * (x.place(1) - x.place(0)), 2), 28);
-      points.forEach(([across, up], k) => add(
-        "path",
-        { class: "column", d: `M${across},${y.place(0)}V${up}`, stroke: colour, "stroke-width": thick, opacity: line.x[k] === chart.main ? 1 : 0.4 },
-        element("svg:title", {}, `lag ${line.x[k]}`),
-      ));
-      return;
-    }
-    const onward = ([across, up]) => (chart.steps ? `H${across}V${up}` : `L${across},${up}`);
-    const path = element("svg:path", {
-      class: "line", d: `M${points[0]}${points.map(onward).join("")}`, fill: "none", stroke: colour,
-      "stroke-width": line.faint ? 1 : chart.steps ? 1.3 : 2, "stroke-linejoin": "round", "stroke-linecap": "round",
-    }, element("svg:title", {}, line.name));
-    svg.insertBefore(path, svg.querySelector(".line"));
-    if (line.name && !line.faint) legend.append(element("span", { class: "key", style: `--tone: ${colour}` }, line.name));
-  });
+  const colours = chart.lines.map((line, k) => (line.faint ? "#c9cdd8" : line.tone ? `var(--${line.tone})` : palette[k % palette.length]));
+  // The first line is drawn last, on top.
+  for (const [k, line] of [...chart.lines.entries()].reverse()) {
+    if (chart.bars) drawBars(line, chart.signed, x.place, y.place, add);
+    else drawLine(line, chart.steps, colours[k], x.place, y.place, add);
+    if (line.name && !line.faint) legend.prepend(element("span", { class: "key", style: `--tone: ${colours[k]}` }, line.name));
+  }
   if (legend.children.length) figure.append(legend);
+  if (chart.note) figure.append(element("p", { class: "aside" }, chart.note));
   return figure;
+}
+
+// A bar is pale if its interval holds zero.
+function drawBars(line, signed, x, y, add) {
+  const thick = Math.min(Math.max(0.7 * (x(1) - x(0)), 1.5), 28);
+  line.x.forEach((place, k) => {
+    const value = line.y[k], [low, high] = [line.low?.[k], line.high?.[k]];
+    const tone = !signed ? "unsigned" : value > 0 ? "raises" : "lowers";
+    add(
+      "path",
+      { class: "column", d: `M${x(place)},${y(0)}V${y(value)}`, stroke: `var(--${tone})`, "stroke-width": thick, opacity: low <= 0 && high >= 0 ? 0.35 : 0.85 },
+      element("svg:title", {}, `${line.labels?.[k] ?? `lag ${place}`}${signed ? `: ${numberText(value)}` : ""}`),
+    );
+    if (line.low) add("path", { class: "whisker", d: `M${x(place)},${y(low)}V${y(high)}`, stroke: "var(--ink)", "stroke-width": Math.min(thick / 5, 1.3) });
+  });
+}
+
+function drawLine(line, steps, colour, x, y, add) {
+  const points = (heights) => line.x.map((value, k) => [x(value).toFixed(1), y(heights[k]).toFixed(1)]);
+  if (line.low) add("polygon", { class: "band", points: [...points(line.low), ...points(line.high).reverse()].join(" "), fill: colour, opacity: 0.18 });
+  const trace = points(line.y), onward = ([across, up]) => (steps ? `H${across}V${up}` : `L${across},${up}`);
+  add("path", {
+    class: "line", d: `M${trace[0]}${trace.map(onward).join("")}`, fill: "none", stroke: colour,
+    "stroke-width": line.faint || line.thin ? 1 : 2, "stroke-linejoin": "round", "stroke-linecap": "round",
+  }, element("svg:title", {}, line.name));
 }

@@ -1,133 +1,120 @@
-const $ = (selector) => document.querySelector(selector);
-const all = (selector) => [...document.querySelectorAll(selector)];
-const shortName = (series) => data.short[series];
-let chosen = null;
+const MOST_PRINTED = 60;
+// The node in focus, where its list was left, and the part of the page that opened the panel.
+let focused = null, left = null, opener = null;
 
-function choosePair(pair) {
-  chosen = pair;
+function mark(key) {
   for (const part of all(".chosen[data-key]")) part.classList.remove("chosen");
-  for (const part of all(`[data-key="${pair.key}"]`)) part.classList.add("chosen");
-  showPair(pair);
+  for (const part of all(`[data-key="${key}"]`)) part.classList.add("chosen");
 }
 
-// Fades all but one series' links; null brings the whole graph back.
-function focusSeries(series) {
-  const near = new Set([series]);
+// Fades all but one node's edges, and filters the table; null brings everything back.
+function focusOn(node) {
+  const near = new Set([node]);
   for (const arrow of all(".arrow")) {
-    const { cause, effect } = pairOf.get(Number(arrow.dataset.key));
-    const touches = cause === series || effect === series;
-    if (touches) near.add(cause).add(effect);
+    const ends = [arrow.dataset.source, arrow.dataset.target].map(Number), touches = ends.includes(node);
+    if (touches) near.add(ends[0]).add(ends[1]);
     arrow.classList.toggle("near", touches);
-    arrow.classList.toggle("far", series !== null && !touches);
+    arrow.classList.toggle("far", node !== null && !touches);
   }
-  for (const node of all(".node")) {
-    node.classList.toggle("far", series !== null && !near.has(Number(node.dataset.series)));
-    node.classList.toggle("chosen", Number(node.dataset.series) === series);
+  for (const part of all(".node")) {
+    part.classList.toggle("far", node !== null && !near.has(Number(part.dataset.node)));
+    part.classList.toggle("chosen", Number(part.dataset.node) === node);
   }
-  $("#series").value = series ?? "";
-  if (series === null) choosePair(chosen);
-  else showSeries(series);
+  for (const choice of all(".series")) choice.value = node ?? "";
+  [focused, left] = [node, null];
+  pairsTable.restart();
+}
+
+function choosePair(pair) {
+  if (focused !== null && focused !== pair.cause && focused !== pair.effect) focusOn(null);
+  mark(pair.key);
+  showPair(pair, focused);
+}
+
+function chooseNode(node) {
+  mark(null);
+  focusOn(node);
+  if (node === null) choosePair(pairs[0]);
+  else if (node < names.length) showSeries(node);
+  else showDriver(driverAt(node));
+  panel.classList.toggle("open", node !== null);
+}
+
+function goBack() {
+  mark(null);
+  showSeries(focused);
+  panel.scrollTop = left?.scroll ?? 0;
+  (panel.querySelector(`[data-key="${left?.key}"]`) ?? panel.querySelector("h2")).focus({ preventScroll: true });
+}
+
+function closePanel() {
+  panel.classList.remove("open");
+  if (panel.contains(document.activeElement)) opener?.focus({ preventScroll: true });
+}
+
+function onClick({ target }) {
+  if (target.closest("#panel .back")) return goBack();
+  if (target.closest("#panel .close")) return closePanel();
+  const part = target.closest("[data-key], [data-node]");
+  if (!part) return target.closest("#graph svg") && focused !== null && chooseNode(null);
+  const inPanel = panel.contains(part);
+  if (inPanel) left = { key: part.dataset.key, scroll: panel.scrollTop };
+  else opener = part;
+  if (part.dataset.key) {
+    choosePair(pairOf.get(Number(part.dataset.key)));
+    panel.classList.add("open");
+  } else {
+    chooseNode(part.matches(".node.chosen") ? null : Number(part.dataset.node));
+  }
+  // What was pressed in the panel is gone now, and would take the focus with it.
+  if (inPanel) panel.querySelector(".back, h2").focus({ preventScroll: true });
 }
 
 function setUpGraph() {
   for (const arrow of all(".arrow")) {
-    const pair = pairOf.get(data.drawn[arrow.dataset.arrow]);
-    arrow.dataset.key = pair.key;
-    arrow.prepend(element("svg:title", {}, ...sentence(pair).map((part) => part.textContent ?? part)));
+    const { kind } = arrow.dataset, ends = [arrow.dataset.source, arrow.dataset.target].map(Number);
+    const pair = kind === "hidden" ? null : kind === "undirected" ? undirectedPair(...ends) : pairAt(...ends);
+    Object.assign(arrow.dataset, pair ? { key: pair.key } : { node: ends[0] });
+    if (pair) arrow.prepend(element("svg:title", {}, sentence(findingOf(pair)).textContent));
   }
-  for (const finding of all("[data-row]")) finding.dataset.key = pairs[finding.dataset.row].key;
-  names.forEach((_, series) => $("#series").append(new Option(shortName(series), series)));
-  $("#series").addEventListener("change", ({ target }) => focusSeries(target.value ? Number(target.value) : null));
-  $("#graph svg").addEventListener("click", ({ target }) => {
-    const node = target.closest(".node");
-    if (node) focusSeries(node.classList.contains("chosen") ? null : Number(node.dataset.series));
-    else if (!target.closest(".arrow")) focusSeries(null);
-  });
+  for (const button of all("#undirected [data-key]")) {
+    const key = Number(button.dataset.key);
+    button.dataset.key = undirectedPair(Math.floor(key / names.length), key % names.length)?.key ?? key;
+  }
+  for (const choice of all(".series")) {
+    for (let node = 0; node < names.length + data.hidden.length; node++) choice.append(new Option(shortName(node), node));
+    choice.addEventListener("change", () => {
+      opener = choice;
+      chooseNode(choice.value ? Number(choice.value) : null);
+    });
+  }
+  for (const frame of all("#graph .wide")) frame.scrollLeft = (frame.scrollWidth - frame.clientWidth) / 2;
 }
 
-function drawMatrix() {
-  const series = data.matrix;
-  const cell = Math.min(Math.max(Math.floor(680 / series.length), 11), 44);
-  const range = (values) => values.reduce(([low, high], v) => [Math.min(low, v), Math.max(high, v)], [Infinity, -Infinity]);
-  const [lowest, highest] = range(pairs.filter((pair) => !pair.selected).map((pair) => pair.score));
-  const [, strongest] = range(pairs.filter((pair) => pair.selected).map((pair) => pair.strength ?? 0));
-
-  function square(cause, effect) {
-    const pair = pairOf.get(cause * names.length + effect);
-    if (!pair) return element("td", { class: "unexamined" });
-    const made = element("td", { "data-key": pair.key, title: `${shortName(cause)} → ${shortName(effect)}` });
-    if (pair.selected) {
-      made.className = verbOf(pair);
-      const share = pair.strength == null ? 1 : pair.strength / strongest || 0;
-      made.style.background = `color-mix(in srgb, var(--tone) ${60 + 40 * share}%, white)`;
-      if (cell >= 24 && pair.lag != null) made.append(pair.lag);
-    } else {
-      made.style.background = `hsl(225 14% ${97 - 13 * ((pair.score - lowest) / (highest - lowest) || 0)}%)`;
-    }
-    return made;
-  }
-
-  const heading = (k) => element("th", { title: names[k] }, element("span", {}, shortName(k)));
-  const row = (cause) => element("tr", {}, heading(cause), ...series.map((effect) => square(cause, effect)));
-  const table = $("#matrix table");
-  table.style.cssText = `--cell: ${cell}px; --type: ${Math.min(cell - 1, 13)}px`;
-  table.append(
-    element("thead", {}, element("tr", {}, element("th"), ...series.map(heading))),
-    element("tbody", {}, ...series.map(row)),
-  );
-  if (series.length > 60) $("#matrix .aside").append(" Scroll within the matrix to see all of it.");
-  if (cell >= 24 && pairs.some((pair) => pair.selected && pair.lag != null)) {
-    $("#matrix .aside").append(" A link's number is its lag.");
-  }
-}
-
-function setUpTable() {
-  const page = 200;
-  const columns = [
-    ...["cause", "effect"].map((end) => ({ name: end, value: (pair) => names[pair[end]] })),
-    { name: "link", value: (pair) => (pair.selected ? "yes" : "no") },
-    ...measures.map((name) => ({
-      name: measureName(name), look: "number", value: (pair) => pair[name], text: (pair) => measureText(pair, name),
-    })),
-  ];
-  const table = $("#pairs table"), listed = pairs.slice(0, data.listed);
-  let most = page;
-
-  function draw() {
-    const wanted = $("#search").value.toLowerCase(), linksOnly = $("#links-only").checked;
-    const matches = names.map((name) => name.toLowerCase().includes(wanted));
-    const kept = listed.filter((pair) => (pair.selected || !linksOnly) && (matches[pair.cause] || matches[pair.effect]));
-    table.tBodies[0].replaceChildren(...kept.slice(0, most).map((pair) => element(
-      "tr", { "data-key": pair.key, tabindex: 0, class: pair === chosen ? "chosen" : "" },
-      ...columns.map((column) => element("td", { class: column.look ?? "" }, (column.text ?? column.value)(pair))),
-    )));
-    $("#shown").textContent = `Showing ${Math.min(most, kept.length).toLocaleString("en")} of ${kept.length.toLocaleString("en")}.`;
-    $("#more").hidden = kept.length <= most;
-  }
-
-  table.tHead.rows[0].append(...columns.map((column) => (
-    element("th", { class: column.look ?? "" }, element("button", { type: "button" }, column.name))
+// Paper has nothing to click, so it gets the links' charts, the whole table and the folded findings.
+function preparePrint() {
+  const links = pairs.filter((pair) => pair.selected && findingOf(pair).charts?.length);
+  const shown = [...links.slice(0, MOST_PRINTED).map((pair) => [findingOf(pair), verbOf(pair)]), ...data.hidden.map((driver) => [driver])];
+  $("#printed div").replaceChildren(...shown.map(([finding, verb]) => element(
+    "article", {}, element("h3", {}, sentence(finding)), element("div", { class: "gallery" }, ...chartsOf(finding, verb)),
   )));
-  sortOnClick(table, (column, direction) => {
-    listed.sort((a, b) => compareCells(columns[column].value(a), columns[column].value(b), direction));
-    draw();
-  });
-  for (const control of [$("#search"), $("#links-only")]) control.addEventListener("input", draw);
-  $("#more").addEventListener("click", () => { most *= 3; draw(); });
-  table.addEventListener("keydown", ({ key, target }) => key === "Enter" && target.dataset.key && target.click());
-  draw();
+  $("#printed > .aside").textContent = links.length > MOST_PRINTED ? `These are the strongest ${MOST_PRINTED} links.` : "";
+  $("#printed").hidden = !shown.length;
+  for (const part of all("#findings details:not([open])")) Object.assign(part, { open: true, className: "unfolded" });
+  pairsTable.draw(Infinity);
 }
 
-document.addEventListener("click", ({ target }) => {
-  const part = target.closest("[data-key]");
-  if (!part) return;
-  choosePair(pairOf.get(Number(part.dataset.key)));
-  const { top, bottom } = panel.getBoundingClientRect();
-  if (bottom < 120 || top > innerHeight - 120) panel.scrollIntoView({ behavior: "smooth", block: "nearest" });
-});
+function endPrint() {
+  $("#printed").hidden = true;
+  for (const part of all(".unfolded")) Object.assign(part, { open: false, className: "" });
+  pairsTable.draw();
+}
 
 setUpGraph();
 drawMatrix();
-setUpTable();
-choosePair(pairs[0]);
+chooseNode(null);
 all(".gallery").forEach((gallery, k) => gallery.append(...data.galleries[k].map((chart) => drawChart(chart, data.palette))));
+document.addEventListener("click", onClick);
+document.addEventListener("keydown", ({ key }) => key === "Escape" && closePanel());
+addEventListener("beforeprint", preparePrint);
+addEventListener("afterprint", endPrint);

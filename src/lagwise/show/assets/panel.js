@@ -1,52 +1,46 @@
-const data = JSON.parse(document.getElementById("data").textContent);
-const names = data.names;
-const measures = Object.keys(data.pairs).filter((name) => name !== "key" && name !== "selected");
-const pairs = data.pairs.key.map((key, row) => ({
-  key,
-  cause: Math.floor(key / names.length),
-  effect: key % names.length,
-  selected: data.pairs.selected[row] === 1,
-  ...Object.fromEntries(measures.map((name) => [name, data.pairs[name][row]])),
-}));
-const pairOf = new Map(pairs.map((pair) => [pair.key, pair]));
-const panel = document.getElementById("panel");
+const panel = $("#panel");
 
-const verbOf = (pair) => (pair.sign > 0 ? "raises" : pair.sign < 0 ? "lowers" : "affects");
-const measureName = (name) => name.replace("_", "-");
-
-function measureText(pair, name) {
-  if (name === "sign") return pair.sign > 0 ? "+" : pair.sign < 0 ? "−" : "";
-  return numberText(pair[name]);
+// `back` is the node whose list the reader can return to.
+function fillPanel(back, title, ...body) {
+  const button = (kind, text) => element("button", { type: "button", class: kind }, text);
+  const steps = back === null ? [] : [button("back", `← ${shortName(back)}`)];
+  panel.replaceChildren(element("nav", {}, ...steps, button("close", "Close")), element("h2", { tabindex: -1 }, title), ...body);
+  panel.scrollTop = 0;
 }
 
-function sentence(pair) {
-  const [cause, effect] = [pair.cause, pair.effect].map((series) => element("b", {}, names[series]));
-  if (!pair.selected) return ["No link was found from ", cause, " to ", effect, "."];
-  const verb = element("span", { class: `verb ${verbOf(pair)}` }, verbOf(pair));
-  const when = data.links[pair.key]?.when;
-  return [cause, " ", verb, " ", effect, when ? ` ${when}.` : "."];
+function showPair(pair, back) {
+  const finding = findingOf(pair);
+  // A finding gives its own evidence, which may be that of the same step.
+  const figures = ["strength", "score", ...(finding.remarks.length ? [] : ["p_value", "q_value"]), "stability"]
+    .filter((name) => pair[name] != null)
+    .map((name) => element("div", { title: data.terms[name] }, element("dt", {}, name), element("dd", {}, measureText(pair, name))));
+  fillPanel(back, sentence(finding), ...smallPrint(finding), ...chartsOf(finding, verbOf(pair)), element("dl", { class: "figures" }, ...figures));
 }
 
-function showPair(pair) {
-  const facts = measures
-    .filter((name) => name !== "sign" && pair[name] !== null)
-    .flatMap((name) => [element("dt", {}, measureName(name)), element("dd", {}, measureText(pair, name))]);
-  const link = data.links[pair.key];
-  const charts = (link?.charts ?? []).map((chart) => drawChart(chart, [`var(--${verbOf(pair).replace("affects", "unsigned")})`]));
-  panel.replaceChildren(element("h2", {}, ...sentence(pair)), element("dl", {}, ...facts), ...charts);
-  if (pair.selected && !charts.length) {
-    const why = link ? "This method gives no lag profile or response curve for it." : "This page has charts for the strongest links only.";
-    panel.append(element("p", { class: "aside" }, why));
-  }
+function showDriver(driver) {
+  fillPanel(null, sentence(driver), ...chartsOf(driver));
 }
 
 function showSeries(series) {
-  panel.replaceChildren(element("h2", {}, element("b", {}, names[series])));
-  for (const [title, end] of [["Its causes", "effect"], ["Its effects", "cause"]]) {
-    const items = pairs
-      .filter((pair) => pair.selected && pair[end] === series)
-      .map((pair) => element("li", {}, element("button", { type: "button", "data-key": pair.key }, ...sentence(pair))));
-    const none = data.complete ? "None was found." : "None is on this page; see links.csv.";
-    panel.append(element("h3", {}, title), items.length ? element("ul", {}, ...items) : element("p", { class: "aside" }, none));
-  }
+  const entry = (finding, target) => element("li", {}, element("button", { type: "button", ...target }, sentence(finding), ...smallPrint(finding)));
+  const entries = (kept) => kept.map((pair) => entry(findingOf(pair), { "data-key": pair.key }));
+  const into = pairs.filter((pair) => pair.effect === series), from = pairs.filter((pair) => pair.cause === series);
+  const partners = Object.keys(data.undirected)
+    .map((key) => [Math.floor(key / names.length), key % names.length])
+    .filter((ends) => ends.includes(series))
+    .map((ends) => entry(data.undirected[ends[0] * names.length + ends[1]], { "data-key": undirectedPair(...ends)?.key }));
+  const drivers = data.hidden.flatMap((driver, k) => (driver.series.includes(series) ? [entry(driver, { "data-node": names.length + k })] : []));
+  const none = data.complete ? "None was found." : "None is on this page; see links.csv.";
+  const noEffect = !from.length && data.complete ? "Not examined." : data.examined.length < names.length ? "None was found among the targets." : none;
+  const lists = [
+    ["Its causes", entries(into.filter((pair) => pair.selected)), data.examined.includes(series) ? none : "Not examined: it was not a target."],
+    ["Linked, but which drives which cannot be told", partners],
+    ["Hidden drivers", drivers],
+    ["Its effects", entries(from.filter((pair) => pair.selected)), noEffect],
+    ["Not among its direct causes", entries(into.filter((pair) => ["indirect", "shared-driver", "faint"].includes(pair.status)))],
+  ];
+  fillPanel(null, element("span", { class: "name" }, names[series]), ...lists.flatMap(([title, items, empty]) => {
+    if (items.length) return [element("h3", {}, title), element("ul", { class: "findings" }, ...items)];
+    return empty ? [element("h3", {}, title), element("p", { class: "aside" }, empty)] : [];
+  }));
 }

@@ -17,6 +17,7 @@ function sortOnClick(table, sort) {
     for (const other of headings) other.removeAttribute("aria-sort");
     heading.setAttribute("aria-sort", ascending ? "ascending" : "descending");
     sort(column, ascending ? 1 : -1);
+    table.parentElement.scrollTop = 0;
   }));
 }
 

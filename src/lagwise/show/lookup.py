@@ -1,0 +1,88 @@
+"""Finding a pair's rows in a result's tables, which any method or earlier release may lack."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lagwise.data.panel import Label
+from lagwise.result import ResultRecord
+
+Pair = tuple[Label, Label]
+Row = dict[Any, Any]
+
+PAIR = ["cause", "effect"]
+SLOPES = ["slope", "slope_low", "slope_high"]
+_BAND = ["response", "low", "high"]
+# The columns that are read from each table of `details`.
+_READ = {
+    "response_curves": [*PAIR, "value", "response"],
+    "category_effects": [*PAIR, "category", *_BAND],
+    "lag_profiles": [*PAIR, "lag", *SLOPES],
+    "net_effects": [*PAIR, "net", "net_low", "net_high", "reverses_at"],
+    "trials": [*PAIR, "trial", *SLOPES],
+    "population": [*PAIR, "trials", "raises_in", "lowers_in"],
+    "doubts": [*PAIR, "doubt"],
+    "hidden_course": ["row"],
+    "penalty_path": [*PAIR, "penalty", "weight"],
+    "training_curves": ["curve", "step", "value"],
+    "delays": [*PAIR, "row", "delay"],
+    "probability_tables": ["effect", "given", "state", "probability"],
+    "stability": [*PAIR, "stability"],
+}
+
+
+def detail(result: ResultRecord, name: str) -> pd.DataFrame:
+    """The method's table `name`, or an empty one if it has none with the columns that we read."""
+    table = result.details.get(name)
+    if table is None or not set(_READ[name]) <= set(table.columns):
+        return pd.DataFrame(columns=_READ[name])
+    return table
+
+
+def tells_direct(result: ResultRecord) -> bool:
+    """Whether the links are direct ones, and the other dependent pairs have been accounted for."""
+    return result.settings.get("direct") is True or bool(result.pairs["status"].eq("direct").any())
+
+
+def undirected_pairs(result: ResultRecord) -> pd.DataFrame:
+    """The rows of `same_step` that are direct links whose direction could not be told."""
+    table = result.same_step
+    if "direction" not in table or not tells_direct(result):
+        return table[:0]
+    return table[table["direction"] == "undirected"].reset_index(drop=True)
+
+
+def among(table: pd.DataFrame, pairs: pd.DataFrame) -> np.ndarray:
+    """Which rows of `table` belong to one of `pairs`."""
+    return _pair_numbers(table, pairs) >= 0
+
+
+def by_pair(table: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[tuple[Pair, pd.DataFrame]]:
+    """The rows of `table` for each of `pairs` that has any, in the order of `pairs`."""
+    numbers = _pair_numbers(table, pairs)
+    names = list(zip(pairs["cause"], pairs["effect"], strict=True))
+    for number, rows in table[numbers >= 0].groupby(numbers[numbers >= 0]):
+        yield names[number], rows
+
+
+def records_by_pair(table: pd.DataFrame, pairs: pd.DataFrame) -> dict[Pair, list[Row]]:
+    """The same as plain rows, which is quicker where a pair has few."""
+    found: dict[Pair, list[Row]] = {}
+    for row in table[among(table, pairs)].to_dict("records"):
+        found.setdefault((row["cause"], row["effect"]), []).append(row)
+    return found
+
+
+def _pair_numbers(table: pd.DataFrame, pairs: pd.DataFrame) -> np.ndarray:
+    """For each row of `table`, its row in `pairs`, or -1. Mixed names cannot be sorted."""
+    if table.empty or pairs.empty:
+        return np.full(len(table), -1)
+    names = pd.Index([*pairs["cause"].unique(), *pairs["effect"].unique()]).unique()
+
+    def codes(frame: pd.DataFrame) -> np.ndarray:
+        cause, effect = (names.get_indexer(frame[end]) + 1 for end in PAIR)
+        return cause * (len(names) + 1) + effect
+
+    return pd.Index(codes(pairs)).get_indexer(codes(table))

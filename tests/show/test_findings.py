@@ -1,0 +1,121 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lagwise
+from lagwise.data.panel import Clock, Series
+from lagwise.show import colours, discovery
+from lagwise.show.findings import link_findings
+from lagwise.show.phrases import interval_text, when_text
+from lagwise.show.report import report_page
+from lagwise.show.summary import Summary
+from lagwise.show.terminal import print_result
+from lagwise.show.text import summary_of
+
+
+@pytest.mark.parametrize(
+    ("lag", "clock", "words"),
+    [
+        (1, Clock("t", 1, "hour"), "an hour later"),
+        (1, Clock("t", 1, "quarter"), "a quarter later"),
+        (3, Clock("t", 15, "minute"), "45 minutes later"),
+        (1, Clock("t", 0.5, "second"), "0.5 seconds later"),
+        (2, None, "two rows later"),
+        (2, Clock("t", 0.1, "step"), "two rows later"),
+        (0, Clock("t", 1, "hour"), "in the same hour"),
+        (0, Clock("t", 1, "day"), "on the same day"),
+        (0, Clock("t", 15, "minute"), "in the same 15 minutes"),
+        (pd.NA, None, ""),
+    ],
+)
+def test_delays(lag, clock, words):
+    assert when_text(lag, clock) == words
+
+
+@pytest.mark.parametrize(
+    ("numbers", "words"),
+    [
+        ((0.02811, 0.01532, 0.0409), "0.028 (from 0.015 to 0.041)"),
+        ((37.281, 29.968, 44.594), "37.3 (from 30.0 to 44.6)"),
+        ((123456, 100123, 146789), "123,000 (from 100,000 to 147,000)"),
+        ((0.3, -0.001, 0.601), "0.30 (from 0.00 to 0.60)"),
+        ((2.04e-12, 1e-12, 3.08e-12), "2.0e-12 (from 1.0e-12 to 3.1e-12)"),
+        ((2.0, np.nan, np.nan), "2"),
+        ((2.0, 2.0, 2.0), "2"),
+    ],
+)
+def test_an_interval_has_the_digits_that_its_width_warrants(numbers, words):
+    assert interval_text(*numbers) == words
+
+
+def test_each_kind_of_finding_in_the_same_words_everywhere(river, capsys, visit):
+    sentences = [
+        "1 more of rain raises spring by 0.60 (from 0.50 to 0.70) an hour later. Strong evidence "
+        "(q = 0.01). It reverses two hours later. Over all its delays the net effect is -0.40 "
+        "(from -0.55 to -0.25).",
+        "1 more of spring lowers river by 0.028 (from 0.015 to 0.041) in the same hour. Very "
+        "strong evidence (q < 0.0001). The direction is inferred, since timing cannot show it. "
+        "Doubt: There are few floods.",
+        "river and river mouth move together in the same hour (correlation 0.40). Moderate "
+        "evidence (q = 0.03).",
+        "hidden 1, which is not in the table, raises rain, and lowers tide.",
+        "No cause among the other series was found for rain or tide.",
+    ]
+    print_result(river)
+    texts = [capsys.readouterr().out, summary_of(discovery, river)]
+    texts += [visit(html).inner_text("body") for html in (report_page(river), river._repr_html_())]
+    for text in texts:
+        assert [one for one in sentences if one not in " ".join(text.split())] == []
+
+
+def test_each_other_pair_has_its_reason(river):
+    assert [str(kind.findings[0]) for kind in Summary.of(river).explained.values()] == [
+        "rain tells something of river, but only through spring.",
+        "rain tells something of tide, but only because both follow hidden 1.",
+        "tide tells something of river, but too faintly to count as a direct link.",
+    ]
+
+
+def test_a_series_with_two_words_is_not_counted_in_units(river):
+    series = (Series("rain", "binary", ("dry", "wet")), Series("spring", "binary", ("off", "on")))
+    result = replace(river, series=(*series, *river.series[2:]))
+    assert str(link_findings(result, result.links)[0]).startswith(
+        "rain = wet, against dry, raises the chance of spring = on by 0.60 "
+    )
+
+
+def test_a_finding_says_how_many_trials_share_it():
+    table = np.random.default_rng(0).normal(size=(8, 150, 2))
+    table[:3, 1:, 1] += table[:3, :-1, 0]
+    result = lagwise.discover(list(table), "granger")
+    remarks = link_findings(result, result.links)[0].remarks
+    assert "It shows in 3 of 8 trials, which differ by more than chance." in remarks
+
+
+def test_a_result_of_format_1_prints_plots_and_saves(tmp_path, capsys, visit):
+    result = lagwise.load(Path(__file__).parents[1] / "result/saved/format-1")
+    print_result(result)
+    result.plot().draw_without_rendering()
+    result.save(tmp_path / "again")
+    page = visit((tmp_path / "again/report.html").read_text(encoding="utf-8"))
+    said = page.locator("#links .sentence").all_text_contents()
+    assert len(said) == len(result.links) > 0
+    assert said[0] in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["RAISES", "LOWERS", "UNSIGNED", "HIDDEN"])
+def test_coloured_words_have_the_contrast_that_wcag_asks(name):
+    def luminance(colour):
+        channels = np.array(list(bytes.fromhex(colour[1:]))) / 255
+        linear = np.where(
+            channels <= 0.04045, channels / 12.92, ((channels + 0.055) / 1.055) ** 2.4
+        )
+        return linear @ [0.2126, 0.7152, 0.0722]
+
+    colour, chosen_row = getattr(colours, name), "#eff5fb"
+    assert (luminance(chosen_row) + 0.05) / (luminance(colour) + 0.05) >= 4.5
+    style = Path(colours.__file__).with_name("assets") / "page.css"
+    assert f"--{name.lower()}: {colour};" in style.read_text()
