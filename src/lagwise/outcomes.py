@@ -43,9 +43,9 @@ class Answer:
         return str(self.shown_by().headline(self))
 
     def __repr__(self) -> str:
-        from lagwise.show.text import plain_summary
+        from lagwise.show.text import summary_of
 
-        return plain_summary(self.headline(), self.shown_by().sections(self), self.notes)
+        return summary_of(self.shown_by(), self)
 
 
 class Report(Answer):

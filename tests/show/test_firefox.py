@@ -65,7 +65,7 @@ def test_the_report_works_in_firefox(river, firefox, tmp_path):
     assert texts("#panel .column") == ["lag 1: 0.6", "lag 2: -1"]
     firefox("ElementSendKeys", id=find("#undirected button"), text=ENTER)
     assert texts("#panel h2")[0].startswith("river and river mouth move together")
-    firefox("ElementClick", id=find('.roomy .node[data-node="2"]'))
+    firefox("ElementClick", id=find('.roomy .node[data-node="2"] text'))
     assert texts("#pairs td:first-child") == ["spring"]
     # Firefox fills a page's controls in again when it is reloaded.
     firefox("Refresh")

@@ -9,7 +9,7 @@ def present(view_name: str, study: Callable[[], Any], form: str, out: Path | Non
     """`view_name` is the study's module in `lagwise.show`. `out` is checked before the work."""
     from importlib import import_module
 
-    from lagwise.show.terminal import print_study
+    from lagwise.show.terminal import print_found
 
     view = import_module(f"lagwise.show.{view_name}")
     if out is not None:
@@ -19,9 +19,7 @@ def present(view_name: str, study: Callable[[], Any], form: str, out: Path | Non
     found = study()
     if out is not None:
         found.save(out)
-    print_study(
-        found.headline(), view.sections(found), getattr(found, view.DATA), found.notes, form
-    )
+    print_found(view, found, getattr(found, view.DATA), form)
     say_saved(out)
 
 

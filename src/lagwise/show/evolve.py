@@ -26,8 +26,8 @@ _MOST_TICKS, _MOST_RELATIONS = 8, 5
 _CHANGE = {"p_value": "p_change"}
 _SIZE = "the link's slope, scaled to be about a partial correlation"
 _TERMS = {
-    "status": "changing; stable; or sporadic, where a few segments select the link and nothing "
-    "else supports it",
+    "status": "changing; stable; weak, if it shows in the whole table but in no segment alone; "
+    "or sporadic, if a few segments select it and nothing else supports it",
     "found_in": "where the method selects the link, given that stretch of rows alone",
     "p_change": "the chance of so much change if the link were steady, allowing for all the tests",
     "size": f"{_SIZE}; empty where it could not be estimated",
@@ -145,16 +145,17 @@ def sentences(evolution: EvolutionRecord) -> dict[str, list[str]]:
     said += left_unsaid(len(meta), _MOST_RELATIONS, "such relation")
     if steady := [f"{one.cause} → {one.effect}" for one in stable.itertuples()]:
         said.append(f"There is no sign of change in {listed(steady)}.")
+    weak = evolution.links[evolution.links["status"] == "weak"]
+    if faint := [f"{one.cause} → {one.effect}" for one in weak.itertuples()]:
+        said.append(f"Too weak to follow from segment to segment: {listed(faint)}.")
     return {"": said}
 
 
 def _links(evolution: EvolutionRecord) -> pd.DataFrame:
-    """`links`, in words that do not read as evidence against a stable one."""
+    """`links`, in words that do not read as evidence against a steady one."""
     segments = counted(len(evolution.segments), "segment")
     found_in = [
-        f"{one.found_in} of {segments}"
-        if one.found_in or one.status != "stable"
-        else "the whole table only"
+        "the whole table only" if one.status == "weak" else f"{one.found_in} of {segments}"
         for one in evolution.links.itertuples()
     ]
     return evolution.links.assign(found_in=found_in).rename(columns=_CHANGE)

@@ -172,12 +172,12 @@ def _ring(texts: list[str], boxed: bool, font_size: float) -> tuple[Floats, floa
     if boxed:
         widths = np.maximum(widths + 24, 48)
         tall = 80 + 13 * len(texts)
-        # Neighbours at the top and bottom of the ring sit side by side, with room for an arrow.
-        level = np.abs(down - np.roll(down, 1)) * tall < BOX_HEIGHT + 45
-        needed = (widths + np.roll(widths, 1)) / 2 + 60
-        wide = np.max(
-            needed[level] / np.abs(across - np.roll(across, 1))[level], initial=1.3 * tall
-        )
+        # Boxes at about the same height sit side by side, with room for an arrow.
+        one, other = np.triu_indices(len(texts), 1)
+        level = np.abs(down[one] - down[other]) * tall < BOX_HEIGHT + 30
+        needed = (widths[one] + widths[other]) / 2 + 60
+        apart = np.abs(across[one] - across[other])
+        wide = np.max(needed[level] / apart[level], initial=1.3 * tall)
         x, y = wide * across, tall * down
         x -= (np.max(x + widths / 2) + np.min(x - widths / 2)) / 2
         width, height = 2 * np.max(x + widths / 2) + 16, 2 * max(np.abs(y).max(), 30) + 56

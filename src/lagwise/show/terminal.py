@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -63,27 +63,6 @@ def print_raw(text: str) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.write(text.encode())
     sys.stdout.buffer.flush()
-
-
-def print_study(
-    title: str,
-    sections: Mapping[str, pd.DataFrame],
-    data: pd.DataFrame,
-    notes: Iterable[str],
-    form: str,
-) -> None:
-    """A study for a person; or for "csv" and "json" its `data`, with the rest on standard error."""
-    print_line(title, "bold", stderr=form != "table")
-    if form != "table":
-        print_data(data, form)
-    for heading, table in sections.items() if form == "table" else ():
-        if heading and len(table):
-            print_line(heading, "bold")
-        if len(table):
-            print_table(table.head(_MOST_ROWS))
-        if len(table) > _MOST_ROWS:
-            print_line(f"These are the first {_MOST_ROWS} of {len(table):,}. For all, use --out.")
-    print_notes(notes, stderr=form != "table")
 
 
 def print_found(view: Any, found: Any, data: pd.DataFrame, form: str) -> None:

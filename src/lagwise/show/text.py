@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from numbers import Integral, Real
 from os.path import commonprefix
 from typing import Any
@@ -77,13 +77,3 @@ def summary_of(view: Any, found: Any) -> str:
     return "\n".join(
         [*lines, *(["", "Notes"] * bool(found.notes)), *(f"- {n}" for n in found.notes)]
     )
-
-
-def plain_summary(headline: str, sections: Mapping[str, pd.DataFrame], notes: Iterable[str]) -> str:
-    """A study as Python prints it: its headline, each table under its heading, and its notes."""
-    lines = [headline]
-    for heading, table in sections.items():
-        if len(table):
-            rows = table.to_string(index=False, max_rows=40, na_rep="", float_format=cell_text)
-            lines += ["", heading, rows] if heading else [rows]
-    return "\n".join([*lines, *(f"- {note}" for note in notes)])
