@@ -1,6 +1,6 @@
 """False alarms, power and speed of the entropy and kernel methods.
 
-python benchmarks/entropy_checks.py [--table alarms|power|speed|peer] [--runs N] [--seed N]
+python benchmarks/entropy_checks.py [--table alarms|power|compression|speed|peer] [--runs N]
 
 The table `peer` needs PyInform.
 """
@@ -10,6 +10,7 @@ import time
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 import lagwise
 
@@ -79,6 +80,38 @@ def power(seeds):
             print_row(title if name == methods[0] else "", f"`{name}`", *cells)
 
 
+def smeared(kind, seed, rows):
+    """x → y at a delay of about 21, which is sharp, or smeared over neighbouring lags."""
+    rng, steps = np.random.default_rng(seed), np.arange(50, rows + 50)
+    x, noise, error = rng.standard_normal((3, rows + 50))
+    slow = lfilter([0.24], [1, -0.97], x)
+    x, y = {
+        "sharp": (x, x[steps - 21] + 4 * error[steps]),
+        "jittering": (slow, slow[steps - rng.integers(16, 27, rows)] + 0.4 * error[steps]),
+        "noisy": (slow + noise / 2, slow[steps - 21] + 0.8 * error[steps]),
+    }[kind]
+    return pd.DataFrame({"x": x[steps], "y": y})
+
+
+def compression(seeds):
+    """Where averaging pays: the link's score, and then the CPU time relative to no averaging."""
+    sizes = {"1": 1, "4": 4, "8": 8, "Default": None}
+
+    def tested(table, size):
+        method = lagwise.PAAVLTE(compression=size, surrogates=99)
+        began = time.process_time()
+        pairs = lagwise.discover(table, method, targets="y", max_lag=48, adjust=False, jobs=1).pairs
+        return pairs.score[0], time.process_time() - began
+
+    tested(smeared("sharp", 0, 500), 1)  # compiles
+    print_row("Score (CPU time), by compression", *sizes, header=True)
+    for kind, rows in [("sharp", 500), ("jittering", 500), ("noisy", 500), ("jittering", 10_000)]:
+        tables = [smeared(kind, seed, rows) for seed in seeds[: max(10_000 // rows, 3)]]
+        found = [np.mean([tested(t, size) for t in tables], axis=0) for size in sizes.values()]
+        cells = (f"{score:.1f} ({took / found[0][1]:.1f})" for score, took in found)
+        print_row(f"{kind.capitalize()}, {rows:,} rows", *cells)
+
+
 def seconds(work, repeats):
     times = []
     for _ in range(repeats):
@@ -118,7 +151,7 @@ def peer(seeds):
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (alarms, power, speed, peer)}
+    tables = {table.__name__: table for table in (alarms, power, compression, speed, peer)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--table", choices=tables)
     parser.add_argument("--runs", type=int, default=200)

@@ -17,7 +17,7 @@ from lagwise.method.settings import require_range
 from lagwise.method.source import series_lag_range
 from lagwise.stats.fdr import benjamini_hochberg
 from lagwise.stats.lag_range import LagRange
-from lagwise.stats.surrogates import Outcome, Shuffler, plainly_fails, surrogate_test
+from lagwise.stats.surrogates import Outcome, Shuffler, fatal_count, plainly_fails, surrogate_test
 from lagwise.wording import counted, listed
 
 LEAST_ROWS = 8
@@ -29,6 +29,8 @@ _FIRST_DRAWS, _LEAST_DRAWS, _MOST_DRAWS = 80, 400, 1_000_000
 _CELLS_PER_BATCH, _MOST_PER_BATCH = 500_000, 64
 # Each pair that falls away lowers the cut for the rest, so a few more are drawn than it asks for.
 _SPARE = 1.1
+# Pairs that a few surrogates have reached may yet be links, and raise the cut by this factor.
+_RISE = 1.25
 # The cut is looked at again once the draws have grown so many times.
 _GROWTH = 10
 
@@ -195,7 +197,7 @@ class SurrogateMethod(Method):
         drawn, reached, p_values = tests["surrogates"], tests["reached"], tests["p_value"]
         unsettled = np.array([one.size > 0 for one in values])
 
-        def resume(row: int, most: int, level: float) -> None:
+        def resume(row: int, most: int, level: float, fatal: int) -> None:
             cause, effect = int(tests["cause"][row]), int(tests["effect"][row])
             pair, rng = (
                 self.pair(task, shared, cause, effect),
@@ -203,7 +205,9 @@ class SurrogateMethod(Method):
             )
             assert pair is not None
             earlier = values[row].reshape(drawn[row] + 1, -1)
-            outcome = surrogate_test(earlier, lambda k: pair.draw(rng, k, task.jobs), most, level)
+            outcome = surrogate_test(
+                earlier, lambda k: pair.draw(rng, k, task.jobs), most, level, fatal
+            )
             values[row] = outcome.values
             for name, value in _columns(pair, outcome).items():
                 tests[name][row] = value
@@ -212,13 +216,14 @@ class SurrogateMethod(Method):
             hoped = np.where(unsettled & (reached == 0), 0.0, p_values)
             likely = max(int(np.count_nonzero(benjamini_hochberg(hoped) <= task.alpha)), 1)
             level = task.alpha * likely / len(drawn)
-            unsettled &= ~plainly_fails(reached, drawn, level)
+            fatal = fatal_count(self._most_draws(task, likely), _RISE * level)
+            unsettled &= ~plainly_fails(reached, drawn, level, fatal)
             enough = np.where(reached > 0, *(self._most_draws(task, k * likely) for k in (1, 2)))
             if not len(short := np.flatnonzero(unsettled & (drawn < enough))):
                 return
             for row in short.tolist():
                 share = likely / _SPARE * (1 if reached[row] else 2)
-                resume(row, min(self._most_draws(task, share), _GROWTH * drawn[row]), level)
+                resume(row, min(self._most_draws(task, share), _GROWTH * drawn[row]), level, fatal)
 
     def _most_draws(self, task: Task, links: float = 1) -> int:
         needed = ceil(_RESOLUTION * task.examined.sum() / task.alpha / links)

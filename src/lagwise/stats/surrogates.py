@@ -104,14 +104,18 @@ class Outcome:
 
 
 def surrogate_test(
-    observed: Floats, draw: Callable[[int], Floats], most: int, level: float = 1.0
+    observed: Floats,
+    draw: Callable[[int], Floats],
+    most: int,
+    level: float = 1.0,
+    enough: int = _ENOUGH_REACHED,
 ) -> Outcome:
     """Compare `observed` (views,) with `draw(count)` (count, views), up to `most` surrogates.
 
     The test is on the best of the standardised views, so choosing among them is paid for.
-    Drawing stops early for a pair that plainly fails at `level` (Besag and Clifford 1991). The
-    count that reach the observed value is raised by its standard error, so that lucky draws do
-    not make a link:
+    Drawing stops early for a pair that plainly fails at `level`, or once `enough` surrogates
+    have reached it (Besag and Clifford 1991). That count is raised by its standard error, so
+    that lucky draws do not make a link:
 
         p = (1 + reached + sqrt(reached)) / (1 + drawn)
 
@@ -122,12 +126,12 @@ def surrogate_test(
         if drawn := len(values) - 1:
             best = _standardised(values, values).max(axis=1)
             reached = int(np.count_nonzero(best[1:] >= best[0] - 1e-6))
-            if drawn >= most or plainly_fails(reached, drawn, level):
+            if drawn >= most or plainly_fails(reached, drawn, level, enough):
                 break
         values = np.vstack([values, draw(min(max(drawn // 2, _FIRST_BATCH), most - drawn))])
     scores = _standardised(values[0], values[1:])
     return Outcome(
-        p_value=min((1 + reached + reached**0.5) / (1 + drawn), 1.0),
+        p_value=_p_value(reached, drawn),
         score=float(scores.max()),
         view=int(scores.argmax()),
         excess=values[0] - values[1:].mean(axis=0),
@@ -137,10 +141,22 @@ def surrogate_test(
     )
 
 
-def plainly_fails(reached: Ints | int, drawn: Ints | int, level: float) -> Bools:
+def plainly_fails(
+    reached: Ints | int, drawn: Ints | int, level: float, enough: int = _ENOUGH_REACHED
+) -> Bools:
     """Whether so many surrogates have `reached` the observed value that more draws are idle."""
     chance = special.bdtrc(np.asarray(reached) - 1, drawn, min(level, 1.0))
-    return np.asarray((np.asarray(reached) >= _ENOUGH_REACHED) | (chance < _HOPELESS))
+    return np.asarray((np.asarray(reached) >= enough) | (chance < _HOPELESS))
+
+
+def fatal_count(most: int, level: float) -> int:
+    """How many surrogates must reach a value for it to fail at `level`, even after `most` draws."""
+    counts = range(1, _ENOUGH_REACHED)
+    return next((k for k in counts if _p_value(k, most) > level), _ENOUGH_REACHED)
+
+
+def _p_value(reached: int, drawn: int) -> float:
+    return float(min((1 + reached + reached**0.5) / (1 + drawn), 1.0))
 
 
 def local_scale(errors: Floats) -> Floats:

@@ -196,4 +196,6 @@ class Scales(Pair):
             return self.grids[0].describe(None)
         grid, view = divmod(outcome.view, len(outcome.excess) // len(self.grids))
         excess = np.split(outcome.excess, len(self.grids))[grid]
-        return self.grids[grid].describe(replace(outcome, view=view, excess=excess))
+        found = self.grids[grid].describe(replace(outcome, view=view, excess=excess))
+        # In bits per row of the finest grid, so that links found on different grids compare.
+        return found | {"strength": found["strength"] / (found["compression"] if grid else 1)}
