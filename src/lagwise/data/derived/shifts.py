@@ -29,7 +29,9 @@ _INVERSES = {
 Formula = Callable[[Floats], Floats]
 
 
-def find_shifts(columns: Sequence[Floats], trial: Ints) -> dict[int, tuple[int, int]]:
+def find_shifts(
+    columns: Sequence[Floats], names: Sequence[str], trial: Ints
+) -> dict[int, tuple[int, int]]:
     """For each series that repeats another exactly but later, that one and the rows between."""
     rows = _stretch(trial)
     width = min(2 * _WINDOW, len(rows) // 3)
@@ -53,7 +55,23 @@ def find_shifts(columns: Sequence[Floats], trial: Ints) -> dict[int, tuple[int, 
                 continue
             if is_copy(columns[later][lag:][same], columns[earlier][:-lag][same]):
                 found[later] = earlier, lag
+    named = np.array([bool(SHIFT_NAME.search(name)) for name in names])
+    for own in set(np.flatnonzero(named).tolist()) - {*found, *(one for one, _ in found.values())}:
+        found |= _nearly_shifted(changes, own, np.flatnonzero(~named))
     return found
+
+
+def _nearly_shifted(changes: Floats, own: int, others: Ints) -> dict[int, tuple[int, int]]:
+    """A column named as shifted need only match in most rows, since some may have been removed."""
+    moving = np.flatnonzero(changes[:, own])
+    for lag in range(1, min(_WINDOW, len(changes) // 3)) if len(moving) >= 8 else ():
+        for way in (1, -1):
+            theirs = changes[np.ix_((moving - way * lag) % len(changes), others)]
+            share = (theirs == changes[moving, own, None]).mean(axis=0)
+            if len(others) and share.max() > 0.7:
+                other = int(others[np.argmax(share)])
+                return {own: (other, lag)} if way == 1 else {other: (own, lag)}
+    return {}
 
 
 def find_filters(

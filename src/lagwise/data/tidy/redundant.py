@@ -20,6 +20,7 @@ from lagwise.data.tidy.recording import Recording
 from lagwise.data.time.clocks import Timing
 
 
+@np.errstate(over="ignore", invalid="ignore")  # what overflows fits no formula
 def mark_derived(columns: dict[int, Column], targets: list[int], trial: Ints) -> None:
     """Set aside the series that others determine. A target stays, though only as an effect."""
     _mark_copies(columns, targets)
@@ -39,7 +40,7 @@ def mark_derived(columns: dict[int, Column], targets: list[int], trial: Ints) ->
     kept, values, names = numeric()
     if len(kept) < 2:
         return
-    for later, (earlier, lag) in find_shifts(values, trial).items():
+    for later, (earlier, lag) in find_shifts(values, names, trial).items():
         # Unless a name says that it was shifted, an exact echo may be a real effect.
         shifted = [bool(SHIFT_NAME.search(names[one])) for one in (earlier, later)]
         rows = counted(lag, "row")
@@ -71,6 +72,7 @@ def _mark_copies(columns: dict[int, Column], targets: list[int]) -> None:
         columns[ranked[copy]] = Column(columns[ranked[copy]].label, aside=reason)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def without_filled_rows(recording: Recording) -> Recording:
     """With gaps in place of the values that were interpolated or carried forward."""
     columns, timing = list(recording.columns), recording.timing
