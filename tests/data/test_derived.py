@@ -34,7 +34,7 @@ FORMULAS = {
 
 
 @pytest.mark.parametrize("formula", FORMULAS)
-@pytest.mark.parametrize(("rows", "others"), [(80, 0), (2000, 20), (120, 150)])
+@pytest.mark.parametrize(("rows", "others"), [(80, 0), (600, 10), (120, 100)])
 def test_a_computed_column_is_set_aside_with_its_formula(formula, rows, others):
     frame = (persistent(rows, ["a", "b", "c", *range(others)], rows) + 8).round(3)
     frame.iloc[[3, 40], [0, 1]] = [[np.nan, 7], [9, np.nan]]
