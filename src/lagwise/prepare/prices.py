@@ -25,6 +25,8 @@ from lagwise.stats.tails import chi2_cut
 
 MARGIN = 6.0
 _PER_TREND_TERM = 5.0
+# A little above Akaike's 2, which is the price that forecasts best.
+_PER_OFFERED_COLUMN = 2.5
 # About how many rules there are that recur monthly, and quarterly or yearly.
 _MONTHLY_RULES, _RARER_RULES = 150, 1000
 _PROFILE_LEVEL = 0.001
@@ -71,7 +73,7 @@ class Prices:
         if isinstance(pattern, SpecialDay) and pattern.rule in RULES:
             return self.of_day(pattern.scope, plain=pattern.rule == "day")
         if self.lenient:
-            return max(2 + 2.5 * pattern.width, self.harmless)
+            return max(2 + _PER_OFFERED_COLUMN * pattern.width, self.harmless)
         search = 2 * math.log(self.rows.size) + 2
         if isinstance(pattern, Trend):
             return max(_PER_TREND_TERM * (1 + pattern.width), self.harmless)
@@ -84,8 +86,8 @@ class Prices:
         return max(MARGIN + 2 * math.log(multiple), self.harmless)
 
     def of_modulation(self, degree: int) -> float:
-        price = 4 + math.log(degree) if self.drifting else 2 * MARGIN + 2 * math.log(degree)
-        return max(price, self.harmless)
+        price = _PER_OFFERED_COLUMN if self.lenient else 2 * MARGIN + 2 * math.log(degree)
+        return max(price, self.harmless / (4 if self.lenient else 1))
 
     def of_day(self, scope: int, plain: bool) -> float:
         if self.lenient and plain and not scope:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
+from lagwise.data.panel import BUSINESS_DAY
 from lagwise.prepare.calendar import Calendar
 from lagwise.prepare.patterns import Cycle
 
@@ -21,6 +22,7 @@ _MOST_LAGS, _ROWS_PER_LAG = 4, 15
 # Readings on either side of a shorter gap count as neighbours: it only has to be roughly so.
 _LONGEST_BRIDGE = 50
 _MOST_KEPT = 24
+_DAYS_A_YEAR = 366
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,10 +115,12 @@ class Rows:
     @cached_property
     def cycles(self) -> tuple[Cycle, ...]:
         """The calendar's cycles that these rows can show, on the even clock and on the local."""
-        uneven = self.calendar is not None and not self.calendar.even
-        return tuple(
-            Cycle(1 / period, clock)
-            for period in self.periods
-            if self.span >= LEAST_CYCLES * period
-            for clock in ((self.calendar, None) if uneven else (None,))
-        )
+        calendar = self.calendar if self.calendar and not self.calendar.even else None
+        # A year of weeks or days is as often 52 or 365 rows as its true length.
+        even = [*self.periods, *(round(period) for period in self.periods if period < _DAYS_A_YEAR)]
+        local = even if calendar else []
+        if calendar and calendar.unit == BUSINESS_DAY:
+            week = calendar.week.count("1")
+            local = [week, week * 365.25 / 7]
+        cycles = [*(Cycle(1 / p, calendar) for p in local), *(Cycle(1 / p) for p in even)]
+        return tuple(c for c in dict.fromkeys(cycles) if self.span >= LEAST_CYCLES * c.period)

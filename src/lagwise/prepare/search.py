@@ -74,9 +74,17 @@ class PatternSearch(PatternFitter):
     def adopt(self, fit: PatternFit, offers: Sequence[Pattern]) -> PatternFit:
         """Complete the seasons of `fit`, and add the `offers` that help, at lenient prices."""
         known = (*fit.patterns, *offers)
-        drifting = any(isinstance(p, Template) and p.degree for p in known)
+        drifting = any(map(_is_modulation, known))
         prices, span = Prices(self.rows, True, drifting), self.rows.span
         single = [p for p in offers if not isinstance(p, Seasonal) or p.trial is not None]
+        if any(isinstance(p, Trend) and p.width > 3 for p in fit.patterns):
+            # A curve that needed some terms may need more.
+            single += [
+                p
+                for one in trend_proposals(fit, prices)
+                for p in one.patterns
+                if isinstance(p, Trend)
+            ]
         scores = {p: self.score(fit, p) for p in single if not self._holds(fit, p)}
         for offer in sorted(scores, key=lambda p: -scores[p]):
             # A trend's terms overlap, so their scores say little.
@@ -144,6 +152,11 @@ class PatternSearch(PatternFitter):
                     return wider
         return fit
 
+    def _rivals(self, one: Cycle, other: Cycle) -> bool:
+        """Whether two cycles are accounts of one season."""
+        same_clock = (one.calendar is None) == (other.calendar is None)
+        return same_clock and abs(one.frequency - other.frequency) * self.rows.span < 0.5
+
     def _holds(self, fit: PatternFit, pattern: Pattern) -> bool:
         span = self.rows.span
         return any(p.resembles(pattern, span) and p.width >= pattern.width for p in fit.patterns)
@@ -181,6 +194,9 @@ class PatternSearch(PatternFitter):
             large_fits = [fit for _, large, _, fit in tried if large]
             best = min(large_fits, key=lambda fit: fit.spread, default=None)
             return best and self._settled(best, current)
+        # A daily season that waxes and wanes can imitate the weekend, so steady seasons go first.
+        if any(profit > 0 and _is_steady(one.patterns[0]) for profit, _, one, _ in tried):
+            tried = [entry for entry in tried if not _is_modulation(entry[2].patterns[0])]
         # Patterns that do not compete go in together, which saves rounds.
         best, taken = tried[0][3], {self._concern(tried[0][2])}
         for profit, _, proposal, _ in tried[1:]:
@@ -211,7 +227,8 @@ class PatternSearch(PatternFitter):
         if "seasons" in kinds:
             own = _cycles(fit.patterns)
             for cycle in dict.fromkeys([*self.rows.cycles, *own]):
-                found += cycle_proposals(fit, cycle, self.prices)
+                if cycle in own or not any(self._rivals(cycle, other) for other in own):
+                    found += cycle_proposals(fit, cycle, self.prices)
             for lead, *others in _groups(fit.patterns):
                 if isinstance(lead, Wave) and not others and lead.cycle not in self.asked:
                     self.asked.add(lead.cycle)
@@ -235,6 +252,15 @@ class PatternSearch(PatternFitter):
         if any(not _borne_out(fit, group) for group in gains):
             return self._pruned(fit)
         return fit, gains
+
+
+def _is_modulation(pattern: Pattern) -> bool:
+    return isinstance(pattern, Template) and pattern.degree > 0
+
+
+def _is_steady(pattern: Pattern) -> bool:
+    """Whether it is an unchanging part of a season with a whole period."""
+    return isinstance(pattern, Seasonal) and pattern.cycle.whole and not _is_modulation(pattern)
 
 
 def _borne_out(fit: PatternFit, patterns: Sequence[Pattern]) -> bool:

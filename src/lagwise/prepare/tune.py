@@ -62,11 +62,10 @@ def _with_best_frequency(fitter: PatternFitter, fit: PatternFit, cycle: Cycle) -
         if gain < 1:
             break
     # The calendar's period, or a whole number of rows, is taken if it fits about as well.
-    for plain in (*rows.cycles, Cycle(1 / round(cycle.period))):
-        near = abs(plain.frequency - cycle.frequency) * rows.span < 0.5
-        if near and plain != cycle and (snapped := moved(plain)).gain_over(fit) > -MARGIN:
-            return snapped
-    return fit
+    plain = dict.fromkeys([*rows.cycles, Cycle(1 / round(cycle.period))])
+    near = [one for one in plain if abs(one.frequency - cycle.frequency) * rows.span < 0.5]
+    snapped = max(map(moved, near), key=lambda one: one.gain_over(fit), default=fit)
+    return snapped if snapped.gain_over(fit) > -MARGIN else fit
 
 
 def _with_best_ramp(fitter: PatternFitter, fit: PatternFit, ramp: Ramp) -> PatternFit:

@@ -26,6 +26,7 @@ class DayIndex:
         first, stop = calendar.days(rows.steps, rows.trial)
         starts, self.date, self.sizes = np.unique(first, return_inverse=True, return_counts=True)
         length = int((stop - first).max())
+        self.weekday = starts % 7 if length == 1 else None
         days = (starts[:, None] + np.arange(length)).ravel() - starts[0]
         numbers = day_numbers(int(starts[0]), int(starts[-1]) + length)
         scopes, dates = numbers["scopes"][:, days].astype(int), np.arange(len(days)) // length
@@ -82,6 +83,10 @@ def day_proposals(fit: PatternFit, fitter: PatternFitter, prices: Prices) -> lis
 def _rules(fit: PatternFit, index: DayIndex, prices: Prices) -> list[Proposal]:
     """Forward selection on the mean of each date, with first-order memory from date to date."""
     means = np.bincount(index.date, fit.rest) / index.sizes
+    if index.weekday is not None:
+        # The days of the week are a season, which many rules together could imitate.
+        sizes = np.maximum(np.bincount(index.weekday), 1)
+        means -= (np.bincount(index.weekday, means) / sizes)[index.weekday]
     occasions, dates = index.occasions, len(means)
     spreads = np.where(occasions >= _LEAST_OCCASIONS, occasions * (1 - occasions / dates), 0.0)
     spreads[spreads < 1] = np.inf

@@ -8,7 +8,7 @@ from scipy import fft
 from lagwise.arrays import Array, Floats
 from lagwise.prepare.pattern_fit import PatternFit
 from lagwise.prepare.patterns import Cycle, Pattern, Seasonal, Template, Wave, rotation
-from lagwise.prepare.prices import Prices, Proposal
+from lagwise.prepare.prices import MARGIN, Prices, Proposal
 from lagwise.prepare.rows import LEAST_CYCLES, Rows
 from lagwise.stats.tails import chi2_cut
 
@@ -18,7 +18,7 @@ _MOST_WAVES_AT_ONCE = 12
 _MOST_MULTIPLE = 12
 # Waves describe any shorter cycle in full. A profile needs a few rows at each phase.
 _SHORTEST_PROFILE, _ROWS_PER_PHASE = 25, 3
-_MOST_DEGREE, _STRETCHES, _MOST_PARTS_TO_MODULATE = 12, 96, 2048
+_MOST_DEGREE, _STRETCHES, _MOST_PARTS_TO_MODULATE = 32, 256, 2048
 _MOST_CARRIERS = 6
 
 
@@ -124,6 +124,9 @@ def profile(fit: PatternFit, cycle: Cycle, prices: Prices) -> Proposal | None:
     parts = round(cycle.period) if cycle.whole else min(round(4 * cycle.period), 365)
     if not _SHORTEST_PROFILE <= parts <= rows.size / _ROWS_PER_PHASE:
         return None
+    slip = abs(cycle.period - round(cycle.period)) * rows.span * cycle.frequency
+    if not cycle.whole and cycle.period < _SHORTEST_PROFILE and slip < _ROWS_PER_PHASE:
+        return None  # each phase would be seen in one part of the table only
     if rows.span < _ROWS_PER_PHASE * cycle.period and rows.trial[0] == rows.trial[-1]:
         return None
     phases = rows.phases(cycle, parts)
@@ -160,13 +163,18 @@ def _modulations(fit: PatternFit, cycle: Cycle, prices: Prices) -> Proposal | No
     for carriers in _carriers(own, parts):
         whitened = fft.irfft(fft.rfft(list(carriers.values())) * response, parts)
         scores = (whitened @ folded.T) ** 2 / (np.outer((whitened**2).mean(axis=1), noise) + 1e-12)
-        roles, order = list(carriers), np.argsort(-scores, axis=None, kind="stable")
-        chosen = [
-            (roles[carrier], degrees[k], scores[carrier, k])
-            for carrier, k in (divmod(int(at), len(degrees)) for at in order[:_MOST_WAVES_AT_ONCE])
-            if scores[carrier, k] > prices.of_modulation(degrees[k])
-            and (roles[carrier], degrees[k]) not in have
-        ]
+        chosen = []
+        for role, row in zip(carriers, scores, strict=True):
+            new = np.array([(role, degree) not in have for degree in degrees])
+            profits = (row - [prices.of_modulation(degree) for degree in degrees]) * new
+            wanted = profits > 0
+            if prices.lenient:
+                # A drift has a little at every degree, so they go in up to the best stop.
+                totals = np.cumsum(profits)
+                margin = MARGIN / 2 if prices.drifting else MARGIN + np.log(len(carriers))
+                wanted = new & (np.arange(len(row)) <= totals.argmax()) & (totals.max() > margin)
+            chosen += [(role, degrees[k], row[k]) for k in np.flatnonzero(wanted)]
+        chosen.sort(key=lambda one: -one[2])
         if chosen:
             span = rows.first, rows.last
             patterns = tuple(

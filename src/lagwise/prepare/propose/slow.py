@@ -9,7 +9,7 @@ from lagwise.prepare.patterns import SHORTEST_LEVEL, Pattern, Ramp, Shift, Trend
 from lagwise.prepare.prices import Prices, Proposal
 from lagwise.prepare.rows import Rows
 
-_TREND_WIDTHS = (1, 2, 3, 5, 8, 12, 18, 26)
+_TREND_WIDTHS = (1, 2, 3, 5, 8, 12, 18, 26, 36)
 _STEPS_PER_BEND = 15
 # Smooth curves are scanned on this many means of the series.
 _BINS = 256
