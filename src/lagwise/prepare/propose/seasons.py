@@ -19,7 +19,7 @@ _MOST_MULTIPLE = 12
 # Waves describe any shorter cycle in full. A profile needs a few rows at each phase.
 _SHORTEST_PROFILE, _ROWS_PER_PHASE = 25, 3
 _MOST_DEGREE, _STRETCHES, _MOST_PARTS_TO_MODULATE = 32, 256, 2048
-_MOST_CARRIERS = 6
+_MOST_CARRIERS, _ROWS_PER_DEGREE = 6, 25
 
 
 def line_proposals(fit: PatternFit, rows: Rows, lines: Floats | None) -> list[Proposal]:
@@ -59,6 +59,7 @@ def cycle_proposals(fit: PatternFit, cycle: Cycle, prices: Prices) -> list[Propo
     waves = harmonics(fit, cycle, prices)
     # A few waves cost less than a profile, and get their turn first.
     sharp = waves is None or len(waves.patterns) > _MOST_WAVES_AT_ONCE // 2
+    sharp |= any(isinstance(pattern, Wave) for pattern in fit.patterns)
     found = waves, profile(fit, cycle, prices) if sharp else None, _modulations(fit, cycle, prices)
     return [proposal for proposal in found if proposal]
 
@@ -145,7 +146,8 @@ def profile(fit: PatternFit, cycle: Cycle, prices: Prices) -> Proposal | None:
 def _modulations(fit: PatternFit, cycle: Cycle, prices: Prices) -> Proposal | None:
     """Slow changes in a season's size and timing or, failing that, in each of its main waves."""
     rows, parts = prices.rows, _parts(cycle)
-    degrees = range(1, min(int(rows.span * cycle.frequency / 2), _MOST_DEGREE) + 1)
+    most = min(int(rows.span * cycle.frequency / 2), rows.size // _ROWS_PER_DEGREE, _MOST_DEGREE)
+    degrees = range(1, most + 1)
     own = [part for part in fit.parts() if _is_steady_part(part[0], cycle)]
     if not own or not degrees or parts > _MOST_PARTS_TO_MODULATE:
         return None
@@ -171,7 +173,7 @@ def _modulations(fit: PatternFit, cycle: Cycle, prices: Prices) -> Proposal | No
             if prices.lenient:
                 # A drift has a little at every degree, so they go in up to the best stop.
                 totals = np.cumsum(profits)
-                margin = MARGIN / 2 if prices.drifting else MARGIN + np.log(len(carriers))
+                margin = MARGIN / (2 if prices.drifting else 1) + 2 * np.log(len(carriers) / 2)
                 wanted = new & (np.arange(len(row)) <= totals.argmax()) & (totals.max() > margin)
             chosen += [(role, degrees[k], row[k]) for k in np.flatnonzero(wanted)]
         chosen.sort(key=lambda one: -one[2])
