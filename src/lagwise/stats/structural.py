@@ -89,6 +89,20 @@ def fit_structure(
     return best
 
 
+def with_noise(fit: StructuralFit, covariance: WindowCovariance) -> StructuralFit | None:
+    """A new start under the same penalties, in which half of each error is noise."""
+    start = _start(covariance, fit.layout.depth, fit.layout.hidden)
+    parameters, active = start.parameters.copy(), start.active.copy()
+    _, shocks, noise = fit.layout.split(parameters)
+    shocks /= 2
+    noise[:], fit.layout.split(active)[2][:] = shocks.diagonal()[: len(noise)], True
+    lagged = fit.penalties.copy()
+    coefficients, tied, _ = fit.layout.split(lagged)
+    coefficients[0], tied[np.triu_indices_from(tied, 1)] = np.inf, np.inf
+    moved = replace(fit, penalties=lagged).at(parameters, active)
+    return moved and replace(search(moved, rounds=8), penalties=fit.penalties)
+
+
 def _in_stages(
     fit: StructuralFit, links: Floats, same_step: Floats, alone: int, lagged: int
 ) -> StructuralFit:

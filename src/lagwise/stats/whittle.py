@@ -69,7 +69,7 @@ class Layout:
 class Likelihood:
     """The fit of one parameter vector to an unrestricted estimate of the spectrum.
 
-    `deviance` is twice the log-likelihood ratio for each row.
+    `implied` is the model's spectrum, and `deviance` twice the log-likelihood ratio for each row.
     """
 
     def __init__(self, layout: Layout, parameters: Floats, spectrum: Array) -> None:
@@ -78,7 +78,8 @@ class Likelihood:
         response, size = transfer(coefficients), layout.observed
         shocked = response[:, :size] @ layout.shock_covariance(parameters)
         self._vectors = [response[:, :size], shocked @ adjoint(response)]
-        self._precision = np.linalg.inv(self._vectors[1][..., :size] + np.diag(noise))
+        self.implied = self._vectors[1][..., :size] + np.diag(noise)
+        self._precision = np.linalg.inv(self.implied)
         self._ratio = self._precision @ spectrum
         divergence = (
             np.trace(self._ratio, axis1=1, axis2=2).real - np.linalg.slogdet(self._ratio)[1]
@@ -107,13 +108,16 @@ class Likelihood:
     def information(self, chosen: Ints) -> Floats:
         """Fisher's information in one row, for some of the parameters."""
         u, v, factors = self._factors(chosen)
-        total = np.zeros((len(chosen), len(chosen)))
+        total = np.zeros((len(chosen), len(chosen)), dtype=complex)
         for inner, factor in zip(self._products[0], factors, strict=True):
-            by_v = inner[v]
-            crossed = by_v[:, u] * factor
-            parallel = by_v[:, v] * inner.T[u][:, u] * np.outer(factor, factor.conj())
-            total += (crossed * crossed.T + parallel).real
-        return total / len(FREQUENCIES)
+            # Rows are gathered last, as that only copies memory.
+            with_u = inner[:, u] * factor
+            crossed, parallel = with_u[v], inner[:, v].conj()[v]
+            parallel *= with_u[u]
+            parallel *= factor.conj()[:, None]
+            total += parallel
+            total += crossed * crossed.T
+        return total.real / len(FREQUENCIES)
 
 
 def hidden_course(

@@ -67,8 +67,9 @@ class Auto(Method):
             model = source.assemble(equations, exogenous=task.exogenous)
             return read_from(model, source, task, evidence, predictive)
         errors = ErrorCorrelations.of(task, evidence.innovations, evidence.max_lag)
-        coupled, searched = errors.q_value <= task.alpha, chosen_terms(*blocks)
-        found = direct_links(task, source, predictive, coupled, evidence.strength, searched)
+        coupling = errors.correlation * (errors.q_value <= task.alpha)
+        searched = chosen_terms(*blocks)
+        found = direct_links(task, source, predictive, coupling, evidence.strength, searched)
         model = found.source.assemble(
             refitted(found.source, equations, found.terms),
             np.argwhere(np.triu(found.undirected)),

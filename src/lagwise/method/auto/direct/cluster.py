@@ -16,6 +16,8 @@ from lagwise.stats.gaps import rows_despite_gaps
 from lagwise.stats.window_covariance import WindowCovariance
 from lagwise.stats.windows import Timeline, spread_sample
 
+# The lags that every reading covers.
+NEAR = 3
 # Multiplications allowed for one covariance of lag windows.
 _BUDGET = 2e9
 _LEAST_ROWS = 4_000
@@ -29,8 +31,8 @@ class Cluster:
     ----------
     predictive
         The cause helps to forecast the effect, or may do so and was not tested.
-    coupled
-        Their forecast errors are correlated.
+    coupling
+        The correlation of their forecast errors where it is significant, else 0.
     allowed
         The user has not ruled the link out.
     strength
@@ -41,7 +43,7 @@ class Cluster:
     source: ModelData
     members: Ints
     predictive: Bools
-    coupled: Bools
+    coupling: Floats
     allowed: Bools
     strength: Floats
 
@@ -52,6 +54,10 @@ class Cluster:
     @property
     def timeline(self) -> Timeline:
         return self.task.data.timeline
+
+    @cached_property
+    def coupled(self) -> Bools:
+        return np.asarray(self.coupling != 0)
 
     @cached_property
     def tested(self) -> Bools:
@@ -81,6 +87,15 @@ class Cluster:
         least = max(len(rows) // 2, 3 * width)
         rows = rows_despite_gaps(data.missing, self.timeline, rows, cells, always, least)
         return spread_sample(rows, max(int(_BUDGET / width**2), _LEAST_ROWS))
+
+    def as_predicted(self) -> Reading:
+        """The reading in which every predictive link stands, and there is no other."""
+        none, nothing = np.zeros_like(self.predictive), np.empty((len(self.timeline), 0))
+        lags, loadings = (
+            np.array([none, self.predictive & self.tested]),
+            np.empty((0, 1, self.size)),
+        )
+        return Reading(lags, none, none, none * 0.0, loadings, nothing, nothing)
 
     def covariance(self, depth: int, drivers: Floats | None = None) -> WindowCovariance:
         """Of the members' windows, and then those of (rows, drivers) courses."""
@@ -122,11 +137,11 @@ class Reading:
 
 
 def clusters(
-    task: Task, source: ModelData, predictive: Bools, coupled: Bools, strength: Floats
+    task: Task, source: ModelData, predictive: Bools, coupling: Floats, strength: Floats
 ) -> Iterator[Cluster]:
     """The connected sets of two or more numeric series."""
     numeric = ~task.data.categorical
-    joined = (predictive | coupled) & numeric & numeric[:, None]
+    joined = (predictive | (coupling != 0)) & numeric & numeric[:, None]
     labels = connected_components(joined, directed=False)[1]
     allowed = ~np.eye(len(labels), dtype=bool)
     allowed[:, list(task.exogenous)] = False
@@ -136,4 +151,4 @@ def clusters(
         members = np.flatnonzero(labels == label)
         at = np.ix_(members, members)
         possible = predictive[at] | (allowed[at] & ~task.examined[at] & (task.max_lag != 0))
-        yield Cluster(task, source, members, possible, coupled[at], allowed[at], strength[at])
+        yield Cluster(task, source, members, possible, coupling[at], allowed[at], strength[at])

@@ -9,14 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
+from lagwise.method.auto.direct.cluster import NEAR
 from lagwise.method.dynamic import ModelData
 from lagwise.stats.regression import Regression
 from lagwise.stats.selection import forward_selection
 from lagwise.stats.terms import SHAPES, STRAIGHT, Term, lagged_terms
 from lagwise.stats.windows import spread_sample
 
-# The lags that the readings cover.
-NEAR = 3
 _MOST_ROWS = 20_000
 _MOST_TERMS = 40
 
@@ -44,7 +43,10 @@ def beyond_linear(
     causes = sorted({k for term in special for k in causes_of(source, term) if wanted[k]})
     if not causes:
         return {}
+    deepest = min(NEAR, max(term.deepest for term in searched))
     read = {v for term in searched for v in term.variables if 0 < v[1] <= NEAR}
+    columns = [k for cause in causes for k in source.columns_of(cause).tolist()]
+    read |= {(k, lag) for k in [response, *columns] for lag in range(1, deepest + 1)}
     lines = [Term(*variable) for variable in sorted(read) if is_plain(Term(*variable))]
     terms = list(dict.fromkeys([*searched, *given, *lines]))
     rows = spread_sample(source.rows_for(response, terms), _MOST_ROWS)

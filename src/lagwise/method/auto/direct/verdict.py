@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Array, Bools, Floats
+from lagwise.method.auto.direct.by_model import MOST_SERIES, model_reading
+from lagwise.method.auto.direct.by_separation import separation_reading
 from lagwise.method.auto.direct.cluster import Cluster, Reading, clusters
 from lagwise.method.auto.direct.equations import NEAR, beyond_linear, causes_of, structural_terms
-from lagwise.method.auto.direct.exact import exact_reading
-from lagwise.method.auto.direct.robust import robust_reading
 from lagwise.method.auto.direct.statuses import explain_pairs
 from lagwise.method.base import Task
 from lagwise.method.dynamic import ModelData
@@ -49,14 +49,14 @@ def direct_links(
     task: Task,
     source: ModelData,
     predictive: Bools,
-    coupled: Bools,
+    coupling: Floats,
     strength: Floats,
     searched: Mapping[int, Sequence[Term]],
 ) -> Structure:
     """Decide which dependent pairs are directly linked."""
     found = (
         (cluster, _read(cluster))
-        for cluster in clusters(task, source, predictive, coupled, strength)
+        for cluster in clusters(task, source, predictive, coupling, strength)
     )
     table = _joined(task, predictive, [(cluster, one) for cluster, one in found if one])
     if len(table.loadings):
@@ -98,20 +98,22 @@ def _revised_terms(
 def _read(cluster: Cluster) -> Reading | None:
     """None if the predictive links stand as they are."""
     if cluster.coupled.any():
-        return exact_reading(cluster) or robust_reading(cluster)
-    return exact_reading(cluster) if _may_be_noise(cluster) else None
+        return model_reading(cluster) or separation_reading(cluster)
+    return (
+        model_reading(cluster) if cluster.size <= MOST_SERIES and _may_be_noise(cluster) else None
+    )
 
 
 def _may_be_noise(cluster: Cluster) -> bool:
-    """Whether some link is weaker than a route of two others, or than its own reverse.
+    """Whether some link is as weak as noise could make it, beside a route of two or its reverse.
 
-    Noise in a reading lets a weak link appear there and nowhere else.
+    Noise in a reading lets a link appear there and nowhere else.
     """
     strength = np.nan_to_num(cluster.strength) * cluster.predictive
     either = np.maximum(strength, strength.T)
     cause, effect = np.nonzero(cluster.predictive)
-    route = np.minimum(either[cause], either[effect]).max(axis=1, initial=0)
-    return bool((strength[cause, effect] < np.maximum(route, strength[effect, cause])).any())
+    route = (either[cause] * either[effect]).max(axis=1, initial=0)
+    return bool((strength[cause, effect] < np.maximum(route, strength[effect, cause] / 2)).any())
 
 
 def _joined(task: Task, predictive: Bools, readings: list[tuple[Cluster, Reading]]) -> Reading:

@@ -11,14 +11,13 @@ import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.method.auto.direct.cluster import Cluster, Reading
+from lagwise.method.auto.direct.cluster import NEAR, Cluster, Reading
 from lagwise.method.auto.direct.factors import common_factors
 from lagwise.method.auto.direct.separation import separate
 from lagwise.stats import direction
 from lagwise.stats.tails import chi2_cut
 from lagwise.stats.window_covariance import WindowCovariance, geweke_parts, irreversibility
 
-_DEPTH = 3
 # A leak is weaker than the weakest link of the path that it takes, and far weaker than the
 # strongest links at its ends. These are the shares of each that a link must reach.
 _OF_DETOUR, _OF_STRONGEST = 0.55, 0.15
@@ -26,10 +25,10 @@ _OF_DETOUR, _OF_STRONGEST = 0.55, 0.15
 _OF_FORWARD = 1 / 3
 
 
-def robust_reading(cluster: Cluster) -> Reading:
+def separation_reading(cluster: Cluster) -> Reading:
     """Separate, set the floor, and orient what is left."""
     rows, run = len(cluster.timeline.rows(0)), cluster.timeline.typical_run
-    depth = int(np.clip(min(rows // 30, run // 5), 1, _DEPTH))
+    depth = int(np.clip(min(rows // 30, run // 5), 1, NEAR))
     reading, covariance = _read(cluster, depth, np.empty((len(cluster.values), 0)))
     loadings, courses = common_factors(cluster, covariance, reading.lags)
     if not len(loadings):
@@ -45,8 +44,8 @@ def _read(cluster: Cluster, depth: int, drivers: Floats) -> tuple[Reading, Windo
     left = _as_matrix(pairs, separate(covariance, pairs, closeness), size)
     dependence = left.sum(axis=2)
     explained = dependence < whole.sum(axis=2) / 2
-    # These pairs have passed a test that allowed for their number.
-    level = cluster.task.alpha / 5
+    # Milder than Bonferroni's level, since the search for separators errs on the safe side.
+    level = cluster.task.alpha / max(5, len(pairs) / 4)
     dependence *= covariance.rows * dependence > chi2_cut(level, 2 * depth + 1)
     strongest = dependence.max(axis=0)
     floor = _OF_STRONGEST * np.minimum.outer(strongest, strongest)
@@ -55,7 +54,7 @@ def _read(cluster: Cluster, depth: int, drivers: Floats) -> tuple[Reading, Windo
     widest = widest_paths(dependence)
     floor = np.maximum(floor, _OF_DETOUR * widest * np.where(one_way, 0.5, 1))
     # Nor can it be much more than the same-step dependence that shows the misfit.
-    misfit = (whole[..., 2] * cluster.coupled).max(axis=0)
+    misfit = -np.log1p(1e-12 - cluster.coupling**2).min(axis=0)
     floor = np.minimum(floor, 2 * np.maximum.outer(misfit, misfit))
     # The only bridge between two parts of the graph has nothing to leak along.
     adjacent = dependence > np.minimum(floor, widest * (1 - 1e-9))
