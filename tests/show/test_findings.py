@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -53,9 +54,9 @@ def test_an_interval_has_the_digits_that_its_width_warrants(numbers, words):
 
 def test_each_kind_of_finding_in_the_same_words_everywhere(river, capsys, visit):
     sentences = [
-        "1 more of rain raises spring by 0.60 (from 0.50 to 0.70) an hour later. Strong evidence "
-        "(q = 0.01). It reverses two hours later. Over all its delays the net effect is -0.40 "
-        "(from -0.55 to -0.25).",
+        "1 more of rain raises spring by 0.60 (from 0.50 to 0.70) an hour later. It reverses two "
+        "hours later, and over all its delays it lowers spring by 0.40 (from 0.25 to 0.55). "
+        "Strong evidence (q = 0.01).",
         "1 more of spring lowers river by 0.028 (from 0.015 to 0.041) in the same hour. Very "
         "strong evidence (q < 0.0001). The direction is inferred, since timing cannot show it. "
         "Doubt: There are few floods.",
@@ -73,9 +74,9 @@ def test_each_kind_of_finding_in_the_same_words_everywhere(river, capsys, visit)
 
 def test_each_other_pair_has_its_reason(river):
     assert [str(kind.findings[0]) for kind in Summary.of(river).explained.values()] == [
-        "rain tells something of river, but only through spring.",
-        "rain tells something of tide, but only because both follow hidden 1.",
-        "tide tells something of river, but too faintly to count as a direct link.",
+        "rain helps to predict river, but only through spring.",
+        "rain helps to predict tide, but only because both follow hidden 1.",
+        "tide helps to predict river, but too faintly to count as a direct link.",
     ]
 
 
@@ -93,6 +94,30 @@ def test_a_finding_says_how_many_trials_share_it():
     result = lagwise.discover(list(table), "granger")
     remarks = link_findings(result, result.links)[0].remarks
     assert "It shows in 3 of 8 trials, which differ by more than chance." in remarks
+
+
+def test_what_the_model_tells_of_reversals_categories_and_seasons_reaches_the_page(visit):
+    rng, days = np.random.default_rng(0), np.arange(800)
+    weather = rng.choice(["sun", "rain", "snow"], 800)
+    push, sales, visits = rng.normal(size=(3, 800))
+    sales = sales / 2 + np.convolve(push, [0, 0.6, -0.5, -0.5])[:800]
+    visits[1:] += 1.5 * (weather[:-1] == "sun") - (weather[:-1] == "snow")
+    promotion = 100 + push + 5 * np.sin(2 * np.pi * days / 7)
+    table = pd.DataFrame(
+        {"promotion": promotion, "sales": sales, "weather": weather, "visits": visits},
+        index=pd.date_range("2020-01-01", periods=800),
+    )
+    page = visit(report_page(lagwise.discover(table, jobs=1)))
+    said = page.inner_text("#links")
+    net = re.search(r"reverses two days later, and .* lowers sales by ([\d.]+)", said)
+    assert float(net[1]) == pytest.approx(0.4, abs=0.1)
+    assert re.search(r"visits is highest with sun \(\+1.*lowest with snow \(-1", said)
+    page.click("#links >> text=1 more of")
+    assert {"promotion, less its usual level", "0"} <= set(
+        page.locator("#panel svg text").all_text_contents()
+    )
+    page.click("#links >> text=affects")
+    assert "By category" in page.inner_text("#panel")
 
 
 def test_a_result_of_format_1_prints_plots_and_saves(tmp_path, capsys, visit):

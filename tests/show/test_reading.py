@@ -115,12 +115,12 @@ def test_the_keyboard_reaches_findings_and_keeps_its_place(hub, visit):
     assert page.eval_on_selector("#pairs .scroll", "frame => frame.scrollTop") == 0
 
 
-@pytest.mark.parametrize("large", [False, True])
-def test_on_a_phone_names_are_legible_and_the_panel_comes_to_the_reader(river, hub, visit, large):
-    page = visit(hub if large else report_page(river))
+@pytest.mark.parametrize("size", [6, 30, 60])
+def test_on_a_phone_names_are_legible_and_the_panel_comes_to_the_reader(make_result, visit, size):
+    page = visit(report_page(make_result(list(range(size)), [(0, 1, 1, 1)])))
     page.set_viewport_size(PHONE)
-    size = "svg => svg.getAttribute('font-size') * svg.clientWidth / svg.viewBox.baseVal.width"
-    assert page.eval_on_selector("#graph svg >> visible=true", size) >= 11
+    font = "svg => svg.getAttribute('font-size') * svg.clientWidth / svg.viewBox.baseVal.width"
+    assert page.eval_on_selector("#graph svg >> visible=true", font) >= 11
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     page.click("#links li button")
     assert 0 < page.locator("#panel").bounding_box()["y"] < PHONE["height"] - 100

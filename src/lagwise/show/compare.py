@@ -40,7 +40,7 @@ def sentences(comparison: ComparisonRecord) -> dict[str, list[str]]:
 
 
 def sections(comparison: ComparisonRecord) -> dict[str, pd.DataFrame]:
-    return {"": comparison.links}
+    return {"Links": comparison.links} if len(comparison.links) > _MOST_SAID else {}
 
 
 def plot(comparison: ComparisonRecord) -> Figure:

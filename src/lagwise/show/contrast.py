@@ -45,7 +45,8 @@ def sentences(contrast: ContrastRecord) -> dict[str, list[str]]:
 
 
 def sections(contrast: ContrastRecord) -> dict[str, pd.DataFrame]:
-    return {"": contrast.links.drop(columns=["selected", "p_value"])}
+    links = contrast.links.drop(columns=["selected", "p_value"])
+    return {"Differences": links} if len(links) > _MOST_SAID else {}
 
 
 def plot(contrast: ContrastRecord) -> Figure:

@@ -25,7 +25,7 @@ def sentences(result: ResultRecord) -> dict[str, list[str]]:
         heading: [finding.in_full() for finding in findings]
         for heading, findings in summary.headed().items()
     }
-    return said | {"The rest": summary.closing()}
+    return said | {"Other pairs": summary.closing()}
 
 
 def sections(result: ResultRecord) -> dict[str, pd.DataFrame]:
@@ -36,7 +36,8 @@ def sections(result: ResultRecord) -> dict[str, pd.DataFrame]:
         table.insert(3, "sign", links["sign"].map({1: "+", -1: "-"}))
         if "stability" in result.details:
             table = table.merge(result.details["stability"].drop(columns="selected"), how="left")
-        tables["Links"] = table.dropna(axis="columns", how="all")
+        within = " (q_value tests only the past)" if links["lag"].isin([0]).any() else ""
+        tables[f"Links{within}"] = table.dropna(axis="columns", how="all")
     if not tells_direct(result):
         part = f" ({_MOST_SAME_STEP} of {len(same_step):,})" * (len(same_step) > _MOST_SAME_STEP)
         shown = same_step.drop(columns=["p_value", "partial_correlation"], errors="ignore")

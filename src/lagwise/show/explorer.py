@@ -21,6 +21,8 @@ _OWN_TERMS = {
     "sign": "+ where the cause raises the effect, − where it lowers it",
     "p_value": "the chance of evidence this strong if the cause's past did not help to predict the "
     "effect; it says nothing of dependence within one step",
+    "q_value": "the same, allowing for all the pairs tested: the expected share of chance findings "
+    "among those at least this sure. A same-step link has its own, in its finding",
 }
 
 

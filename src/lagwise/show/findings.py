@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from lagwise.data.panel import Label
+from lagwise.data.panel import Clock, Label
 from lagwise.result import ResultRecord
 from lagwise.show.lookup import PAIR, Row, detail, records_by_pair, tells_direct
 from lagwise.show.phrases import evidence_text, interval_parts, interval_text, verb_of, when_text
@@ -14,6 +14,7 @@ from lagwise.wording import counted, listed
 
 # Some words of a sentence, and their role: "name", "amount", "interval", a verb, or "".
 Part = tuple[str, str]
+_READ_FOR_LINKS = ("net_effects", "category_effects", "population", "stability", "doubts")
 _STEADY = 0.6  # the least share of refits that select a link which is not doubted
 
 
@@ -38,26 +39,31 @@ class Finding:
 
 def link_findings(result: ResultRecord, links: pd.DataFrame) -> list[Finding]:
     """ "1 more of a lowers b by 0.028 (from 0.015 to 0.041) a quarter later", for each link."""
-    names = ("net_effects", "population", "stability", "doubts")
-    tables = {name: detail(result, name) for name in names}
+    tables = {name: detail(result, name) for name in _READ_FOR_LINKS}
     tables |= {"lags": result.lags, "same_step": _same_step_links(result)}
+    tables["curved"] = detail(result, "response_curves").drop_duplicates(PAIR)
     known = {name: records_by_pair(table, links) for name, table in tables.items()}
     states = {one.label: one.categories for one in result.series if len(one.categories) == 2}
     found = []
     for link in links.astype({"lag": float, "varies": float}).to_dict("records"):
         pair = link["cause"], link["effect"]
         rows = {name: of_pair.get(pair, []) for name, of_pair in known.items()}
+        net = rows["net_effects"][0] if rows["net_effects"] and pd.notna(link["slope"]) else None
+        reverses = net is not None and pd.notna(net["reverses_at"])
+        parts = _link_sentence(link, states, result.clock)
+        # A reversal belongs in the sentence itself, which would mislead without it.
+        parts += _reversal(link, net, result.clock) if net and reverses else []
         remarks = [
+            "" if reverses else _further_lags(link, rows["lags"], net, result.clock),
+            _without_a_sign(link, rows["category_effects"], bool(rows["curved"])),
             _sureness(link, rows["same_step"], result.alpha),
             "The direction is inferred, since timing cannot show it." * (link["lag"] == 0),
-            _over_the_lags(link, rows["net_effects"], rows["lags"], result),
             *(_in_the_trials(link, row) for row in rows["population"][:1]),
         ]
         doubts = [visible(row["doubt"]) for row in rows["doubts"]]
         for share in (row["stability"] for row in rows["stability"][:1]):
             text = f"It was found in {'only ' * (share < _STEADY)}{share:.0%} of the refits."
             (doubts if share < _STEADY else remarks).append(text)
-        parts = _link_sentence(link, states, result)
         found.append(Finding(pair, parts, [text for text in remarks if text], doubts))
     return found
 
@@ -73,7 +79,7 @@ def explained_findings(pairs: pd.DataFrame) -> list[Finding]:
             "faint": [(", but too faintly to count as a direct link", "")],
         }[row["status"]]
         cause, effect = (_name(row[end]) for end in PAIR)
-        parts = [cause, (" tells something of ", ""), effect, *reason, (".", "")]
+        parts = [cause, (" helps to predict ", ""), effect, *reason, (".", "")]
         found.append(Finding((row["cause"], row["effect"]), parts))
     return found
 
@@ -126,7 +132,7 @@ def how_to_read(result: ResultRecord, links: pd.DataFrame, longest: str) -> str:
         meaning += " Sizes are in the table's own units, with 95% intervals."
     if links["q_value"].isna().all():
         return f"{meaning} This method gives no p-values, so the share of false links is not known."
-    return f"{meaning} Of findings as sure as one with q = 0.01, about 1% are due to chance."
+    return f"{meaning} Of findings as sure as one with q = 0.01, up to 1% are due to chance."
 
 
 def _name(label: Label) -> Part:
@@ -134,7 +140,7 @@ def _name(label: Label) -> Part:
 
 
 def _link_sentence(
-    link: Row, states: Mapping[Label, tuple[str, ...]], result: ResultRecord
+    link: Row, states: Mapping[Label, tuple[str, ...]], clock: Clock | None
 ) -> list[Part]:
     """`states` names the 0 and 1 of each series that has words for them."""
     cause, effect, slope = link["cause"], link["effect"], link["slope"]
@@ -149,11 +155,51 @@ def _link_sentence(
     if verb != "affects" and effect in states:
         target = [("the chance of ", ""), *target, (f" = {name_text(states[effect][1], 40)}", "")]
     parts = [*subject, (" ", ""), (verb, verb), (" ", ""), *target]
-    if sized:
-        ends = sorted(link[end] * (-1 if slope < 0 else 1) for end in ("slope_low", "slope_high"))
-        amount, interval = interval_parts(abs(slope), *ends)
-        parts += [(" by ", ""), (amount, "amount"), (interval and f" {interval}", "interval")]
-    return [*parts, (f" {when_text(link['lag'], result.clock)}".rstrip() + ".", "")]
+    parts += _by(slope, link["slope_low"], link["slope_high"]) if sized else []
+    return [*parts, (f" {when_text(link['lag'], clock)}".rstrip() + ".", "")]
+
+
+def _by(value: float, low: float, high: float) -> list[Part]:
+    """The size of a change whose sign a verb has given."""
+    amount, interval = interval_parts(*((-value, -high, -low) if value < 0 else (value, low, high)))
+    return [(" by ", ""), (amount, "amount"), (interval and f" {interval}", "interval")]
+
+
+def _in_all(link: Row, net: Row) -> list[Part]:
+    """The net effect, as the end of a sentence."""
+    sizes, verb = (net["net"], net["net_low"], net["net_high"]), verb_of(net["net"])
+    if not (net["net_low"] > 0 or net["net_high"] < 0):
+        return [(f"over all its delays there is no clear effect: {interval_text(*sizes)}.", "")]
+    start = [("over all its delays it ", ""), (verb, verb), (" ", ""), _name(link["effect"])]
+    return [*start, *_by(*sizes), (".", "")]
+
+
+def _reversal(link: Row, net: Row, clock: Clock | None) -> list[Part]:
+    how = "reverses" if net["reverses_at"] > link["lag"] else "acts the other way"
+    return [(f" It {how} {when_text(net['reverses_at'], clock)}, and ", ""), *_in_all(link, net)]
+
+
+def _further_lags(link: Row, lags: list[Row], net: Row | None, clock: Clock | None) -> str:
+    others = [row["lag"] for row in lags if row["lag"] != link["lag"]]
+    if not others:
+        return ""
+    times = [when_text(lag, clock) for lag in others]
+    text = f"It also acts {listed(times) if len(times) < 3 else f'at {len(times)} other delays'}"
+    return f"{text}; {''.join(words for words, _ in _in_all(link, net))}" if net else f"{text}."
+
+
+def _without_a_sign(link: Row, categories: list[Row], has_curve: bool) -> str:
+    if pd.notna(link["sign"]) or link["varies"] == 1:
+        return ""
+    if not categories:
+        return "Whether it raises or lowers depends on the values." * has_curve
+    ordered = sorted(categories, key=lambda row: row["response"])
+    low, high = (
+        f"{name_text(row['category'], 40)} ({row['response']:+.3g})"
+        for row in (ordered[0], ordered[-1])
+    )
+    effect = name_text(link["effect"], 40)
+    return f"Against its average, {effect} is highest with {high} and lowest with {low}."
 
 
 def _same_step_links(result: ResultRecord) -> pd.DataFrame:
@@ -183,20 +229,6 @@ def _sureness(link: Row, same_step: list[Row], alpha: float) -> str:
     size = "strength" if pd.notna(link["strength"]) else "score"
     number = f"{link[size]:#.2g}" if abs(link[size]) < 10 else f"{link[size]:,.0f}"
     return f"{text} {size.capitalize()} {number}.".lstrip()
-
-
-def _over_the_lags(link: Row, nets: list[Row], lags: list[Row], result: ResultRecord) -> str:
-    others = [row["lag"] for row in lags if row["lag"] != link["lag"]]
-    text = ""
-    if nets and pd.notna(turn := nets[0]["reverses_at"]):
-        how = "reverses" if turn > link["lag"] else "acts the other way"
-        text = f"It {how} {when_text(turn, result.clock)}. "
-    elif 0 in others:
-        text = f"It also acts {when_text(0, result.clock)}. "
-    if nets and (text or others) and pd.notna(link["slope"]):
-        net = interval_text(nets[0]["net"], nets[0]["net_low"], nets[0]["net_high"])
-        text += f"Over all its delays the net effect is {net}."
-    return text.rstrip()
 
 
 def _in_the_trials(link: Row, row: Row) -> str:

@@ -28,8 +28,7 @@ _TERMS = {
 
 
 def headline(check: ForecastRecord) -> str:
-    methods = check.errors[_BASELINES:]
-    helpful = methods[(methods["p_value"] * len(methods) <= check.alpha) & (methods["gain"] > 0)]
+    helpful = check.errors[_BASELINES:][_clearly_better(check)]
     if not len(helpful):
         return f"No method's causes clearly improve the forecast of {check.target}"
     best = helpful.loc[helpful["gain"].idxmax()]
@@ -39,17 +38,23 @@ def headline(check: ForecastRecord) -> str:
     )
 
 
+def _clearly_better(check: ForecastRecord) -> pd.Series:
+    methods = check.errors[_BASELINES:]
+    return (methods["p_value"] * len(methods) <= check.alpha) & (methods["gain"] > 0)
+
+
 def sentences(check: ForecastRecord) -> dict[str, list[str]]:
-    return {
-        "": [
-            f"With the causes that {row['model']} selects, the typical error (RMSE) is "
-            f"{row['rmse']:.4g}: {abs(row['gain']):.1f}% "
-            f"{'lower' if row['gain'] >= 0 else 'higher'} than from the target alone. "
-            f"They are {row['causes']}."
-            for row in check.errors[_BASELINES:].to_dict("records")
-            if row["causes"] and not np.isnan(row["gain"])
-        ]
-    }
+    said, methods = [], check.errors[_BASELINES:].to_dict("records")
+    for row, clear in zip(methods, _clearly_better(check), strict=True):
+        if row["causes"] and not np.isnan(row["gain"]):
+            change = "lower" if row["gain"] >= 0 else "higher"
+            doubt = ", which may be chance" * (row["gain"] > 0 and not clear)
+            said.append(
+                f"{row['model']} selects {row['causes']}. The typical error (RMSE) is then "
+                f"{row['rmse']:.4g}: {abs(row['gain']):.1f}% {change} than from the target "
+                f"alone{doubt}."
+            )
+    return {"": said}
 
 
 def sections(check: ForecastRecord) -> dict[str, pd.DataFrame]:

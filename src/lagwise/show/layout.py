@@ -15,10 +15,10 @@ from lagwise.show.graph import FROM_HIDDEN, LAGGED, SAME_STEP, UNDIRECTED, Graph
 from lagwise.show.text import short_names
 from lagwise.wording import listed
 
-MOST_SERIES, MOST_LINKS = 120, 400
+MOST_SERIES, MOST_LINKS, MOST_IN_COLUMN = 120, 400, 40
 BOX_HEIGHT = 34
 _MOST_BOXES, _MOST_LAG_MARKS, _LONGEST_NAME, _LONGEST_IN_COLUMN = 12, 20, 26, 20
-_ROW_HEIGHT, _WIDEST_ARC = 64, 84
+_WIDEST_ARC = 84
 
 
 @dataclass(frozen=True)
@@ -83,14 +83,14 @@ class Drawing:
 def lay_out(graph: Graph, narrow: bool = False) -> Drawing:
     """The nodes around a ring, with linked ones close together. The first edges are kept.
 
-    If `narrow`, boxes stand in a column, which fits a phone.
+    If `narrow`, up to `MOST_IN_COLUMN` stand in a column, which fits a phone.
     """
     ends = graph.edges[["source", "target"]].to_numpy(dtype=int)
     rows, drawn = _strongest(ends, len(graph.names))
     # A hidden driver reaches so many series that it would pull the chains of links apart.
     order = _ring_order(drawn, ends[[row for row in rows if ends[row, 0] < graph.n_series]])
-    boxed = len(order) <= _MOST_BOXES
-    column = narrow and boxed
+    column = narrow and len(order) <= MOST_IN_COLUMN
+    boxed = column or len(order) <= _MOST_BOXES
     # The ring starts on the left, where a reader looks for the main cause.
     lead = [np.sum(ends[rows, 0] == k) - np.sum(ends[rows, 1] == k) for k in order]
     order = np.roll(order, -np.argmax(lead)).tolist()
@@ -171,11 +171,11 @@ def _ring(texts: list[str], boxed: bool, font_size: float) -> tuple[Floats, floa
     across, down = np.cos(np.radians(angles)), np.sin(np.radians(angles))
     if boxed:
         widths = np.maximum(widths + 24, 48)
-        tall = 80 + 13 * len(texts)
+        tall = 55 + 17.5 * len(texts)
         # Boxes at about the same height sit side by side, with room for an arrow.
         one, other = np.triu_indices(len(texts), 1)
         level = np.abs(down[one] - down[other]) * tall < BOX_HEIGHT + 30
-        needed = (widths[one] + widths[other]) / 2 + 60
+        needed = (widths[one] + widths[other]) / 2 + 75
         apart = np.abs(across[one] - across[other])
         wide = np.max(needed[level] / apart[level], initial=1.3 * tall)
         x, y = wide * across, tall * down
@@ -193,9 +193,13 @@ def _ring(texts: list[str], boxed: bool, font_size: float) -> tuple[Floats, floa
 def _column(texts: list[str], font_size: float) -> tuple[Floats, float, float]:
     """The same for boxes one below the other, with room for arcs on either side."""
     box = max(font_size * max(map(_ems, texts)) + 20, 60)
-    places = np.zeros((len(texts), 4))
-    places[:, 1], places[:, 2] = _ROW_HEIGHT * (np.arange(len(texts)) - (len(texts) - 1) / 2), box
-    return places, box + 2 * _WIDEST_ARC + 26, _ROW_HEIGHT * len(texts)
+    places, step = np.zeros((len(texts), 4)), _row_height(len(texts))
+    places[:, 1], places[:, 2] = step * (np.arange(len(texts)) - (len(texts) - 1) / 2), box
+    return places, box + 2 * _WIDEST_ARC + 26, step * len(texts)
+
+
+def _row_height(n_nodes: int) -> int:
+    return 64 if n_nodes <= _MOST_BOXES else 46
 
 
 def _ems(text: str) -> float:
@@ -214,7 +218,10 @@ def _arrows(edges: pd.DataFrame, nodes: dict[int, Node], boxed: bool, column: bo
     sizes = np.nan_to_num(strength / (np.nanmax(strength, initial=0.0) or 1.0), nan=0.4).clip(0, 1)
     thickest = 4.0 if len(edges) <= 20 else 2.8 if len(edges) <= 80 else 1.8
     sharing = Counter(map(frozenset, zip(edges["source"], edges["target"], strict=True)))
-    marked = boxed and edges["kind"].isin([LAGGED, SAME_STEP]).sum() <= _MOST_LAG_MARKS
+    marked = (
+        len(nodes) <= _MOST_BOXES
+        and edges["kind"].isin([LAGGED, SAME_STEP]).sum() <= _MOST_LAG_MARKS
+    )
     arrows = []
     for edge, size in zip(edges.reset_index().to_dict("records"), sizes, strict=True):
         ends, kind = (edge["source"], edge["target"]), edge["kind"]
@@ -244,7 +251,7 @@ def _chord(cause: Node, effect: Node, boxed: bool, steps_aside: bool) -> Floats:
 
 def _arc(cause: Node, effect: Node, n_nodes: int, is_link: bool) -> Floats:
     """Down the right of a column, or up its left. Longer arcs lie further out."""
-    side, rows = np.sign(effect.y - cause.y), abs(effect.y - cause.y) / _ROW_HEIGHT
+    side, rows = np.sign(effect.y - cause.y), abs(effect.y - cause.y) / _row_height(n_nodes)
     bulge = 26 + (_WIDEST_ARC - 26) * np.sqrt((rows - 1) / max(n_nodes - 2, 1)) - 11 * (not is_link)
     edge = side * cause.width / 2
     middle = [edge + 2 * side * bulge, (cause.y + effect.y) / 2]

@@ -11,7 +11,7 @@ from lagwise.show.explorer import explorer_data
 from lagwise.show.galleries import galleries
 from lagwise.show.glossary import ABOUT_TABLES, about_methods
 from lagwise.show.graph import KIND_NAMES, Graph
-from lagwise.show.layout import lay_out
+from lagwise.show.layout import MOST_IN_COLUMN, lay_out
 from lagwise.show.lookup import detail, tells_direct
 from lagwise.show.page import PageTable, facts_of, fragment, page_table, render
 from lagwise.show.phrases import lag_axis, span_text, verb_of
@@ -46,7 +46,7 @@ def report_page(result: ResultRecord) -> str:
         direct=tells_direct(result),
         reasons=EXPLAINED,
         drawing=drawing,
-        column=lay_out(graph, narrow=True) if drawing.boxed else None,
+        column=lay_out(graph, narrow=True) if len(drawing.nodes) <= MOST_IN_COLUMN else None,
         position={name: position for position, name in enumerate(result.names)},
         lag_axis=lag_axis(result.clock),
         verbs={verb_of(sign) for sign in links["sign"].unique()},

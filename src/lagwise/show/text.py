@@ -73,7 +73,7 @@ def summary_of(view: Any, found: Any) -> str:
     for heading, table in view.sections(found).items():
         if len(table):
             rows = table.to_string(index=False, max_rows=40, na_rep="", float_format=cell_text)
-            lines += ["", heading, rows] if heading else [rows]
+            lines += ["", heading, rows] if heading else ["", rows]
     return "\n".join(
         [*lines, *(["", "Notes"] * bool(found.notes)), *(f"- {n}" for n in found.notes)]
     )

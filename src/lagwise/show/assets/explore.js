@@ -61,7 +61,10 @@ function onClick({ target }) {
   if (inPanel) left = { key: part.dataset.key, scroll: panel.scrollTop };
   else opener = part;
   if (part.dataset.key) {
-    choosePair(pairOf.get(Number(part.dataset.key)));
+    const pair = pairOf.get(Number(part.dataset.key));
+    // A very large result has more pairs than the page holds.
+    if (!pair) return;
+    choosePair(pair);
     panel.classList.add("open");
   } else {
     chooseNode(part.matches(".node.chosen") ? null : Number(part.dataset.node));
