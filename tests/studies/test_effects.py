@@ -160,3 +160,15 @@ def test_a_bad_question_is_explained(result, options, words):
 def test_a_method_without_equations_is_refused(table):
     with pytest.raises(lagwise.SettingError, match="no equations"):
         lagwise.effects(table, method="te")
+
+
+def test_a_nonlinear_response_is_the_average_over_the_states():
+    x, e, f = np.random.default_rng(1).standard_normal((3, 3000))
+    m = 0.7 * np.roll(x, 1) + e
+    frame = pd.DataFrame({"x": x, "m": m, "y": 0.5 * np.roll(m, 1) ** 2 + f})
+    found = lagwise.effects(frame, "x", 3, size=2, hold={"m": 2})
+    # With m centred, a push of 1.4 raises the mean of its square by 1.4², whatever its sign.
+    to_y = found.responses.query("effect == 'y' and step == 2").iloc[0]
+    assert to_y.high - 0.4 < to_y.low < 0.5 * 1.4**2 < to_y.high
+    held = found.what_if.query("series == 'y' and step == 3").iloc[0]
+    assert held.high - 0.3 < held.low < 0.5 * (4 - m.var()) < held.high

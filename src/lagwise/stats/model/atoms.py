@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -81,20 +82,35 @@ class Atoms:
     def evaluate(self, window: Floats, bounds: Floats | None = None) -> Floats:
         """(atoms, paths), less their taps, from a (lags from 0, columns, paths) window.
 
-        Bends and products read their columns within the (2, columns, 1) `bounds`.
+        The columns are read within the (2, columns, 1) `bounds`.
         """
         values, paired = window[self.lag, self.column], self.products
         partners = window[self.partner_lag[paired], self.partner[paired]]
-        if bounds is not None and self.curved.any():
-            values[self.curved] = values[self.curved].clip(*bounds[:, self.column[self.curved]])
+        if bounds is not None:
+            values = values.clip(*bounds[:, self.column])
             partners = partners.clip(*bounds[:, self.partner[paired]])
         values = self.bend(values)
         values[paired] *= partners
         return values
 
-    def derivatives(self, grid: Floats) -> Floats:
-        """(atoms, points): the slope of each atom's bend at its column's typical values."""
-        points = grid[self.column]
+    def tangents(self, cloud: Floats, bounds: Floats | None) -> Callable[[Floats], Floats]:
+        """Like `evaluate`, but straight, with the mean value and slopes on the paths of `cloud`."""
+        paired, centre = self.products, cloud.mean(axis=2, keepdims=True)
+        own, other = (self.lag, self.column), (self.partner_lag[paired], self.partner[paired])
+        values, points = self.evaluate(cloud, bounds).mean(axis=1, keepdims=True), cloud[own]
+        slopes = self.slopes_at(points if bounds is None else points.clip(*bounds[:, self.column]))
+        slopes = slopes.mean(axis=1, keepdims=True)
+        slopes[paired] = centre[other]
+
+        def evaluate(window: Floats) -> Floats:
+            straight = values + slopes * (window[own] - centre[own])
+            straight[paired] += centre[own][paired] * (window[other] - centre[other])
+            return straight
+
+        return evaluate
+
+    def slopes_at(self, points: Floats) -> Floats:
+        """The slope of each atom's bend at its row of `points`."""
         return (self.bend(points + _NUDGE) - self.bend(points - _NUDGE)) / (2 * _NUDGE)
 
     def gradients(self, grid: Floats) -> tuple[Ints, Ints, Ints, Floats]:
@@ -102,7 +118,7 @@ class Atoms:
         slopes, paired = self.tap.copy(), self.products
         bent = self.curved & ~paired
         if bent.any():
-            slopes[bent] *= self.take(bent).derivatives(grid).mean(axis=1)
+            slopes[bent] *= self.take(bent).slopes_at(grid[self.column[bent]]).mean(axis=1)
         slopes[paired] *= grid[self.partner[paired]].mean(axis=1)
         return (
             np.r_[np.arange(len(self)), np.flatnonzero(paired)],

@@ -6,20 +6,25 @@ import numpy as np
 
 from lagwise.arrays import Floats
 from lagwise.stats.model.dynamic import DynamicModel
+from lagwise.stats.model.recursion import roll
 from lagwise.stats.model.running import Stepper, draw_errors
 
-_SETTLING_STEPS = 50
-# The estimate is averaged over many paths. Each draw of the coefficients needs only a few, since
-# it is compared with the estimate on the same ones.
-_PATHS, _FEWEST_PATHS, _PATHS_PER_DRAW = 8000, 500, 32
-_MOST_CELLS = 400_000
+_SETTLING_STEPS = 40
+_PATHS, _FEWEST_PATHS, _MOST_CELLS = 8000, 400, 80_000
+# So many of the paths place the tangents.
+_TANGENT_PATHS = 200
 
 
 class Ensemble:
-    """Paths of a model under its fitted coefficients, and under (terms, draws) others.
+    """Mean courses of a model under its fitted coefficients, and under draws of them.
+
+    The estimate is averaged over many paths. A draw takes a single path, on which each curve is
+    replaced by its mean tangent over those.
 
     Parameters
     ----------
+    drawn
+        (terms of `model.widened()`, draws).
     inputs
         (steps, columns): the intercepts and covariates of each step.
     state
@@ -34,10 +39,9 @@ class Ensemble:
         rng: np.random.Generator,
         state: Floats | None = None,
     ) -> None:
-        self._draws, paths = drawn.shape[1], 1
+        wide, paths = model.widened(), 1
         if not model.is_linear:
             paths = int(np.clip(_MOST_CELLS // len(model.atoms), _FEWEST_PATHS, _PATHS)) // 2 * 2
-        self._few = min(paths, _PATHS_PER_DRAW)
 
         def errors(steps: int) -> Floats:
             if model.is_linear:
@@ -45,16 +49,14 @@ class Ensemble:
             half = draw_errors(model, steps, paths // 2, rng)
             return np.stack([half, -half], axis=-1).reshape(steps, model.size, paths)
 
-        many = Stepper(model)
+        self._fitted, self._drawn = Stepper(model), Stepper(wide, np.c_[wide.coefficients, drawn])
         if state is None:
-            calm = model.intercepts()[:, None] + errors(_SETTLING_STEPS + model.depth)
-            past = many.run(np.zeros((1, model.size, paths)), calm)[-model.depth :]
+            calm = model.intercepts()[:, None] + errors(_SETTLING_STEPS + wide.depth)
+            past = self._fitted.run(np.zeros((1, model.size, paths)), calm)
         else:
-            past = np.repeat(state[..., None], paths, axis=2)
-        ahead = inputs[..., None] + errors(len(inputs))
-        coefficients = np.repeat(np.c_[model.coefficients, drawn], self._few, axis=1)
-        few = (np.tile(values[..., : self._few], self._draws + 1) for values in (past, ahead))
-        self._runs = (many, past, ahead), (Stepper(model, coefficients), *few)
+            past = np.repeat(np.r_[state[[0] * wide.depth], state][..., None], paths, axis=2)
+        self._past, self._inputs = past[-wide.depth :], inputs[..., None]
+        self._errors, self._draws = errors(len(inputs)), drawn.shape[1]
         self.baseline = self.means()
 
     def means(self, push: Floats | None = None, given: Floats | None = None) -> Floats:
@@ -63,12 +65,22 @@ class Ensemble:
         `push` is (1 + draws or 1, columns), added at the first step. `given` is (steps, columns):
         values that are held, and NaN elsewhere.
         """
-        courses = []
-        for k, (stepper, past, ahead) in enumerate(self._runs):
-            if push is not None:
-                each = push[:1] if not k or len(push) == 1 else np.repeat(push, self._few, axis=0)
-                ahead = np.concatenate([ahead[:1] + each.T, ahead[1:]])
-            courses.append(stepper.run(past, ahead, None if given is None else given[..., None]))
-        by_draw = courses[1].reshape(*courses[1].shape[:2], -1, self._few).mean(axis=3)
-        centred = by_draw - by_draw[..., :1] + courses[0].mean(axis=2, keepdims=True)
-        return np.asarray(centred.swapaxes(1, 2))
+        held, depth = None if given is None else given[..., None], len(self._past)
+        first = self._inputs[0] + (0.0 if push is None else push.T)
+        inputs = self._inputs + self._errors
+        inputs[0] = first[:, :1] + self._errors[0]
+        course = self._fitted.run(self._past, inputs, held)
+        cloud = np.concatenate([part[..., :_TANGENT_PATHS] for part in (self._past, course)])
+
+        def step(so_far: Floats, k: int) -> Floats:
+            self._drawn.follow_tangents(cloud[k : k + depth + 1][::-1])
+            now = self._inputs[k] if k else first
+            return self._drawn.step(
+                so_far[::-1][: depth + 1], now, None if held is None else held[k]
+            )
+
+        start = cloud[:depth].mean(axis=2, keepdims=True)
+        by_draw = roll(step, np.repeat(start, self._draws + 1, axis=2), len(course))
+        return np.asarray(by_draw - by_draw[..., :1] + course.mean(axis=2, keepdims=True)).swapaxes(
+            1, 2
+        )

@@ -14,7 +14,7 @@ from lagwise.stats.model.links import COVERAGE
 from lagwise.stats.model.responses import LinearDraws, draw_impacts
 from lagwise.stats.model.sampling import draw_coefficients
 
-_DRAWS, _FEWEST_DRAWS = 1000, 200
+_DRAWS, _NONLINEAR_DRAWS, _FEWEST_DRAWS = 1000, 400, 200
 _CELLS_AT_ONCE, _CELLS_IN_ALL = 4_000_000, 40_000_000
 
 
@@ -39,7 +39,7 @@ class Impulses:
         self.model, self.causes, self.steps, self._seed = model.widened(), causes, steps, seed
         self._chosen = model
         cells = (steps + 1) * model.size * len(causes) + len(self.model.coefficients)
-        most = _DRAWS if model.is_linear else _FEWEST_DRAWS
+        most = _DRAWS if model.is_linear else _NONLINEAR_DRAWS
         self.draws = int(np.clip(_CELLS_IN_ALL // cells, _FEWEST_DRAWS, most))
 
     @cached_property
@@ -90,7 +90,7 @@ class Impulses:
 
     def held(self, state: Floats, inputs: Floats, given: Floats) -> tuple[Floats, Floats]:
         """The mean course from `state`, and its (3, steps, columns) change if some are held."""
-        ensemble = Ensemble(self.model, self.drawn, inputs, self._generator(1), state)
+        ensemble = Ensemble(self._chosen, self.drawn, inputs, self._generator(1), state)
         change = ensemble.means(given=given) - ensemble.baseline
         return ensemble.baseline[:, 0], banded(change.swapaxes(0, 1))
 
@@ -101,7 +101,7 @@ class Impulses:
     @cached_property
     def _ensemble(self) -> Ensemble:
         inputs = np.tile(self.model.intercepts(), (self.steps + 1, 1))
-        return Ensemble(self.model, self.drawn, inputs, self._generator(1))
+        return Ensemble(self._chosen, self.drawn, inputs, self._generator(1))
 
     def _linear_courses(self, impacts: Floats) -> Iterator[tuple[int, Floats]]:
         """The first cause's slot and (steps + 1, 1 + draws, columns, causes), a few at a time."""

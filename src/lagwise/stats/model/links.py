@@ -162,7 +162,7 @@ def _curves(
     curves, slopes = np.zeros((2, *shape, grid.shape[1]))
     np.add.at(curves, where, weights * single.bend(grid[where[1]]))
     if single.curved.any():
-        np.add.at(slopes, where, weights * single.derivatives(columns.grid))
+        np.add.at(slopes, where, weights * single.slopes_at(columns.grid[single.column]))
     centred = grid - grid.mean(axis=1, keepdims=True)
     return centred, curves - curves.mean(axis=2, keepdims=True), slopes.var(axis=2)
 

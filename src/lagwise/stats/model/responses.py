@@ -11,6 +11,9 @@ from scipy.sparse.linalg import splu
 from lagwise.arrays import Floats, Ints
 from lagwise.stats.model.dynamic import DynamicModel
 
+# Solving the same-step links leaves this much where there is no path at all.
+_ROUNDING = 1e-14
+
 
 class LinearDraws:
     """The model's mean slopes under each of the (terms, draws) `coefficients`.
@@ -45,6 +48,8 @@ class LinearDraws:
             if step:
                 now = self._earlier @ course[step : step + depth].reshape(-1, pushes)
             course[depth + step] = now if self._present is None else self._present.solve(now)
+        if self._present is not None:
+            course[np.abs(course) < _ROUNDING] = 0.0
         return course[depth:].reshape(steps + 1, self.draws, self.size, pushes)
 
     def split(self, responses: Floats) -> tuple[Ints, Ints, Floats]:

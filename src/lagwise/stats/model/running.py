@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +16,7 @@ from lagwise.stats.model.hidden import filter_hidden
 from lagwise.stats.model.recursion import roll
 from lagwise.stats.windows import Timeline, in_chunks
 
-_MOST_ROUNDS, _SETTLED = 50, 1e-10
+_MOST_ROUNDS, _SETTLED = 50, 1e-9
 # How far a curve is followed beyond a column's typical values, as a share of their range.
 _BEYOND = 0.5
 
@@ -24,18 +25,31 @@ class _TermSum:
     """Some atoms, weighted and added up for each equation."""
 
     def __init__(
-        self, model: DynamicModel, atoms: Atoms, coefficients: Floats, bounded: bool
+        self, model: DynamicModel, atoms: Atoms, coefficients: Floats, bounds: Floats | None
     ) -> None:
-        typical = model.columns.grid.T[[0, -1], :, None]
-        self.bounds = (
-            typical + _BEYOND * np.diff(typical, axis=0) * [[[-1]], [[1]]] if bounded else None
-        )
-        self.atoms, self.weights = atoms, atoms.tap[:, None] * coefficients[atoms.term]
-        cells = np.ones(len(atoms)), (atoms.response, np.arange(len(atoms)))
-        self.total = sparse.csr_array(cells, shape=(model.size, len(atoms)))
+        self.straight, self.curved = atoms.take(~atoms.curved), atoms.take(atoms.curved)
+        self.bounds, self.empty = bounds, not len(atoms)
+        self.tangents: Callable[[Floats], Floats] | None = None
+        self._sums = []
+        for part in (self.straight, self.curved):
+            cells = part.tap, (part.response, np.arange(len(part)))
+            total = sparse.csr_array(cells, shape=(model.size, len(part)))
+            self._sums.append((total, coefficients[part.term]))
 
     def __call__(self, window: Floats) -> Floats:
-        return np.asarray(self.total @ (self.atoms.evaluate(window, self.bounds) * self.weights))
+        total, weights = self._sums[0]
+        values = window[self.straight.lag, self.straight.column]
+        values *= weights
+        added: Floats = total @ values
+        if len(self.curved):
+            total, weights = self._sums[1]
+            bent = (
+                self.tangents(window)
+                if self.tangents
+                else self.curved.evaluate(window, self.bounds)
+            )
+            added += total @ (bent * weights)
+        return added
 
 
 class Stepper:
@@ -54,8 +68,11 @@ class Stepper:
     ) -> None:
         self.model, atoms = model, model.atoms
         chosen = model.coefficients[:, None] if coefficients is None else coefficients
-        self._earlier = _TermSum(model, atoms.take(~atoms.same_step), chosen, bounded)
-        self._present = _TermSum(model, atoms.take(atoms.same_step), chosen, bounded)
+        low, high = model.columns.grid.T[[0, -1], :, None]
+        margin = _BEYOND * (high - low)
+        bounds = np.array([low - margin, high + margin]) if bounded else None
+        self._earlier = _TermSum(model, atoms.take(~atoms.same_step), chosen, bounds)
+        self._present = _TermSum(model, atoms.take(atoms.same_step), chosen, bounds)
         self._solvers: dict[bytes, SuperLU] = {}
 
     def step(
@@ -87,7 +104,7 @@ class Stepper:
 
         window[0] = outcome(base)
         # Newton's method with the mean slopes: exact at once if the same-step links are linear.
-        for _ in range(_MOST_ROUNDS if len(self._present.atoms) else 0):
+        for _ in range(0 if self._present.empty else _MOST_ROUNDS):
             misfit = outcome(base + self._present(window)) - window[0]
             if not np.any(np.abs(misfit) > _SETTLED):
                 break
@@ -111,6 +128,11 @@ class Stepper:
 
         with np.errstate(over="ignore", invalid="ignore"):
             return roll(step, _padded(past, self.model.depth)[-self.model.depth :], len(inputs))
+
+    def follow_tangents(self, cloud: Floats) -> None:
+        """From now on, replace each curve by its mean tangent over the paths of a window."""
+        for part in (self._earlier, self._present):
+            part.tangents = part.curved.tangents(cloud, part.bounds)
 
     def errors(self, window: Floats, inputs: Floats) -> Floats:
         """What the equations leave of `window[0]`, with the present of the others known."""
