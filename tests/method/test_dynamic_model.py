@@ -9,7 +9,6 @@ from lagwise.method.dynamic import ModelData
 from lagwise.prepare import fit_preparation
 from lagwise.stats.model import DynamicModel, read_links, response_curves
 from lagwise.stats.model.running import Stepper, draw_errors, predict
-from lagwise.stats.model.spectrum import GrangerSpectra
 from lagwise.stats.terms import MEAN, SATURATING, SQUARE, Term, lagged_terms
 
 
@@ -116,16 +115,3 @@ def test_a_hidden_driver_is_followed_without_being_seen():
     errors = predict(model, unseen, model.inputs(np.empty((1500, 0)))) - unseen
     assert np.nanmean(errors[:, :6] ** 2) < 0.35
     assert not len(read_links(model.columns, model.equations).profile["cause"])
-
-
-def test_the_spectrum_is_that_of_the_observed_series_alone():
-    """An early reading of a hidden driver does help to forecast a late one."""
-    rng = np.random.default_rng(7)
-    driver = persistent(rng, 20_000, 0.6)
-    early, late = (np.roll(driver, k) + rng.normal(size=20_000) for k in (0, 1))
-    source = model_data(early=early, late=late)
-    hidden = source.with_hidden(driver[:, None])
-    model = hidden.fit_model({0: [Term(2, 0)], 1: [Term(2, 1)], 2: [Term(2, 1)]}, [])
-    spectrum = GrangerSpectra(model, np.linspace(0, 0.5, 101)).of_cause(np.array([0]))[:, 1]
-    with_, without = (source.fit(1, lagged_terms(k, range(1, 9))).variance for k in ([0, 1], [1]))
-    assert np.trapezoid(spectrum) / 100 == pytest.approx(np.log(without / with_), abs=0.02)

@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy.signal import lfilter
+from statsmodels.tsa.api import VAR
 
 import lagwise
 from lagwise import Granger, PairwiseGranger, TodaYamamoto
@@ -67,13 +69,16 @@ def test_a_sum_of_other_series_is_named(table):
     assert not (result.links.cause == "total").any()
 
 
-def test_toda_yamamoto_holds_its_level_on_random_walks():
+@pytest.mark.parametrize(
+    ("method", "adjust"), [("toda-yamamoto", False), ("granger", "unit-roots")]
+)
+def test_the_level_holds_on_random_walks(method, adjust):
     rng = np.random.default_rng(0)
     p_values = [
         lagwise.discover(
-            rng.standard_normal((300, 3)).cumsum(axis=0), "toda-yamamoto", adjust=False
+            rng.standard_normal((400, 8)).cumsum(axis=0), method, adjust=adjust
         ).pairs.p_value
-        for _ in range(50)
+        for _ in range(8)
     ]
     assert 0.02 < np.mean(np.concatenate(p_values) < 0.05) < 0.08
 
@@ -87,3 +92,83 @@ def test_too_few_rows_for_the_order(table):
 def test_bad_settings(settings):
     with pytest.raises(lagwise.SettingError, match=next(iter(settings))):
         Granger(**settings)
+
+
+def links_of(result):
+    return sorted(map(tuple, result.links[["cause", "effect", "lag", "sign"]].to_numpy()))
+
+
+@pytest.mark.parametrize("method", ["granger", "pairwise-granger", "toda-yamamoto"])
+@pytest.mark.parametrize("lag", [7, 23, 40])
+def test_a_distant_lag_is_found_exactly(method, lag):
+    x, noise = np.random.default_rng(lag).standard_normal((2, 400))
+    result = lagwise.discover(pd.DataFrame({"x": x, "y": 0.8 * np.roll(x, lag) + noise}), method)
+    assert links_of(result) == [("x", "y", lag, 1)]
+    assert result.links.slope_low[0] < 0.8 < result.links.slope_high[0]
+
+
+@pytest.mark.parametrize("row", [0, -1])
+def test_a_wild_reading_at_either_end_links_nothing(row):
+    values = np.random.default_rng(1).standard_normal((300, 4))
+    values[row, 0] = 1e6
+    assert lagwise.discover(values, "granger").links.empty
+
+
+def test_one_event_is_no_cause_and_hides_none():
+    x, noise = np.random.default_rng(2).standard_normal((2, 200))
+    noise[101] = 4.5
+    frame = pd.DataFrame({"x": x, "y": np.roll(x, 2) + noise, "dummy": np.arange(200) == 100})
+    assert links_of(lagwise.discover(frame, "granger", exogenous="dummy")) == [("x", "y", 2, 1)]
+
+
+def test_cointegration_is_found_and_its_relation_reported():
+    found = covered = 0
+    for seed in range(12):
+        steps, noise = np.random.default_rng(seed).standard_normal((2, 200))
+        x = steps.cumsum()
+        y = 3 * lfilter([1], [1, -0.9], 0.1 * np.r_[0, x[:-1]] + noise)
+        result = lagwise.discover(pd.DataFrame({"x": x, "y": y}), "granger")
+        found += result.matrix("selected").loc["x", "y"]
+        covered += "long_run" in result.details and len(
+            result.details.long_run.query("low < 3 < high")
+        )
+    assert found >= 10
+    assert covered >= 9
+
+
+def test_a_group_is_tested_jointly(table):
+    groups, test = {"both": ["x1", "x2"]}, Granger(order=2, robust=False)
+    pairs = lagwise.discover(table, test, groups=groups, adjust=False).matrix("p_value")
+    lags = pd.DataFrame({f"{c}_{k}": table[c].shift(k) for c in table for k in (1, 2)})
+    fit = sm.OLS(table.x3[2:], sm.add_constant(lags)[2:]).fit()
+    expected = fit.f_test([f"{c}_{k} = 0" for c in ("x1", "x2") for k in (1, 2)]).pvalue
+    assert pairs.loc["both", "x3"] == pytest.approx(expected, rel=1e-6)
+
+
+def test_where_explains_only_the_wanted_rows():
+    x, noise = np.random.default_rng(3).standard_normal((2, 600))
+    wanted = np.arange(600) % 3 == 0
+    frame = pd.DataFrame({"x": x, "y": np.where(wanted, -1, 1) * np.roll(x, 1) + noise})
+    assert links_of(lagwise.discover(frame, "granger", where=wanted)) == [("x", "y", 1, -1)]
+
+
+def test_the_referees_tables_equal_statsmodels(table):
+    details = lagwise.discover(table, Granger(order=4), adjust=False).details
+    criteria, fit = VAR(table).select_order(4).ics, VAR(table).fit(4)
+    for name in ("aic", "bic", "hqic"):
+        np.testing.assert_allclose(details.lag_selection[name], criteria[name][1:], rtol=1e-7)
+    np.testing.assert_allclose(details.roots.modulus, np.sort(1 / np.abs(fit.roots))[::-1])
+    checks, errors = details.residual_checks.iloc[0], fit.resid.x1
+    expected = {
+        "autocorrelation_p": sm.stats.acorr_ljungbox(errors, [14], model_df=4).lb_pvalue.item(),
+        "normality_p": sm.stats.jarque_bera(errors)[1],
+        "arch_p": sm.stats.diagnostic.het_arch(errors, 4)[1],
+        "break_p": sm.stats.diagnostic.breaks_cusumolsresid(errors)[1],
+    }
+    assert checks[list(expected)].to_dict() == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_table_too_wide_is_refused_with_the_method_that_can():
+    values = np.random.default_rng(0).standard_normal((120, 60))
+    with pytest.raises(lagwise.DataError, match="default method, auto"):
+        lagwise.discover(values, "granger")

@@ -303,7 +303,7 @@ def fit_linear_model(
 ) -> tuple[dict[str, Array], LinkReadings]:
     """Refit each effect on its `kept` (series, lag) pairs: the model's arrays, and its links."""
     source = ModelData.of(task.data, drop_one=True)
-    terms = {}
+    terms: dict[int, list[Term]] = {}
     for effect, variables in kept.items():
         own = [
             Term(k, lag) for series, lag in variables for k in source.columns_of(series).tolist()

@@ -69,7 +69,8 @@ class EffectsRecord:
         The response to one unit more of the cause at step 0, and its sum up to the step. Where
         the order within a step matters, each comes again with `_if_first`.
         """
-        setup, columns = self.setup, {}
+        setup = self.setup
+        columns: dict[str, Floats] = {}
         for suffix, impacts in (("", setup.impacts), ("_if_first", setup.impacts_if_first)):
             if impacts is None:
                 continue
@@ -196,7 +197,7 @@ class EffectsRecord:
         bands = setup.asked.named_bands(self.result.clock)
         ends = np.array(list(bands.values()))
         shown = np.linspace(0, rate / 2, _FREQUENCIES)
-        within = np.linspace(*ends.T, _POINTS_PER_BAND, axis=1)
+        within = np.linspace(ends[:, 0], ends[:, 1], _POINTS_PER_BAND, axis=1)
         values = np.empty((len(causes), len(effects), len(shown) + within.size))
         try:
             with one_blas_thread():

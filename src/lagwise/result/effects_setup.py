@@ -10,6 +10,7 @@ import pandas as pd
 
 from lagwise.arrays import Floats, Ints
 from lagwise.data.names import find
+from lagwise.engine.question import as_list
 from lagwise.errors import LimitError, SettingError
 from lagwise.result.effects_question import EffectsQuestion
 from lagwise.result.model import EquationModel
@@ -37,7 +38,7 @@ class EffectsSetup:
         columns = self.dynamics.columns
         self.shown = np.flatnonzero(~columns.hidden)
         numeric = np.flatnonzero(~columns.hidden & (columns.code < 0))
-        named = [self.numeric_column(name, "cause") for name in asked.cause]
+        named = [self.numeric_column(name, "cause") for name in as_list(asked.cause)]
         self.causes: Ints = np.array(list(dict.fromkeys(named))) if named else numeric
         if not len(self.causes):
             raise SettingError("Every series is categorical, so none can be given one unit more.")
@@ -155,7 +156,11 @@ class EffectsSetup:
 
     def _order(self) -> Ints:
         """The columns that the user ordered, then the others as they stand."""
-        named = [k for name in self.asked.order for k in self._columns_of(name, "series to order")]
+        named = [
+            k
+            for name in as_list(self.asked.order)
+            for k in self._columns_of(name, "series to order")
+        ]
         if len(set(named)) < len(named):
             raise SettingError("order names a series twice. Give each once, the first mover first.")
         return np.array(list(dict.fromkeys([*named, *range(self.dynamics.size)])))

@@ -114,7 +114,7 @@ def read_controls(table: Any, rows: int, arrays: Mapping[str, Array]) -> Floats:
             values = _numbers(table[given[name]], Series(name), words=True)
         elif stem := next((stem for stem in given if name.startswith(f"{stem}=")), None):
             cells = table[given[stem]]
-            values = np.where(cells.isna(), np.nan, cells.astype(str) == name[len(stem) + 1 :])
+            values = np.where(cells.isna(), np.nan, cells.map(_spelled) == name[len(stem) + 1 :])
         else:
             continue
         controls[:, k] = (values - arrays["controls.origin"][k]) / arrays["controls.unit"][k]
@@ -151,11 +151,16 @@ def _as_frame(history: Any, series: Sequence[Series], fewest: int) -> pd.DataFra
     return history
 
 
+def _spelled(cell: Any) -> str:
+    """A cell as the name of a category. A code is the same whether it is held as 3 or as 3.0."""
+    return f"{cell:.15g}" if isinstance(cell, float | np.floating) else str(cell)
+
+
 def _numbers(column: pd.Series, series: Series, words: bool = False) -> Floats:
     """Numbers, with the categories coded as they were in the fit."""
     cells = pd.Series(np.asarray(column))
     codes = {name: code for code, name in enumerate(series.categories)}
-    found = cells.astype(str).map(codes) if codes else pd.to_numeric(cells, errors="coerce")
+    found = cells.map(_spelled).map(codes) if codes else pd.to_numeric(cells, errors="coerce")
     numbers: Floats = found.where(cells.notna()).to_numpy(dtype=float, na_value=np.nan)
     if len(faults := np.flatnonzero(~np.isfinite(numbers) & cells.notna())):
         cure = "Give it as 0 or 1" if words else "Correct it"

@@ -98,7 +98,7 @@ class ModelTables:
                 constant -= slope * (origin / size + mean)
                 variance += (error * (origin / size + mean)) ** 2
         constant = columns.origin[equation.response] + constant * unit
-        rows.insert(0, ("constant", "", None, constant, np.sqrt(max(variance, 0.0)) * unit))
+        rows.insert(0, ("constant", "", None, constant, np.sqrt(abs(variance)) * unit))
         return [(effect, *row, equation.freedom) for row in rows]
 
     def _name(self, term: Term) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 from lagwise.errors import FitError, LimitError
 from lagwise.result.effects import EffectsRecord
 from lagwise.show.effects_summary import clear_responses, push_words
-from lagwise.show.text import cell_text
+from lagwise.show.phrases import interval_text, left_unsaid, span_text, verb_of, when_text
 from lagwise.wording import counted
 
 if TYPE_CHECKING:
@@ -18,14 +18,30 @@ if TYPE_CHECKING:
 
 TABLES = ("responses", "paths", "shares", "spectrum", "bands", "curves", "what_if")
 DATA = "responses"
-_MOST_SAID, _MOST_PRINTED = 10, 30
+_MOST_SAID = 10
+_TERMS = {
+    "response": "How much the effect differs at that step, in its own units, after the push.",
+    "summed": "The responses added up from step 0 to that step.",
+    "response_if_first": "The response if the cause moves first within a step, and not last.",
+    "part": "How much of the summed response arrives directly, or last passes through `via`.",
+    "share": "The part of the effect's forecast error variance that the cause's shocks bring.",
+    "granger": "Geweke's measure of how much the cause helps to forecast at those frequencies.",
+    "change": "The forecast with the series held, less the forecast with it left alone.",
+}
 
 
 def headline(found: EffectsRecord) -> str:
     return (
         f"{counted(len(clear_responses(found)), 'clear response')} to {push_words(found)}, over "
-        f"{_delay(found, found.setup.asked.steps)}, with 95% intervals ({found.result.method})"
+        f"{span_text(found.setup.asked.steps, found.result.clock)}, with 95% intervals "
+        f"({found.result.method})"
     )
+
+
+def sentences(found: EffectsRecord) -> dict[str, list[str]]:
+    clear = clear_responses(found)
+    said = [_sentence(found, row) for row in clear.head(_MOST_SAID).to_dict("records")]
+    return {"": [*said, *left_unsaid(len(clear), len(said), "response")]}
 
 
 def sections(found: EffectsRecord) -> dict[str, pd.DataFrame]:
@@ -36,7 +52,7 @@ def sections(found: EffectsRecord) -> dict[str, pd.DataFrame]:
     what_if = what_if[~what_if["held"].astype(bool)].drop(columns="held")
     return {
         "": clear,
-        "What passes through a mediator, summed": mediated.drop(columns="path").head(_MOST_PRINTED),
+        "What passes through a mediator, summed": mediated.drop(columns="path"),
         "What if": what_if,
     }
 
@@ -51,42 +67,32 @@ def plot(
 
 def save(found: EffectsRecord, folder: str | PathLike[str]) -> None:
     from lagwise.show.effects_plots import KINDS
-    from lagwise.show.study_page import save_study
+    from lagwise.show.study_page import facts_of, save_study
 
-    tables, notes, clear = {}, list(found.notes), clear_responses(found)
+    tables, notes = {}, list(found.notes)
     for name in TABLES:
         try:
             tables[name] = getattr(found, name)
         except (LimitError, FitError) as error:
             notes += [str(error)] * (str(error) not in notes)
     tables = {name: table for name, table in tables.items() if len(table)}
-    findings = [_sentence(found, row) for row in clear.head(_MOST_SAID).to_dict("records")]
     save_study(
         folder,
         title="How big the effects are",
-        findings=[f"{headline(found)}.", *findings],
+        findings=[headline(found), *sentences(found)[""]],
         tables=tables,
         figures={kind: plot(found, kind) for kind, table in KINDS.items() if table in tables},
         notes=notes,
+        facts=facts_of(found.result),
+        terms=_TERMS,
     )
 
 
 def _sentence(found: EffectsRecord, row: dict[Any, Any]) -> str:
-    def amount(value: float, low: float, high: float) -> str:
-        return f"{cell_text(value)} (from {cell_text(low)} to {cell_text(high)})"
-
-    sign, step = 1 if row["peak"] > 0 else -1, row["peak_step"]
-    peak = amount(abs(row["peak"]), *sorted([sign * row["low"], sign * row["high"]]))
-    push = push_words(found, row["cause"])
+    sign, push = 1 if row["peak"] > 0 else -1, push_words(found, row["cause"])
+    peak = interval_text(abs(row["peak"]), *sorted([sign * row["low"], sign * row["high"]]))
     return (
-        f"{push[0].upper()}{push[1:]} {'raises' if sign > 0 else 'lowers'} {row['effect']} most "
-        f"{f'after {_delay(found, step)}' if step else 'in the same step'}, by {peak}. The changes "
-        f"add up to {amount(row['summed'], row['summed_low'], row['summed_high'])}."
-    )
-
-
-def _delay(found: EffectsRecord, steps: int) -> str:
-    clock = found.result.clock
-    return (
-        counted(steps, "step") if clock is None or clock.unit == "step" else clock.describe(steps)
+        f"{push[0].upper()}{push[1:]} {verb_of(sign)} {row['effect']} most "
+        f"{when_text(row['peak_step'], found.result.clock)}, by {peak}. The changes add up to "
+        f"{interval_text(row['summed'], row['summed_low'], row['summed_high'])}."
     )

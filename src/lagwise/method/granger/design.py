@@ -117,5 +117,5 @@ class VarDesign:
     def observed(self, rows: Ints, series: Ints, first_lag: int) -> Ints:
         """Those of `rows` at which `series` were observed, from `first_lag` back."""
         data, lags = self.data, [lag for lag in (0, *self.lags) if lag >= first_lag]
-        missing = data.missing[:, series[data.gappy[series]]].any(axis=1)
+        missing = np.asarray(data.missing[:, series[data.gappy[series]]].any(axis=1))
         return rows[data.timeline.complete(missing, rows, lags)] if missing.any() else rows

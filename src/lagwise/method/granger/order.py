@@ -122,7 +122,8 @@ def compare_orders(design: VarDesign, effects: Ints, n_pairs: int) -> tuple[int,
         parts: list[Floats] = [
             (full.table(r) - found.means[full.groups[r]]) @ weights for r in pieces
         ]
-        return bool(np.diag(robust_chi2(*np.hsplit(np.vstack(parts), 2))).max() > cut)
+        regressors, errors = np.hsplit(np.vstack(parts), 2)
+        return bool(np.diag(robust_chi2(regressors, errors)).max() > cut)
 
     best_fit = int(np.argmin(criteria["hqic"])) + 1
     return next((k for k in range(full.order, best_fit, -1) if stands_out(k)), best_fit), criteria

@@ -126,10 +126,10 @@ class VarFit:
             fitted = centred[:, :width] @ self.coefficients[:, responses]
             yield groups, centred[:, :width], centred[:, width + responses] - fitted
 
-    def _sandwiches(self, wanted: list[Ints], responses: Ints) -> tuple[list[Floats], Floats]:
+    def _sandwiches(self, wanted: Sequence[Ints], responses: Ints) -> tuple[list[Floats], Floats]:
         """The (responses, size, size) HC3 covariance of each `wanted` set, and all variances."""
         design = self.design
-        sums = [np.zeros((len(responses), len(some), len(some))) for some in wanted]
+        sums: list[Floats] = [np.zeros((len(responses), len(some), len(some))) for some in wanted]
         diagonals = np.zeros((design.width, len(responses)))
         for groups, predictors, errors in self._pieces(self.rows, responses):
             influence = self.inverse @ predictors.T

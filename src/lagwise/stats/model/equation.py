@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -173,13 +174,10 @@ def _unpack(block: Mapping[str, Array]) -> list[Equation]:
     for k in range(len(arrays["response"])):
         size, flat = len(parts["terms"][k]), parts["correlation"][k]
         shared = size and not len(flat)
-        equations.append(
-            Equation(
-                **{name: kind(arrays[name][k]) for name, kind in _SCALARS.items()},
-                **{name: parts[name][k] for name in _RAGGED},
-                correlation=equations[-1].correlation if shared else flat.reshape(size, size),
-            )
-        )
+        given: dict[str, Any] = {name: kind(arrays[name][k]) for name, kind in _SCALARS.items()}
+        given |= {name: parts[name][k] for name in _RAGGED}
+        correlation = equations[-1].correlation if shared else flat.reshape(size, size)
+        equations.append(Equation(**given, correlation=correlation))
     return equations
 
 

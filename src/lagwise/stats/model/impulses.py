@@ -52,6 +52,7 @@ class Impulses:
 
         A nonlinear model is pushed by `pushes`, one for each cause, and averaged over its states.
         """
+        courses: Iterator[Floats]
         if self.model.is_linear:
             courses = (course for _, course in self._linear_courses(impacts))
         else:

@@ -75,7 +75,7 @@ class LinkReadings:
 def read_links(columns: ModelColumns, equations: Iterable[Equation]) -> LinkReadings:
     """Describe every other series that the equations read. Hidden drivers are left out."""
     found = [_read(columns, one) for one in equations if not columns.hidden[one.response]]
-    rows = {
+    rows: dict[str, Array] = {
         name: np.concatenate([np.empty(0, kind), *(one[name] for one in found)]).astype(kind)
         for name, kind in {**_PROFILE, "error": float, "echo": bool}.items()
         if name not in ("main", "notable")
@@ -104,7 +104,7 @@ def _read(columns: ModelColumns, equation: Equation) -> dict[str, Array]:
     shape = (int(lag.max(initial=0)) + 1, len(read))
     cell = np.ravel_multi_index((lag, slot), shape) if len(read) else slot
     term, cells = atoms.term[atom], shape[0] * shape[1]
-    slopes = np.bincount(cell, gradient * equation.coefficients[term], cells).reshape(shape)
+    slopes = np.bincount(cell, gradient * equation.coefficients[term], cells).reshape(shape) + 0.0
     spreads, (one, other) = gradient * equation.errors[term], np.nonzero(cell[:, None] == cell)
     products = spreads[one] * spreads[other] * equation.correlation[term[one], term[other]]
     variances = np.bincount(cell[one], products, cells).reshape(shape)

@@ -2,6 +2,7 @@
 
 As Barnett and Seth (2015) show, the best forecast that does without a cause is a Kalman filter, so
 no second model has to be fitted. Here the filter's state is only the past of what is left out.
+Hidden drivers count among the series that are given.
 """
 
 import numpy as np
@@ -23,8 +24,6 @@ class GrangerSpectra:
         self._lagged = settle @ slopes[1:]
         self._noise = settle @ model.error_covariance() @ settle.T + _RIDGE * np.eye(model.size)
         self._turns = np.exp(2j * np.pi * frequencies)
-        self._hidden = np.flatnonzero(model.columns.hidden)
-        self._full = self._innovations(self._hidden)
 
     def of_cause(self, columns: Ints) -> Floats:
         """(frequencies, columns): from the cause's `columns` to each other, given all the rest.
@@ -34,16 +33,11 @@ class GrangerSpectra:
         spectra = np.zeros((len(self._turns), len(self._noise)))
         if not np.delete(self._lagged[:, :, columns], columns, axis=1).any():
             return spectra
-        read_out, state, variances = self._innovations(np.r_[self._hidden, columns])
-        full_read_out, full_state, full_variances = self._full
+        read_out, state, variances = self._innovations(columns)
         # The cross-spectrum of each column's forecast errors without the cause, and with it.
-        weighted = state @ self._noise
-        cross = np.diag(self._noise) + np.einsum("ys,fsy->fy", read_out, weighted)
-        cross = cross + np.einsum("ys,fsy->fy", full_read_out, full_state.conj() @ self._noise)
-        both = weighted @ full_state.conj().swapaxes(1, 2)
-        cross = cross + np.einsum("fyt,yt->fy", read_out @ both, full_read_out)
-        spectra = np.log(variances * full_variances / (np.abs(cross) ** 2 + 1e-300))
-        spectra[:, np.r_[self._hidden, columns]] = 0.0
+        cross = np.diag(self._noise) + np.einsum("ys,fsy->fy", read_out, state @ self._noise)
+        spectra = np.log(variances * np.diag(self._noise) / (np.abs(cross) ** 2 + 1e-300))
+        spectra[:, columns] = 0.0
         return np.asarray(np.where(spectra > 1e-12, spectra, 0.0))
 
     def _innovations(self, unseen: Ints) -> tuple[Floats, np.ndarray, Floats]:
@@ -53,8 +47,6 @@ class GrangerSpectra:
         """
         size, noise = len(self._noise), self._noise
         used = np.flatnonzero(self._lagged[:, :, unseen].any(axis=(1, 2)))
-        if not len(used):
-            return np.zeros((size, 0)), np.zeros((len(self._turns), 0, size)), np.diag(noise)
         seen = np.setdiff1d(np.arange(size), unseen)
         read_out = np.hstack(list(self._lagged[: used[-1] + 1, :, unseen]))
         states = read_out.shape[1]
