@@ -98,6 +98,12 @@ def test_a_link_that_cancels_between_subjects_is_found():
     assert any("raises in 10 and lowers in 10 of 20" in note for note in found.notes)
 
 
+def test_a_link_in_two_trials_of_sixty_is_an_accident():
+    found = lagwise.discover([pair(3.0 * (k < 2), 100, k) for k in range(60)], "granger", max_lag=1)
+    assert found.pairs.q_value[0] < 0.05 and found.links.empty
+    assert any("Only a few trials show x → y" in note for note in found.notes)
+
+
 def test_a_few_subjects_link_is_not_the_populations():
     table = subjects([0.8] * 2 + [0] * 18)
     assert lagwise.discover(table, trial="subject").details.population.shared_by.tolist() == [2]
@@ -165,7 +171,9 @@ def test_conditions_of_unequal_length_do_not_differ_for_that():
     """A slope from few rows of slow series with shared shocks is biased, and more so if fewer."""
     shocks = np.random.default_rng(0).standard_normal((150, 200, 2)) @ [[1, 0.9], [0, 0.4]]
     trials = np.stack(
-        [lfilter([1], [1, -a], shocks[..., k]) for k, a in enumerate((0.97, 0.3))], -1
+        [lfilter([1], [1, -a], shocks[..., k]) for k, a in enumerate((0.97, 0.9))], -1
     )
-    by = np.tile(np.repeat(["short", "long"], [25, 125]), 150)
-    assert lagwise.contrast(list(trials[:, 50:]), by, "granger", max_lag=1).links.empty
+    by = np.tile(np.repeat(["short", "long"], [15, 135]), 150)
+    assert lagwise.contrast(
+        list(trials[:, 50:]), by, "granger", max_lag=1, adjust=False
+    ).links.empty

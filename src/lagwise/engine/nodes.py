@@ -61,9 +61,10 @@ class Nodes:
         return chosen
 
     def forbidden(self, panel: Panel, question: Question) -> Bools:
-        """The (cause, effect) mask of what is no link: by the user's word, or from a mere copy."""
+        """The (cause, effect) mask of what is no link: the user's pairs, and the reader's."""
         forbidden = np.zeros((panel.n_series, panel.n_series), dtype=bool)
         forbidden[self.series(panel, panel.derived, "series")] = True
+        forbidden[:, self.series(panel, panel.sparse, "series")] = True
         for pair in as_list(question.forbid):
             ends = (self.series(panel, [name], "series in a forbidden link") for name in pair)
             forbidden[np.ix_(*ends)] = True

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from lagwise.arrays import Floats
+from lagwise.arrays import Bools, Floats
 from lagwise.data import Panel
 from lagwise.engine.slopes import PairSlopes, pair_slopes, scatter_of
 from lagwise.engine.verdict import SLOPES, Verdict
@@ -16,6 +16,8 @@ from lagwise.stats.fdr import benjamini_hochberg
 from lagwise.wording import counted, listed
 
 _NORMAL_95 = 1.959964
+# What one trial in so many shows is an accident of those trials, such as an artefact.
+_TRIALS_PER_STRAY = 20
 
 
 def across_trials(verdict: Verdict, panel: Panel, population: bool) -> Verdict:
@@ -33,10 +35,15 @@ def across_trials(verdict: Verdict, panel: Panel, population: bool) -> Verdict:
     pairs["varies"] = np.zeros(len(pairs["cause"]))
     pairs["varies"][found.rows] = varies
     word = "predictive" if verdict.evidence.status is None else "direct"
+    stray = varies & _rest_on_a_few(found, verdict.task.alpha, len(pairs["cause"]))
+    stray &= not population
+    pairs["status"][found.rows[stray & ~cancelling]] = "faint" if word == "direct" else ""
+    pairs["selected"][found.rows[stray]] = False
+    cancelling &= ~stray
     if population:
         _judge_population(pairs, found, summary, verdict.task.alpha, word)
     elif cancelling.any():
-        _add_cancelling(pairs, found, summary, word)
+        _add_cancelling(pairs, found, cancelling, summary, word)
     shown = np.flatnonzero(linked | pairs["selected"][found.rows])
     tables = {
         "population": {name: values[shown] for name, values in summary.items()},
@@ -47,8 +54,21 @@ def across_trials(verdict: Verdict, panel: Panel, population: bool) -> Verdict:
         verdict,
         pairs={name: values[order] for name, values in pairs.items()},
         evidence=replace(verdict.evidence, tables={**verdict.evidence.tables, **tables}),
-        notes=(*verdict.notes, *_notes(summary, varies, cancelling, panel, population)),
+        notes=(
+            *verdict.notes,
+            *_notes(summary, varies & ~stray, cancelling, stray, panel, population),
+        ),
     )
+
+
+def _rest_on_a_few(found: PairSlopes, alpha: float, n_pairs: int) -> Bools:
+    """The links of which no trace is left without their strongest trial in twenty."""
+    scores = np.abs(found.slopes) * np.sqrt(found.weights)
+    few = np.count_nonzero(found.weights, axis=0) // _TRIALS_PER_STRAY
+    weights = found.weights * (np.argsort(np.argsort(-scores, axis=0), axis=0) >= few)
+    mean = np.abs((weights * found.slopes).sum(axis=0)) / np.sqrt(weights.sum(axis=0) + 1e-300)
+    even = evenness_p_value(found.slopes.T[..., None], weights.T[..., None]) > alpha
+    return np.asarray((few > 0) & even & (2 * special.ndtr(-mean) > alpha / n_pairs))
 
 
 def _summary(verdict: Verdict, found: PairSlopes) -> Table:
@@ -75,9 +95,8 @@ def _summary(verdict: Verdict, found: PairSlopes) -> Table:
     }
 
 
-def _add_cancelling(pairs: Table, found: PairSlopes, summary: Table, word: str) -> None:
+def _add_cancelling(pairs: Table, found: PairSlopes, new: Bools, summary: Table, word: str) -> None:
     """Select them, ranked after the method's own links. They have no one sign."""
-    new = ~np.isnan(found.cancelling)
     rows, scores = found.rows[new], pairs["score"]
     least = scores[pairs["selected"]].min() if pairs["selected"].any() else scores.max()
     scores[rows] = np.maximum(scores[rows], np.nextafter(least, np.inf))
@@ -118,7 +137,7 @@ def _trials_table(found: PairSlopes, summary: Table, shown: np.ndarray, panel: P
 
 
 def _notes(
-    summary: Table, varies: np.ndarray, cancelling: np.ndarray, panel: Panel, population: bool
+    summary: Table, varies: Bools, cancelling: Bools, stray: Bools, panel: Panel, population: bool
 ) -> list[str]:
     def arrow(k: int) -> str:
         return f"{panel.names[summary['cause'][k]]} → {panel.names[summary['effect'][k]]}"
@@ -134,6 +153,11 @@ def _notes(
         notes.append(
             f"The trials differ in {counted(int(varies.sum()), 'link')}: {shares}. "
             "details.trials has each trial's slope."
+        )
+    if stray.any():
+        notes.append(
+            f"Only a few trials show {listed([arrow(k) for k in np.flatnonzero(stray)], most=4)}, "
+            "so that is not taken for a link. details.trials shows which."
         )
     if population:
         notes.append(
