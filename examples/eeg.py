@@ -55,7 +55,10 @@ def study(epochs, method, out):
 
 
 def shuffled_apart(epochs, seed):
-    """Each channel's trials in an order of its own: the evoked response stays, and no link does."""
+    """Each channel's trials in an order of its own: the evoked response stays, and no link does.
+
+    By chance two channels keep a few trials in common, which the notes then point out.
+    """
     rng, trials = np.random.default_rng(seed), epochs.get_data()
     apart = np.stack([rng.permutation(channel) for channel in trials.swapaxes(0, 1)], axis=1)
     return mne.EpochsArray(apart, epochs.info, tmin=epochs.tmin, verbose="error")

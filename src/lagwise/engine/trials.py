@@ -16,8 +16,8 @@ from lagwise.stats.fdr import benjamini_hochberg
 from lagwise.wording import counted, listed
 
 _NORMAL_95 = 1.959964
-# What one trial in so many shows is an accident of those trials, such as an artefact.
-_TRIALS_PER_STRAY = 20
+# Among many trials, what only one in fifteen shows is their own accident, such as an artefact.
+_TRIALS_PER_STRAY, _LEAST_TRIALS = 15, 30
 
 
 def across_trials(verdict: Verdict, panel: Panel, population: bool) -> Verdict:
@@ -62,13 +62,16 @@ def across_trials(verdict: Verdict, panel: Panel, population: bool) -> Verdict:
 
 
 def _rest_on_a_few(found: PairSlopes, alpha: float, n_pairs: int) -> Bools:
-    """The links of which no trace is left without their strongest trial in twenty."""
+    """The links that would not be found, by their mean or their scatter, without a few trials."""
     scores = np.abs(found.slopes) * np.sqrt(found.weights)
-    few = np.count_nonzero(found.weights, axis=0) // _TRIALS_PER_STRAY
+    trials = np.count_nonzero(found.weights, axis=0)
+    few = trials // _TRIALS_PER_STRAY
     weights = found.weights * (np.argsort(np.argsort(-scores, axis=0), axis=0) >= few)
     mean = np.abs((weights * found.slopes).sum(axis=0)) / np.sqrt(weights.sum(axis=0) + 1e-300)
-    even = evenness_p_value(found.slopes.T[..., None], weights.T[..., None]) > alpha
-    return np.asarray((few > 0) & even & (2 * special.ndtr(-mean) > alpha / n_pairs))
+    even = evenness_p_value(found.slopes.T[..., None], weights.T[..., None])
+    return np.asarray(
+        (trials >= _LEAST_TRIALS) & (np.minimum(even, 2 * special.ndtr(-mean)) > alpha / n_pairs)
+    )
 
 
 def _summary(verdict: Verdict, found: PairSlopes) -> Table:
