@@ -21,9 +21,9 @@ from lagwise.stats.surrogates import Outcome, Shuffler, fatal_count, plainly_fai
 from lagwise.wording import counted, listed
 
 LEAST_ROWS = 8
-# The smallest p-value is this many times below the cut that false-discovery control sets. A pair
-# that no surrogate has reached is sure to pass, and needs only half as many draws.
-_RESOLUTION = 4
+# The smallest p-value is this many times below the cut that false-discovery control sets, so that
+# a pair may pass though one surrogate reaches it. While none does, two thirds of the draws will do.
+_RESOLUTION, _UNREACHED = 3, 1.5
 _FIRST_DRAWS, _LEAST_DRAWS, _MOST_DRAWS = 80, 400, 1_000_000
 # A batch fits the processor's cache, and is the unit of work of a thread.
 _CELLS_PER_BATCH, _MOST_PER_BATCH = 500_000, 64
@@ -218,11 +218,13 @@ class SurrogateMethod(Method):
             level = task.alpha * likely / len(drawn)
             fatal = fatal_count(self._most_draws(task, likely), _RISE * level)
             unsettled &= ~plainly_fails(reached, drawn, level, fatal)
-            enough = np.where(reached > 0, *(self._most_draws(task, k * likely) for k in (1, 2)))
+            enough = np.where(
+                reached > 0, *(self._most_draws(task, k * likely) for k in (1, _UNREACHED))
+            )
             if not len(short := np.flatnonzero(unsettled & (drawn < enough))):
                 return
             for row in short.tolist():
-                share = likely / _SPARE * (1 if reached[row] else 2)
+                share = likely / _SPARE * (1 if reached[row] else _UNREACHED)
                 resume(row, min(self._most_draws(task, share), _GROWTH * drawn[row]), level, fatal)
 
     def _most_draws(self, task: Task, links: float = 1) -> int:

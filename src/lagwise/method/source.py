@@ -35,8 +35,10 @@ class Source:
     subtracting a season would split its ties. Its patterns and the controls enter its forecast
     instead.
 
-    Attributes:
-        imputed: which of `values` were filled in, if any.
+    Attributes
+    ----------
+    imputed
+        Which of `values` were filled in, if any.
     """
 
     data: Prepared

@@ -86,12 +86,18 @@ class Shuffler:
 class Outcome:
     """How a statistic stands among its surrogates.
 
-    Attributes:
-        score: standard deviations above the surrogates' mean, in the best view.
-        view: which view that is.
-        excess: each view's observed value less its surrogates' mean.
-        drawn, reached: the surrogates drawn, and those at least as extreme as the observed.
-        values: (1 + drawn, views): the observed value, then the surrogates'.
+    Attributes
+    ----------
+    score
+        Standard deviations above the surrogates' mean, in the best view.
+    view
+        Which view that is.
+    excess
+        Each view's observed value less its surrogates' mean.
+    drawn, reached
+        The surrogates drawn, and those at least as extreme as the observed.
+    values
+        (1 + drawn, views): the observed value, then the surrogates'.
     """
 
     p_value: float

@@ -28,6 +28,7 @@ def test_the_steady_alignment_is_the_best_of_all_paths(seed, penalty, step):
     [delays], [signs], [matched] = align_steadily(
         effect[None], causes, ROWS, REACH, [penalty], step
     )
+    delays = delays.repeat(step, axis=1)[:, :SIZE]
     assert matched == pytest.approx(delayed(causes, ROWS, delays))
     for cause, found, sign in zip(causes, delays, signs, strict=True):
         misses = effect - np.multiply.outer([1, -1], cause[ROWS - paths])

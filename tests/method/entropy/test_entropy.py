@@ -24,12 +24,11 @@ def pair(x, y):
 
 def test_copied_fair_bits_carry_one_bit_one_way():
     bits = np.random.default_rng(0).integers(2, size=3001)
-    result = lagwise.discover(pair(bits[1:], bits[:-1]), "te")
-    forward, backward = result.pairs.itertuples()
+    result = lagwise.discover(pair(bits[1:], bits[:-1]), "te", targets="y")
+    [forward] = result.pairs.itertuples()
     assert (forward.cause, forward.lag, forward.selected) == ("x", 1, True)
     assert forward.strength == pytest.approx(1, abs=0.01)
-    assert backward.strength < 0.005
-    assert not backward.selected
+    assert result.details.tests.reverse_entropy[0] < 0.005
 
 
 @pytest.mark.parametrize(

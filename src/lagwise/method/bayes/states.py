@@ -42,10 +42,14 @@ _ANCHOR_ROWS = 2_000
 class States:
     """One series' states.
 
-    Attributes:
-        codes: the state of each row, or GAP.
-        cuts: between bins, in the user's units. A value on a cut belongs to the bin below.
-        ranks: for bins, what they hide: each row's centred rank, or NaN.
+    Attributes
+    ----------
+    codes
+        The state of each row, or GAP.
+    cuts
+        Between bins, in the user's units. A value on a cut belongs to the bin below.
+    ranks
+        For bins, what they hide: each row's centred rank, or NaN.
     """
 
     codes: Ints

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import special
@@ -67,9 +67,12 @@ class _Candidates:
 class AlignedPair(Pair):
     """Its views are each of the cause's `forms` under each penalty on changing the delay.
 
-    Args:
-        forms: (segments, columns) z-scores of the cause, all with the same gaps.
-        span: the longest delay, in the original rows.
+    Parameters
+    ----------
+    forms
+        (segments, columns) z-scores of the cause, all with the same gaps.
+    span
+        The longest delay, in the original rows.
     """
 
     width = 2
@@ -85,7 +88,7 @@ class AlignedPair(Pair):
     ) -> None:
         self.effect, self.shuffler, self.segments, self.how = effect, shuffler, segments, how
         self.span, self.reach = max(span, segments.size), -(-span // segments.size)
-        self.forms = [np.nan_to_num(form.T).astype(np.float32, order="C") for form in forms]
+        self.forms = [np.where(np.isnan(x), 0, x).T.astype(np.float32, order="C") for x in forms]
         self.width *= len(self.forms[0])
         conditioned = how.bins is not None and not effect.idle_state
         self.rows = rows = effect.rows(self.reach, conditioned)
@@ -114,20 +117,18 @@ class AlignedPair(Pair):
     @cached_property
     def path(self) -> Path:
         """The alignment with the best BIC, where a change costs the naming of a row and a delay."""
-        size, paths = len(self.rows), []
+        size, best = len(self.rows), []
         penalties = _PATH_PENALTIES if len(self.penalties) > 1 else self.penalties
         for form in self.forms:
             candidates = self._candidates(form, self.shuffler.identity())
             effect = self.errors[candidates.column[0]]
-            for delays, signs, matched in zip(*self._align(candidates, penalties), strict=True):
-                paths.append(Path(delays[0], signs[0] * matched[0], effect, float(signs[0])))
-
-        def cost(path: Path) -> float:
-            changes = int(np.count_nonzero(np.diff(path.delays)))
-            naming = 2 * changes * (1 + np.log(size * self.reach / max(changes, 1)))
-            return float(naming - size * _granger(path.cause, path.effect))
-
-        return min(paths, key=cost)
+            delays, signs, matched = (each[:, 0] for each in self._align(candidates, penalties))
+            changes = (delays[:, 1:] != delays[:, :-1]).sum(axis=1)
+            naming = 2 * changes * (1 + np.log(size * self.reach / np.maximum(changes, 1)))
+            costs = naming - size * _granger(matched, effect)
+            k, sign = costs.argmin(), float(signs[costs.argmin()])
+            best.append((costs[k], Path(delays[k], sign * matched[k], effect, sign)))
+        return min(best, key=lambda found: found[0])[1]
 
     def describe(self, outcome: Outcome | None) -> dict[str, float]:
         path = self.path
@@ -228,9 +229,9 @@ class AlignedPair(Pair):
 
     def _binned(self, scores: Floats) -> Ints:
         """Normal scores fall into bins of equal frequency at the normal quantiles."""
-        symbols = np.zeros(scores.shape, dtype=np.int16)
-        for cut in special.ndtri(sym.quantiles(self.how.bins or 3)).tolist():
-            symbols += scores > cut
+        symbols = np.zeros(scores.shape, dtype=np.int8)
+        for cut in _normal_cuts(self.how.bins or 3):
+            symbols += (scores > cut).view(np.int8)
         return symbols
 
     def _both_ways(self, path: Path) -> tuple[float, float]:
@@ -247,6 +248,11 @@ class AlignedPair(Pair):
             mutual_information(effect.present, matched, last),
             mutual_information(matched, before_last, matched_last),
         )
+
+
+@cache
+def _normal_cuts(bins: sym.Bins) -> list[float]:
+    return list(special.ndtri(sym.quantiles(bins)).tolist())
 
 
 def _granger(cause: Floats, errors: Floats) -> Floats:

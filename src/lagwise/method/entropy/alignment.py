@@ -30,10 +30,11 @@ def align_steadily(
     Returns
     -------
     delays, signs, matched
-        For each penalty and series: the delay at each row, the sign, and the delayed cause.
+        For each penalty and series: the delay at each step, the sign, and the delayed cause.
     """
     shape = len(penalties), len(causes), len(rows)
-    delays, matched = np.empty(shape, dtype=np.int32), np.empty(shape, dtype=np.float32)
+    delays = np.empty((*shape[:2], -(-len(rows) // step)), dtype=np.int32)
+    matched = np.empty(shape, dtype=np.float32)
     signs, prices = np.empty(shape[:2]), np.minimum(penalties, _NEVER).astype(np.float32)
     _steady(*_typed(effects, causes, rows), reach, step, prices, delays, signs, matched)
     return delays, signs, matched
@@ -93,9 +94,9 @@ def _steady(
                     k = reach - 1
                     while k > 0 and costs[side, i, k] > best[side, i]:
                         k -= 1
+                delays[view, series, i] = reach - k
                 # Unsigned positions spare the check for counting from the end.
                 for j in range(np.uint64(i * step), np.uint64(min((i + 1) * step, len(rows)))):
-                    delays[view, series, j] = reach - k
                     matched[view, series, j] = cause[np.uint64(rows[j] - reach + k)]
 
 

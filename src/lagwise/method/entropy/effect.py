@@ -18,12 +18,18 @@ from lagwise.stats.windows import Timeline
 class Effect:
     """What a cause is asked to explain. Rows that cannot be used are NaN or -1.
 
-    Attributes:
-        errors: (rows, columns) z-scores of what the effect's past does not foretell.
-        present: the symbol to explain: the bin of the error, or a discrete series' own value.
-        state: the symbol of all that is conditioned on.
-        idle_state: whether the state says nothing about `present`, and so may be left out.
-        filter: the (lag, weight) of each straight term in its forecast from its own past.
+    Attributes
+    ----------
+    errors
+        (rows, columns) z-scores of what the effect's past does not foretell.
+    present
+        The symbol to explain: the bin of the error, or a discrete series' own value.
+    state
+        The symbol of all that is conditioned on.
+    idle_state
+        Whether the state says nothing about `present`, and so may be left out.
+    filter
+        The (lag, weight) of each straight term in its forecast from its own past.
     """
 
     errors: Floats

@@ -41,12 +41,17 @@ class TE(EntropyMethod):
 
     TE = I(effect[t]; cause[t - u] | effect's past), at the best delay u.
 
-    Attributes:
-        cause_history: how many consecutive values of the cause make up its symbol. The
-            lag reported is that of the newest.
-        given: series to condition on as well, such as a suspected common driver.
-        estimator: "bins", or "neighbours", which is finer and much slower.
-        neighbours: how many that estimator uses.
+    Attributes
+    ----------
+    cause_history
+        How many consecutive values of the cause make up its symbol. The lag reported is that of the
+        newest.
+    given
+        Series to condition on as well, such as a suspected common driver.
+    estimator
+        "bins", or "neighbours", which is finer and much slower.
+    neighbours
+        How many that estimator uses.
     """
 
     cause_history: int = 1

@@ -12,9 +12,12 @@ def neighbour_entropies(
 ) -> Floats:
     """(series, lags): I(present; source at a lag | state) in bits, under the maximum norm.
 
-    Args:
-        present, state: (rows,) and (rows, dimensions), with no gaps or ties.
-        sources: (series, all rows), with no gaps or ties.
+    Parameters
+    ----------
+    present, state
+        (rows,) and (rows, dimensions), with no gaps or ties.
+    sources
+        (series, all rows), with no gaps or ties.
     """
     order = np.argsort(state[:, 0], kind="stable")
     present, state, rows = present[order], np.ascontiguousarray(state[order]), rows[order]

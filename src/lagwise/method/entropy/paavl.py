@@ -35,13 +35,17 @@ _TRIED_SIZE = 4
 class PAAVLTE(VLTE):
     """PAAVL-TE: impute, z-score, average into segments, align, and measure transfer entropy.
 
-    Attributes:
-        compression: rows in a segment. By default the most that loses no more than `tolerance`
-            of either series' variance, leaves 1,000 segments, and hides no clear short lag. Where
-            that is 1, segments of 4 are tried beside the rows, and the better is reported.
-        imputations: completed copies of a series with gaps.
-        imputation: what a gap is drawn from: the series' "past", its "neighbours" either side,
-            or those and the other series ("chained"). Only the first cannot plant a link.
+    Attributes
+    ----------
+    compression
+        Rows in a segment. By default the most that loses no more than `tolerance` of either series'
+        variance, leaves 1,000 segments, and hides no clear short lag. Where that is 1, segments of
+        4 are tried beside the rows, and the better is reported.
+    imputations
+        Completed copies of a series with gaps.
+    imputation
+        What a gap is drawn from: the series' "past", its "neighbours" either side, or those and the
+        other series ("chained"). Only the first cannot plant a link.
     """
 
     compression: int | None = None

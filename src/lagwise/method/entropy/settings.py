@@ -20,13 +20,18 @@ _ROWS_PER_CELL = 5
 class EntropyMethod(SurrogateMethod):
     """A surrogate test on transfer entropy.
 
-    Attributes:
-        bins: how many bins of equal frequency, or the quantiles to cut at.
-        history: how many of the effect's last symbols to condition on. By default one, which is
-            left out where it adds nothing to the effect's own forecast.
-        whiten: first remove from the effect what its own past foretells. A few bins alone hold
-            too little of that past, and let links be found backwards.
-        rule: "surrogates", or the papers' "ratio": a link where TE is larger than its reverse.
+    Attributes
+    ----------
+    bins
+        How many bins of equal frequency, or the quantiles to cut at.
+    history
+        How many of the effect's last symbols to condition on. By default one, which is left out
+        where it adds nothing to the effect's own forecast.
+    whiten
+        First remove from the effect what its own past foretells. A few bins alone hold too little
+        of that past, and let links be found backwards.
+    rule
+        "surrogates", or the papers' "ratio": a link where TE is larger than its reverse.
     """
 
     bins: int | tuple[float, ...] = 3

@@ -49,11 +49,15 @@ class AlignedInputs(PairInputs):
 class _VariableLag(SurrogateMethod):
     """Aligns the cause to the effect, with one delay for each row.
 
-    Attributes:
-        alignment: "steady", where each change of delay has a price, or the papers' "dtw".
-        penalty: that price, in squared z-scores. By default three are tried: for a delay that
-            changes quickly, slowly, or never.
-        whiten: first remove from both series what their own past foretells.
+    Attributes
+    ----------
+    alignment
+        "steady", where each change of delay has a price, or the papers' "dtw".
+    penalty
+        That price, in squared z-scores. By default three are tried: for a delay that changes
+        quickly, slowly, or never.
+    whiten
+        First remove from both series what their own past foretells.
     """
 
     alignment: Literal["steady", "dtw"] = "steady"

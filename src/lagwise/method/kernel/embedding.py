@@ -45,10 +45,14 @@ class Inputs:
 class Embedding:
     """One effect at its usable `rows`.
 
-    Attributes:
-        terms: the (column, lag) of each chosen input, the effect's last value first.
-        design: the chosen terms and covariates, which stay in every model.
-        scale: the size of the errors at each row, by which it is divided.
+    Attributes
+    ----------
+    terms
+        The (column, lag) of each chosen input, the effect's last value first.
+    design
+        The chosen terms and covariates, which stay in every model.
+    scale
+        The size of the errors at each row, by which it is divided.
     """
 
     inputs: Inputs

@@ -33,15 +33,21 @@ _MATRICES = ("log_p", "lag", "sign", "strength", "index", "components")
 class KernelGranger(Method):
     """Do a cause's lags add directions, in a kernel's feature space, that explain the effect?
 
-    Attributes:
-        kernel: "polynomial", (1 + a·b)^degree, or "gaussian", exp(-|a - b|² / (2 width²)).
-        width: by default grows with the root of the number of inputs.
-        order: use this many lags of every series, as the paper does. By default each delay
-            is tested beside the few lags of other series that matter, and
-            the first lags of all series are tested together where the rows allow.
-        rank: the most features of a kernel that is not written out as monomials.
-        rule: "test" all added directions together, or the paper's "filter": a link where any
-            one direction passes Bonferroni's correction over all directions and pairs.
+    Attributes
+    ----------
+    kernel
+        "polynomial", (1 + a·b)^degree, or "gaussian", exp(-|a - b|² / (2 width²)).
+    width
+        By default grows with the root of the number of inputs.
+    order
+        Use this many lags of every series, as the paper does. By default each delay is tested
+        beside the few lags of other series that matter, and the first lags of all series are tested
+        together where the rows allow.
+    rank
+        The most features of a kernel that is not written out as monomials.
+    rule
+        "test" all added directions together, or the paper's "filter": a link where any one
+        direction passes Bonferroni's correction over all directions and pairs.
     """
 
     kernel: Literal["polynomial", "gaussian"] = "polynomial"

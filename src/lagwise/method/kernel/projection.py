@@ -17,9 +17,12 @@ _LEAST_FREEDOM = 5
 class Gain:
     """What a cause adds for one response.
 
-    Attributes:
-        squares: the squared correlation of each added direction with the response's errors.
-        freedom: the rows less the dimensions of the model without the cause.
+    Attributes
+    ----------
+    squares
+        The squared correlation of each added direction with the response's errors.
+    freedom
+        The rows less the dimensions of the model without the cause.
     """
 
     log_p: float

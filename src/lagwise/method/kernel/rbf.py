@@ -43,10 +43,13 @@ class RBFGranger(SurrogateMethod):
 
     The model is additive in the two series, and the best delay is taken.
 
-    Attributes:
-        order: consecutive values of a series in each of its vectors. The lag reported is that
-            of the newest.
-        centres: basis functions for each series. By default 5 for each value in the vector.
+    Attributes
+    ----------
+    order
+        Consecutive values of a series in each of its vectors. The lag reported is that of the
+        newest.
+    centres
+        Basis functions for each series. By default 5 for each value in the vector.
     """
 
     order: int = 1

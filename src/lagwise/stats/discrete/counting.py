@@ -108,13 +108,20 @@ def pair_information(
 ) -> None:
     """What each pair of columns tells of a child given its parents, counting 64 rows at a time.
 
-    Args:
-        bits: a row of bits for each state of each column, sorted by (parents' states, child's).
-        planes: where each column's states start in `bits`.
-        words: where each (parents' states, child's state) starts in a row of bits.
-        n_log_n: n log2 n, by n.
-        totals: scratch, one for each state of the child.
-        out: (2, columns, columns), to hold the bits of information and the rows counted.
+    Parameters
+    ----------
+    bits
+        A row of bits for each state of each column, sorted by (parents' states, child's).
+    planes
+        Where each column's states start in `bits`.
+    words
+        Where each (parents' states, child's state) starts in a row of bits.
+    n_log_n
+        N log2 n, by n.
+    totals
+        Scratch, one for each state of the child.
+    out
+        (2, columns, columns), to hold the bits of information and the rows counted.
     """
     states = len(totals)
     for a in range(len(planes) - 1):

@@ -71,13 +71,16 @@ def lagged_information(
             some = lags[start : start + depth]
             views = lagged_tables(cells, sources[batch], rows, some[0], len(some), shape)
             counted = np.maximum(views[1].sum(axis=(1, 2, 3)), 1)
-            bits = np.column_stack([information(tables) / counted for tables in views])
-            found[batch, start : start + depth] = bits.reshape(-1, len(some), 2)
+            for view, tables in enumerate(views):
+                bits = information(tables) / counted
+                found[batch, start : start + depth, view] = bits.reshape(-1, len(some))
     return found
 
 
 def mutual_information(first: Ints, second: Ints, given: Ints) -> float:
     """I(first; second | given), over the rows where all three are known."""
-    rows = np.flatnonzero((first >= 0) & (given >= 0))
-    found = lagged_information(first[rows], given[rows], second[None], rows, range(1))
-    return float(found[0, 0, 0])
+    known = (first >= 0) & (second >= 0) & (given >= 0)
+    height, width = int(first.max(initial=0)) + 1, int(second.max(initial=0)) + 1
+    cells = ((given * height + first) * width + second)[known]
+    counts = np.bincount(cells, minlength=(int(given.max(initial=0)) + 1) * height * width)
+    return float(information(counts.reshape(1, -1, height, width))[0] / max(len(cells), 1))

@@ -33,12 +33,16 @@ def mdl(data: StateTable, child: int, parents: Parents) -> float:
 class ParentSearch:
     """Greedy search over additions and removals.
 
-    Attributes:
-        look_ahead: when no single move helps, how many candidates to try in pairs. Above 0,
-            exchanging a parent is tried too.
-        pair_level: how unlikely by chance the best pair must be, the search counted.
-        extrapolate: with gaps, estimate the gain that the complete rows would give. Gaps then
-            cost an edge little, but noise is magnified, so edges must be confirmed afterwards.
+    Attributes
+    ----------
+    look_ahead
+        When no single move helps, how many candidates to try in pairs. Above 0, exchanging a parent
+        is tried too.
+    pair_level
+        How unlikely by chance the best pair must be, the search counted.
+    extrapolate
+        With gaps, estimate the gain that the complete rows would give. Gaps then cost an edge
+        little, but noise is magnified, so edges must be confirmed afterwards.
     """
 
     data: StateTable

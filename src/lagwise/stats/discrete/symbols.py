@@ -64,4 +64,6 @@ def combined(parts: Sequence[Ints], n_rows: int) -> Ints:
 
 
 def earlier(symbols: Ints, timeline: Timeline, lag: int) -> Ints:
-    return np.nan_to_num(timeline.shift(symbols.astype(float), lag), nan=-1).astype(int)
+    return np.where(
+        timeline.age < lag, -1, symbols.take(np.arange(-lag, len(symbols) - lag), mode="clip")
+    )

@@ -22,10 +22,14 @@ _CELLS_PER_BATCH = 500_000
 class StateTable:
     """Column k is series k now; the lag columns follow.
 
-    Attributes:
-        cells: (columns, rows) states from 0, or GAP.
-        sizes, series, lags: each column's number of states, its series and its lag.
-        rows: the row of the table that each row stands for.
+    Attributes
+    ----------
+    cells
+        (columns, rows) states from 0, or GAP.
+    sizes, series, lags
+        Each column's number of states, its series and its lag.
+    rows
+        The row of the table that each row stands for.
     """
 
     cells: Ints
