@@ -10,7 +10,7 @@ from lagwise.arrays import Ints
 from lagwise.method.base import Block, Evidence, Table, Task, gather
 from lagwise.method.bayes import report
 from lagwise.method.bayes.notes import describe
-from lagwise.method.bayes.orient import Structure, oriented
+from lagwise.method.bayes.orient import OrientedEdges, oriented
 from lagwise.method.bayes.ranking import MEASURES, rank_causes
 from lagwise.method.bayes.settings import Settings
 from lagwise.method.bayes.setup import Setup, set_up
@@ -95,7 +95,7 @@ class BayesNet(Settings):
             notes=describe(self, task, shared, edges),
         )
 
-    def _structure(self, task: Task, shared: Setup, blocks: Sequence[Block]) -> Structure:
+    def _structure(self, task: Task, shared: Setup, blocks: Sequence[Block]) -> OrientedEdges:
         learner, fitted = shared.learner, dict(zip(task.effects.tolist(), blocks, strict=True))
         # A series whose causes were not asked for still needs a table: it follows its own past.
         alone = replace(learner, copies=()) if self.confirm else learner
@@ -106,7 +106,7 @@ class BayesNet(Settings):
         neighbours = {k: tuple(block["neighbours"].tolist()) for k, block in fitted.items()}
         return oriented(task, shared, sure, neighbours)
 
-    def _frequencies(self, task: Task, shared: Setup, structure: Structure) -> Table:
+    def _frequencies(self, task: Task, shared: Setup, structure: OrientedEdges) -> Table:
         """How often each edge is found in block resamples, with the same order within a step."""
         learner, places = shared.learner, structure.places
 

@@ -20,7 +20,7 @@ _DECISIVE = 10.0
 
 
 @dataclass(frozen=True, eq=False)
-class Structure:
+class OrientedEdges:
     """The network's edges.
 
     Attributes
@@ -41,7 +41,7 @@ class Structure:
 
 def oriented(
     task: Task, setup: Setup, sure: list[Parents], neighbours: Mapping[int, Parents]
-) -> Structure:
+) -> OrientedEdges:
     """Order the series by the evidence on each pair of `neighbours`, and fit their edges."""
     learner, count = setup.learner, len(sure)
     near = np.zeros((count, count), dtype=bool)
@@ -69,7 +69,7 @@ def oriented(
     parents = [learner.parents(k, sure[k], earlier[:, k]) for k in range(count)]
     inferred = _propagated(parents, order.known, order.places)
     kinds = [learner.given, assumed, inferred], ["given", "assumed", "inferred"]
-    return Structure(parents, order.places, np.select(*kinds, "undirected"))
+    return OrientedEdges(parents, order.places, np.select(*kinds, "undirected"))
 
 
 def _shared_evidence(task: Task, setup: Setup, pairs: Ints) -> Array:

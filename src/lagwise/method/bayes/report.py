@@ -9,7 +9,7 @@ import numpy as np
 from lagwise.arrays import Array, Floats
 from lagwise.method.base import Table
 from lagwise.method.bayes.learn import Learner
-from lagwise.method.bayes.orient import Structure
+from lagwise.method.bayes.orient import OrientedEdges
 from lagwise.method.bayes.ranking import MEASURES, measure
 from lagwise.method.bayes.setup import Setup
 from lagwise.stats.discrete.inference import direct_effect
@@ -33,7 +33,7 @@ def family_counts(learner: Learner, parents: Sequence[Parents]) -> list[Floats]:
     ]
 
 
-def edge_table(setup: Setup, structure: Structure, counts: Sequence[Floats]) -> Table:
+def edge_table(setup: Setup, structure: OrientedEdges, counts: Sequence[Floats]) -> Table:
     """Every edge, each measured given the child's other parents."""
     search, data, ordered, rows = setup.learner.search, setup.learner.data, setup.ordered, []
     for child, family in enumerate(structure.parents):
@@ -80,7 +80,7 @@ def same_step_table(edges: Table) -> Table:
 
 def details(
     setup: Setup,
-    structure: Structure,
+    structure: OrientedEdges,
     counts: Sequence[Floats],
     edges: Table,
     names: Sequence[str],
