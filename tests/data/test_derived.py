@@ -157,7 +157,8 @@ def test_counts_and_ranks_stay_numbers(seed):
 def test_a_series_seen_every_few_rows_is_a_cause_unless_it_is_the_target():
     frame = driven(240, 0).assign(a=lambda f: f.a.where(f.index % 3 == 0).interpolate())
     assert (read(frame).sparse, read(frame).n_rows) == (("a",), 240)
-    assert (read(frame, targets="a").sparse, read(frame, targets="a").n_rows) == ((), 80)
+    coarse = read(frame, targets="a")
+    assert (coarse.sparse, coarse.n_rows, coarse.thinned) == ((), 80, True)
 
 
 def test_a_shifted_copy_is_known_after_rows_were_removed():

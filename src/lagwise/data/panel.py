@@ -97,6 +97,8 @@ class Panel:
         derived: series that only repeat others, so that they can be effects and not causes.
         sparse: series seen only every few rows. They can be causes and not effects, since their
             own effects would stand in for their unseen past.
+        thinned: whether only every few rows were kept for such a series, so that one step hides
+            delays in either direction.
     """
 
     values: Floats = field(repr=False)
@@ -113,6 +115,7 @@ class Panel:
     wanted: Bools | None = field(default=None, repr=False)
     derived: tuple[Label, ...] = ()
     sparse: tuple[Label, ...] = ()
+    thinned: bool = False
 
     @property
     def local_times(self) -> Array | None:

@@ -59,22 +59,18 @@ def _bends(values: Floats, elapsed: Floats | None) -> Floats:
 def _often_straight(values: Floats, rounding: Rounding, elapsed: Floats | None) -> bool:
     """A glance at rows drawn from all over, which clears most series."""
     rows = _glance(len(values))
-    bends = _bends(values[rows], None if elapsed is None else elapsed[rows])
-    step = rounding.steps(np.fmax.reduce(np.abs(values[rows]), axis=None))
-    return bool(
-        np.mean(bends <= 2.1 * step) > _NOTABLE / 2
-        or np.mean(values[rows[0]] == values[rows[1]]) > 0.4
-    )
+    seen = values[rows]
+    bends = _bends(seen, None if elapsed is None else elapsed[rows])
+    step = rounding.steps(np.fmax.reduce(np.abs(seen[0])))
+    straight, held = np.count_nonzero(bends <= 2.1 * step), np.count_nonzero(seen[0] == seen[1])
+    return bool(straight > _NOTABLE / 2 * bends.size or held > 0.4 * bends.size)
 
 
 @lru_cache(maxsize=1)
 def _glance(length: int) -> Ints:
-    starts = (
-        np.arange(length - 2)
-        if length < 2000
-        else np.random.default_rng(0).integers(length - 2, size=2000)
-    )
-    return starts + np.arange(3)[:, None]
+    """(3, some): runs of three rows."""
+    starts = np.random.default_rng(0).choice(length - 2, min(length - 2, 800), replace=False)
+    return np.sort(starts) + np.arange(3)[:, None]
 
 
 def in_rhythm(marked: Bools, trial: Ints) -> Bools | None:

@@ -71,11 +71,15 @@ def _terms(columns: Sequence[Floats], roundings: Sequence[Rounding], logs: bool)
     count = max(400, 4 * min(len(columns), _MOST_AT_ONCE // 2))
     rows = np.unique(np.linspace(0, len(columns[0]) - span - 1, count).astype(int))
     start, end = (np.column_stack([one[rows + n] for one in columns]) for n in (0, span))
-    steps = np.column_stack([one.steps(start[:, p]) for p, one in enumerate(roundings)])
+    some = start[:: len(start) // 200 + 1]
+    steps = np.column_stack([one.steps(some[:, p]) for p, one in enumerate(roundings)])
     changes = np.log(end / start) if logs else end - start
-    known = np.maximum(np.isfinite(changes).sum(axis=0), 1)
-    with np.errstate(over="ignore"):
-        noise = np.nansum((steps / start if logs else steps) ** 2, axis=0) / known / 6
+    known = np.maximum(np.isfinite(some).sum(axis=0), 1)
+    noise = (
+        np.nansum(np.where(np.isnan(some), 0, steps / some if logs else steps) ** 2, axis=0)
+        / known
+        / 6
+    )
     return _Terms(columns, roundings, logs, changes, noise)
 
 

@@ -28,7 +28,9 @@ def assemble(recording: Recording, options: Options, sources: tuple[str, ...]) -
         raise DataError(f"The data has only {rows}. A time series needs many more.")
     recording.columns[:] = mark_categories(_choose(recording, options), options)
     recording.notes.extend(filled_notes([one for one in recording.columns if one.is_series]))
+    given = len(recording.trial)
     recording, sparse = on_observed_rows(recording, options)
+    thinned = len(recording.trial) < given
     recording, spacing = _space(recording)
     others = [column for column in recording.columns if not column.is_series]
     recording.columns[:] = [column for column in recording.columns if column.is_series]
@@ -77,6 +79,7 @@ def assemble(recording: Recording, options: Options, sources: tuple[str, ...]) -
         mask.values == 1 if mask else None,
         derived,
         tuple(sparse),
+        thinned,
     )
 
 

@@ -54,6 +54,7 @@ def unroll(table: Table, name: str, options: Options) -> Table:
     clock[part] = np.array(sorted(numbers.values()), dtype=float)[cells % len(steps)]
     name = name if name and plain(name) not in PARTS and name not in keys else "value"
     long.columns = {**clock, **long.columns, name: values.ravel()[cells]}
+    long.notes[:] = [note for note in long.notes if "called x0" not in note]
     long.notes.append(
         f"The columns {listed(steps[:1])} to {listed(steps[-1:])} are {part}s, so they were read "
         f"as one series, {listed([name])}." + (f" Not used: {listed(unused)}." if unused else "")
