@@ -84,12 +84,6 @@ class Granger(Method):
         )
         reach = self._reach(task, design, longest)
         choice = self._choose(task, design, reach, task.effects)
-        if choice.shortfall and data.n_series > _FEW_SERIES:
-            raise DataError(
-                f"The data have links at lag {choice.shortfall}, and {counted(data.n_rows, 'row')} "
-                f"are too few to regress {data.n_series:,} series on such lags. Use the default "
-                "method, auto, which has no such limit."
-            )
         design = choice.design
         rows = design.observed(design.rows, np.arange(data.n_series), 0)
         alike = len(rows) >= (1 - _SPARE_SHARE) * len(design.rows)

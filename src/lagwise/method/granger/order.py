@@ -29,7 +29,6 @@ class LagChoice:
     design: VarDesign
     criteria: Table
     notes: tuple[str, ...] = ()
-    shortfall: int = 0
 
 
 def longest_order(design: VarDesign, wanted: int) -> int:
@@ -62,20 +61,22 @@ def choose_lags(design: VarDesign, reach: LagRange, effects: Ints, n_pairs: int)
     chosen, notes = design.of_order(order), []
     if far:
         # What a cause's distant lag adds, the effect's own past passes on over the next ones.
-        spread = {lag + k for lag in far for k in range(order + 1)}
-        whole = design.of_order(max(far) + 1)
-        options = [replace(design, lags=tuple(sorted({*chosen.lags, *s}))) for s in (spread, far)]
-        ample = [whole] * (whole.rows_per_coefficient() >= _AMPLE_ROWS_PER_COEFFICIENT)
-        bearable = (o for o in options if o.rows_per_coefficient() >= FEWEST_ROWS_PER_COEFFICIENT)
-        chosen = next(iter([*ample, *bearable]), chosen)
-    shortfall = max(far) if far and chosen.order < max(far) else 0
-    if shortfall or (longest < wanted and not far) or reach.capped:
-        call = f", though the data call for {shortfall}" if shortfall else ""
+        passed_on = sorted({lag + k for lag in far for k in range(1, order + 1)} - far)
+        for lag in [*sorted(far), *passed_on]:
+            longer = replace(design, lags=tuple(sorted({*chosen.lags, lag})))
+            if longer.rows_per_coefficient() >= FEWEST_ROWS_PER_COEFFICIENT:
+                chosen = longer
+        whole = design.of_order(chosen.order)
+        chosen = whole if whole.rows_per_coefficient() >= _AMPLE_ROWS_PER_COEFFICIENT else chosen
+    if left_out := far - set(chosen.lags):
         notes.append(
-            f"Lags were capped at {max(longest, chosen.order)}: the rows allow no more{call}."
+            f"The data call for lag {min(left_out)}, which the rows cannot spare, so links may be "
+            "missed or misplaced. The default method, auto, has no such limit."
         )
+    elif (longest < wanted and not far) or reach.capped:
+        notes.append(f"Lags were capped at {max(longest, chosen.order)}: the rows allow no more.")
     criteria["chosen"] = criteria["order"] == order
-    return LagChoice(chosen, criteria, tuple(notes), shortfall)
+    return LagChoice(chosen, criteria, tuple(notes))
 
 
 def compare_orders(design: VarDesign, effects: Ints, n_pairs: int) -> tuple[int, Table]:
