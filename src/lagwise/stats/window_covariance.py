@@ -57,6 +57,15 @@ class WindowCovariance:
     def shortened(self, depth: int) -> WindowCovariance:
         return replace(self, cells=self.cells[:, : depth + 1, :, : depth + 1])
 
+    def given_last(self, count: int) -> WindowCovariance:
+        """The covariance of the other series, given the windows of the last `count`."""
+        shape = self.n_series - count, self.depth + 1
+        size, flat = shape[0] * shape[1], self.cells.reshape(self.n_series * shape[1], -1)
+        left = flat[:size, :size] - flat[:size, size:] @ solve(
+            flat[size:, size:], flat[size:, :size]
+        )
+        return replace(self, cells=left.reshape(*shape, *shape))
+
     def blocks(self, sets: Ints) -> Floats:
         """For each row of (sets, members), the covariance of its members' windows end to end."""
         blocks = self.cells[sets[:, :, None], :, sets[:, None, :], :].swapaxes(2, 3)

@@ -111,7 +111,7 @@ def _with_drivers(
             break
         best = fit
     left, saved = best.deviance - best.freedom, plain.cost - best.cost
-    close = left < min(_DRIVER_GAIN * saved, best.freedom)
+    close = left < max(min(_DRIVER_GAIN * saved, best.freedom), min(saved, best.freedom) / 3)
     return best if best is not plain and (close or _fits(best)) else None
 
 

@@ -23,27 +23,42 @@ from lagwise.stats.window_covariance import WindowCovariance, geweke_parts, irre
 _OF_DETOUR, _OF_STRONGEST = 0.55, 0.15
 # A reverse link with less than this share of the forward one's dependence is an echo of it.
 _OF_FORWARD = 1 / 3
+_FADING = 0.7 ** np.arange(12)
 
 
 def separation_reading(cluster: Cluster) -> Reading:
     """Separate, set the floor, and orient what is left."""
     rows, run = len(cluster.timeline.rows(0)), cluster.timeline.typical_run
     depth = int(np.clip(min(rows // 30, run // 5), 1, NEAR))
-    reading, covariance = _read(cluster, depth, np.empty((len(cluster.values), 0)))
+    covariance = cluster.covariance(depth)
+    reading = _read(cluster, covariance, covariance)
     loadings, courses = common_factors(cluster, covariance, reading.lags)
     if not len(loadings):
         return reading
-    return replace(_read(cluster, depth, courses)[0], loadings=loadings)
+    # A fading mean of the driver's shocks also covers those from before the window.
+    fading = [np.convolve(one, _FADING)[: len(one)] for one in courses.T]
+    given = cluster.covariance(depth, np.array(fading).T).given_last(len(fading))
+    # An estimated driver takes up some of the real links too, so it must have faked many.
+    linked = np.argwhere(reading.links | reading.undirected)
+    before, after = (_dependence(one, linked) for one in (covariance, given))
+    if np.count_nonzero(after < before / 4) > len(linked) / 5:
+        reading = _read(cluster, covariance, given)
+    return replace(reading, loadings=loadings, courses=courses, draws=courses)
 
 
-def _read(cluster: Cluster, depth: int, drivers: Floats) -> tuple[Reading, WindowCovariance]:
-    covariance, size = cluster.covariance(depth, drivers), cluster.size
-    pairs = np.argwhere(np.triu(cluster.dependent))
-    whole = _as_matrix(pairs, geweke_parts(covariance.blocks(pairs)), size)
-    closeness = np.pad(whole.sum(axis=2), (0, drivers.shape[1]), constant_values=np.inf)
+def _dependence(covariance: WindowCovariance, pairs: Ints) -> Floats:
+    return np.asarray(geweke_parts(covariance.blocks(pairs)).sum(axis=1))
+
+
+def _read(cluster: Cluster, plain: WindowCovariance, covariance: WindowCovariance) -> Reading:
+    """`covariance` is `plain`, or that given the hidden drivers."""
+    size, depth, pairs = cluster.size, plain.depth, np.argwhere(np.triu(cluster.dependent))
+    whole, closeness = np.zeros((2, size, size))
+    for matrix, one in ((whole, plain), (closeness, covariance)):
+        matrix[tuple(pairs.T)] = matrix[tuple(pairs.T[::-1])] = _dependence(one, pairs)
     left = _as_matrix(pairs, separate(covariance, pairs, closeness), size)
     dependence = left.sum(axis=2)
-    explained = dependence < whole.sum(axis=2) / 2
+    explained = dependence < whole / 2
     # Milder than Bonferroni's level, since the search for separators errs on the safe side.
     level = cluster.task.alpha / max(5, len(pairs) / 4)
     dependence *= covariance.rows * dependence > chi2_cut(level, 2 * depth + 1)
@@ -63,9 +78,8 @@ def _read(cluster: Cluster, depth: int, drivers: Floats) -> tuple[Reading, Windo
     doubtful = cluster.coupled | (leaky & leaky[:, None]) | (explained & (leaky | leaky[:, None]))
     adjacent = np.where(doubtful, adjacent, cluster.dependent)
     lags, undirected = _orient(cluster, covariance, adjacent, left, level)
-    loadings = np.empty((0, 1, size))
-    reading = Reading(lags, undirected, explained, floor * doubtful, loadings, drivers, drivers)
-    return reading, covariance
+    found = {"lags": lags, "undirected": undirected, "explained": explained}
+    return replace(cluster.as_predicted(), **found, floor=floor * doubtful)
 
 
 def widest_paths(weights: Floats) -> Floats:

@@ -84,8 +84,7 @@ class Cluster:
         gappy = self.members[data.gappy[self.members]].tolist()
         cells = [[(series, lag)] for lag in range(depth + 1) for series in gappy]
         always, width = np.full(len(cells), -np.inf), self.size * (depth + 1)
-        least = max(len(rows) // 2, 3 * width)
-        rows = rows_despite_gaps(data.missing, self.timeline, rows, cells, always, least)
+        rows = rows_despite_gaps(data.missing, self.timeline, rows, cells, always, 10 * width)
         return spread_sample(rows, max(int(_BUDGET / width**2), _LEAST_ROWS))
 
     def as_predicted(self) -> Reading:
@@ -136,12 +135,17 @@ class Reading:
         return np.asarray(self.lags.any(axis=0))
 
 
+def readable(task: Task) -> Bools:
+    """The series whose windows can be read. One that is mostly filled in would seem to lag."""
+    return np.asarray(~task.data.categorical & (task.data.missing.mean(axis=0) < 0.5))
+
+
 def clusters(
     task: Task, source: ModelData, predictive: Bools, coupling: Floats, strength: Floats
 ) -> Iterator[Cluster]:
-    """The connected sets of two or more numeric series."""
-    numeric = ~task.data.categorical
-    joined = (predictive | (coupling != 0)) & numeric & numeric[:, None]
+    """The connected sets of two or more readable series."""
+    usable = readable(task)
+    joined = (predictive | (coupling != 0)) & usable & usable[:, None]
     labels = connected_components(joined, directed=False)[1]
     allowed = ~np.eye(len(labels), dtype=bool)
     allowed[:, list(task.exogenous)] = False

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.method.auto.direct.cluster import Cluster
 from lagwise.stats.innovations import joint_innovations
 from lagwise.stats.regression import Regression
@@ -24,21 +24,29 @@ def common_factors(
     other, so the drivers are the components of their forecast errors (Bai and Ng, 2007).
     """
     size, depth, timeline = cluster.size, covariance.depth, cluster.timeline
-    errors, rows = _structural_errors(cluster, covariance, lags), cluster.rows(depth)
-    power, axes = np.linalg.eigh(errors[rows].T @ errors[rows] / len(rows))
-    chance = (1 + np.sqrt(size / len(rows))) ** 2
-    count = min(np.count_nonzero(power > _LEAST_SERIES * chance), _MOST_FACTORS)
+    rows = cluster.rows(depth)
+    chance = _LEAST_SERIES * (1 + np.sqrt(size / len(rows))) ** 2
+    count = _components(_structural_errors(cluster, covariance, lags), rows, chance).shape[1]
     if not count:
-        return np.empty((0, 1, size)), errors[:, :0]
-    components = errors @ (axes / np.sqrt(np.abs(power) + 1e-300))[:, size - count :]
-    news = np.nan_to_num(joint_innovations(components, timeline, depth)).astype(float)
-    power, axes = np.linalg.eigh(news[rows].T @ news[rows] / len(rows))
-    courses = news @ (axes / np.sqrt(np.abs(power) + 1e-300))[:, power > power.max() / 2]
+        return np.empty((0, 1, size)), np.empty((len(timeline), 0))
+    # The links show that there are drivers, but false ones would hide a part of their course.
+    errors = _structural_errors(cluster, covariance, np.zeros_like(lags))
+    news = joint_innovations(_components(errors, rows, chance), timeline, depth)
+    courses = _components(np.nan_to_num(news).astype(float), rows, 0.5)[:, :count]
+    if not courses.size:
+        return np.empty((0, 1, size)), courses
     past = timeline.window(courses, rows, range(depth + 1)).swapaxes(1, 2).reshape(len(rows), -1)
     loadings = Regression(past, errors[rows]).coefficients.reshape(-1, depth + 1, size)
     loadings *= np.abs(loadings) > _LEAST_LOADING
     real = loadings.any(axis=1).sum(axis=1) >= _LEAST_SERIES
     return loadings[real], courses[:, real]
+
+
+def _components(errors: Floats, rows: Ints, least: float) -> Floats:
+    """The z-scored principal components whose variance is above `least`, largest first."""
+    power, axes = np.linalg.eigh(errors[rows].T @ errors[rows] / len(rows))
+    kept = np.flatnonzero(power > least)[::-1][:_MOST_FACTORS]
+    return np.asarray(errors @ (axes[:, kept] / np.sqrt(power[kept])))
 
 
 def _structural_errors(cluster: Cluster, covariance: WindowCovariance, lags: Bools) -> Floats:

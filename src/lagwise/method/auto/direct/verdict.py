@@ -9,7 +9,7 @@ import numpy as np
 from lagwise.arrays import Array, Bools, Floats
 from lagwise.method.auto.direct.by_model import MOST_SERIES, model_reading
 from lagwise.method.auto.direct.by_separation import separation_reading
-from lagwise.method.auto.direct.cluster import Cluster, Reading, clusters
+from lagwise.method.auto.direct.cluster import Cluster, Reading, clusters, readable
 from lagwise.method.auto.direct.equations import NEAR, beyond_linear, causes_of, structural_terms
 from lagwise.method.auto.direct.statuses import explain_pairs
 from lagwise.method.base import Task
@@ -59,6 +59,8 @@ def direct_links(
         for cluster in clusters(task, source, predictive, coupling, strength)
     )
     table = _joined(task, predictive, [(cluster, one) for cluster, one in found if one])
+    unread = ~(readable(task) & readable(task)[:, None])
+    table.undirected[unread & (coupling != 0) & ~predictive & ~predictive.T] = True
     if len(table.loadings):
         source = source.with_hidden(table.draws)
     lags = table.lags[: None if task.max_lag is None else task.max_lag + 1]
