@@ -156,7 +156,7 @@ TOOLS = {
 
 
 def measure(tool, values, max_lag, trial=None, python=None, patience=None):
-    """The score, verdict, CPU seconds and peak bytes of one run; or, in words, why there are none."""
+    """The score, verdict, CPU seconds and peak bytes of one run, or why there are none."""
     with tempfile.TemporaryDirectory() as name:
         table, result = Path(name) / "table.npz", Path(name) / "result.npz"
         np.savez(table, values=values, **({} if trial is None else {"trial": trial}))
