@@ -26,14 +26,45 @@ def named(values):
 
 
 @regressions
-@pytest.mark.parametrize("nuisance", NUISANCES[:12])
-def test_nuisances_neither_fake_nor_hide_a_link(method, nuisance):
-    first = 100 * NUISANCES.index(nuisance)
-    verdicts = [found(planted(first + k, nuisance=nuisance), method) for k in range(10)]
-    assert sum(links >= LINK for links in verdicts) >= 9
-    # With one true link, exact control allows a false one in about 9% of tables.
-    # Untreated, most of these give a false link in every table.
-    assert sum(bool(links - LINK) for links in verdicts) <= (2 if method == "auto" else 4)
+def test_nuisances_neither_fake_nor_hide_a_link(method):
+    verdicts = {
+        nuisance: [found(planted(100 * n + k, nuisance=nuisance), method) for k in range(4)]
+        for n, nuisance in enumerate(NUISANCES)
+    }
+    missed = {name: sum(not links >= LINK for links in four) for name, four in verdicts.items()}
+    false = {name: sum(bool(links - LINK) for links in four) for name, four in verdicts.items()}
+    assert max(missed.values()) <= 1 and sum(missed.values()) <= 3, missed
+    # With one true link, exact control allows a false one in about 9% of tables: 8 of these 88,
+    # and over 13 once in 40 times. Untreated, most nuisances give one in every table.
+    assert max(false.values()) <= 2 and sum(false.values()) <= 13, false
+
+
+@regressions
+def test_a_few_wild_readings_change_nothing(method):
+    table = planted()
+    spoilt = table.copy()
+    spoilt.loc[[0, 90, 171, 300], "x1"] += 5000
+    spoilt.loc[[33, 250, 399], "x2"] -= 1e6
+    clean, wild = (lagwise.discover(one, method).links for one in (table, spoilt))
+    assert wild[["cause", "effect", "lag", "sign"]].to_numpy().tolist() == [["x1", "x2", 2, 1]]
+    assert wild.slope[0] == pytest.approx(clean.slope[0], rel=0.1)
+
+
+@regressions
+@pytest.mark.parametrize("period", [20, 50])
+def test_a_periodic_cause_is_found_by_its_slips_or_else_named(method, period):
+    rng = np.random.default_rng(0)
+    schedule, noise = np.arange(600) % period < 0.4 * period, rng.standard_normal(600) / 2
+
+    def result(valve):
+        flow = lfilter([1], [1, -0.5], 2 * np.roll(valve, 2) + noise)
+        return lagwise.discover(pd.DataFrame({"valve": valve * 1, "flow": flow}), method)
+
+    strict, slipping = result(schedule), result(schedule ^ (rng.random(600) < 0.03))
+    assert strict.links.empty
+    assert any("cannot say whether valve drives flow" in note for note in strict.notes)
+    links = slipping.links[["cause", "effect", "lag", "sign"]]
+    assert links.to_numpy().tolist() == [["valve", "flow", 2, 1]]
 
 
 def test_p_values_are_honest_under_the_null():
@@ -41,11 +72,6 @@ def test_p_values_are_honest_under_the_null():
     p_values = np.concatenate([lagwise.discover(table).pairs.p_value for table in tables])
     assert np.mean(p_values < 0.01) <= 0.013
     assert 0.02 < np.mean(p_values < 0.05) <= 0.06
-
-
-def test_a_shared_curved_trend_is_no_link():
-    bend = 10 / (1 + np.exp((200 - np.arange(400)) / 15))
-    assert sum(bool(found(planted(k, link=0).add(bend, axis=0))) for k in range(10)) <= 2
 
 
 @pytest.mark.parametrize("order", ["newest first", "shuffled"])

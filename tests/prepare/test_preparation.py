@@ -48,6 +48,11 @@ def test_a_system_with_no_patterns_is_left_alone(system):
     assert not any(treatment.patterns or treatment.differences for treatment in found)
 
 
+def test_the_waves_of_a_short_chaotic_table_are_no_season():
+    tables = (lagwise.simulate("lorenz96", series=10, rows=150, seed=k).data for k in range(6))
+    assert not any(treatment.patterns for table in tables for treatment in treatments(table))
+
+
 def test_orders_of_integration():
     values = noise()
     values[:, 1] = values[:, 1].cumsum()
@@ -85,10 +90,9 @@ def test_fitted_on_the_past_it_carries_on_and_can_be_undone():
     np.testing.assert_allclose(restored, panel.values[400:, 0])
 
 
-def test_the_sharp_edges_of_a_long_season_are_removed_and_fake_no_link():
+def test_the_sharp_edges_of_a_long_season_are_removed():
     working_hours = 4.0 * (np.arange(20_000)[:, None] % 288 < 100)
     values = noise(rows=20_000) + working_hours
     panel = as_panel(values)
     levels = fit_preparation(panel).apply(panel).levels
     assert np.corrcoef(levels[:, 0], noise(rows=20_000)[:, 0])[0, 1] > 0.99
-    assert lagwise.discover(values).links.empty

@@ -13,7 +13,16 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.prepare.pattern_fit import EXACT_GAIN
-from lagwise.prepare.patterns import Pattern, SpecialDay, Trend, Wave, pattern_matrix, within
+from lagwise.prepare.patterns import (
+    Pattern,
+    Seasonal,
+    SpecialDay,
+    Template,
+    Trend,
+    Wave,
+    pattern_matrix,
+    within,
+)
 from lagwise.prepare.prices import MARGIN, Prices
 from lagwise.prepare.rows import Rows
 from lagwise.stats.least_squares import solve
@@ -106,8 +115,8 @@ def _is_sure(sighting: Sighting, rows: Rows) -> bool:
         return True
     if isinstance(lead, SpecialDay):
         return sighting.gain > sighting.price + MARGIN
-    if isinstance(lead, Wave):
-        if lead.cycle in rows.cycles:
+    if isinstance(lead, Seasonal):
+        if lead.cycle in rows.cycles or isinstance(lead, Template):
             return True
         if lead.value * rows.span <= _FEW_CYCLES:
             return False

@@ -47,7 +47,7 @@ class Proposal:
 @dataclass(frozen=True)
 class Prices:
     """The prices on some rows. They are `lenient` for patterns that need no search, and
-    `drifting` once some season is known to change.
+    `drifting` once some season is known to wander.
 
     A pattern that two series share, and that would gain g in each, moves the z statistic of a link
     between them by up to g / √rows. So in a long series the faintest are not worth their columns.

@@ -26,7 +26,13 @@ from lagwise.prepare.patterns import (
 )
 from lagwise.prepare.prices import Prices, Proposal
 from lagwise.prepare.propose.days import day_proposals
-from lagwise.prepare.propose.seasons import cycle_proposals, line_proposals, longer_cycle, profile
+from lagwise.prepare.propose.seasons import (
+    cycle_proposals,
+    harmonics,
+    line_proposals,
+    longer_cycle,
+    profile,
+)
 from lagwise.prepare.propose.slow import shift_proposals, trend_proposals
 from lagwise.prepare.rows import Rows
 from lagwise.prepare.tune import tuned, with_fresh_profiles
@@ -74,7 +80,7 @@ class PatternSearch(PatternFitter):
     def adopt(self, fit: PatternFit, offers: Sequence[Pattern]) -> PatternFit:
         """Complete the seasons of `fit`, and add the `offers` that help, at lenient prices."""
         known = (*fit.patterns, *offers)
-        drifting = any(map(_is_modulation, known))
+        drifting = any(isinstance(p, Template) and p.degree > 2 for p in known)
         prices, span = Prices(self.rows, True, drifting), self.rows.span
         single = [p for p in offers if not isinstance(p, Seasonal) or p.trial is not None]
         if any(isinstance(p, Trend) and p.width > 3 for p in fit.patterns):
@@ -216,7 +222,13 @@ class PatternSearch(PatternFitter):
 
     def _settled(self, fit: PatternFit, before: PatternFit) -> PatternFit:
         new = tuple(p for p in fit.patterns if isinstance(p, Wave) and p not in before.patterns)
-        return with_fresh_profiles(self, tuned(self, fit, new))
+        fit = with_fresh_profiles(self, tuned(self, fit, new))
+        # Own lags can imitate a strong wave so well that it hardly pays, but so can other series.
+        for cycle in _cycles(fit.patterns):
+            waves = harmonics(fit, cycle, self.prices) if cycle.whole and not fit.exact else None
+            if waves and waves.share > 2 * _HIDING and (wider := self._with(fit, waves, self.room)):
+                fit = wider if wider.gain_over(fit) > 0 else fit
+        return fit
 
     def _proposals(self, fit: PatternFit, kinds: Collection[str]) -> list[Proposal]:
         found = []

@@ -9,12 +9,12 @@ import numpy as np
 from lagwise.arrays import Floats
 from lagwise.prepare.confirm import Sighting
 from lagwise.prepare.pattern_fit import PatternFit
-from lagwise.prepare.patterns import Pattern, pattern_matrix
+from lagwise.prepare.patterns import SHORTEST_LEVEL, Pattern, pattern_matrix
 from lagwise.prepare.preparation import Treatment
 from lagwise.prepare.rows import Rows
 from lagwise.prepare.sample import search_on
 from lagwise.prepare.search import PatternSearch
-from lagwise.prepare.tune import with_fresh_profiles
+from lagwise.prepare.tune import with_dated_shifts, with_fresh_profiles
 from lagwise.stats.least_squares import solve
 from lagwise.stats.unit_roots import integration_order
 from lagwise.stats.windows import Timeline
@@ -110,7 +110,8 @@ class SeriesStudy:
         if not self.sample:
             return fit
         whole = PatternSearch(values, rows, by_trial)
-        fit = with_fresh_profiles(whole, whole.fit(fit.patterns))
+        gap = int(np.diff(search.rows.steps).max()) + SHORTEST_LEVEL
+        fit = with_fresh_profiles(whole, with_dated_shifts(whole, whole.fit(fit.patterns), gap))
         if "seasons" not in self.wanted:
             return fit
         return whole.with_rare_patterns(fit, search.rows.size / _ROWS_PER_SAMPLED_PHASE)

@@ -1,4 +1,4 @@
-"""Refining what the scans found on a grid: frequencies, ramps and profiles."""
+"""Refining what the scans found on a grid: frequencies, ramps, dates and profiles."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from lagwise.arrays import Floats
 from lagwise.prepare.pattern_fit import PatternFit, PatternFitter
-from lagwise.prepare.patterns import Cycle, Pattern, Ramp, Template, Wave
+from lagwise.prepare.patterns import Cycle, Pattern, Ramp, Shift, Template, Wave
 from lagwise.prepare.prices import MARGIN
 from lagwise.prepare.rows import LEAST_CYCLES
 
@@ -37,6 +37,25 @@ def with_fresh_profiles(fitter: PatternFitter, fit: PatternFit) -> PatternFit:
             fresh = replace(pattern, table=tuple(table.tolist()))
             fit = fitter.fit([fresh if p is pattern else p for p in fit.patterns], fit)
     return fit
+
+
+def with_dated_shifts(fitter: PatternFitter, fit: PatternFit, reach: int) -> PatternFit:
+    """Each shift moved, by up to `reach` steps, to where its size fits best."""
+    rows = fitter.rows
+    moved: dict[Pattern, Pattern] = {}
+    for shift, _, size in fit.parts():
+        if isinstance(shift, Shift):
+            near = np.abs(rows.steps - shift.value) < reach
+            near &= shift.trial is None or rows.trial == shift.trial
+            steps = rows.steps[near]
+            # Above 0 a row is nearer to the new level than to the old.
+            leaning = size * (fit.rest[near] + size * ((steps >= shift.value) - 0.5))
+            before = np.cumsum(np.bincount(steps - steps.min(), leaning))
+            moved[shift] = replace(shift, value=int(steps.min() + before.argmin() + 1))
+    if all(old == new for old, new in moved.items()):
+        return fit
+    dated = fitter.fit([moved.get(p, p) for p in fit.patterns], fit)
+    return dated if dated.spread < fit.spread else fit
 
 
 def _with_best_frequency(fitter: PatternFitter, fit: PatternFit, cycle: Cycle) -> PatternFit:

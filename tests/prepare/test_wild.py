@@ -1,0 +1,71 @@
+"""Faulty readings are set aside; real spikes and heavy tails stay."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+from lagwise.data import as_panel
+from lagwise.prepare import fit_preparation
+
+ROWS = 600
+
+
+def noise(seed=0):
+    return lfilter([1], [1, -0.5], np.random.default_rng(seed).standard_normal((ROWS, 3)), axis=0)
+
+
+def wild(values):
+    treatments = fit_preparation(as_panel(values)).treatments
+    assert not any(pattern.kind == "shifts" for one in treatments for pattern in one.patterns)
+    return [[step for _, step in treatment.wild] for treatment in treatments]
+
+
+@pytest.mark.parametrize("rows", [[0], [ROWS - 1], [1], [77, 78, 79], [40, 43, 210, 333, 590]])
+@pytest.mark.parametrize("size", [40, -5000, 1e12])
+def test_faults_are_found_wherever_they_are(rows, size):
+    values = noise()
+    values[rows, 1] += size
+    assert wild(values) == [[], rows, []]
+
+
+def test_a_fault_leaves_the_scale_and_the_other_readings_alone():
+    values = noise()
+    values[100] = 1e6
+    panel = as_panel(values)
+    data = fit_preparation(panel).apply(panel)
+    assert data.missing[100].all() and data.missing.sum() == 3
+    np.testing.assert_allclose(np.nanstd(data.levels, axis=0), 1)
+    assert "1e+06 at row 101" in data.preparation.notes[0]
+
+
+TAILS = {
+    "t(2)": lambda rng: rng.standard_t(2, ROWS),
+    "lognormal": lambda rng: rng.lognormal(0, 1.5, ROWS),
+    "rain": lambda rng: (rng.random(ROWS) < 0.1) * rng.gamma(0.5, 10, ROWS),
+    "counts": lambda rng: rng.poisson(0.05, ROWS),
+    "floods": lambda rng: lfilter(
+        [1], [1, -0.6], 200 * (rng.random(ROWS) < 0.01) + rng.random(ROWS)
+    ),
+}
+
+
+@pytest.mark.parametrize("tail", TAILS)
+def test_real_tails_survive(tail):
+    rng = np.random.default_rng(0)
+    found = wild(np.column_stack([TAILS[tail](rng) for _ in range(20)]))
+    assert sum(map(bool, found)) <= 1
+
+
+@pytest.mark.parametrize("rows", [[200], [50, 215, 340, 467]])
+def test_spikes_with_an_echo_survive_beside_a_fault(rows):
+    values = np.random.default_rng(0).standard_normal((ROWS, 3))
+    values[rows, 0] += 80
+    values[3:, 1] += 0.5 * values[:-3, 0]
+    values[555, 0] = 4321.5
+    assert wild(values) == [[555], [], []]
+
+
+def test_spikes_that_recur_are_a_season():
+    values = noise()
+    values[30::50, 0] += 100
+    assert wild(values) == [[], [], []]
