@@ -24,7 +24,7 @@ from lagwise.prepare.patterns import (
     Trend,
     Wave,
 )
-from lagwise.prepare.prices import Prices, Proposal
+from lagwise.prepare.prices import MARGIN, Prices, Proposal
 from lagwise.prepare.propose.days import day_proposals
 from lagwise.prepare.propose.seasons import (
     cycle_proposals,
@@ -153,6 +153,7 @@ class PatternSearch(PatternFitter):
                 if isinstance(proposal.patterns[0], Wave):
                     # Waves that show only together need only pass χ² together.
                     price = min(price, chi2_cut(0.05, 2 * len(proposal.patterns)))
+                price += MARGIN * (_is_modulation(proposal.patterns[0]) and not prices.drifting)
                 gain = fit.costs[0] - wider.costs[0] if prices.lenient else wider.gain_over(fit)
                 if (gain > price or wider.exact) and _borne_out(wider, proposal.patterns):
                     return wider
