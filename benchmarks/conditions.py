@@ -1,6 +1,8 @@
 """Masks, trials that differ, and contrasts: how often each finds the truth, and what is not there.
 
-python benchmarks/conditions.py [TABLES]
+python benchmarks/conditions.py [TABLES [FIRST:LAST]]
+
+FIRST:LAST runs some of the cases, counted from 0 as in a slice.
 """
 
 import sys
@@ -98,6 +100,7 @@ CASES = {
 if __name__ == "__main__":
     tables = int(sys.argv[1]) if len(sys.argv) > 1 else 100
     print(f"| Case | Share of {tables} tables |\n|---|---|")
-    for name, case in CASES.items():
+    first, last = map(int, sys.argv[2].split(":")) if len(sys.argv) > 2 else (0, len(CASES))
+    for name, case in list(CASES.items())[first:last]:
         share = np.mean([case(np.random.default_rng(1000 + seed)) for seed in range(tables)])
         print(f"| {name} | {share:.0%} |", flush=True)

@@ -49,12 +49,12 @@ class Conditions:
     @classmethod
     def of(cls, panel: Panel, by: Any) -> Conditions:
         """`by` is a column's name, or a label for each trial or each row."""
-        label, (code, names) = _levels(panel, by)
+        label, (code, levels) = _levels(panel, by)
         code = code if panel.wanted is None else np.where(panel.wanted, code, -1)
         present, sizes = np.unique(code[code >= 0], return_counts=True)
         code, names = (
             np.where(code < 0, -1, np.searchsorted(present, code)),
-            [names[k] for k in present],
+            [levels[k] for k in present],
         )
         if not 2 <= len(names) <= _MOST_CONDITIONS:
             raise SettingError(

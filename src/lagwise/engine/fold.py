@@ -96,7 +96,7 @@ class Fold:
         treatments = self.analysis.prepared.preparation.treatments
         self.scale = treatments[self.usable.index(target)].scale
         self.change = (actual - self.persistence) / self.scale
-        groups = [np.nan_to_num(self.change)[:, None]]
+        groups: list[Floats] = [np.nan_to_num(self.change)[:, None]]
         for position, treatment in zip(self.usable, treatments, strict=True):
             values = carried_forward(panel.values[:stop, position], self.timeline)
             if panel.series[position].kind == "categorical":

@@ -86,7 +86,7 @@ def follow_links(
         tracks = _tracks({link: changing[link] for link in histories}, cut)
         histories = _histories(tracks, cut)
         seen += [segment_graphs(analysis, overall, cut)] if rerun and len(cut) > 1 else []
-    chosen = np.concatenate([one.selected for one in seen]).any(axis=0)
+    chosen = np.logical_or.reduce(np.concatenate([one.selected for one in seen]))
     tracks |= _tracks({k: one for k, one in judged.items() if chosen[k] and k not in tracks}, cut)
     graphs = seen[-1]
     if not rerun and len(cut) > 1:

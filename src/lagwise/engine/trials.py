@@ -142,10 +142,10 @@ def _trials_table(found: PairSlopes, summary: Table, shown: np.ndarray, panel: P
 def _notes(
     summary: Table, varies: Bools, cancelling: Bools, stray: Bools, panel: Panel, population: bool
 ) -> list[str]:
-    def arrow(k: int) -> str:
+    def arrow(k: np.intp) -> str:
         return f"{panel.names[summary['cause'][k]]} → {panel.names[summary['effect'][k]]}"
 
-    def share(k: int) -> str:
+    def share(k: np.intp) -> str:
         up, down = summary["raises_in"][k], summary["lowers_in"][k]
         how = f"raises in {up} and lowers in {down}" if up and down else f"shows in {up + down}"
         return f"{arrow(k)} {how} of {summary['trials'][k]}"

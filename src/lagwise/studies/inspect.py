@@ -37,7 +37,8 @@ def inspect(
         If the data cannot be read.
     """
     allowed = chosen_treatments(adjust)
-    panel = read(data, **{"carry": controls} | reading)
+    reading.setdefault("carry", controls)
+    panel = read(data, **reading)
     shown = fit_preparation(panel)
     applied = shown if allowed == set(TREATMENTS) else fit_preparation(panel, adjust)
     return Inspection.of(panel, shown, applied, _refusal(panel))

@@ -108,9 +108,10 @@ class EffectModel:
         levels = np.where(is_own, _OWN_LEVEL, _STEADY_LEVEL / len(candidates))
         penalties = special.chdtri(response.shape[1], levels)
         penalties[: len(own)] = -np.inf
-        # A known link needs no evidence, but it does not push aside a shape that suits it better.
         centred = local_residuals(np.hstack([table, response]), table[:, :0], bounds)[0]
-        steady = forward_selection(*np.hsplit(centred, [len(candidates)]), penalties, _MOST_TERMS)
+        columns, errors = np.hsplit(centred, [len(candidates)])
+        steady = forward_selection(columns, errors, penalties, _MOST_TERMS)
+        # A known link needs no evidence, but it does not push aside a shape that suits it better.
         present = {k for place in steady for k in shapes.series_in(candidates[place])}
         steady += [candidates.index(k) for k in known if not shapes.series_in(k) <= present]
         room = int(np.median(np.diff(bounds)) // _ROWS_PER_TERM)
@@ -169,7 +170,7 @@ class EffectModel:
         def is_rare(column: int) -> bool:
             seen = np.bincount(segments.of_row[~np.isnan(self.shapes.values[:, column])])
             own = self.shapes.owner[column] == self.effect
-            return not own and 2 * np.count_nonzero(seen) <= len(segments)
+            return not own and 2 * int(np.count_nonzero(seen)) <= len(segments)
 
         return [term for term in terms if not any(is_rare(column) for column, _ in term.variables)]
 
