@@ -81,7 +81,7 @@ def isolated_spikes(series: Floats, trial: Ints) -> list[Spike]:
     apart = (np.diff(jumps) > _LONGEST_FAULT) | (np.diff(trial[jumps]) != 0)
     spikes: list[Spike] = []
     at_edges: list[Spike] = []
-    lasting = [0.0, 0.0]
+    lasting = [limit, limit]
     for burst in np.split(jumps, np.flatnonzero(apart) + 1) if len(jumps) else ():
         first, stop = np.searchsorted(trial, trial[burst[0]] + np.array([0, 1]))
         for start, end, before, after in _excursions(burst[0], burst[-1], first, stop):
@@ -95,7 +95,7 @@ def isolated_spikes(series: Floats, trial: Ints) -> list[Spike]:
                 break
         else:
             lasting.append(float(changes[burst].max()))
-    # Where jumps of that size tend to last, one at the edge was merely cut short.
+    # At an edge only one jump is seen. If such jumps tend to last, it was merely cut short.
     spikes += [spike for spike in at_edges if abs(spike.height) > 2 * sorted(lasting)[-2]]
     return sorted(spikes, key=lambda spike: int(spike.rows[0]))
 

@@ -6,7 +6,7 @@ from lagwise.arrays import Array
 from lagwise.prepare.calendar import Calendar
 from lagwise.prepare.day_rules import COUNTS, NUMBERS, RULES, SCOPES, day_numbers
 from lagwise.prepare.pattern_fit import PatternFit, PatternFitter
-from lagwise.prepare.patterns import SpecialDay
+from lagwise.prepare.patterns import Seasonal, SpecialDay
 from lagwise.prepare.prices import Prices, Proposal
 from lagwise.prepare.rows import Rows
 
@@ -75,6 +75,9 @@ def day_proposals(fit: PatternFit, fitter: PatternFitter, prices: Prices) -> lis
         return []
     frequency = rows.calendar.size / 12
     counts = [SpecialDay(frequency, rows.calendar, *count) for count in COUNTS]
+    if not any(isinstance(pattern, Seasonal) for pattern in fit.patterns):
+        # The length of the month is almost a yearly season, and would stand in for one.
+        counts = [count for count in counts if count.rule != "days"]
     scores = {count: fitter.score(fit, count) for count in counts if count not in fit.patterns}
     best = sorted(scores, key=lambda count: -scores[count])[:2]
     return [Proposal((count,), scores[count]) for count in best]
@@ -82,6 +85,8 @@ def day_proposals(fit: PatternFit, fitter: PatternFitter, prices: Prices) -> lis
 
 def _rules(fit: PatternFit, index: DayIndex, prices: Prices) -> list[Proposal]:
     """Forward selection on the mean of each date, with first-order memory from date to date."""
+    if len(index.sizes) < 2 * _LEAST_OCCASIONS:
+        return []
     means = np.bincount(index.date, fit.rest) / index.sizes
     if index.weekday is not None:
         # The days of the week are a season, which many rules together could imitate.
