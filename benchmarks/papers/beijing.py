@@ -45,23 +45,39 @@ def causes(options):
 
 
 def forecast(options):
-    """An hour ahead. The paper's seven are offered to a test that keeps all that it is offered."""
+    """An hour ahead, from each method's causes in each fold, and from two fixed selections."""
     if (air := read(options)) is None:
         return
-    dropped = [(cause, TARGET) for cause in CANDIDATES if cause not in PAPERS_CAUSES]
     quick = [kind(surrogates=39) for kind in (lagwise.TE, lagwise.VLTE, lagwise.PAAVLTE)]
-    ours = lagwise.forecast(air, TARGET, ["auto", RIVALS[0], *quick], folds=FOLDS, max_lag=LAGS)
-    theirs = lagwise.forecast(
-        air, TARGET, "pairwise-granger", folds=FOLDS, max_lag=LAGS, alpha=0.999, forbid=dropped
-    )
+    check = lagwise.forecast(air, TARGET, ["auto", RIVALS[0], *quick], folds=FOLDS, max_lag=LAGS)
     print_row("Inputs", "Causes", "MAE", "RMSE", "SMAPE", "Folds won (MAE, RMSE)", header=True)
-    rows = [(ours, name, name) for name in ours.errors.model]
-    for check, model, title in [*rows, (theirs, "pairwise-granger", "the published seven")]:
-        row = check.errors.set_index("model").loc[model]
-        folds = check.folds.set_index(["model", "fold"])[["mae", "rmse"]]
-        won = (folds.loc[model] < folds.loc["persistence"]).sum()
-        chosen = np.count_nonzero(check.selections.method == model)
-        count = f"{chosen / FOLDS:.1f}" if chosen else ""
-        errors = f"{row.mae:.2f}", f"{row.rmse:.2f}", f"{row.smape:.1f}%"
-        print_row(title, count, *errors, "" if model == "persistence" else f"{won.mae}, {won.rmse}")
+    for model in check.errors.model:
+        print_errors(model, check, model)
+    print_selection("direct links only", air, direct_causes(air))
+    print_selection("the published seven", air, PAPERS_CAUSES)
     print("\nPublished: PAAVL-TE's selection has the lowest of all three errors.")
+
+
+def direct_causes(air):
+    """Those of the first half, which no fold is scored on."""
+    early = np.arange(len(air.values)) < len(air.values) // 2
+    return set(lagwise.discover(air, targets=TARGET, max_lag=LAGS, where=early).links.cause)
+
+
+def print_selection(title, air, kept):
+    """The causes are offered to a test that keeps all that it is offered."""
+    forbid = [(cause, TARGET) for cause in CANDIDATES if cause not in kept]
+    check = lagwise.forecast(
+        air, TARGET, RIVALS[0], folds=FOLDS, max_lag=LAGS, alpha=0.999, forbid=forbid
+    )
+    print_errors(title, check, RIVALS[0])
+
+
+def print_errors(title, check, model):
+    row = check.errors.set_index("model").loc[model]
+    folds = check.folds.set_index(["model", "fold"])[["mae", "rmse"]]
+    won = (folds.loc[model] < folds.loc["persistence"]).sum()
+    chosen = np.count_nonzero(check.selections.method == model)
+    count = f"{chosen / FOLDS:.1f}" if chosen else ""
+    errors = f"{row.mae:.2f}", f"{row.rmse:.2f}", f"{row.smape:.1f}%"
+    print_row(title, count, *errors, "" if model == "persistence" else f"{won.mae}, {won.rmse}")
