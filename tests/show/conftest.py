@@ -81,8 +81,9 @@ def river(make_result):
     names = ["rain", "spring", "river", "river mouth", "tide"]
     first = {"cause": [0], "effect": [1]}
     tables = {
-        "lag_profiles": {"cause": [0, 0], "effect": [1, 1], "lag": [1, 2], "slope": [0.6, -1]}
-        | {"slope_low": [0.5, -1.1], "slope_high": [0.7, -0.9]},
+        "lag_profiles": {"cause": [0] * 3, "effect": [1] * 3, "lag": [1, 2, 3]}
+        | {"slope": [0.6, -1, 0.1], "notable": [True, True, False]}
+        | {"slope_low": [0.5, -1.1, 0], "slope_high": [0.7, -0.9, 0.2]},
         "net_effects": first
         | {"net": [-0.4], "net_low": [-0.55], "net_high": [-0.25], "reverses_at": [2]},
         "doubts": {"cause": [1], "effect": [2], "doubt": ["There are few floods."]},

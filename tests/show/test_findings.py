@@ -88,6 +88,13 @@ def test_a_series_with_two_words_is_not_counted_in_units(river):
     )
 
 
+def test_a_sign_that_is_not_known_is_not_implied(river):
+    result = replace(river, details={})
+    unsure = link_findings(result, result.links.assign(slope_low=-0.1))[0]
+    assert unsure.remarks[0] == "It also acts two hours later, perhaps the other way."
+    assert unsure.doubts == ["At this delay alone, even its sign is not sure."]
+
+
 def test_a_finding_says_how_many_trials_share_it():
     table = np.random.default_rng(0).normal(size=(8, 150, 2))
     table[:3, 1:, 1] += table[:3, :-1, 0]

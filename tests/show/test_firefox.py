@@ -62,7 +62,7 @@ def test_the_report_works_in_firefox(river, firefox, tmp_path):
     (tmp_path / "page.html").write_text(report_page(river), encoding="utf-8")
     firefox("SetWindowRect", width=1280, height=900)
     firefox("Navigate", url=(tmp_path / "page.html").as_uri())
-    assert texts("#panel .column") == ["lag 1: 0.6", "lag 2: -1"]
+    assert texts("#panel .column") == ["lag 1: 0.6", "lag 2: -1", "lag 3: 0.1"]
     firefox("ElementSendKeys", id=find("#undirected button"), text=ENTER)
     assert texts("#panel h2")[0].startswith("river and river mouth move together")
     firefox("ElementClick", id=find('.roomy .node[data-node="2"] text'))

@@ -26,13 +26,13 @@ def hub(make_result):
 
 def test_the_lag_profile_has_signs_and_intervals(river, visit):
     page = visit(report_page(river))
-    assert texts(page, "#panel .column") == ["lag 1: 0.6", "lag 2: -1"]
+    assert texts(page, "#panel .column") == ["lag 1: 0.6", "lag 2: -1", "lag 3: 0.1"]
     bars = page.eval_on_selector_all(
         "#panel .column", "bars => bars.map(bar => [bar.getBBox().y, bar.getAttribute('stroke')])"
     )
     assert bars[0][0] < bars[1][0]
-    assert [colour for _, colour in bars] == ["var(--raises)", "var(--lowers)"]
-    assert page.locator("#panel .whisker").count() == 2
+    assert [colour for _, colour in bars] == ["var(--raises)", "var(--lowers)", "var(--unsigned)"]
+    assert page.locator("#panel .whisker").count() == 3
 
 
 def test_the_graph_tells_its_kinds_of_edge_apart_and_shows_a_drivers_course(river, visit):

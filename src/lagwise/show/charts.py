@@ -84,6 +84,9 @@ def _lag_profiles(result: ResultRecord, links: pd.DataFrame) -> dict[Pair, Chart
     for pair, rows in by_pair(detail(result, "lag_profiles"), sloped):
         note = f"The change in {_short(pair[1])} for 1 more of {_short(pair[0])} at each delay."
         made = bars(rows, rows["slope"], "slope", rows[SLOPES[1:]])
+        if "notable" in rows and len(minor := rows["lag"][~rows["notable"]]):
+            made["minor"] = minor.tolist()
+            note += " Grey ones are slight, or only offset what the effect's own past carries on."
         charts[pair] = made | {"signed": True, "note": note}
     unsigned = [pair not in charts for pair in zip(links["cause"], links["effect"], strict=True)]
     for pair, rows in by_pair(result.lags, links.loc[unsigned]):

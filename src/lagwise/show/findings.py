@@ -61,6 +61,8 @@ def link_findings(result: ResultRecord, links: pd.DataFrame) -> list[Finding]:
             *(_in_the_trials(link, row) for row in rows["population"][:1]),
         ]
         doubts = [visible(row["doubt"]) for row in rows["doubts"]]
+        if link["slope_low"] < 0 < link["slope_high"] and link["varies"] != 1:
+            doubts.append("At this delay alone, even its sign is not sure.")
         for share in (row["stability"] for row in rows["stability"][:1]):
             text = f"It was found in {'only ' * (share < _STEADY)}{share:.0%} of the refits."
             (doubts if share < _STEADY else remarks).append(text)
@@ -185,7 +187,9 @@ def _further_lags(link: Row, lags: list[Row], net: Row | None, clock: Clock | No
         return ""
     times = [when_text(lag, clock) for lag in others]
     text = f"It also acts {listed(times) if len(times) < 3 else f'at {len(times)} other delays'}"
-    return f"{text}; {''.join(words for words, _ in _in_all(link, net))}" if net else f"{text}."
+    if net:
+        return f"{text}; {''.join(words for words, _ in _in_all(link, net))}"
+    return f"{text}{', perhaps the other way' * bool(pd.notna(link['sign']))}."
 
 
 def _without_a_sign(link: Row, categories: list[Row], has_curve: bool) -> str:

@@ -18,7 +18,7 @@ from lagwise.wording import listed
 MOST_SERIES, MOST_LINKS, MOST_IN_COLUMN = 120, 400, 40
 BOX_HEIGHT = 34
 _MOST_BOXES, _MOST_LAG_MARKS, _LONGEST_NAME, _LONGEST_IN_COLUMN = 12, 20, 26, 20
-_WIDEST_ARC = 84
+_PHONE_WIDTH = 350
 
 
 @dataclass(frozen=True)
@@ -195,7 +195,11 @@ def _column(texts: list[str], font_size: float) -> tuple[Floats, float, float]:
     box = max(font_size * max(map(_ems, texts)) + 20, 60)
     places, step = np.zeros((len(texts), 4)), _row_height(len(texts))
     places[:, 1], places[:, 2] = step * (np.arange(len(texts)) - (len(texts) - 1) / 2), box
-    return places, box + 2 * _WIDEST_ARC + 26, step * len(texts)
+    return places, box + 2 * _widest_arc(box) + 26, step * len(texts)
+
+
+def _widest_arc(box: float) -> float:
+    return max((_PHONE_WIDTH - 26 - box) / 2, 84)
 
 
 def _row_height(n_nodes: int) -> int:
@@ -252,7 +256,8 @@ def _chord(cause: Node, effect: Node, boxed: bool, steps_aside: bool) -> Floats:
 def _arc(cause: Node, effect: Node, n_nodes: int, is_link: bool) -> Floats:
     """Down the right of a column, or up its left. Longer arcs lie further out."""
     side, rows = np.sign(effect.y - cause.y), abs(effect.y - cause.y) / _row_height(n_nodes)
-    bulge = 26 + (_WIDEST_ARC - 26) * np.sqrt((rows - 1) / max(n_nodes - 2, 1)) - 11 * (not is_link)
+    outward = np.sqrt((rows - 1) / max(n_nodes - 2, 1))
+    bulge = 26 + (_widest_arc(cause.width) - 26) * outward - 11 * (not is_link)
     edge = side * cause.width / 2
     middle = [edge + 2 * side * bulge, (cause.y + effect.y) / 2]
     return np.array([[edge, cause.y + 7 * side], middle, [edge, effect.y - 7 * side]])

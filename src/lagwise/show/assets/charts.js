@@ -86,7 +86,7 @@ function drawChart(chart, palette) {
   const colours = chart.lines.map((line, k) => (line.faint ? "#c9cdd8" : line.tone ? `var(--${line.tone})` : palette[k % palette.length]));
   // The first line is drawn last, on top.
   for (const [k, line] of [...chart.lines.entries()].reverse()) {
-    if (chart.bars) drawBars(line, chart.signed, x.place, y.place, add);
+    if (chart.bars) drawBars(line, chart, x.place, y.place, add);
     else drawLine(line, chart.steps, colours[k], x.place, y.place, add);
     if (line.name && !line.faint) legend.prepend(element("span", { class: "key", style: `--tone: ${colours[k]}` }, line.name));
   }
@@ -95,15 +95,15 @@ function drawChart(chart, palette) {
   return figure;
 }
 
-// A bar is pale if its interval holds zero.
-function drawBars(line, signed, x, y, add) {
+// A bar is pale if its interval holds zero, and grey too if it is among the `minor` ones.
+function drawBars(line, { signed, minor = [] }, x, y, add) {
   const thick = Math.min(Math.max(0.7 * (x(1) - x(0)), 1.5), 28);
   line.x.forEach((place, k) => {
     const value = line.y[k], [low, high] = [line.low?.[k], line.high?.[k]];
-    const tone = !signed ? "unsigned" : value > 0 ? "raises" : "lowers";
+    const slight = minor.includes(place), tone = !signed || slight ? "unsigned" : value > 0 ? "raises" : "lowers";
     add(
       "path",
-      { class: "column", d: `M${x(place)},${y(0)}V${y(value)}`, stroke: `var(--${tone})`, "stroke-width": thick, opacity: low <= 0 && high >= 0 ? 0.35 : 0.85 },
+      { class: "column", d: `M${x(place)},${y(0)}V${y(value)}`, stroke: `var(--${tone})`, "stroke-width": thick, opacity: slight || (low <= 0 && high >= 0) ? 0.35 : 0.85 },
       element("svg:title", {}, `${line.labels?.[k] ?? `lag ${place}`}${signed ? `: ${numberText(value)}` : ""}`),
     );
     if (line.low) add("path", { class: "whisker", d: `M${x(place)},${y(low)}V${y(high)}`, stroke: "var(--ink)", "stroke-width": Math.min(thick / 5, 1.3) });

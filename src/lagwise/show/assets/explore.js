@@ -103,7 +103,8 @@ function preparePrint() {
   )));
   $("#printed > .aside").textContent = links.length > MOST_PRINTED ? `These are the strongest ${MOST_PRINTED} links.` : "";
   $("#printed").hidden = !shown.length;
-  for (const part of all("#findings details:not([open])")) Object.assign(part, { open: true, className: "unfolded" });
+  // Faint pairs are many, and all have the same reason.
+  for (const part of all("#findings div:not(#faint) > details:not([open])")) Object.assign(part, { open: true, className: "unfolded" });
   pairsTable.draw(Infinity);
 }
 
