@@ -70,13 +70,12 @@ class Equation:
     def wide(self) -> Equation:
         """With the near misses as further terms, of coefficient 0, and errors that allow for them.
 
-        Each adds the squared change that it would bring, weighted by its probability (Buckland,
-        Burnham and Augustin, 1997).
+        Each adds the square of the change that it is expected to bring, as a bias would.
         """
         if not len(self.spare):
             return self
         (chance, z), size, zeros = self.spare_evidence.T, len(self.terms), np.zeros(len(self.spare))
-        covariance = self.moves * chance * (z**2 + 1) @ self.moves.T
+        covariance = self.moves * (chance * z) ** 2 @ self.moves.T
         covariance[:size, :size] += self.covariance
         errors, correlation = split_covariance(covariance)
         return replace(
