@@ -101,16 +101,16 @@ def _blocks(changes: Floats) -> Iterator[Ints]:
     if 2 * count >= changes.shape[1]:
         yield np.sort(order[:count])
     if count < changes.shape[1]:
-        scaled = _standardised(changes[:400])[0].astype(np.float32)
-        scaled /= np.maximum(np.linalg.norm(scaled, axis=0), 1e-30)
-        size = min(_FEW_TERMS, changes.shape[1], len(changes) // 3)
-        for start in range(0, changes.shape[1], 500):
-            shared = (scaled[:, start : start + 500].T @ scaled) ** 2
+        # Differences again, since slow series resemble each other by chance.
+        scaled = _standardised(np.diff(changes[:400], axis=0))[0].T.astype(np.float32)
+        scaled /= np.maximum(np.linalg.norm(scaled, axis=1, keepdims=True), 1e-30)
+        size = min(_FEW_TERMS, len(scaled), len(changes) // 3)
+        for start in range(0, len(scaled), 500):
+            shared = (scaled[start : start + 500] @ scaled.T) ** 2
             nearest = np.argpartition(-shared, size - 1, axis=1)[:, :size]
-            explained = np.take_along_axis(shared, nearest, 1).clip(8 / len(scaled)) - 8 / len(
-                scaled
-            )
-            yield from np.sort(nearest[explained.sum(axis=1) > 1.4])
+            grams = scaled[nearest] @ scaled[nearest].mT + 1e-4 * np.eye(size)
+            left = 1 / np.linalg.inv(grams).diagonal(axis1=1, axis2=2).max(axis=1)
+            yield from np.sort(nearest[left < 0.4])
 
 
 def _identities(
