@@ -19,6 +19,8 @@ from lagwise.stats.window_covariance import WindowCovariance
 # Penalties, in χ². A series' own past and its noise are cheap, lest a link stand in for them.
 _OWN_LAG, _NOISE = 6.0, 3.0
 _ROUNDS = 25
+# A unit root may be estimated a little above 1.
+_LARGEST_ROOT = 1.02
 _CANDIDATES_PER_SERIES, _TERMS_PER_SERIES = 4, 12
 _LEAST_DAMPING, _FIRST_DAMPING, _TRIES = 1e-7, 1e-2, 5
 # A model this far from fitting, whose search has slowed to this gain in two rounds, never will fit.
@@ -65,12 +67,29 @@ class StructuralFit:
         """The penalised deviance."""
         return self.deviance + float(np.maximum(self.penalties[self.active], 0).sum())
 
+    @property
+    def hopeless(self) -> bool:
+        return self.deviance > _HOPELESS_DISPERSION * self.freedom
+
     def at(self, parameters: Floats, active: Bools) -> StructuralFit | None:
         """Another point, or None if it is not a valid model."""
         if np.linalg.eigvalsh(self.layout.shock_covariance(parameters))[0] <= 0:
             return None
+        # An explosive root has the same spectrum as its inverse, but other links.
+        if _largest_root(self.layout.split(parameters)[0]) > _LARGEST_ROOT:
+            return None
         likelihood = Likelihood(self.layout, parameters, self.spectrum)
         return replace(self, likelihood=likelihood, active=active)
+
+
+def _largest_root(coefficients: Floats) -> float:
+    size = coefficients.shape[1]
+    depth = int(np.flatnonzero(coefficients.any(axis=(1, 2))).max(initial=1))
+    companion = np.eye(size * depth, k=-size)
+    companion[:size] = np.linalg.solve(
+        np.eye(size) - coefficients[0], np.hstack(coefficients[1 : depth + 1])
+    )
+    return float(np.abs(np.linalg.eigvals(companion)).max())
 
 
 def fit_structure(
@@ -83,7 +102,7 @@ def fit_structure(
     """
     start = _start(covariance, len(links) - 1, drivers)
     best = _in_stages(start, links, same_step, alone=3 if drivers else 0, lagged=3)
-    if drivers and _FAIR_DISPERSION < best.deviance / best.freedom < _HOPELESS_DISPERSION:
+    if drivers and best.deviance > _FAIR_DISPERSION * best.freedom and not best.hopeless:
         again = _in_stages(start, links, same_step, alone=1, lagged=6)
         best = min(best, again, key=lambda fit: fit.cost)
     return best
@@ -169,7 +188,7 @@ def search(fit: StructuralFit, rounds: int = _ROUNDS) -> StructuralFit:
         settled = (moved.active == fit.active).all() and fit.cost - moved.cost < 1
         fit, damping, costs = moved, max(damping / 10, _LEAST_DAMPING), [*costs, moved.cost]
         slow = len(costs) > 3 and costs[-1] > (1 - _SLOW) * costs[-3]
-        if settled or (slow and fit.deviance > _HOPELESS_DISPERSION * fit.freedom):
+        if settled or (slow and fit.hopeless):
             break
     return fit
 

@@ -98,18 +98,26 @@ def _with_drivers(
     plain: StructuralFit, cluster: Cluster, covariance: WindowCovariance
 ) -> StructuralFit | None:
     """Add drivers while each earns its place. None if they leave much unexplained."""
-    best, size = plain, cluster.size
-    coupled = np.count_nonzero(cluster.coupled.sum(axis=0) >= _LEAST_DRIVEN - 1)
+    size, extra = cluster.size, max(_link_penalty(cluster) - np.log(plain.rows), 0)
+
+    def loadings(fit: StructuralFit) -> Bools:
+        return np.asarray(fit.layout.split(fit.active)[0][:, :size, size:])
+
+    def excess(fit: StructuralFit) -> float:
+        # Loadings are charged as links are, so that a driver gains nothing by imitating a series.
+        return float(fit.cost + extra * loadings(fit).sum() - plain.moments)
+
+    best, coupled = plain, np.count_nonzero(cluster.coupled.sum(axis=0) >= _LEAST_DRIVEN - 1)
     for drivers in range(1, coupled // _LEAST_DRIVEN + 1):
         fit = fit_structure(covariance, drivers, *_penalties(cluster, plain.layout.depth))
-        loadings = fit.layout.split(fit.active)[0][:, :size, size:]
-        # Charged as links are, so that a driver gains nothing by imitating a series.
-        cost = fit.cost + max(_link_penalty(cluster) - np.log(fit.rows), 0) * loadings.sum()
-        driven = loadings.any(axis=0).sum(axis=0).min()
-        needed = _DRIVER_GAIN * (best.cost - best.freedom) * driven / size
-        if driven < _LEAST_DRIVEN or cost > best.cost - needed:
+        driven = loadings(fit).any(axis=0).sum(axis=0).min()
+        if driven >= _LEAST_DRIVEN and excess(fit) < excess(best) * (
+            1 - _DRIVER_GAIN * driven / size
+        ):
+            best = fit
+        # Half of a pair of drivers may gain little, so one more is tried while there is hope.
+        elif _fits(best) or fit.hopeless or drivers > best.layout.hidden + 1:
             break
-        best = fit
     left, saved = best.deviance - best.freedom, plain.cost - best.cost
     close = left < max(min(_DRIVER_GAIN * saved, best.freedom), min(saved, best.freedom) / 3)
     return best if best is not plain and (close or _fits(best)) else None
