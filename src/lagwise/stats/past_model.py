@@ -56,7 +56,7 @@ def fit_past(
     trusted = ~np.isnan(response + design.sum(axis=1))
     weights, errors = _least_squares(design, response, trusted)
     if len(terms) and np.isnan(inputs).any():
-        rows = np.flatnonzero(trusted)
+        rows: Ints = np.flatnonzero(trusted)
         log_p = Regression(design[rows], response[rows]).log_p_values()[: len(terms), 0]
         variables = [[(column, lag)] for column, lag, _ in terms]
         rows = rows_despite_gaps(np.isnan(inputs), timeline, rows, variables, log_p)

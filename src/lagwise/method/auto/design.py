@@ -62,7 +62,7 @@ class Design:
         rows = source.rows_for(response, [], source.data.timeline.rows(max(depth, lags[-1])))
         if last_step_only:
             rows = spread_sample(rows, limits.FIRST_ORDER_ROWS, pieces=1)
-        intercepts = np.count_nonzero(np.bincount(source.data.groups(effect)[rows]))
+        intercepts = int(np.count_nonzero(np.bincount(source.data.groups(effect)[rows])))
         if len(rows) < limits.LEAST_ROWS + max(intercepts - 1, 0) + len(source.data.control_names):
             return None
         patterns = source.usual_patterns(effect, len(rows) // 3)
@@ -114,7 +114,7 @@ class Design:
 
     @cached_property
     def group_weights(self) -> Floats:
-        return np.bincount(self.groups, self.roots**2)
+        return np.asarray(np.bincount(self.groups, self.roots**2), dtype=float)
 
     @cached_property
     def n_intercepts(self) -> int:

@@ -17,6 +17,7 @@ from lagwise.method.auto.hypotheses import (
     terms_to_test,
 )
 from lagwise.method.auto.library import Library
+from lagwise.method.auto.priors import log_choices
 from lagwise.method.auto.screen import Screen
 from lagwise.method.auto.search import refit, search, settle
 from lagwise.method.auto.working_set import WorkingSet
@@ -26,6 +27,9 @@ from lagwise.stats.terms import SATURATING, STRAIGHT, Term
 # Volatility weights give the most power if a link is steady, and lose one that acts mainly in the
 # volatile stretches. So the test without them has this share of the prior.
 _UNWEIGHTED_SHARE = 0.3
+
+# Each tested cause's log p-value and most telling terms.
+Tests = dict[int, tuple[float, list[Term]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,24 +70,35 @@ class Findings:
 
 def examine(library: Library, response: int) -> Findings | None:
     """Find and test the causes of one column. None if it has too few rows."""
-    # A smooth series' own lags can mimic its causes and end a greedy search too soon, so the
-    # search starts from the best model that has only the last step to go on.
-    design = Design.of(library, library.searched, response, last_step_only=True)
-    if design is None:
+    if (found := _searched(library, response)) is None:
+        return None
+    working, screen, first_order = found
+    working = settle(working)
+    nulls, tests = _tested(working, screen)
+    if working.design.weights is not None and len(working.design.rows) <= limits.AMPLE_ROWS:
+        plain = refit(working, replace(working.design, weights=None))
+        tests = _joined(tests, _tested(plain, screen)[1])
+    log_odds = _log_odds(screen, nulls)
+    if library.unadjusted and (found := _searched(library.unadjusted, response)):
+        unadjusted, first_order = _log_odds(found[1], null_models(found[0])), found[2]
+        stands_out = log_odds > log_choices(working.design)
+        log_odds = np.where(stands_out, np.maximum(log_odds, unadjusted), unadjusted)
+    return _findings(working, screen, tests, log_odds, first_order)
+
+
+def _searched(library: Library, response: int) -> tuple[WorkingSet, Screen, Floats] | None:
+    """The full search, and each series' log odds on the last step alone.
+
+    A smooth series' own lags can mimic its causes and end a greedy search too soon, so the search
+    starts from the best model that has only the last step to go on.
+    """
+    if (design := Design.of(library, library.searched, response, last_step_only=True)) is None:
         return None
     working, screen = search(design)
     first_order = _log_odds(screen, null_models(working))
     if (design := Design.of(library, library.searched, response)) is not None:
         working, screen = search(design, working)
-    working = settle(working)
-    nulls, tests = _tested(working, screen)
-    if working.design.weights is not None and len(working.design.rows) <= limits.MOST_ROWS_RETESTED:
-        plain = refit(working, replace(working.design, weights=None))
-        tests = _joined(tests, _tested(plain, screen)[1])
-    return _findings(working, screen, tests, _log_odds(screen, nulls), first_order)
-
-
-Tests = dict[int, tuple[float, list[Term]]]
+    return working, screen, first_order
 
 
 def _tested(working: WorkingSet, screen: Screen) -> tuple[dict[int, NullModel], Tests]:

@@ -71,7 +71,8 @@ def terms_to_test(working: WorkingSet, screen: Screen) -> tuple[list[Term], list
 
 def older_pasts(working: WorkingSet) -> list[Term]:
     """For each cause in the model, the mean of its rows before those that it may act from."""
-    design, deepest = working.design, {}
+    design = working.design
+    deepest: dict[int, int] = {}
     for column, lag in (v for term in working.chosen_terms() for v in term.variables):
         deepest[column] = max(deepest.get(column, design.library.lag_range.usual), lag)
     return [

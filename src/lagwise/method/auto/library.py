@@ -11,6 +11,7 @@ from lagwise.method.auto import limits
 from lagwise.method.auto.products import Factors
 from lagwise.method.base import Task
 from lagwise.method.dynamic import ModelData
+from lagwise.prepare import Prepared
 from lagwise.stats.lag_range import LagRange, choose_lag_range
 from lagwise.stats.terms import LINEAR, MEAN, SATURATING, SEARCHED, STRAIGHT, Term
 from lagwise.stats.unit_roots import dickey_fuller
@@ -39,7 +40,8 @@ class Features:
         """From (columns, rows), and which (shapes, columns) are wanted."""
         shape, column = np.nonzero(allowed)
         values = np.zeros((len(column), columns.shape[1]), dtype=np.float32)
-        for out, term in zip(values, map(Term, column, 0 * column, shape), strict=True):
+        terms = (Term(k, 0, one) for k, one in zip(column.tolist(), shape.tolist(), strict=True))
+        for out, term in zip(values, terms, strict=True):
             start, stop = term.deepest, len(out)
             out[start:] = term.evaluate(lambda k, lag: columns[k, start - lag : stop - lag])  # noqa: B023
             out -= out.mean()
@@ -63,6 +65,11 @@ class Library:
         Which columns may be bent and multiplied.
     reversion
         rows × (1 - root) of each column in a typical trial. It is small if the column wanders.
+    nodes
+        The node of each series, where several are tested as one.
+    unadjusted
+        The library with the trials' common course and levels left in, if removing them took
+        much of a small table. They may confound, so it serves the score and never a test.
     """
 
     source: ModelData
@@ -75,7 +82,7 @@ class Library:
     bendable: Bools
     reversion: Floats
     nodes: Ints | None
-    nonlinear: bool
+    unadjusted: Library | None
 
     @classmethod
     def of(cls, task: Task, nonlinear: bool = True) -> Library:
@@ -97,6 +104,10 @@ class Library:
         allowed[list(STRAIGHT)] = ~sparse
         allowed[[LINEAR, MEAN]] = True
         allowed[SATURATING] = continuous & nonlinear
+        unadjusted = None
+        if data.n_rows <= limits.AMPLE_ROWS and any(t.periods for t in data.preparation.treatments):
+            plain = replace(task, data=_without_levels(data), max_lag=lag_range.usual)
+            unadjusted = cls.of(plain, nonlinear)
         statistics = [dickey_fuller(column, timeline, lags=1)[0] for column in source.values.T]
         return cls(
             source=source,
@@ -110,13 +121,20 @@ class Library:
             # The Dickey-Fuller t is about -√(rows × (1 - root) / 2).
             reversion=2 * np.minimum(statistics, 0.0) ** 2 / timeline.n_trials,
             nodes=task.nodes,
-            nonlinear=nonlinear,
+            unadjusted=unadjusted,
         )
 
     @property
     def owner(self) -> Ints:
         """The series of each column."""
         return self.source.columns.owner
+
+
+def _without_levels(data: Prepared) -> Prepared:
+    treatments = tuple(
+        replace(t, periods=None, offsets=(0.0,)) for t in data.preparation.treatments
+    )
+    return replace(data, preparation=replace(data.preparation, treatments=treatments))
 
 
 def _searched_rows(source: ModelData, depth: int) -> ModelData:

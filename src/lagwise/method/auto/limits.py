@@ -47,7 +47,8 @@ BLOCK_COLUMNS, BLOCK_COLUMNS_IF_SAMPLED = 48, 150
 DECISIVE_GAIN = 40.0
 # The robust test is run on this many hypotheses of a cause. The rest count as no evidence.
 TESTED_HYPOTHESES = 3
-# With more rows than this, power is ample and the test is not repeated without weights.
-MOST_ROWS_RETESTED = 5_000
+# With more rows than this, power is ample: the test is not repeated without weights, nor the
+# search without period levels.
+AMPLE_ROWS = 5_000
 # With more events than this, the normal approximation needs no help from an exact count.
 MOST_EVENTS = 300

@@ -56,7 +56,7 @@ def weigh(design: Design, terms: Sequence[Term]) -> tuple[Floats, Floats]:
     is_product, is_level, shares = partner >= 0, shape >= LEVELS.start, column_shares(design)
     other = np.where(is_product, partner, column)
     own = (design.library.owner[[column, other]] == design.effect).all(axis=0)
-    partners = max(np.count_nonzero(design.library.bendable), 1)
+    partners = max(int(design.library.bendable.sum()), 1)
     of_product = PRODUCT_WEIGHT * lag_shares(design, partner_lag) / partners
     of_shape = np.where(is_product, of_product, SHAPE_WEIGHTS[shape])
     of_lag = lag_shares(design, lag)

@@ -54,7 +54,7 @@ class Factors:
 
     def is_cheap(self, longest: int) -> bool:
         """Whether a scan up to that lag can be repeated in every round."""
-        count = np.count_nonzero(self.lag <= longest)
+        count = int(np.count_nonzero(self.lag <= longest))
         return self.spreads is not None and count**2 * len(self.rows) <= limits.CHEAP_PRODUCT_BUDGET
 
     def best(self, residuals: Floats, longest: int, chosen: list[Term]) -> list[Term]:
@@ -82,7 +82,7 @@ class Factors:
         first, second = first[best], second[best]
         terms = (
             Term.product(self._variable(a), self._variable(b))
-            for a, b in zip(first, partners[second], strict=True)
+            for a, b in zip(first.tolist(), partners[second].tolist(), strict=True)
         )
         return list(dict.fromkeys(terms))[: limits.PRODUCT_PROPOSALS]
 

@@ -60,7 +60,7 @@ class Hypothesis:
         """
         cross = null.table[columns, 0]
         if len(columns) == 1:
-            to_basis = 1 / np.sqrt(null.table[columns, columns][:, None])
+            to_basis: Floats = 1 / np.sqrt(null.table[columns, columns][:, None])
         else:
             to_basis = whitener(null.table[np.ix_(columns, columns)], 100 * null.spreads[columns])
         along, width = cross @ to_basis, to_basis.shape[1]

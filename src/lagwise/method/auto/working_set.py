@@ -82,7 +82,7 @@ class WorkingSet:
 
     def combine(self, coefficients: Floats) -> Iterator[tuple[slice, Floats]]:
         """Weighted and centred (combinations, rows) of the columns, a piece of the span at once."""
-        design, used = self.design, coefficients.any(axis=0)
+        design, used = self.design, np.asarray(coefficients.any(axis=0))
         levels = coefficients @ self._means
         if not self._holds:
             used[: self.first] = True
