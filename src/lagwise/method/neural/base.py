@@ -157,8 +157,8 @@ class SparseMethod(NeuralMethod):
 
     # The default path of a network, in units of the noise in one lag's gradient.
     path: ClassVar[tuple[float, ...]] = (0.8, 1.6, 2.4, 3.4, 4.6, 6.4)
-    # What `ridge` is multiplied by along it. It must be firm, to remove a network that fits noise.
-    ridge_path: ClassVar[tuple[float, ...]] = (3.5,) * 6
+    # What `ridge` is multiplied by along it.
+    ridge_path: ClassVar[tuple[float, ...]] = (1.0,) * 6
     # The lag from which the default path tapers a hierarchical penalty.
     taper: ClassVar[int] = USUAL_LAGS
     # Whether each lag has input weights of its own.

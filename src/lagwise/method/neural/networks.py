@@ -37,6 +37,10 @@ class Architecture(ABC):
         """How many rows after the first forecast each output lies."""
         return range(1)
 
+    @property
+    def recurrent(self) -> bool:
+        return isinstance(self, LSTM | GRU)
+
     def reliance(self, weights: Floats) -> Floats:
         """(heads, lags, columns): how heavily the input weights of many heads read each cell."""
         return np.asarray(np.linalg.norm(weights, axis=1))
@@ -98,6 +102,10 @@ class WithSkip(Architecture):
 
     inner: Architecture
     lags: int
+
+    @property
+    def recurrent(self) -> bool:
+        return self.inner.recurrent
 
     def initial(self, rng: np.random.Generator, lags: int, columns: int) -> Initial:
         ahead = max(self.inner.offsets(lags)) + 1

@@ -19,6 +19,7 @@ from jax import Array, lax
 
 from lagwise.arrays import Floats, Ints
 from lagwise.errors import FitError
+from lagwise.method.neural.jit import jitted
 from lagwise.method.neural.networks import Architecture, Initial, Parameters
 from lagwise.method.neural.objectives import Batch, Players, Prediction, targets_of, windows_of
 from lagwise.method.neural.penalties import Penalty
@@ -28,14 +29,11 @@ from lagwise.method.neural.schedule import ROUND, Sizes
 _MOMENTUM, _SCALE_MEMORY, _ERROR_MEMORY = 0.9, 0.99, 0.9
 # A head that forecasts perfectly still needs a penalty, to shed the inputs that it can spare.
 _LEAST_ERROR = 0.05
+_STANDS_OUT = 3.0
 _LEAST_SHARE, _LEAST_OF_HELD_OUT = 0.25, 0.7
 # On z-scores, guessing the mean has an error of 1.
 _HOPELESS_ERROR = 1e4
 _WINDOWS_PER_CALL = 256
-# At this level the code compiles sooner, and the LSTM also runs twice as fast.
-_compiled = partial(
-    jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 1}
-)
 
 
 @dataclass(frozen=True)
@@ -59,6 +57,10 @@ class TrainingRecipe:
         """The penalty on each parameter that has one."""
         own = {"input": self.penalty} if self.penalised else {}
         return own | ({"skip": self.skip_penalty} if self.skip_penalty else {})
+
+    @property
+    def recurrent(self) -> bool:
+        return self.network.recurrent
 
     @property
     def penalised(self) -> bool:
@@ -119,7 +121,7 @@ class Trainer:
 
         A head that fits noise would otherwise lower its own penalty, and fit yet more.
         """
-        self.least_error = _LEAST_OF_HELD_OUT * held_out_errors
+        self.least_error = _LEAST_OF_HELD_OUT * np.minimum(held_out_errors, 1.0)
 
     @property
     def heads(self) -> Initial:
@@ -131,7 +133,11 @@ class Trainer:
         for name in self.recipe.penalties:
             squares = np.sum(self.heads[name] ** 2, axis=(1, 2))
             norms = np.sqrt(np.matvec(np.asarray(self.arrays.kin), squares)) + 1e-12
-            self.shares[name] = np.clip(norms.mean(axis=1, keepdims=True) / norms, _LEAST_SHARE, 1)
+            usual = norms.mean(axis=1, keepdims=True)
+            if name == "input" and self.recipe.skip_penalty:
+                # A network that fits noise reads everything, and nothing in it stands out.
+                usual = np.maximum(usual, _STANDS_OUT * np.quantile(norms, 0.3, axis=1)[:, None])
+            self.shares[name] = np.clip(usual / norms, _LEAST_SHARE, 1)
 
     def penalty_value(self, sizes: Sizes) -> float:
         """What the penalties add to the loss of all heads."""
@@ -172,7 +178,7 @@ class Trainer:
         return means
 
 
-@_compiled
+@jitted
 def _round(
     recipe: TrainingRecipe,
     state: State,
@@ -274,7 +280,7 @@ def predict(
     return forecasts
 
 
-@_compiled
+@jitted
 def _predict(network: Architecture, heads: Any, seen: Array, arrays: Arrays, rows: Array) -> Array:
     past, _ = windows_of(arrays, rows)
     return jax.vmap(network.forward)(heads, past * seen[:, None])[:, 0]
