@@ -56,7 +56,7 @@ def convolution_twin(p, window):
 def skip_twin(p, window):
     lags = p["skip"].shape[1]
     linear = [np.sum(p["skip"][0] * window[k : k + lags]) for k in range(LAGS - lags + 1)]
-    return lstm_twin(p, window)[: len(linear)] + linear
+    return lstm_twin(p, window[:-2])[: len(linear)] + linear
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def skip_twin(p, window):
         (GRU(5), gru_twin),
         (MLP(5, layers=2), mlp_twin),
         (Convolution(7, gates=2), convolution_twin),
-        (WithSkip(LSTM(5), 4), skip_twin),
+        (WithSkip(LSTM(5), 4, 2), skip_twin),
         (Convolution(3, layers=2), convolution_twin),
     ],
     ids=lambda item: getattr(item, "__name__", repr(item)),

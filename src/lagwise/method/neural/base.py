@@ -23,6 +23,7 @@ from lagwise.method.neural.verdict import Rule, Threshold
 from lagwise.method.runtime import load_jax
 from lagwise.method.settings import require_range
 from lagwise.stats.lag_range import USUAL_LAGS, choose_lag_range
+from lagwise.stats.terms import LINEAR
 from lagwise.wording import counted
 
 if TYPE_CHECKING:
@@ -85,8 +86,8 @@ class NeuralMethod(Method):
     def network(self, lags: int) -> Architecture:
         """The network of each effect."""
 
-    def recipe(self, lags: int) -> TrainingRecipe:
-        """The network, penalty and objective."""
+    def recipe(self, lags: int, reach: int) -> TrainingRecipe:
+        """The network, penalty and objective. Links that bend lie within `reach` of the `lags`."""
         from lagwise.method.neural.trainer import TrainingRecipe
 
         return TrainingRecipe(self.network(lags))
@@ -95,7 +96,7 @@ class NeuralMethod(Method):
         """The rows in a training window."""
         return lags
 
-    def schedule(self, lags: int, rows: int, steps: int) -> Schedule:
+    def schedule(self, lags: int, reach: int, rows: int, steps: int) -> Schedule:
         """The stages of training on `rows` rows."""
         return Schedule.spread([Sizes()], steps, self.learning_rate)
 
@@ -103,8 +104,8 @@ class NeuralMethod(Method):
         load_jax()
         timeline, columns = task.data.timeline, InputColumns.of(task.data)
         wanted = np.flatnonzero(np.isin(columns.encoding.owner, task.effects))
-        reach = choose_lag_range(columns.values, timeline, task.max_lag, effects=wanted)
-        lags, width = reach.longest, columns.values.shape[1]
+        span = choose_lag_range(columns.values, timeline, task.max_lag, effects=wanted)
+        lags, width = span.longest, columns.values.shape[1]
         if (usable := len(timeline.rows(lags))) < _FEWEST_ROWS:
             raise DataError(
                 f"Only {counted(usable, 'row')} have a past to learn from, and a network "
@@ -113,13 +114,15 @@ class NeuralMethod(Method):
         # Short trials often start far from rest, so their first rows are the ones that tell most.
         short_trials = timeline.n_trials > 1 and timeline.typical_run <= _SHORT_RUN * lags
         rows = timeline.rows(1 if short_trials else lags)
+        bent = (t.lag for terms in span.distant.values() for t in terms if t.shape != LINEAR)
+        reach = max(bent, default=span.usual)
         kept = min(self.screen or (_KEPT if width > _WIDEST_UNSCREENED else width), width)
         screen = InputScreen.of(columns.filled, timeline, rows, lags) if kept < width else None
         steps = self.steps or int(self.usual_steps * np.clip(len(rows) / _LONG, 1, 16) ** 0.5)
-        half, whole = (self.schedule(lags, count, steps) for count in (len(rows) // 2, len(rows)))
+        half, whole = (self.schedule(lags, reach, n, steps) for n in (len(rows) // 2, len(rows)))
         return TrainingPlan(
-            self.recipe(lags), half, whole, self.batch, self.window(lags), lags, kept,
-            columns, rows, screen, self.second_look, tuple(reach.notes),
+            self.recipe(lags, reach), half, whole, self.batch, self.window(lags), lags, reach,
+            kept, columns, rows, screen, self.second_look, tuple(span.notes),
         )  # fmt: skip
 
     def block_size(self, task: Task, shared: TrainingPlan) -> int:
@@ -161,8 +164,6 @@ class SparseMethod(NeuralMethod):
     ridge_path: ClassVar[tuple[float, ...]] = (1.0,) * 6
     # The lag from which the default path tapers a hierarchical penalty.
     taper: ClassVar[int] = USUAL_LAGS
-    # Whether each lag has input weights of its own.
-    reads_lags: ClassVar[bool] = True
 
     penalty_weight: float | tuple[float, ...] | None = None
     ridge: float = 0.02
@@ -194,7 +195,7 @@ class SparseMethod(NeuralMethod):
 
         return Prediction()
 
-    def recipe(self, lags: int) -> TrainingRecipe:
+    def recipe(self, lags: int, reach: int) -> TrainingRecipe:
         from lagwise.method.neural.networks import Linear, WithSkip
         from lagwise.method.neural.penalties import Penalty
         from lagwise.method.neural.trainer import TrainingRecipe
@@ -207,18 +208,22 @@ class SparseMethod(NeuralMethod):
         recipe = TrainingRecipe(network, penalty, self.objective(), relative=own_path)
         if isinstance(network, Linear) or not (own_path if self.skip is None else self.skip):
             return recipe
+        lags = min(lags, self.window(lags))
         return replace(
             recipe,
-            network=WithSkip(network, min(lags, self.window(lags))),
-            skip_penalty=replace(penalty if self.reads_lags else Penalty("hierarchical"), taper=1),
+            network=WithSkip(network, lags, min(reach, lags)),
+            skip_penalty=replace(
+                Penalty("hierarchical") if network.recurrent else penalty, taper=1
+            ),
         )
 
-    def schedule(self, lags: int, rows: int, steps: int) -> Schedule:
+    def schedule(self, lags: int, reach: int, rows: int, steps: int) -> Schedule:
         if given := self._given_path():
             stages = [Sizes(size, size, self.ridge) for size in given]
             return Schedule.spread(stages, steps, self.learning_rate)
-        recipe, root = self.recipe(lags), np.sqrt(min(rows, _MOST_EFFECTIVE_ROWS))
-        noise = recipe.penalty.noise_level(lags if self.reads_lags else 1)
+        recipe, root = self.recipe(lags, reach), np.sqrt(min(rows, _MOST_EFFECTIVE_ROWS))
+        read = reach if recipe.skip_penalty else lags
+        noise = recipe.penalty.noise_level(1 if recipe.recurrent else read)
         skip_noise = recipe.skip_penalty.noise_level(lags) if recipe.skip_penalty else 0.0
         # Fainter links show in a long table, if the ridge lets their units live.
         ridge = self.ridge * float(np.clip(_LONG / rows, 0.1, 1))

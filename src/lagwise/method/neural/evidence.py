@@ -48,7 +48,7 @@ def evidence_of(
     if plan.recipe.penalised:
         tables["penalty_path"] = _path_table(task, plan, pairs["weights"], score)
         tables["held_out_errors"] = _error_table(plan, heads)
-        if heads["head.input"].shape[2] == plan.lags:
+        if not plan.recipe.recurrent:
             tables["longest_lags"] = _cells(selected & task.examined, lag=last_lag)
     kept = [name for name in heads if name in ("column", "reads") or name.startswith("head.")]
     evidence = Evidence(
@@ -63,6 +63,7 @@ def evidence_of(
         tables=tables,
         arrays={
             "lags": np.array(plan.lags),
+            "reach": np.array(plan.reach),
             **{name: heads[name] for name in kept},
             **{
                 f"encoding.{name}": values for name, values in asdict(plan.columns.encoding).items()

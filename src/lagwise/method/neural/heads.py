@@ -59,8 +59,11 @@ class Heads:
         squares = self.network.reliance(parameters["input"]).astype(float) ** 2
         if "skip" in parameters:
             linear = np.sum(parameters["skip"] ** 2, axis=1)
-            shared = squares.shape[1] < linear.shape[1]
-            squares += linear.sum(axis=1, keepdims=True) if shared else linear
+            if self.network.recurrent:
+                squares += linear.sum(axis=1, keepdims=True)
+            else:
+                linear[:, : squares.shape[1]] += squares
+                squares = linear
         totals = np.zeros((len(self), n_series, squares.shape[1]))
         np.add.at(totals, (np.arange(len(self))[:, None], self.owner[self.reads]), squares.mT)
         return np.asarray(np.sqrt(totals).mT)

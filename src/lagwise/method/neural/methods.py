@@ -99,7 +99,6 @@ class CMLP(_LagPenalised):
 class _Recurrent(SparseMethod):
     path: ClassVar[tuple[float, ...]] = (0.85, 1.8, 2.8, 4.0, 6.0, 8.0)
     ridge_path: ClassVar[tuple[float, ...]] = (3.0, 3.0, 3.0, 4.0, 6.0, 8.0)
-    reads_lags: ClassVar[bool] = False
     usual_steps: ClassVar[int] = 900
 
     learning_rate: float = 0.05
@@ -208,8 +207,8 @@ class GCGAN(_Recurrent):
         if not all(1 <= side <= 20 for side in self.kernel):
             raise SettingError(f"The kernel's sides must be from 1 to 20, not {self.kernel!r}.")
 
-    def schedule(self, lags: int, rows: int, steps: int) -> Schedule:
-        return replace(super().schedule(lags, rows, steps), patience=self.patience)
+    def schedule(self, lags: int, reach: int, rows: int, steps: int) -> Schedule:
+        return replace(super().schedule(lags, reach, rows, steps), patience=self.patience)
 
     def network(self, lags: int) -> Architecture:
         from lagwise.method.neural.networks import LSTM
@@ -231,8 +230,8 @@ class GCGAN(_Recurrent):
             self.filters, self.kernel, self.discriminator_rate,
         )  # fmt: skip
 
-    def recipe(self, lags: int) -> TrainingRecipe:
-        return replace(super().recipe(lags), adaptive=self.optimizer == "adaptive")
+    def recipe(self, lags: int, reach: int) -> TrainingRecipe:
+        return replace(super().recipe(lags, reach), adaptive=self.optimizer == "adaptive")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -262,6 +261,6 @@ class TCDF(NeuralMethod):
         kernel = next(size for size in range(1, lags + 1) if size**self.layers >= lags)
         return Convolution(kernel, self.layers, self.gates)
 
-    def schedule(self, lags: int, rows: int, steps: int) -> Schedule:
+    def schedule(self, lags: int, reach: int, rows: int, steps: int) -> Schedule:
         # The attention is spared the ridge, so a useful series draws it.
         return Schedule.spread([Sizes(ridge=_TCDF_RIDGE / rows**0.5)], steps, self.learning_rate)

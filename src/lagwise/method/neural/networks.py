@@ -97,11 +97,12 @@ class WithSkip(Architecture):
     """A network plus a linear path, "skip", from the last `lags` rows straight to the output.
 
     The network is left with what is not linear, so on a linear table the penalty can remove it
-    whole, and it fits no noise.
+    whole, and it fits no noise. It needs only the last `reach` rows.
     """
 
     inner: Architecture
     lags: int
+    reach: int
 
     @property
     def recurrent(self) -> bool:
@@ -110,7 +111,7 @@ class WithSkip(Architecture):
     def initial(self, rng: np.random.Generator, lags: int, columns: int) -> Initial:
         ahead = max(self.inner.offsets(lags)) + 1
         skip = np.zeros((ahead, self.lags, columns))
-        return self.inner.initial(rng, lags, columns) | {"skip": skip}
+        return self.inner.initial(rng, self.reach, columns) | {"skip": skip}
 
     def offsets(self, lags: int) -> range:
         """Outputs that lack a full past are left out."""
@@ -118,10 +119,15 @@ class WithSkip(Architecture):
         return offsets if offsets[-1] >= 0 else offsets[: lags - self.lags + 1]
 
     def forward(self, parameters: Parameters, past: Array) -> Array:
-        return self._add_skip(parameters["skip"], past, self.inner.forward(parameters, past))
+        outputs = self.inner.forward(parameters, self._recent(past))
+        return self._add_skip(parameters["skip"], past, outputs)
 
     def resume(self, parameters: Parameters, past: Array, start: Array) -> Array:
-        return self._add_skip(parameters["skip"], past, self.inner.resume(parameters, past, start))
+        outputs = self.inner.resume(parameters, self._recent(past), start)
+        return self._add_skip(parameters["skip"], past, outputs)
+
+    def _recent(self, past: Array) -> Array:
+        return past[:, : past.shape[1] - self.lags + self.reach]
 
     def _add_skip(self, skip: Array, past: Array, outputs: Array) -> Array:
         window = past.shape[1]

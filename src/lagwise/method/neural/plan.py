@@ -50,6 +50,7 @@ class TrainingPlan:
 
     Attributes:
         half, whole: the schedules for half of the rows, and for all.
+        lags, reach: how far back a head looks, and a network that has a linear path beside it.
         kept: how many columns a head reads.
         rows: those to learn from.
         screen: chooses the columns that a head reads, if it does not read them all.
@@ -62,6 +63,7 @@ class TrainingPlan:
     batch: int
     window: int
     lags: int
+    reach: int
     kept: int
     columns: InputColumns
     rows: Ints

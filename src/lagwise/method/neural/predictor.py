@@ -25,7 +25,9 @@ class NetworkPredictor:
         self._encoding = Encoding(**_named(arrays, "encoding."))
         self._columns, self._reads = arrays["column"], arrays["reads"]
         skip = self._parameters.get("skip")
-        self._network = network if skip is None else WithSkip(network, skip.shape[2])
+        if skip is not None:
+            network = WithSkip(network, skip.shape[2], min(int(arrays["reach"]), skip.shape[2]))
+        self._network = network
         self.lags = int(arrays["lags"])
         self.effects = np.unique(self._encoding.owner[self._columns])
         self.noise = arrays.get("noise")

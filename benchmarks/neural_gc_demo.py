@@ -1,6 +1,6 @@
-"""Neural-GC's VAR demo with its own settings, run by that project's interpreter for speed.py.
+"""Neural-GC's VAR demo with its own settings, for neural_speed.py. It needs PyTorch.
 
-peer_demo.py FOLDER STEPS OUTPUT.npz
+neural_gc_demo.py FOLDER STEPS OUTPUT.npz
 """
 
 import sys

@@ -1,0 +1,82 @@
+"""The neural methods' time, compilation included, beside Neural-GC's on its own demo.
+
+python benchmarks/neural_speed.py [--demo FILE.npz [--peer FOLDER --python INTERPRETER]]
+
+FOLDER is a clone of iancovert/Neural-GC, and INTERPRETER has PyTorch. Its VAR demo runs to its
+end, which takes about ten minutes, and is kept in FILE. Without --peer, that file is read.
+Each of our fits runs in a new process. Both sides are timed after their imports.
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+from papers.neural_tables import header, row
+
+import lagwise
+
+DEMO_CAP = 50_000
+
+
+def timed(work, *arguments, **settings):
+    start = time.process_time()
+    outcome = work(*arguments, **settings)
+    return time.process_time() - start, outcome
+
+
+def fit_twice(values, method):
+    """The CPU seconds of importing JAX, a first fit and a second, and the (cause, effect) links."""
+    discover = lagwise.discover
+    importing, _ = timed(import_module, "jax")
+    first, result = timed(discover, values, method, max_lag=5)
+    again, _ = timed(discover, values, method, max_lag=5)
+    own = result.details.self_links.selected.to_numpy()
+    return importing, first, again, result.matrix("selected").to_numpy() | np.diag(own)
+
+
+def ours(values, method):
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+        return pool.submit(fit_twice, values, method).result()
+
+
+def beside_neural_gc(demo):
+    truth, theirs = demo["truth"] > 0, demo["seconds"][1]
+    importing, first, again, links = ours(demo["values"], "cmlp")
+    header("Neural-GC's VAR demo, 10 × 1,000", "CPU seconds", "Ratio", "Accuracy, all cells")
+    accuracy = f"{np.mean((demo['weights'] > 0) == truth):.0%}"
+    row(f"Neural-GC, {int(demo['steps']):,} steps", f"{theirs:.0f}", "", accuracy)
+    times = {"first fit": first, "with importing JAX": first + importing, "second fit": again}
+    for title, seconds in times.items():
+        ratio = f"{theirs / seconds:.0f}×"
+        row(f"`cmlp`, {title}", f"{seconds:.2f}", ratio, f"{np.mean(links == truth):.0%}")
+
+
+def each_method():
+    values = lagwise.simulate("lorenz96", seed=1000).data.to_numpy()
+    header("Lorenz-96, 10 × 1,000, CPU seconds", "First fit", "Second fit")
+    for method in ("var-lasso", "cmlp", "clstm", "gcgan", "crvae", "tcdf"):
+        row(f"`{method}`", *(f"{seconds:.1f}" for seconds in ours(values, method)[1:3]))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--demo", help="where the demo's data and the peer's time are kept")
+    parser.add_argument("--peer", help="a clone of iancovert/Neural-GC")
+    parser.add_argument("--python", default=sys.executable, help="an interpreter with PyTorch")
+    options = parser.parse_args()
+    if options.peer and not options.demo:
+        parser.error("--peer needs --demo")
+    if options.peer:
+        script = Path(__file__).with_name("neural_gc_demo.py")
+        command = [options.python, script, options.peer, str(DEMO_CAP), options.demo]
+        subprocess.run(command, check=True)
+    if options.demo:
+        beside_neural_gc(np.load(options.demo))
+    else:
+        each_method()

@@ -1,0 +1,147 @@
+"""The table and figure of Wu (2025), with the published figure beside ours.
+
+python benchmarks/papers/gcgan.py [--only NAME ...] [--seeds N] [--pictures FOLDER]
+
+AUROC ranks the pairs of one fit and leaves out the diagonal. Accuracy counts all cells.
+"""
+
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from neural_tables import header, parser_for, row, run
+
+import lagwise
+
+SYSTEMS = {"Hénon": "henon", "Lorenz-96": "lorenz96", "VAR(3)": "var"}
+# Wu gives no training settings. These make the paper's penalty, updates and cut work.
+AS_IN_THE_PAPER = lagwise.GCGAN(
+    penalty="l1", optimizer="ista", threshold="midpoint",
+    penalty_weight=0.01, learning_rate=0.2, ridge=0.001, steps=1500,
+)  # fmt: skip
+METHODS = {name: name for name in ("gcgan", "clstm", "crvae", "tcdf", "cmlp", "granger")}
+METHODS |= {"paper": AS_IN_THE_PAPER, "no-adversary": lagwise.GCGAN(adversary=0)}
+PUBLISHED = {
+    "paper": ("1.000 / 100%", "1.000 / 100%", "0.997 / 98%"),
+    "clstm": ("1.000 / 97%", "0.987 / 97%", "0.961 / 95%"),
+    "crvae": ("1.000 / 100%", "0.986 / 98%", "0.872 / 94%"),
+}
+
+
+@cache
+def fitted(method, system, seed):
+    simulation = lagwise.simulate(system, seed=seed)
+    return lagwise.discover(simulation.data, METHODS[method]), simulation
+
+
+def accuracy(options):
+    header("AUROC / accuracy (published)", *SYSTEMS)
+    for method in options.methods:
+        cells = []
+        for k, system in enumerate(SYSTEMS.values()):
+            fits = [fitted(method, system, seed) for seed in options.seeds]
+            auroc = np.mean([lagwise.score(*fit).auroc for fit in fits])
+            right = np.mean([lagwise.score(*fit, diagonal=True).accuracy for fit in fits])
+            theirs = f" ({PUBLISHED[method][k]})" if method in PUBLISHED else ""
+            cells.append(f"{auroc:.3f} / {right:.1%}{theirs}")
+        row(method, *cells)
+    if options.pictures:
+        figure = draw_matrices(options.methods[:4], options.seeds[0])
+        figure.savefig(options.pictures / "neural_matrices.png", dpi=90)
+
+
+def draw_matrices(methods, seed):
+    figure = Figure(figsize=(1.9 * (1 + len(methods)), 6.2), layout="constrained")
+    colours = ListedColormap(["#f1f1f1", "#3a6ea5"])
+    grid = figure.subplots(len(SYSTEMS), 1 + len(methods))
+    for axes, (name, system) in zip(grid, SYSTEMS.items(), strict=True):
+        fits = [fitted(method, system, seed) for method in methods]
+        true = fits[0][1].matrix().to_numpy() > 0
+        found = [result.matrix("selected").to_numpy() for result, _ in fits]
+        for one, title, links in zip(axes, ["truth", *methods], [true, *found], strict=True):
+            one.imshow(links, cmap=colours, vmin=0, vmax=1)
+            one.plot(*np.nonzero(links != true)[::-1], "x", color="#e8590c", markeredgewidth=2)
+            one.set(xticks=[], yticks=[])
+            one.set_title(title, fontsize=9)
+        axes[0].set_ylabel(name)
+    figure.suptitle("Causes down, effects across. A cross marks an error.", fontsize=10)
+    return figure
+
+
+def cuts(options):
+    """The same fits, with the paper's settings, under other cuts of the weights."""
+    figures = {}
+    for name, system in SYSTEMS.items():
+        each = [accuracy_by_cut(*fitted("paper", system, seed)) for seed in options.seeds]
+        figures[name] = pd.DataFrame(each).mean()
+    header("Accuracy of the paper's fit", *SYSTEMS)
+    for rule, shares in pd.DataFrame(figures).iterrows():
+        row(rule, *(f"{share:.1%}" for share in shares))
+
+
+def accuracy_by_cut(result, simulation):
+    own = np.eye(len(result.names), dtype=bool)
+    true = own | (simulation.matrix().to_numpy() > 0)
+    weights = np.where(own, result.details.self_links.score.to_numpy(), result.matrix("score"))
+
+    def midpoint(values):
+        return (values.max() + values.min()) / 2
+
+    def right(cut):
+        return np.mean((weights > cut) == true)
+
+    return {
+        "Midpoint of all weights, as printed": right(midpoint(weights)),
+        "Midpoint without the diagonal": right(midpoint(weights[~own])),
+        "Midpoint of the roots of all weights": right(midpoint(np.sqrt(weights)) ** 2),
+        "Mean of all weights": right(weights.mean()),
+        "Best cut, knowing the truth": max(map(right, weights.ravel())),
+        "Lightest true weight, of the heaviest": weights[true].min() / weights.max(),
+    }
+
+
+def awkward_table(kind, seed, series=6, rows=400):
+    """A chain of weak links at lag 1, with errors that a squared loss describes badly."""
+    rng = np.random.default_rng(seed)
+    errors = rng.standard_normal((rows, series))
+    if kind == "heavy tails":
+        errors = rng.standard_t(3, errors.shape) / np.sqrt(3)
+    if kind == "two modes":
+        errors = rng.choice([-0.95, 0.95], errors.shape) + 0.3 * errors
+    values = errors.copy()
+    for t in range(1, rows):
+        if kind == "variance only":
+            values[t, 1:] *= np.exp(0.7 * np.tanh(values[t - 1, :-1]))
+        else:
+            values[t, 1:] += 0.12 * values[t - 1, :-1]
+        values[t] += 0.3 * values[t - 1]
+    names = [f"x{k}" for k in range(series)]
+    return pd.DataFrame(values, columns=names), list(pairwise(names))
+
+
+def adversary(options):
+    """Not in the paper: does the adversary help where the errors are far from normal?"""
+    weights = (0, 0.1, 1)
+    header("AUROC; then its gain ± standard error", *(f"adversary {weight}" for weight in weights))
+    for kind in ("heavy tails", "two modes", "variance only"):
+        aurocs = np.empty((len(weights), len(options.seeds)))
+        for k, seed in enumerate(options.seeds):
+            data, truth = awkward_table(kind, seed)
+            for place, weight in enumerate(weights):
+                result = lagwise.discover(data, lagwise.GCGAN(adversary=weight), max_lag=2)
+                aurocs[place, k] = lagwise.score(result, truth).auroc
+        gains = pd.DataFrame(aurocs[1:] - aurocs[0])
+        shown = (f"{gain.mean():+.3f} ± {gain.sem():.3f}" for _, gain in gains.iterrows())
+        row(kind, float(aurocs[0].mean()), *shown)
+
+
+TABLES = {f.__name__: f for f in (accuracy, cuts, adversary)}
+
+if __name__ == "__main__":
+    parser = parser_for(__doc__, TABLES)
+    usual = ["gcgan", "paper", "clstm", "granger", "no-adversary", "crvae", "tcdf", "cmlp"]
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=usual)
+    run(parser, TABLES)
