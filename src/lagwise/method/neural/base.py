@@ -39,7 +39,9 @@ _CELLS_PER_BLOCK = 50_000_000
 # Minibatch noise hides whatever more rows than this would show.
 _MOST_EFFECTIVE_ROWS = 10_000
 _LONG = 2000
+# A trial is short if it has at most this many windows.
 _SHORT_RUN = 20
+_CROWDED, _MOST_FIRMER = 0.5, 0.6
 # The linear path starts under a firm penalty, so that the network beside it gets to learn.
 SKIP_PATH = (2.0, 2.0, 2.4, 3.4, 4.6, 6.4)
 
@@ -96,8 +98,8 @@ class NeuralMethod(Method):
         """The rows in a training window."""
         return lags
 
-    def schedule(self, lags: int, reach: int, rows: int, steps: int) -> Schedule:
-        """The stages of training on `rows` rows."""
+    def schedule(self, lags: int, reach: int, crowding: float, rows: int, steps: int) -> Schedule:
+        """The stages of training on `rows` rows. `crowding` is the table's inputs per row."""
         return Schedule.spread([Sizes()], steps, self.learning_rate)
 
     def share(self, task: Task) -> TrainingPlan:
@@ -119,7 +121,10 @@ class NeuralMethod(Method):
         kept = min(self.screen or (_KEPT if width > _WIDEST_UNSCREENED else width), width)
         screen = InputScreen.of(columns.filled, timeline, rows, lags) if kept < width else None
         steps = self.steps or int(self.usual_steps * np.clip(len(rows) / _LONG, 1, 16) ** 0.5)
-        half, whole = (self.schedule(lags, reach, n, steps) for n in (len(rows) // 2, len(rows)))
+        crowding = kept * reach / len(rows)
+        half, whole = (
+            self.schedule(lags, reach, crowding, n, steps) for n in (len(rows) // 2, len(rows))
+        )
         return TrainingPlan(
             self.recipe(lags, reach), half, whole, self.batch, self.window(lags), lags, reach,
             kept, columns, rows, screen, self.second_look, tuple(span.notes),
@@ -217,7 +222,7 @@ class SparseMethod(NeuralMethod):
             ),
         )
 
-    def schedule(self, lags: int, reach: int, rows: int, steps: int) -> Schedule:
+    def schedule(self, lags: int, reach: int, crowding: float, rows: int, steps: int) -> Schedule:
         if given := self._given_path():
             stages = [Sizes(size, size, self.ridge) for size in given]
             return Schedule.spread(stages, steps, self.learning_rate)
@@ -231,6 +236,10 @@ class SparseMethod(NeuralMethod):
             Sizes(float(size * noise / root), float(on_skip * skip_noise / root), ridge * rise)
             for size, on_skip, rise in zip(self.path, SKIP_PATH, self.ridge_path, strict=True)
         ]
+        if recipe.skip_penalty:
+            # With few rows for its inputs, a network that starts to fit noise never lets go of it.
+            firmer = 1 + _MOST_FIRMER * min(crowding / _CROWDED, 1) ** 2
+            stages[0] = stages[0]._replace(input=stages[0].input * firmer)
         return Schedule.spread(stages, steps, self.learning_rate)
 
     def _given_path(self) -> tuple[float, ...] | None:

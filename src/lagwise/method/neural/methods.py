@@ -207,8 +207,8 @@ class GCGAN(_Recurrent):
         if not all(1 <= side <= 20 for side in self.kernel):
             raise SettingError(f"The kernel's sides must be from 1 to 20, not {self.kernel!r}.")
 
-    def schedule(self, lags: int, reach: int, rows: int, steps: int) -> Schedule:
-        return replace(super().schedule(lags, reach, rows, steps), patience=self.patience)
+    def schedule(self, lags: int, reach: int, crowding: float, rows: int, steps: int) -> Schedule:
+        return replace(super().schedule(lags, reach, crowding, rows, steps), patience=self.patience)
 
     def network(self, lags: int) -> Architecture:
         from lagwise.method.neural.networks import LSTM
@@ -261,6 +261,6 @@ class TCDF(NeuralMethod):
         kernel = next(size for size in range(1, lags + 1) if size**self.layers >= lags)
         return Convolution(kernel, self.layers, self.gates)
 
-    def schedule(self, lags: int, reach: int, rows: int, steps: int) -> Schedule:
+    def schedule(self, lags: int, reach: int, crowding: float, rows: int, steps: int) -> Schedule:
         # The attention is spared the ridge, so a useful series draws it.
         return Schedule.spread([Sizes(ridge=_TCDF_RIDGE / rows**0.5)], steps, self.learning_rate)
