@@ -85,6 +85,7 @@ class Analysis:
             seed=int(asked.seed),
             device=choose_device(asked.device, method.uses_jax, self.jobs),
             exogenous=tuple(np.flatnonzero(self.exogenous).tolist()),
+            thinned=self.panel.thinned,
             forbidden=tuple((a, b) for a, b in np.argwhere(self.forbidden).tolist()),
             nodes=self.nodes.of_series if self.nodes.groups else None,
         )

@@ -56,17 +56,12 @@ class Verdict:
 
 def judge_pairs(task: Task, evidence: Evidence) -> Table:
     """A row for each examined pair, most likely first, with false discoveries controlled."""
-    cause, effect = np.nonzero(task.examined)
-    score = evidence.score[cause, effect]
-    if not np.isfinite(score).all():
-        raise FitError("The fit gave scores that are not finite. Try the default method.")
-    order = np.argsort(-score, kind="stable")
-    cause, effect = cause[order], effect[order]
+    cause, effect = _ranked(task, evidence)
 
     def cells(matrix: Floats | None) -> Floats:
         if matrix is None:
             return np.full(len(cause), np.nan)
-        return matrix[cause, effect].astype(float) + 0.0
+        return np.add(matrix[cause, effect], 0.0, dtype=float)
 
     # A method that gives a status has allowed for period levels before it decided.
     tested = evidence.p_value
@@ -81,7 +76,8 @@ def judge_pairs(task: Task, evidence: Evidence) -> Table:
         own_rule = evidence.selected
         selected = q_value <= task.alpha if own_rule is None else own_rule[cause, effect]
         status = np.array(["", "predictive"], dtype=object)[selected.astype(int)]
-    via = np.full(len(cause), None) if evidence.via is None else evidence.via[cause, effect]
+    nothing = np.broadcast_to(np.array(None), len(cause))
+    via = nothing if evidence.via is None else evidence.via[cause, effect]
     return {
         "cause": cause,
         "effect": effect,
@@ -92,8 +88,17 @@ def judge_pairs(task: Task, evidence: Evidence) -> Table:
         "status": status,
         "via": via,
         **{name: cells(getattr(evidence, name)) for name in SLOPES},
-        "varies": cells(None),
+        "varies": np.full(len(cause), np.nan, dtype=np.float32),
     }
+
+
+def _ranked(task: Task, evidence: Evidence) -> tuple[Ints, Ints]:
+    score = evidence.score[task.examined]
+    if not np.isfinite(score).all():
+        raise FitError("The fit gave scores that are not finite. Try the default method.")
+    order = np.argsort(-score, kind="stable")
+    cause, effect = (end.astype(np.int32)[order] for end in np.nonzero(task.examined))
+    return cause, effect
 
 
 def merge_pairs(pairs: Table, node: Ints) -> Table:
@@ -104,7 +109,7 @@ def merge_pairs(pairs: Table, node: Ints) -> Table:
     """
     cause, effect = node[pairs["cause"]], node[pairs["effect"]]
     _, merged, sizes = np.unique(
-        cause * len(node) + effect, return_inverse=True, return_counts=True
+        cause.astype(int) * len(node) + effect, return_inverse=True, return_counts=True
     )
     standing = np.array([_STATUSES.index(status) for status in pairs["status"]])
     firsts = np.cumsum(sizes) - sizes

@@ -36,6 +36,7 @@ class Task:
         nodes: the node of each series, where several form one; else None. Evidence stays by
             series. A method that tests a node's series jointly gives each of them that p-value.
         jobs: the threads that one block, or `decide`, may use. It must not change the evidence.
+        thinned: whether only every few rows were kept, so that one step hides several.
     """
 
     data: Prepared
@@ -48,6 +49,7 @@ class Task:
     forbidden: tuple[tuple[int, int], ...] = ()
     nodes: Ints | None = None
     jobs: int = 1
+    thinned: bool = False
 
     @property
     def effects(self) -> Ints:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lagwise.engine.verdict import SLOPES
-from lagwise.result.tables import PAIR_TYPES, hidden_frame
+from lagwise.result.tables import hidden_frame
 
 
 def upgraded(parts: dict[str, Any], version: int) -> dict[str, Any]:
@@ -21,4 +21,7 @@ def _to_format_2(parts: dict[str, Any]) -> dict[str, Any]:
     added = {"status": np.where(pairs["selected"], "predictive", ""), "via": ""}
     pairs = pairs.assign(**added, **dict.fromkeys((*SLOPES, "varies"), np.nan))
     labels = [series.label for series in parts["series"]]
-    return parts | {"pairs": pairs.astype(PAIR_TYPES), "hidden": hidden_frame(None, labels)}
+    return parts | {
+        "pairs": pairs.astype({"status": str, "via": str, "varies": "boolean"}),
+        "hidden": hidden_frame(None, labels),
+    }

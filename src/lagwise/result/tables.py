@@ -1,6 +1,7 @@
 """From a method's evidence to the tables that users see, with their own names in them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,9 @@ from lagwise.data.panel import Label
 from lagwise.method.base import Table
 
 SERIES_COLUMNS = ("cause", "effect", "series", "first", "second")
-PAIR_TYPES = {"lag": "Int64", "sign": "Int64", "status": str, "via": str, "varies": "boolean"}
 
 
-def named_frame(table: Table, labels: Sequence[Label]) -> pd.DataFrame:
+def named_frame(table: Table, labels: Sequence[Label], copy: bool = True) -> pd.DataFrame:
     """`table` as a frame, with names in place of the positions of series."""
     names = pd.Index(labels)
     return pd.DataFrame(
@@ -21,7 +21,8 @@ def named_frame(table: Table, labels: Sequence[Label]) -> pd.DataFrame:
             if column in SERIES_COLUMNS
             else values
             for column, values in table.items()
-        }
+        },
+        copy=copy,
     )
 
 
@@ -32,10 +33,17 @@ def pairs_frame(pairs: Table, labels: Sequence[Label], via_labels: Sequence[Labe
         named = (one if isinstance(one, str) else str(via_labels[one]) for one in via or ())
         return ", ".join(dict.fromkeys(named))
 
-    via = np.full(len(pairs["via"]), "", dtype=object)
-    explained = np.flatnonzero(pairs["via"])
-    via[explained] = [names(one) for one in pairs["via"][explained]]
-    return named_frame(pairs | {"via": via}, labels).astype(PAIR_TYPES)
+    def sparse_text(column: str, word: Callable[[Any], str]) -> Any:
+        filled, codes = np.flatnonzero(pairs[column]), np.zeros(len(pairs[column]), dtype=np.int32)
+        codes[filled] = np.arange(len(filled)) + 1
+        return pd.Index(["", *map(word, pairs[column][filled])]).array.take(codes)
+
+    # With thousands of series this table is most of the memory, so its columns are not copied.
+    typed = {"status": sparse_text("status", str), "via": sparse_text("via", names)}
+    for name, kind in (("lag", np.int64), ("sign", np.int64), ("varies", np.bool_)):
+        masked: Any = pd.arrays.BooleanArray if kind is np.bool_ else pd.arrays.IntegerArray
+        typed[name] = masked(np.nan_to_num(pairs[name]).astype(kind), np.isnan(pairs[name]))
+    return named_frame(pairs | typed, labels, copy=False)
 
 
 def hidden_frame(hidden: Table | None, labels: Sequence[Label]) -> pd.DataFrame:
