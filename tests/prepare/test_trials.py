@@ -49,6 +49,13 @@ def test_a_rhythm_of_the_series_own_is_neither_hum_nor_a_period_level():
     assert not any(treatment.patterns or treatment.periods for treatment in treatments)
 
 
+def test_trials_that_relax_alike_through_their_links_get_no_period_levels():
+    values = noise(trials=40, rows=20) + np.array([12, 0]) * (np.arange(20) == 0)[:, None]
+    values[..., 0] = lfilter([1], [1, -0.8], values[..., 0])
+    values[:, 1:, 1] += values[:, :-1, 0]
+    assert not any(one.periods for one in fit_preparation(as_panel(list(values))).treatments)
+
+
 def test_p_values_allow_for_the_freedom_that_period_levels_use():
     panel = as_panel(list(noise(trials=4) + 3 * noise(trials=1, seed=1)))
     naive = stats.chi2.sf(np.array([[np.nan, 12.0], [4.0, np.nan]]), 3)

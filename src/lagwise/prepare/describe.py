@@ -104,7 +104,7 @@ def periodic_causes(treatments: Sequence[Treatment], span: int) -> dict[int, lis
 
 
 def _periodic_notes(treatments: Sequence[Treatment], panel: Panel) -> list[str]:
-    notes = []
+    notes: list[str] = []
     for cause, effects in periodic_causes(treatments, int(np.ptp(panel.steps)) + 1).items():
         name, share = panel.names[cause], treatments[cause].seasonality
         exact = share > 1 - 1e-9

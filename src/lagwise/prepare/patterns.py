@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -254,37 +254,6 @@ class SpecialDay(Pattern):
         special_days &= (numbers["scopes"] == self.scope).any(axis=0)
         so_far = np.r_[0.0, np.cumsum(special_days)]
         return np.asarray(so_far[stop - origin] - so_far[first - origin])[None]
-
-
-_FORMS = {form.__name__: form for form in (Trend, Ramp, Shift, Wave, Template, Hum, SpecialDay)}
-
-
-def pattern_record(pattern: Pattern) -> dict[str, Any]:
-    """A pattern as plain values. The calendar, which all share, is left out."""
-    record = {one.name: getattr(pattern, one.name) for one in fields(pattern)}
-    record.pop("calendar", None)
-    if isinstance(pattern, Seasonal):
-        record["cycle"] = [pattern.cycle.frequency, pattern.cycle.calendar is not None]
-    return {"form": type(pattern).__name__} | record
-
-
-def pattern_from(record: dict[str, Any], calendar: Calendar | None) -> Pattern:
-    """The inverse of `pattern_record`. A record with no form is of format 1."""
-    if "form" not in record:
-        value, trial = record["value"], record["trial"]
-        if record["kind"] == "trends":
-            return Trend(value, record["start"], record["stop"], trial=trial)
-        if record["kind"] == "shifts":
-            return Shift(value, trial=trial)
-        return Wave(value, Cycle(value), trial=trial)
-    record = {name: tuple(one) if isinstance(one, list) else one for name, one in record.items()}
-    form = _FORMS[record.pop("form")]
-    if "cycle" in record:
-        frequency, local = record["cycle"]
-        record["cycle"] = Cycle(frequency, calendar if local else None)
-    if form is SpecialDay:
-        record["calendar"] = calendar
-    return form(**record)
 
 
 def _position(steps: Ints, start: int, stop: int) -> Floats:

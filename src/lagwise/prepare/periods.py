@@ -12,12 +12,15 @@ from lagwise.prepare.calendar import Calendar
 from lagwise.prepare.pattern_fit import PatternFitter
 from lagwise.prepare.rows import Rows
 from lagwise.prepare.sample import search_on
+from lagwise.stats.regression import Regression
 from lagwise.stats.tails import chi2_cut
+from lagwise.stats.windows import Timeline
 
 # With fewer trials at a time, the levels would take half of the evidence.
 _LEAST_TRIALS = 3
 _LEVEL = 0.01
 _SWEEPS = 8
+_RUN_FOR_TWO_LAGS, _MOST_COLUMNS, _MOST_CELLS = 30, 200, 10_000_000
 
 
 @dataclass(frozen=True)
@@ -70,12 +73,48 @@ def period_levels(
         seen = ~np.isnan(values)
         return _Table(values[seen], rows if seen.all() else rows.take(seen), period[seen])
 
-    if not _shown([table(k).agreement() for k in series]):
+    tests = [table(k).agreement() for k in series]
+    if not _shown(tests):
+        return {}
+    ranked = [k for _, k in sorted(zip(tests, series, strict=True), key=lambda one: -one[0][0])]
+    if _made_by_the_series(scaled, ranked, Timeline(rows.trial, rows.steps), period):
         return {}
     # Patterns cost less and can be forecast. They count steps, so the trials must start together.
     if calendar is None and not _shown([table(k).less_patterns(kinds).agreement() for k in series]):
         return {}
     return {k: table(k).levels(calendar) for k in series}
+
+
+def _made_by_the_series(
+    scaled: Callable[[int], Floats], series: list[int], timeline: Timeline, period: Ints
+) -> bool:
+    """Whether the past of all the series accounts for what the trials do together.
+
+    Trials that relax alike from a start do so through their links, and that is evidence of them.
+    A shock from outside still helps a vector autoregression, by the F test of a level per period.
+    """
+    lags = 1 if timeline.typical_run < _RUN_FOR_TWO_LAGS else 2
+    rows = timeline.rows(lags)
+    series = series[: min(len(rows) // 5, _MOST_CELLS // max(len(rows), 1), _MOST_COLUMNS) // lags]
+    if len(series) < 2:
+        return False
+    rows = rows[np.argsort(period[rows], kind="stable")]
+    cell = np.unique(period[rows], return_inverse=True)[1]
+    values = timeline.fill_from_past(np.column_stack([*map(scaled, series)]))
+    past = timeline.window(values, rows, range(1, lags + 1)).reshape(len(rows), -1)
+    # The trials often scatter more in some periods. Ten typical errors steady each estimate.
+    first = Regression(past, values[rows], groups=cell)
+    squares = np.bincount(cell, np.sum(first.residuals**2 / first.variance, axis=1))
+    weights = (((np.bincount(cell) - 1) * len(series) + 10) / (squares + 10))[cell]
+    apart, pooled = (Regression(past, values[rows], weights, groups) for groups in (cell, None))
+    if apart.freedom < len(rows) / 4:
+        return False
+    levels = pooled.freedom - apart.freedom
+    gains = (pooled.variance * pooled.freedom / apart.variance) - apart.freedom
+    # A gain of √rows beyond chance can move the z statistic of a link by 1.
+    root = np.sqrt(len(rows))
+    in_one = gains.max() > chi2_cut(_LEVEL / len(series), max(levels, 1)) + root
+    return not (in_one or gains.mean() > levels + root / 2)
 
 
 def _periods(steps: Ints, trial: Ints, calendar: Calendar | None) -> Ints:

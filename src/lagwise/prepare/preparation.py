@@ -12,8 +12,9 @@ from lagwise.arrays import Bools, Floats
 from lagwise.data.panel import Panel
 from lagwise.prepare.calendar import Calendar
 from lagwise.prepare.encoding import Encoding
-from lagwise.prepare.patterns import Cycle, Pattern, Template, pattern_from, pattern_record
+from lagwise.prepare.patterns import Cycle, Pattern, Template
 from lagwise.prepare.periods import PeriodLevels
+from lagwise.prepare.records import frozen, pattern_from, pattern_record
 from lagwise.prepare.stuck import stuck_rows
 from lagwise.prepare.view import Prepared
 from lagwise.stats.windows import Timeline, in_chunks
@@ -161,7 +162,7 @@ class Preparation:
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Preparation:
         """The inverse of `to_record`, for this format and format 1."""
-        calendar = Calendar(**_frozen(record["calendar"])) if record.get("calendar") else None
+        calendar = Calendar(**frozen(record["calendar"])) if record.get("calendar") else None
         treatments = tuple(_treatment_from(one, calendar) for one in record["treatments"])
         return cls(treatments, tuple(record["notes"]), calendar)
 
@@ -175,24 +176,15 @@ def _treatment_record(treatment: Treatment) -> dict[str, Any]:
 
 
 def _treatment_from(record: dict[str, Any], calendar: Calendar | None) -> Treatment:
-    fields = _frozen(record)
+    fields = frozen(record)
     fields["patterns"] = tuple(pattern_from(pattern, calendar) for pattern in record["patterns"])
     if periods := fields.get("periods"):
-        periods = _frozen(periods | {"calendar": calendar if periods["calendar"] else None})
+        periods = frozen(periods | {"calendar": calendar if periods["calendar"] else None})
         fields["periods"] = PeriodLevels(**periods)
     # Format 1 kept a season's profile beside the patterns.
     profile = fields.pop("profile", ())
     old = [Template(1 / len(profile), Cycle(1 / len(profile)), profile)] if profile else []
     return Treatment(**fields).with_fixed(old)
-
-
-def _frozen(record: dict[str, Any]) -> dict[str, Any]:
-    """JSON's lists as tuples."""
-
-    def frozen(value: Any) -> Any:
-        return tuple(map(frozen, value)) if isinstance(value, list) else value
-
-    return {name: frozen(value) for name, value in record.items()}
 
 
 def _with_controls(data: Prepared, controls: Panel) -> Prepared:

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import special
 
 from lagwise.arrays import Bools, Floats, Ints
+from lagwise.prepare.covariates import commonest_patterns, discounted, needed_patterns
 from lagwise.prepare.encoding import Encoding
-from lagwise.prepare.patterns import Hum, Pattern, Template, within
+from lagwise.prepare.patterns import Pattern
 from lagwise.stats.innovations import own_innovations
 from lagwise.stats.regression import Regression
 from lagwise.stats.volatility import recent_power, volatility_weights
 from lagwise.stats.windows import Timeline, spread_sample
 
 if TYPE_CHECKING:
-    from lagwise.prepare.preparation import Preparation, Treatment
+    from lagwise.prepare.preparation import Preparation
 
 # A value that fills a quartile by itself upsets bins, ranks and the normal approximation.
 _LUMP = 0.25
@@ -28,12 +27,7 @@ _LUMP = 0.25
 _ROWS = 20_000
 # A memory of 0.7 leaves 1% of a control's effect after this many steps.
 _CONTROL_LAGS = 12
-# A season is already gone from `levels`. As a covariate it only sets the degrees of freedom right,
-# which hardly matters with this many rows to a column, unless it is slow enough to act as a trend.
-_ROWS_PER_SPARED_COLUMN, _FEW_TURNS = 100, 12
-_MOST_COLUMNS = 120
 _MOST_CACHED_CELLS, _RECENT = 12_000_000, 8
-_TYPICAL_TERMS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -269,33 +263,14 @@ class Prepared:
 
         Those of all are the commonest, as many as the rows can bear.
         """
-        if series is not None and not self.categorical[series]:
-            return self._needed_patterns[series]
-        return self._commonest_patterns
+        own, commonest = self._patterns
+        return commonest if series is None or self.categorical[series] else own[series]
 
     @cached_property
-    def _needed_patterns(self) -> list[tuple[Pattern, ...]]:
-        treatments, span = self.preparation.treatments, int(np.ptp(self.timeline.steps)) + 1
-        needed = [treatment.patterns for treatment in treatments]
-        for series, patterns in enumerate(needed):
-            width = sum(pattern.width for pattern in patterns)
-            if self.n_rows > _ROWS_PER_SPARED_COLUMN * width > 0 and not self.discrete[series]:
-                needed[series] = tuple(
-                    p for p in patterns if p.slow or p.value * span <= _FEW_TURNS
-                )
-        # A binary series keeps its season, and would stand in for what others have left of theirs.
-        kept = [p for t in treatments if not t.subtract for p in t.patterns if not p.slow]
-        borrowed = within(kept, min(self.n_rows // 8, _MOST_COLUMNS // 4))
-        return [
-            (*own, *(b for b in borrowed if not any(b.resembles(p, span) for p in own)))
-            for own in needed
-        ]
-
-    @cached_property
-    def _commonest_patterns(self) -> tuple[Pattern, ...]:
-        found = Counter(pattern for patterns in self._needed_patterns for pattern in patterns)
-        ranked = sorted(found, key=lambda p: (-found[p], p.kind, p.value, p.trial or 0))
-        return within(ranked, min(self.n_rows // 6, _MOST_COLUMNS))
+    def _patterns(self) -> tuple[list[tuple[Pattern, ...]], tuple[Pattern, ...]]:
+        span = int(np.ptp(self.timeline.steps)) + 1
+        own = needed_patterns(self.preparation.treatments, self.discrete, self.n_rows, span)
+        return own, commonest_patterns(own, self.n_rows)
 
     def discounted(self, p_values: Floats) -> Floats:
         """(cause, effect) p-values, allowing for the period levels and profiles that both lost.
@@ -303,14 +278,7 @@ class Prepared:
         Those are too many to be covariates. If they use a share s of the degrees of freedom, a
         χ² statistic is too large by 1 / (1 - s).
         """
-        used = np.array([_absorbed(one, self.n_rows) for one in self.preparation.treatments])
-        if np.count_nonzero(used) < 2:
-            return p_values
-        kept = 1 - np.minimum(np.minimum.outer(used, used), 0.9)
-        statistic = special.chdtri(_TYPICAL_TERMS, np.maximum(p_values, 1e-300))
-        return np.where(
-            (kept < 1) & (p_values > 0), special.chdtrc(_TYPICAL_TERMS, statistic * kept), p_values
-        )
+        return discounted(p_values, self.preparation.treatments, self.n_rows)
 
     def covariates(self, patterns: tuple[Pattern, ...], rows: Ints) -> Floats:
         """(rows, columns) of `patterns`, to be included untested in a regression."""
@@ -339,10 +307,3 @@ class Prepared:
             treatments = (treatments[series],)
         by_trial = any(treatment.by_trial for treatment in treatments)
         return self.timeline.trial if by_trial else np.zeros(self.n_rows, dtype=int)
-
-
-def _absorbed(treatment: Treatment, rows: int) -> float:
-    profiles = (p for p in treatment.patterns if isinstance(p, Template) and p.role == "profile")
-    share = max((len(profile.table) for profile in profiles), default=0) / rows
-    share += sum(2 * len(p.sines) for p in treatment.patterns if isinstance(p, Hum)) / rows
-    return share + (treatment.periods.share if treatment.periods else 0.0)
