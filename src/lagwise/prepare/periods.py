@@ -111,10 +111,12 @@ def _made_by_the_series(
         return False
     levels = pooled.freedom - apart.freedom
     gains = (pooled.variance * pooled.freedom / apart.variance) - apart.freedom
-    # A gain of √rows beyond chance can move the z statistic of a link by 1.
+    # A gain of √rows beyond chance can move the z statistic of a link by 1. Faint gains count
+    # if the average series has two standard deviations of χ².
     root = np.sqrt(len(rows))
     in_one = gains.max() > chi2_cut(_LEVEL / len(series), max(levels, 1)) + root
-    return not (in_one or gains.mean() > levels + root / 2)
+    in_most = gains.mean() > levels + min(root / 2, 2 * np.sqrt(2 * levels))
+    return not (in_one or in_most)
 
 
 def _periods(steps: Ints, trial: Ints, calendar: Calendar | None) -> Ints:
