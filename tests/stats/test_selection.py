@@ -31,3 +31,17 @@ def test_sweeping_gives_the_least_squares_fit():
     fit = sm.OLS(table[:, 0], table[:, [2, 5]]).fit()
     assert model.table[[2, 5], 0] == pytest.approx(fit.params)
     assert model.error == pytest.approx(fit.ssr)
+
+
+@pytest.mark.parametrize("copied", [[], [9], [0, 29]])
+def test_sweeping_many_columns_at_once_equals_sweeping_each(copied):
+    table = np.random.default_rng(3).standard_normal((100, 40))
+    table[:, [k + 2 for k in copied]] = table[:, [1]]
+    together, singly = Stepwise(table.T @ table, 100), Stepwise(table.T @ table, 100)
+    for model in (together, singly):
+        model.toggle(35)
+    together.add_all(range(1, 37))
+    for column in range(1, 37):
+        singly.add_all([column])
+    assert together.size == singly.size == 36 - len(copied)
+    np.testing.assert_allclose(together.table, singly.table, atol=1e-9)

@@ -10,6 +10,7 @@ from copy import copy
 
 import numpy as np
 from scipy.linalg.blas import dger
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from lagwise.arrays import Bools, Floats
 from lagwise.stats.regression import robust_chi2
@@ -18,6 +19,8 @@ from lagwise.stats.regression import robust_chi2
 _COLLINEAR = 1e-9
 # Errors below this share of the response's spread are rounding, and nothing explains them.
 EXACT = 1e-11
+# So many columns are swept more quickly together than one by one.
+_LEAST_BLOCK = 12
 
 
 def forward_selection(
@@ -135,12 +138,30 @@ class Stepwise:
         self.chosen[column] = not self.chosen[column]
 
     def add_all(self, columns: list[int] | range) -> None:
+        """Add the columns in turn, but for those that the earlier ones determine."""
+        if len(columns) >= _LEAST_BLOCK:
+            self._add_block([column for column in columns if not self.chosen[column]])
         for column in columns:
             if (
                 not self.chosen[column]
                 and self.table[column, column] > _COLLINEAR * self.spreads[column]
             ):
                 self.toggle(column)
+
+    def _add_block(self, columns: list[int]) -> None:
+        """Sweep at once as many of the leading columns as are independent."""
+        factor, failed = dpotrf(self.table[np.ix_(columns, columns)], lower=True)
+        sound = np.diag(factor) ** 2 > _COLLINEAR * self.spreads[columns]
+        count = min(int(np.r_[sound, False].argmin()), failed - 1 if failed else len(columns))
+        if not count:
+            return
+        columns, inverse = columns[:count], dtrtri(factor[:count, :count], lower=True)[0]
+        along = inverse @ self.table[columns]
+        self.table -= along.T @ along
+        slopes = inverse.T @ along
+        self.table[columns], self.table[:, columns] = slopes, slopes.T
+        self.table[np.ix_(columns, columns)] = -inverse.T @ inverse
+        self.chosen[columns], self.size = True, self.size + count
 
     def select(self, penalties: Floats, most: int) -> None:
         """Add and drop columns while the log-likelihood less their `penalties` improves.

@@ -42,14 +42,15 @@ def terms_to_test(working: WorkingSet, screen: Screen) -> tuple[list[Term], list
     leaders = np.argsort(-screen.log_odds[best], kind="stable")[: limits.FINALISTS]
     terms = [screen.term(best[0][k], best[1][k]) for k in leaders]
     # A link that is spread thinly over its lags shows in the sum of their gains, or of those of
-    # its changes. Without a link that sum is about χ², and it must stand a deviation out.
+    # its changes. Without a link that sum is about χ², and must stand out among the series.
     gains, features = screen.gains[:, : priors.BLOCK_ENDS[-1]], screen.features
     promise = np.zeros(design.source.data.n_series)
+    least = max(priors.log_choices(design) - 1, 1)
     for shape in (LINEAR, CHANGE):
         causes = design.cause_of[features.column[features.shape == shape]]
         total = np.bincount(causes, gains[features.shape == shape].sum(axis=1), len(promise))
         count = np.bincount(causes, minlength=len(promise)) * gains.shape[1]
-        promise = np.maximum(promise, (total - count) / np.sqrt(2 * count + 1e-9) - 1)
+        promise = np.maximum(promise, (total - count) / np.sqrt(2 * count + 1e-9) - least)
     profits = working.model.gains() - working.penalties
     for cause, columns in working.columns_of.items():
         if (profit := profits[columns][working.model.chosen[columns]]).size:

@@ -21,8 +21,8 @@ class Factors:
     ----------
     values
         (variables, rows), centred.
-    column, lag
-        Of each variable.
+    column, lag, squares
+        Of each variable; the last is its sum of squares.
     spreads
         The sum of squares of each product. None if there are too many to scan them all; then only
         those with a variable of the model are.
@@ -32,6 +32,7 @@ class Factors:
     values: Floats
     column: Ints
     lag: Ints
+    squares: Floats
     spreads: Floats | None
 
     @classmethod
@@ -45,7 +46,14 @@ class Factors:
         values -= values.sum(axis=1, keepdims=True) / max(len(rows), 1)
         squares = values**2
         spreads = squares @ squares.T if affordable else None
-        return cls(rows, values, np.tile(columns, len(lags)), lags.repeat(len(columns)), spreads)
+        return cls(
+            rows,
+            values,
+            np.tile(columns, len(lags)),
+            lags.repeat(len(columns)),
+            squares.sum(axis=1),
+            spreads,
+        )
 
     @property
     def longest(self) -> int:
@@ -70,8 +78,7 @@ class Factors:
             read = {variable for term in chosen for variable in term.variables}
             variables = zip(self.column[:count].tolist(), self.lag.tolist(), strict=False)
             partners = np.flatnonzero([variable in read for variable in variables])
-            spreads = np.einsum("vt,vt->v", values, values)
-            spreads = np.outer(spreads, spreads[partners]) / len(probe)
+            spreads = np.outer(self.squares[:count], self.squares[partners]) / len(probe)
         cross = values @ (values[partners] * probe).T
         gains = cross * cross / (spreads * np.mean(probe**2) + 1e-6)
         # At lag 1, a product's weight is about this share among all that compete.

@@ -19,7 +19,7 @@ from lagwise.method.auto.priors import column_shares, lag_shares, log_choices
 from lagwise.method.auto.products import largest
 from lagwise.method.auto.working_set import WorkingSet
 from lagwise.stats.least_squares import whitener
-from lagwise.stats.terms import CHANGE, SEARCHED, SHAPE_WEIGHTS, Term
+from lagwise.stats.terms import CHANGE, SATURATING, SEARCHED, SHAPE_WEIGHTS, SQUARE, Term
 from lagwise.stats.windows import spread_sample
 
 # Single precision cannot resolve less than this share of a feature's sum of squares.
@@ -47,6 +47,7 @@ class Screen:
         self.thorough = self._all_columns = False
         self._residuals = np.zeros(self.features.values.shape[1], dtype=np.float32)
         self._chosen: set[int] | None = None
+        self._best: tuple[Ints, Ints] | None = None
         self._products: list[Term] = []
         self._wide = len(design.library.owner) > limits.WIDE
         self._shortlist: Ints | slice = slice(None)
@@ -91,26 +92,49 @@ class Screen:
 
     def best_of_each_series(self) -> tuple[Ints, Ints]:
         """The (feature, place among the lags) with the best odds in each series."""
-        series, lag = self.design.library.owner[self.features.column], self.log_odds.argmax(axis=1)
-        order = np.lexsort((-self.log_odds[np.arange(len(lag)), lag], series))
-        feature = order[np.flatnonzero(np.diff(series[order], prepend=-1))]
-        return feature, lag[feature]
+        if self._best is None:
+            series, lag = self.design.library.owner[self.features.column], self.log_odds.argmax(1)
+            odds, top = self.log_odds[np.arange(len(lag)), lag], np.full(series.max() + 1, -np.inf)
+            np.maximum.at(top, series, odds)
+            leading = np.flatnonzero(odds == top[series])
+            feature = leading[np.unique(series[leading], return_index=True)[1]]
+            self._best = feature, lag[feature]
+        return self._best
 
     def term(self, feature: int, place: int) -> Term:
         column, shape = self.features.column[feature], self.features.shape[feature]
         return Term(int(column), int(self.design.lags[place]), int(shape))
 
     def _score(self, working: WorkingSet, all_columns: bool) -> None:
-        design, listed = self.design, slice(None) if all_columns else self._shortlist
+        design = self.design
         first, stop = design.span.start - design.lags[-1], design.span.stop
+        values = self.features.values[:, first:stop]
         ahead = np.zeros((len(design.lags), stop - first), dtype=np.float32)
         for row, lag in zip(ahead, design.lags, strict=True):
             row[:-lag] = self._residuals[first + lag : stop]
-        self.slopes[listed] = self.features.values[listed, first:stop] @ ahead.T
         if self._wide and all_columns:
+            self._survey(values, ahead)
             self._shorten(working)
+        self.slopes[self._shortlist] = values[self._shortlist] @ ahead.T
         self.gains[self._shortlist] = self.slopes[self._shortlist] ** 2 / self._leftover(working)
         self.log_odds, self._all_columns = self.gains / 2 + self.log_prior, all_columns
+        self._best = None
+
+    def _survey(self, values: Floats, ahead: Floats) -> None:
+        """The slopes of enough shapes of every column to tell which columns matter.
+
+        Those of changes and means follow from the linear ones. A saturating term shows in the
+        linear one and a square in the absolute value, so they are left out.
+        """
+        bounds = np.searchsorted(self.features.shape, range(len(SEARCHED) + 1))
+        self.slopes[:] = 0.0
+        for shape, one in enumerate(SEARCHED):
+            own = slice(bounds[shape], bounds[shape + 1])
+            if len(one.taps) > 1:
+                linear = self.slopes[self.features.column[own]]
+                self.slopes[own] = sum(t * np.roll(linear, -k, 1) for k, t in enumerate(one.taps))
+            elif shape not in (SATURATING, SQUARE):
+                self.slopes[own] = values[own] @ ahead.T
 
     def _shorten(self, working: WorkingSet) -> None:
         """Score all terms as if the model left them whole, and shortlist the likely columns.
