@@ -62,6 +62,14 @@ def test_a_lag_that_takes_back_an_earlier_one_is_not_the_main_one():
     assert (link["lag"], link["sign"]) == (2, -1)
 
 
+def test_products_that_cancel_leave_a_link_its_sign():
+    rng = np.random.default_rng(7)
+    x, slow = rng.normal(size=3000), persistent(rng, 3000, 0.99) / 7
+    y = np.roll(x * (-0.3 + slow - np.roll(slow, 1)), 1) + rng.normal(size=3000)
+    terms = [Term(0, 1), Term.product((0, 1), (2, 1)), Term.product((0, 1), (2, 2))]
+    assert links_of(model_data(x=x, y=y, slow=slow), terms)["sign"] == -1
+
+
 def test_a_curved_link_has_its_average_slope_and_a_curve_on_the_users_axis():
     rng = np.random.default_rng(2)
     z = rng.normal(size=4000)

@@ -10,6 +10,7 @@ import numpy as np
 
 from lagwise.arrays import Array, Bools, Floats, Ints
 from lagwise.method.base import Task
+from lagwise.method.pairwise import on_threads
 from lagwise.prepare import Preparation, Prepared
 from lagwise.prepare.patterns import Pattern, within
 from lagwise.stats.gaps import rows_despite_gaps
@@ -25,6 +26,7 @@ from lagwise.stats.windows import spread_sample
 # A longer design is fitted on rows spread over the table, which only widens its intervals.
 _MOST_CELLS, _MOST_SPARE_CELLS = 20_000_000, 2_000_000
 _MOST_RESIDUALS, _FEWEST_SAMPLED_ROWS = 1_000_000, 5_000
+_PERSISTENCE_ROWS = 50_000
 _MOST_BORROWED = 30
 _OWN_LAGS = 4
 
@@ -75,8 +77,9 @@ class ModelData:
         two_values = (two_values - centre[:, None]) / scale[:, None]
         missing = data.missing[:, owner] if data.categorical.any() else data.missing
         grid = typical_values(values.T, missing=missing.T)
+        persistence = np.array([_persistence(column) for column in values.T])
         columns = ModelColumns(
-            owner, code, reference, centre, scale, origin, unit, two_values, grid
+            owner, code, reference, centre, scale, origin, unit, two_values, grid, persistence
         )
         return cls(data, columns, values, missing)
 
@@ -135,7 +138,9 @@ class ModelData:
         if weights is None and series >= 0:
             weights = data.weights(series)
         feedback = [any(c in loop and not lag for c, lag in term.variables) for term in terms]
-        spare = spare_terms(self.columns, response, terms) if selected and series >= 0 else []
+        # A category's chance has no slope to put an interval on.
+        doubted = selected and series >= 0 and self.columns.code[response] < 0
+        spare = spare_terms(self.columns, response, terms) if doubted else []
         spare = spare[: _MOST_SPARE_CELLS // len(rows)]
         return estimate_equation(
             response,
@@ -156,15 +161,17 @@ class ModelData:
         terms: Mapping[int, Sequence[Term]],
         undirected: Iterable[tuple[int, int]] | None = None,
         exogenous: Iterable[int] = (),
+        jobs: int = 1,
     ) -> DynamicModel:
-        """Fit each column on its terms, and `assemble` the equations."""
+        """Fit each column on its terms, on `jobs` threads, and `assemble` the equations."""
         loops = same_step_loops(dict(terms), len(self.columns))
-        equations = []
-        for response, own in terms.items():
+
+        def fitted(response: int) -> Equation | None:
             members = np.flatnonzero(loops == loops[response]).tolist()
             loop = {k: terms[k] for k in members if k != response}
-            equations.append(self.fit(response, own, loop=loop))
-        return self.assemble(equations, undirected, exogenous)
+            return self.fit(response, terms[response], loop=loop)
+
+        return self.assemble(on_threads(fitted, terms, jobs), undirected, exogenous)
 
     def assemble(
         self,
@@ -286,6 +293,11 @@ class ModelData:
         slow = [p for p in self.data.patterns() if p.slow]
         wanted = self.data.patterns(series) + within(slow, _MOST_BORROWED)
         return within(list(dict.fromkeys(wanted)), most)
+
+
+def _persistence(column: Floats) -> float:
+    some = column[:_PERSISTENCE_ROWS]
+    return float(some[1:] @ some[:-1] / (some @ some + 1e-300))
 
 
 def trend_terms(patterns: Iterable[Pattern]) -> int:

@@ -33,6 +33,8 @@ class ModelColumns:
         (columns, 2): the values of a column that has only two, and NaN for the others.
     grid
         (columns, points): typical values, each the mean of an equal share of the sorted rows.
+    persistence
+        Its correlation with its previous value.
     """
 
     owner: Ints
@@ -44,6 +46,7 @@ class ModelColumns:
     unit: Floats
     two_values: Floats
     grid: Floats
+    persistence: Floats
 
     def __len__(self) -> int:
         return len(self.owner)
@@ -66,7 +69,7 @@ class ModelColumns:
         none, zero = np.full(len(courses), -1), np.zeros(len(courses))
         added = ModelColumns(
             none, none, none, zero, zero + 1, zero, zero + 1,
-            np.full((len(courses), 2), np.nan), typical_values(courses, self.grid.shape[1]),
+            np.full((len(courses), 2), np.nan), typical_values(courses, self.grid.shape[1]), zero,
         )  # fmt: skip
         names = [one.name for one in fields(self)]
         return ModelColumns(*(np.concatenate([getattr(self, n), getattr(added, n)]) for n in names))

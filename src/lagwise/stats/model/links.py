@@ -114,9 +114,7 @@ def _read(columns: ModelColumns, equation: Equation) -> dict[str, Array]:
     passed, responses = _through(own_past, curves), _through(own_past, slopes)
     direct = np.mean(curves**2, axis=2)
     shared = np.where(np.sum(curves * passed, axis=2) > 0, np.mean(passed**2, axis=2), 0.0)
-    joint = np.zeros(shape)
-    weights = np.where(atoms.products, equation.coefficients[atoms.term] ** 2 / 2, 0.0)
-    np.add.at(joint, (lag, slot), weights[atom])
+    joint = _joint_variances(columns, equation, atoms, read, shape)
     line = np.mean(curves * points, axis=2)
     sign = sign_if_monotone(line, line**2 / (np.mean(points**2, axis=1) + 1e-30), direct + joint)
 
@@ -148,6 +146,23 @@ def _read(columns: ModelColumns, equation: Equation) -> dict[str, Array]:
         "slope_high": (slopes + margin) * unit,
     }
     return {name: np.broadcast_to(values, shape)[listed] for name, values in table.items()}
+
+
+def _joint_variances(
+    columns: ModelColumns, equation: Equation, atoms: Atoms, read: Ints, shape: tuple[int, int]
+) -> Floats:
+    """By lag and column: its half of the variance of the products that it is in.
+
+    Products with neighbouring lags of a persistent partner can all but cancel.
+    """
+    joint, paired = np.zeros(shape), atoms.take(atoms.products)
+    ends = np.array([[paired.column, paired.lag], [paired.partner, paired.partner_lag]])
+    (column, lag), (partner, back) = np.hstack(list(ends)), np.hstack(list(ends[::-1]))
+    sizes = np.tile(equation.coefficients[paired.term], 2)
+    alike = (column[:, None] == column) & (lag[:, None] == lag) & (partner[:, None] == partner)
+    together = alike * columns.persistence[partner] ** np.abs(back[:, None] - back)
+    np.add.at(joint, (lag, np.searchsorted(read, column)), sizes * (together @ sizes) / 2)
+    return np.maximum(joint, 0.0)
 
 
 def _curves(

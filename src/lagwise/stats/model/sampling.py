@@ -16,7 +16,8 @@ from lagwise.stats.model.dynamic import DynamicModel
 from lagwise.stats.model.equation import Equation, term_table
 from lagwise.stats.model.recursion import square_root
 
-_HIGHEST_ROOT, _DAMPING = 0.999, 0.98
+# These keep long-run sums finite at one unit root, and at two.
+_HIGHEST_ROOT, _DAMPING, _LEAST_MEAN_LAG = 0.999, 0.98, 0.1
 # A series counts as a random walk by the share of a shock that is left after this many steps.
 _SLOW = 10
 
@@ -79,6 +80,7 @@ def _less_root_bias(model: DynamicModel, drawn: Floats) -> Floats:
     lasting = sparse.csc_array((slopes * _DAMPING**lag, (effect, column)), (model.size,) * 2)
     long_run = splu(sparse.eye_array(model.size, format="csc") - lasting)
     reading = sparse.csr_array((slope, (term, column)), (len(drawn), model.size))
+    delays = sparse.csr_array((slope * lag, (term, column)), reading.shape)
     shocks, start = sparse.diags_array(np.sqrt(model.variances)) @ model.correlation_root, 0
     for equation in model.equations:
         part = slice(start, start := start + len(equation.terms))
@@ -100,6 +102,10 @@ def _less_root_bias(model: DynamicModel, drawn: Floats) -> Floats:
         losses = drift / np.sqrt(1 + (drift * distances / pull) ** 2)
         loss = np.interp(seen, np.maximum.accumulate(distances + losses), losses)
         drawn[part] += np.outer(moves / error, loss)
+        # If the series wanders, the persistence of its changes is understated in the same way.
+        of_delay = delays[part] @ moved / moved[equation.response]
+        share = pull * root**_SLOW / max(of_delay @ equation.coefficients, _LEAST_MEAN_LAG)
+        drawn[part] -= (share * equation.covariance @ (of_delay - of_root))[:, None]
     return drawn
 
 
