@@ -48,36 +48,63 @@ def read(
 ) -> Panel:
     """Read files into a panel. Whatever is done to the data is told in its `notes`.
 
-    Args:
-        paths: CSV or other delimited text, workbooks, Parquet, netCDF or `.npy`; several are
-            joined on their clocks. One frame, array, list of trials, or MNE or xarray object may
-            stand in their place.
-        encoding: of a text file, if not UTF-8, UTF-16, Windows-1252 or GB18030.
-        sheet: a sheet's name or number (from 1), or several to join.
-        missing: further words or numbers that mark a gap. "none" stops the search for codes
-            such as -999, and for values that were interpolated or carried forward.
-        layout: "wide" (a column a series), "long" (time, series, value) or "across" (a row a
-            series).
-        time: the clock's column, or its parts, or "none" to take the rows as they come.
-        trial: the column or columns that name the trial, "file" for a trial a file, or "none".
-        columns: the series to keep. Faults in other columns do not matter.
-        targets: series that must be kept; it is an error if one cannot be.
-        decimal: "." or ",", where 1,234 could be either.
-        date_order: "dmy", "mdy" or "ymd", where 01/02/2024 could be either.
-        resample: a coarser step to average to, such as "6h", "month" or "day:sum".
-        separator: the mark between fields: one character, "tab" or "space".
-        axes: an array's axes in their order, if not "trials,time,series" or "time,series".
-        names: of an array's series.
-        rate: an array's samples per second, which gives lags in seconds and spectra in hertz.
-        categorical: columns of numbers that are codes of categories, or "none" to look for none.
-        carry: columns that are not series, such as controls, to keep in the panel's `extras`.
-        where: the rows to explain: a boolean for each row as given, or "COLUMN=VALUE", such as
-            "month=12,1,2".
+    Parameters
+    ----------
+    *paths
+        CSV or other delimited text, workbooks, Parquet, netCDF or `.npy`; several are joined on
+        their clocks. One frame, array, list of trials, or MNE or xarray object may stand in their
+        place.
+    encoding
+        Of a text file, if not UTF-8, UTF-16, Windows-1252 or GB18030.
+    sheet
+        A sheet's name or number (from 1), or several to join.
+    missing
+        Further words or numbers that mark a gap. "none" stops the search for codes such as -999,
+        and for values that were interpolated or carried forward.
+    layout
+        "wide" (a column a series), "long" (time, series, value) or "across" (a row a series).
+    time
+        The clock's column, or its parts, or "none" to take the rows as they come.
+    trial
+        The column or columns that name the trial, "file" for a trial a file, or "none".
+    columns
+        The series to keep. Faults in other columns do not matter.
+    targets
+        Series that must be kept; it is an error if one cannot be.
+    decimal
+        "." or ",", where 1,234 could be either.
+    date_order
+        "dmy", "mdy" or "ymd", where 01/02/2024 could be either.
+    resample
+        A coarser step to average to, such as "6h", "month" or "day:sum".
+    separator
+        The mark between fields: one character, "tab" or "space".
+    axes
+        An array's axes in their order, if not "trials,time,series" or "time,series".
+    names
+        Of an array's series.
+    rate
+        An array's samples per second, which gives lags in seconds and spectra in hertz.
+    categorical
+        Columns of numbers that are codes of categories, or "none" to look for none.
+    carry
+        Columns that are not series, such as controls, to keep in the panel's `extras`.
+    where
+        The rows to explain: a boolean for each row as given, or "COLUMN=VALUE", such as
+        "month=12,1,2".
 
-    Raises:
-        DataError: the data is faulty or ambiguous. The message names the place and the cure.
-        SettingError: an option is wrong, or names a column that is not there.
-        LimitError: the data is past a stated limit.
+    Returns
+    -------
+    Panel
+
+    Raises
+    ------
+    DataError
+        The data is faulty or ambiguous. The message names the place and the cure.
+    SettingError
+        An option is wrong, or names a column that is not there.
+    LimitError
+        The data is past a stated limit.
     """
     options = Options.check(**locals())
     sources = paths[0] if len(paths) == 1 and _are_paths(paths[0]) else paths

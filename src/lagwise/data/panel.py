@@ -81,24 +81,39 @@ class Clock:
 class Panel:
     """Series side by side, trial after trial, each oldest first.
 
-    Attributes:
-        values: (rows, series) float64, with NaN for a gap.
-        series: what each column is.
-        trial: (rows,) the trial of each row, rising from 0.
-        steps: (rows,) each row's position on its trial's clock, from 0. A short absence is
-            filled with rows of NaN; after a long one `steps` jumps, and no window crosses it.
-        times: (rows,) the clock's reading at each row (datetime64 or float), if there is one.
-        trial_names: one for each trial, or empty if the data came as one.
-        notes: what was done while reading, in plain sentences.
-        sources: the names of the files read, without their folders.
-        offsets: (rows,) how far the local clock is ahead of `times`, if that is known.
-        extras: columns that are not series: those asked for, the trial's name, and other labels.
-        wanted: (rows,) the rows that `where` picked, or None for all.
-        derived: series that only repeat others, so that they can be effects and not causes.
-        sparse: series seen only every few rows. They can be causes and not effects, since their
-            own effects would stand in for their unseen past.
-        thinned: whether only every few rows were kept for such a series, so that one step hides
-            delays in either direction.
+    Attributes
+    ----------
+    values
+        (rows, series) float64, with NaN for a gap.
+    series
+        What each column is.
+    trial
+        (rows,) the trial of each row, rising from 0.
+    steps
+        (rows,) each row's position on its trial's clock, from 0. A short absence is filled with
+        rows of NaN; after a long one `steps` jumps, and no window crosses it.
+    times
+        (rows,) the clock's reading at each row (datetime64 or float), if there is one.
+    trial_names
+        One for each trial, or empty if the data came as one.
+    notes
+        What was done while reading, in plain sentences.
+    sources
+        The names of the files read, without their folders.
+    offsets
+        (rows,) how far the local clock is ahead of `times`, if that is known.
+    extras
+        Columns that are not series: those asked for, the trial's name, and other labels.
+    wanted
+        (rows,) the rows that `where` picked, or None for all.
+    derived
+        Series that only repeat others, so that they can be effects and not causes.
+    sparse
+        Series seen only every few rows. They can be causes and not effects, since their own effects
+        would stand in for their unseen past.
+    thinned
+        Whether only every few rows were kept for such a series, so that one step hides delays in
+        either direction.
     """
 
     values: Floats = field(repr=False)

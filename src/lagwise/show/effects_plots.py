@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -95,7 +96,7 @@ def _panels(table: pd.DataFrame, by: Sequence[str], panel: Panel, across: str, u
         axes.set_title((" → " if sum(map(len, short)) < 24 else " →\n").join(short), fontsize=9)
         axes.tick_params(labelsize=8)
     figure.supxlabel(across, fontsize=9)
-    figure.supylabel(up, fontsize=9)
+    figure.supylabel(fill(up, int(13 * figure.get_figheight())), fontsize=9)
     keys = {
         n: h for axes in figure.axes for h, n in zip(*axes.get_legend_handles_labels(), strict=True)
     }

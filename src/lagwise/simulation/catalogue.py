@@ -88,16 +88,27 @@ def simulate(
 ) -> Simulation:
     """Draw data from a system whose causal graph is known.
 
-    Args:
-        system: A name in `SYSTEMS`.
-        series: The number of series; by default the system's own.
-        rows: The number of rows; by default the system's own.
-        seed: The same seed gives the same graph and data.
-        **settings: The system's settings, which `SYSTEMS[system].settings` lists.
+    Parameters
+    ----------
+    system
+        A name in `SYSTEMS`.
+    series, rows
+        The table's size; by default the system's own.
+    seed
+        The same seed gives the same graph and data.
+    **settings
+        The system's settings, which `SYSTEMS[system].settings` lists.
 
-    Raises:
-        SettingError: The system or a setting is unknown, or a value is out of range.
-        LimitError: The table would be past a stated limit, or not fit in memory.
+    Returns
+    -------
+    Simulation
+
+    Raises
+    ------
+    SettingError
+        The system or a setting is unknown, or a value is out of range.
+    LimitError
+        The table would be past a stated limit, or not fit in memory.
     """
     chosen = SYSTEMS[checks.choice("The system", system, SYSTEMS)]
     if unknown := [name for name in settings if name not in chosen.settings]:

@@ -17,13 +17,19 @@ Link = tuple[int, int, int | None]
 class Simulation:
     """Simulated series with their true graph.
 
-    Attributes:
-        data: One column for each series, after `trial` and `time` where the system has them.
-        truth: One row for each link between two series: cause, effect and lag. The lag is
-            missing where the link has no single one.
-        self_driven: The series that depend on their own past.
-        delays: The true lag at each row of a `moving-lag` pair; otherwise None.
-        weights: For `switching`, the (rows, links) size of each link of `truth`; otherwise None.
+    Attributes
+    ----------
+    data
+        One column for each series, after `trial` and `time` where the system has them.
+    truth
+        One row for each link between two series: cause, effect and lag. The lag is missing where
+        the link has no single one.
+    self_driven
+        The series that depend on their own past.
+    delays
+        The true lag at each row of a `moving-lag` pair; otherwise None.
+    weights
+        For `switching`, the (rows, links) size of each link of `truth`; otherwise None.
     """
 
     data: pd.DataFrame

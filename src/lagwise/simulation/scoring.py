@@ -16,10 +16,18 @@ from lagwise.simulation.comparison import GraphComparison, compare
 class Scores:
     """Agreement over the examined pairs. A figure that they cannot define is NaN.
 
-    `auroc` and `average_precision` judge the ranking; the others judge the selected links.
-    Where nothing is selected, `precision` and `false_discovery_rate` are both 0.
-    `unexamined_links` counts the true links that the result never examined, and
-    `missing_series` names the truth's series that it lacks. Neither enters the figures.
+    Attributes
+    ----------
+    auroc, average_precision
+        Of the ranking by `score`. Tied pairs pass together, and a pair without a score ranks last.
+    f1, precision, recall, accuracy, false_discovery_rate
+        Of the selected links. Where nothing is selected, precision and the false-discovery rate
+        are both 0.
+    pairs, true_positives, false_positives, false_negatives, true_negatives
+        The counts behind them.
+    unexamined_links, missing_series
+        How many true links the result never examined, and the truth's series that it lacks.
+        Neither enters the figures.
     """
 
     auroc: float
@@ -58,15 +66,25 @@ class Scores:
 def score(found: Any, truth: Any, *, diagonal: bool = False) -> Scores:
     """Score a result against the true graph.
 
-    Args:
-        found: A result; a DataFrame with cause, effect, score and selected; the path of such a
-            table as CSV or JSON; or a result's folder.
-        truth: A simulation; a DataFrame or CSV file with cause and effect; a list of
-            (cause, effect); or a square DataFrame with the causes as its index.
-        diagonal: Also score each series' link to itself, as some papers do.
+    Parameters
+    ----------
+    found
+        A result; a DataFrame with cause, effect, score and selected; the path of such a table as
+        CSV or JSON; or a result's folder.
+    truth
+        A simulation; a DataFrame or CSV file with cause and effect; a list of (cause, effect); or
+        a square DataFrame with the causes as its index.
+    diagonal
+        Also score each series' link to itself, as some papers do. Both must have self-links.
 
-    Raises:
-        DataError: Either cannot be read, or their names do not match.
+    Returns
+    -------
+    Scores
+
+    Raises
+    ------
+    DataError
+        Either cannot be read, or their names do not match.
     """
     comparison = compare(found, truth, diagonal)
     true, selected = comparison.true, comparison.selected

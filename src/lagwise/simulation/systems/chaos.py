@@ -23,7 +23,20 @@ def lorenz96(
     step: float = 0.1,
     noise: float = 0.1,
 ) -> Simulation:
-    """`dx[i]/dt = (x[i+1] - x[i-2]) x[i-1] - x[i] + forcing` on a ring, sampled every `step`."""
+    """`dx[i]/dt = (x[i+1] - x[i-2]) x[i-1] - x[i] + forcing` on a ring (Lorenz 1996).
+
+    The truth is the equation's. Sampling lets more distant series carry some information too, so
+    expect a few "false" links in long tables.
+
+    Parameters
+    ----------
+    forcing
+        The constant of the equation.
+    step
+        The time between rows.
+    noise
+        The standard deviation of the observation noise.
+    """
     from lagwise.simulation import kernels
 
     forcing = checks.number("forcing", forcing, 0, 200)
@@ -45,7 +58,16 @@ def lorenz96(
 def henon(
     rng: np.random.Generator, series: int, rows: int, *, coupling: float = 0.3, noise: float = 0.0
 ) -> Simulation:
-    """A chain of Hénon maps, each driven by the one before it at lag 1."""
+    """A chain of Hénon maps: `x[i, t+1] = 1.4 - (e x[i-1, t] + (1 - e) x[i, t])² + 0.3 x[i, t-1]`.
+
+    Parameters
+    ----------
+    coupling
+        e, which is 0 for the first map. Above 0.5 it gives a warning, since the maps synchronise
+        and the direction is lost.
+    noise
+        The standard deviation of the observation noise.
+    """
     from lagwise.simulation import kernels
 
     coupling = checks.number("coupling", coupling, 0, 1)

@@ -27,10 +27,26 @@ def discrete(
     xor: bool = False,
     missing: float = 0.0,
 ) -> Simulation:
-    """Each series is drawn from a table, given its last state and up to `parents` others.
+    """A dynamic Bayesian network over the states 0, 1, ...
 
-    The rows of the tables come from a Dirichlet distribution. With `xor`, x1 and x2 are fair
-    dice and x3 is mostly their sum modulo `states`, so neither tells anything of it alone.
+    Each series is drawn from a random probability table, given its own last state and a few other
+    series, each at one lag.
+
+    Parameters
+    ----------
+    states
+        How many each series has.
+    parents
+        Each series has from none to this many other causes; 0 makes all independent.
+    lags
+        The longest lag.
+    concentration
+        Of the Dirichlet distribution of a table's rows: lower makes links stronger.
+    xor
+        x1 and x2 are fair dice, and x3 is their sum modulo `states`, redrawn in 20% of rows, so
+        neither tells anything of it alone.
+    missing
+        The share of cells left empty, at random.
     """
     states = checks.whole("states", states, 2, 10)
     parents = min(checks.whole("parents", parents, 0, 3), series - 1)

@@ -51,7 +51,32 @@ def follower(
     ar: float | Sequence[float] = 0.2,
     allow_unstable: bool = False,
 ) -> Simulation:
-    """One of five families of pairs: Y follows X in 1 and 3, and is unrelated in 2, 4 and 5."""
+    """The pairs of Amornbunchornvej, Zheleva and Berger-Wolf (2021) and Zhou and Zhou (2024).
+
+    A follower copies X after a delay, but for a while holds one value of X. Most rows have a fixed
+    lag, so ordinary Granger tests do well here; `moving-lag` is harder.
+
+    Parameters
+    ----------
+    family
+        X is normal in 1, 2 and 5, and autoregressive in 3 and 4. Y follows X in 1 and 3, is normal
+        in 2, and is autoregressive in 4 and 5.
+    preset
+        "zhou": 500 rows, with rows 200 to 250 frozen at X's row 180. "vltimecausality": 200 rows,
+        110 to 170, and 100. Other `rows` stretch these.
+    lag, noise
+        The follower's delay, and the size of its noise.
+    freeze
+        False keeps the lag fixed.
+    exponential
+        Y follows exp(X).
+    nuisance
+        "none", "random-walk", "trend" or "variance-shift", for every series without a cause.
+    ar
+        The autoregressive coefficients, one for each lag.
+    allow_unstable
+        Permits explosive ones, such as Zhou and Zhou's printed [0.5, 1.2].
+    """
     x_base, y_base = _FAMILIES[checks.whole("family", family, 1, len(_FAMILIES))]
     layout = _layout(preset, rows, freeze)
     lag = checks.whole("lag", lag, 1, limits.MAX_LAG)
@@ -85,7 +110,17 @@ def moving_lag(
     ar: float | Sequence[float] = 0.2,
     allow_unstable: bool = False,
 ) -> Simulation:
-    """Y follows X at a lag that is redrawn from 1 to `max_lag` after `every` rows."""
+    """Y follows X at a lag that is redrawn at intervals.
+
+    Parameters
+    ----------
+    max_lag, every
+        The lag is drawn from 1 to `max_lag`, after `every` rows.
+    base
+        What X is: "normal" or "ar".
+    noise, nuisance, ar, allow_unstable
+        As for `follower`.
+    """
     max_lag = checks.whole("max_lag", max_lag, 1, limits.MAX_LAG)
     every = checks.whole("every", every, 1, limits.MAX_ROWS)
     noise = checks.noise_level("noise", noise)
@@ -121,7 +156,22 @@ def group(
     ar: float | Sequence[float] = 0.2,
     allow_unstable: bool = False,
 ) -> Simulation:
-    """Three independent causes, a follower of each, and the four sums of those followers."""
+    """Three causes X1 to X3, their followers Y1 to Y3, and the sums Y12, Y13, Y23 and Y123.
+
+    There are twelve links. The graph is that of the VLTimeSeriesCausality package; Zhou and Zhou's
+    is assumed to be the same.
+
+    Parameters
+    ----------
+    lags
+        Of the three followers. Search at least as far as the longest.
+    sum_noise
+        At 0 the seven effects are exactly collinear.
+    shuffle
+        Reorders the columns.
+    base, preset, noise, freeze, nuisance, ar, allow_unstable
+        As for `follower` and `moving-lag`.
+    """
     base = checks.choice("base", base, _BASES)
     layout = _layout(preset, rows, freeze)
     lags = [checks.whole("lags", lag, 1, limits.MAX_LAG) for lag in checks.several("lags", lags, 3)]

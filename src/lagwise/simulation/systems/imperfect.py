@@ -23,12 +23,24 @@ def sparse_var(
     same_step: float = 0.0,
     shocks: str = "normal",
 ) -> Simulation:
-    """An acyclic autoregression in which each series has one or two causes, at lag 1 or 2.
+    """An acyclic autoregression, whose settings spoil the record.
 
-    Weights are ±0.25 to 0.5, and a share `same_step` of the links act at lag 0. Each of the
-    hidden `drivers` is AR(0.7), and acts on every series at one lag from 0 to 2 with a loading
-    of 0.5 to 1. A row is the mean of `averaged` steps, read with noise of `reading_noise` times
-    the series' standard deviation.
+    Each series keeps 0.3 to 0.6 of its last value, and has one or two causes with weights of
+    ±0.25 to 0.5 at lag 1 or 2.
+
+    Parameters
+    ----------
+    drivers
+        Hidden AR(0.7) series. Each acts on every series at one lag from 0 to 2, with a loading of
+        0.5 to 1.
+    reading_noise
+        Noise in the readings, in each series' standard deviations.
+    averaged
+        The steps whose mean makes one row.
+    same_step
+        The share of links at lag 0.
+    shocks
+        "normal" or "laplace".
     """
     drivers = checks.whole("drivers", drivers, 0, series)
     reading_noise = checks.noise_level("reading_noise", reading_noise)
@@ -64,9 +76,13 @@ def misleading_pair(
 ) -> Simulation:
     """Two series whose forecasts of each other point the wrong way, or have the wrong sign.
 
-    - "same-step": y = -x + u, with x AR(0.6) and u AR(0.9).
-    - "noisy-cause": x is AR(0.9) and drives y at lag 1, but is read with noise as large as itself.
-    - "mixed-sources": x and y are two mixtures of independent AR(0.9) and AR(0.3) sources.
+    Parameters
+    ----------
+    kind
+        - "same-step": y = -x + u, with x AR(0.6) and u AR(0.9).
+        - "noisy-cause": x is AR(0.9) and drives y at lag 1, but is read with noise as large as
+          itself.
+        - "mixed-sources": two mixtures of independent AR(0.9) and AR(0.3) sources, with no link.
     """
     kind = checks.choice("kind", kind, PAIRS)
 

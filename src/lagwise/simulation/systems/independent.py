@@ -49,11 +49,35 @@ def independent(
     link: float = 0.0,
     lag: int = 2,
 ) -> Simulation:
-    """Independent autoregressions under one nuisance; `link` plants x1 → x2 at `lag`.
+    """Unrelated autoregressions, with coefficients of 0.2 to 0.8: any link found is false.
 
-    The link acts beneath the nuisance: between the steps of random walks, and before a trend,
-    season, shift or change of units is applied. The calendar's nuisances add a column `time`, and
-    those of trials a column `trial`.
+    Parameters
+    ----------
+    nuisance
+        What the series suffer. The calendar's nuisances add a column `time`, and those of trials
+        a column `trial`.
+
+        - "none", "white": they are stationary, with or without memory.
+        - "random-walk", "drift": they add up white steps, without or with a mean.
+        - "trend", "s-curve": they follow straight lines, or one logistic curve.
+        - "season": they share a random period, with their own phases. Half the time the period
+          is not whole, and half the time the wave is no sine.
+        - "growing-season", "drifting-season": a peak that grows with the level; a season whose
+          timing and size wander.
+        - "month-days", "month-ends", "working-days", "summer-time": spikes on days of the month
+          or at its end; totals that follow its working days; a day that follows the local clock.
+        - "shift": they change level at one shared, random time.
+        - "volatility": they share bursts of three to five times the noise.
+        - "heavy-tails": their noise is Student's t with 3 degrees of freedom.
+        - "outliers": one reading in 100 is far off.
+        - "gaps": they lack 10% of their cells.
+        - "units": their scales run from 10⁻⁹ to 10⁹, with large offsets.
+        - "trials": they come in trials of unequal length, each with its own levels.
+        - "common-shocks", "evoked": all trials share each period's shock, or one brief wave,
+          which reaches each series at its own delay.
+    link, lag
+        The coefficient and delay of a link planted from x1 to x2. It acts beneath the nuisance:
+        between the steps of random walks, and before a trend, season, shift or change of units.
     """
     nuisance = checks.choice("nuisance", nuisance, NUISANCES)
     link = checks.number("link", link, -100, 100)

@@ -35,10 +35,22 @@ def mixed(
     lags: int = 3,
     strength: float = 0.5,
 ) -> Simulation:
-    """Each series depends on its last value and on `parents` others (two, if there are two).
+    """Each series keeps 0.2 to 0.5 of its last value, with normal noise of size 1 and a few causes.
 
-    A link adds about `strength` times the noise's standard deviation, at a lag from 1 to `lags`.
-    A product joins two causes, each at its own lag, so it needs `parents` of at least 2.
+    The truth's column `kind` gives each link's shape: "linear" x, "saturating" tanh x, "even"
+    min(x², 9), "threshold" 1 where x > 0.5, or "product" of two causes, each at its own lag, cut
+    off at ±6. Linear links are weakened where they could make a loop explode.
+
+    Parameters
+    ----------
+    links
+        The kinds to draw from, as a list or with commas; "nonlinear" is all but "linear".
+    parents
+        How many other series cause each one: two, if there are two. With 1 there are no products.
+    lags
+        The longest lag.
+    strength
+        Roughly the standard deviation that a link adds.
     """
     parents = min(2, series - 1) if parents is None else parents
     parents = checks.whole("parents", parents, 0, min(series - 1, _MAX_PARENTS))

@@ -24,9 +24,20 @@ def switching(
     strength: float = 0.5,
     together: bool = True,
 ) -> Simulation:
-    """Autoregressions in which x1 → x2 and x3 → x4 switch, and x5 → x6 stays.
+    """Autoregressions in which x1 → x2 (lag 1) and x3 → x4 (lag 2) switch, and x5 → x6 stays.
 
-    The switches fall on boundaries between equal `segments`, drawn at random.
+    Further series are unrelated.
+
+    Parameters
+    ----------
+    segments, switches
+        The switches fall at random on boundaries between equal segments.
+    change
+        "on-off" or "sign"; "none" makes the table stationary.
+    strength
+        Each link's coefficient, against noise of size 1.
+    together
+        False gives the two links their own switches.
     """
     from scipy.signal import lfilter
 

@@ -25,9 +25,21 @@ def var(
     coefficient: float | None = None,
     noise: float = 0.1,
 ) -> Simulation:
-    """`x[t] = B (x[t-1] + ... + x[t-lags]) + noise`, with `parents` entries in each row of B.
+    """The autoregression of Tank et al. (2022): `x[t] = B (x[t-1] + ... + x[t-lags]) + noise`.
 
-    A series is one of its own parents, and that entry is always positive.
+    Parameters
+    ----------
+    lags
+        Every link acts at all of them.
+    parents
+        Entries in each row of B. As in the paper, the series itself counts as one.
+    signs
+        "positive", or "random" for the links between series.
+    coefficient
+        The size of each entry; by default the first power of 0.95 that keeps the spectral radius
+        within 0.97. An unstable one is refused.
+    noise
+        The standard deviation of the innovations.
     """
     lags = checks.whole("lags", lags, 1, limits.MAX_LAG)
     parents = checks.whole("parents (which counts the series itself)", parents, 1, series)
