@@ -1,15 +1,21 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import inspect
 import re
 import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+import lagwise
 from lagwise.demo import us_macro
+from lagwise.simulation import SYSTEMS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+STUDIES = [ROOT / "docs" / f"{name}.md" for name in ("economics", "environment", "neuroscience")]
+ECONOMICS, ENVIRONMENT, NEUROSCIENCE = STUDIES
 
 
 def blocks(page, language):
@@ -20,12 +26,69 @@ def ids(page):
     return page.name
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=ids)
-def test_python_examples_run(page, tmp_path, monkeypatch):
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Run a page's Python in an empty folder, and give the names that it leaves."""
     monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "__main__"}
-    for block in blocks(page, "python"):
-        exec(compile(block, page.name, "exec"), namespace)
+
+    def run_page(page):
+        namespace = {"__name__": "__main__"}
+        for block in blocks(page, "python"):
+            exec(compile(block, page.name, "exec"), namespace)
+        return SimpleNamespace(**namespace)
+
+    return run_page
+
+
+def arrows(table):
+    return set(zip(table["cause"], table["effect"], table["lag"], strict=True))
+
+
+def peak(found, effect):
+    responses = found.responses.query("effect == @effect")
+    return responses.loc[responses["response"].abs().idxmax()]
+
+
+def assert_states_slope(page, link):
+    """The page quotes the link's slope and interval, to three decimals."""
+    low, high = sorted([abs(link["slope_low"]), abs(link["slope_high"])])
+    text = " ".join(page.read_text("utf-8").split())
+    assert f" {abs(link['slope']):.3f} " in text
+    assert f"{low:.3f} to {high:.3f}" in text
+
+
+EXAMPLES = [page for page in PAGES if blocks(page, "python") and page not in STUDIES]
+
+
+@pytest.mark.parametrize("page", EXAMPLES, ids=ids)
+def test_python_examples_run(page, run):
+    run(page)
+
+
+def test_the_economics_study_finds_what_it_says(run):
+    study = run(ECONOMICS)
+    causes = study.result.links.query("effect == 'unemployment'")
+    assert arrows(causes) == {("consumption_growth", "unemployment", 0)}
+    assert_states_slope(ECONOMICS, causes.iloc[0])
+    assert study.result.matrix("status").at["consumption_growth", "investment_growth"] == "indirect"
+    lowest = peak(study.found, "unemployment")
+    assert (round(lowest["response"], 1), round(lowest["step"] / 4)) == (-0.4, 2)
+
+
+def test_the_environment_study_finds_what_it_says(run):
+    study = run(ENVIRONMENT)
+    assert arrows(study.result.links) == {("sea", "co2", 6)}
+    assert_states_slope(ENVIRONMENT, study.result.links.iloc[0])
+    assert round(peak(study.found, "co2")["response"], 1) == 0.2
+
+
+def test_the_neuroscience_study_finds_what_it_says(run):
+    study = run(NEUROSCIENCE)
+    assert arrows(study.change.overall.links) == {("V1", "V4", 2), ("V4", "FEF", 3)}
+    assert arrows(study.change.links) == {("V1", "V4", 2)}
+    spectrum = study.found.spectrum.query("cause == 'V1'").set_index(["effect", "frequency"])
+    assert spectrum["granger"]["V4"].idxmax() == pytest.approx(10, abs=1)
+    assert spectrum["granger"]["FEF"].max() < 0.01
 
 
 def test_the_commands_of_getting_started_run(command, tmp_path, monkeypatch):
@@ -47,3 +110,22 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_reference_has_every_public_name():
+    reference = (ROOT / "docs" / "python.md").read_text("utf-8")
+    absent = [name for name in lagwise.__all__ if not re.search(rf"\b{name}\b", reference)]
+    assert [name for name in absent if getattr(lagwise, name).__module__ != "lagwise.errors"] == []
+
+
+def test_docstrings_describe_every_setting():
+    systems = [(system.generate, system.settings) for system in SYSTEMS.values()]
+    public = [getattr(lagwise, name) for name in lagwise.__all__]
+    settable = [one for one in public if inspect.isfunction(one) or hasattr(one, "fit_block")]
+    undescribed = []
+    for one, names in systems + [(one, inspect.signature(one).parameters) for one in settable]:
+        text = "\n".join(inspect.getdoc(part) or "" for part in getattr(one, "__mro__", [one]))
+        entries = " ".join(re.findall(r"^\**([\w, ]+)(?: : .*)?\n    ", text, flags=re.M))
+        described = entries.replace(",", " ").split()
+        undescribed += [f"{one.__name__}: {name}" for name in names if name not in described]
+    assert undescribed == []
