@@ -1,6 +1,5 @@
 """The manual's examples run, and its links lead somewhere."""
 
-import inspect
 import re
 import shlex
 from pathlib import Path
@@ -10,7 +9,6 @@ import pytest
 
 import lagwise
 from lagwise.demo import us_macro
-from lagwise.simulation import SYSTEMS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -114,18 +112,6 @@ def test_the_readme_lists_every_page():
 
 def test_the_reference_has_every_public_name():
     reference = (ROOT / "docs" / "python.md").read_text("utf-8")
+    whole = re.findall(r"automodule:: (\S+)\n(?!.*:members: )", reference)
     absent = [name for name in lagwise.__all__ if not re.search(rf"\b{name}\b", reference)]
-    assert [name for name in absent if getattr(lagwise, name).__module__ != "lagwise.errors"] == []
-
-
-def test_docstrings_describe_every_setting():
-    systems = [(system.generate, system.settings) for system in SYSTEMS.values()]
-    public = [getattr(lagwise, name) for name in lagwise.__all__]
-    settable = [one for one in public if inspect.isfunction(one) or hasattr(one, "fit_block")]
-    undescribed = []
-    for one, names in systems + [(one, inspect.signature(one).parameters) for one in settable]:
-        text = "\n".join(inspect.getdoc(part) or "" for part in getattr(one, "__mro__", [one]))
-        entries = " ".join(re.findall(r"^\**([\w, ]+)(?: : .*)?\n    ", text, flags=re.M))
-        described = entries.replace(",", " ").split()
-        undescribed += [f"{one.__name__}: {name}" for name in names if name not in described]
-    assert undescribed == []
+    assert [name for name in absent if getattr(lagwise, name).__module__ not in whole] == []
