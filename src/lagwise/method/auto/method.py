@@ -9,15 +9,13 @@ from lagwise.arrays import Ints
 from lagwise.method.auto.direct.describe import with_structure
 from lagwise.method.auto.direct.verdict import direct_links
 from lagwise.method.auto.library import Library
-from lagwise.method.auto.model import read_from, refitted
+from lagwise.method.auto.model import read_from
 from lagwise.method.auto.predictive import chosen_terms, predictive_block, predictive_evidence
 from lagwise.method.base import Block, Evidence, Fitted, Method, Task
 from lagwise.method.same_step import ErrorCorrelations
 from lagwise.stats.fdr import benjamini_hochberg
 from lagwise.stats.model import (
     DynamicModel,
-    pack_equations,
-    unpack_equations,
 )
 
 # In a smaller table the blocks are so quick that threads would only queue for the interpreter.
@@ -51,32 +49,27 @@ class Auto(Method):
         return task.data.scaled.size > _LEAST_CELLS_FOR_THREADS
 
     def fit_block(self, task: Task, shared: Library, effects: Ints) -> Block:
-        block = predictive_block(task, shared, int(effects[0]))
-        equations = (shared.source.fit(*chosen) for chosen in chosen_terms(block).items())
-        return block | pack_equations([one for one in equations if one is not None])
+        return predictive_block(task, shared, int(effects[0]))
 
     def decide(self, task: Task, shared: Library, blocks: Sequence[Block]) -> Evidence:
         evidence, source = predictive_evidence(task, shared, blocks), shared.source
         assert evidence.p_value is not None and evidence.strength is not None
-        evidence = replace(evidence, p_value=task.data.discounted(evidence.p_value))
-        equations, predictive = unpack_equations(*blocks), np.zeros_like(task.examined)
-        predictive[task.examined] = (
-            benjamini_hochberg(evidence.p_value[task.examined]) <= task.alpha
-        )
-        if not self.direct:
-            model = source.assemble(equations, exogenous=task.exogenous)
-            return read_from(model, source, task, evidence, predictive)
-        errors = ErrorCorrelations.of(task, evidence.innovations, evidence.max_lag)
-        coupling = errors.correlation * (errors.q_value <= task.alpha)
-        searched = chosen_terms(*blocks)
-        found = direct_links(task, source, predictive, coupling, evidence.strength, searched)
-        model = found.source.assemble(
-            refitted(found.source, equations, found.terms),
-            np.argwhere(np.triu(found.undirected)),
-            task.exogenous,
-        )
-        evidence = with_structure(task, evidence, found, errors)
-        return read_from(model, found.source, task, evidence, found.status == "direct")
+        p_value, linked = task.data.discounted(evidence.p_value), np.zeros_like(task.examined)
+        linked[task.examined] = benjamini_hochberg(p_value[task.examined]) <= task.alpha
+        terms, undirected = chosen_terms(*blocks), None
+        if self.direct:
+            errors = ErrorCorrelations.of(task, evidence.innovations, evidence.max_lag)
+            coupling = errors.correlation * (errors.q_value <= task.alpha)
+            found = direct_links(task, source, linked, coupling, evidence.strength, terms)
+            evidence, linked = (
+                with_structure(task, evidence, found, errors),
+                found.status == "direct",
+            )
+            source, terms = found.source, terms | found.terms
+            undirected = np.argwhere(np.triu(found.undirected))
+        model = source.fit_model(terms, undirected, task.exogenous)
+        evidence = replace(evidence, p_value=None if task.max_lag == 0 else p_value)
+        return read_from(model, source, task, evidence, linked)
 
     def model(self, fitted: Fitted) -> DynamicModel | None:
         return DynamicModel.from_arrays(fitted.arrays) if fitted.arrays else None

@@ -1,6 +1,5 @@
 """The fitted model of the default method, and what the result reads from it."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,22 +8,7 @@ from lagwise.arrays import Bools
 from lagwise.method.base import Evidence, Task
 from lagwise.method.dynamic import ModelData
 from lagwise.method.long_run import long_run_findings
-from lagwise.stats.model import DynamicModel, Equation, read_links, response_curves
-from lagwise.stats.model.fit import same_step_loops
-from lagwise.stats.terms import Term
-
-
-def refitted(
-    source: ModelData, equations: Sequence[Equation], revised: Mapping[int, list[Term]]
-) -> list[Equation | None]:
-    """`equations`, with new ones for the columns whose terms are `revised`."""
-    loops = same_step_loops(dict(revised), len(source.columns))
-    found: list[Equation | None] = [one for one in equations if one.response not in revised]
-    for response, terms in revised.items():
-        members = np.flatnonzero(loops == loops[response]).tolist()
-        loop = {k: revised[k] for k in members if k != response}
-        found.append(source.fit(response, terms, loop=loop))
-    return found
+from lagwise.stats.model import DynamicModel, read_links, response_curves
 
 
 def read_from(

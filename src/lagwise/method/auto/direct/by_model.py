@@ -27,8 +27,6 @@ from lagwise.stats.tails import chi2_cut
 from lagwise.stats.whittle import hidden_course
 from lagwise.stats.window_covariance import WindowCovariance, geweke_parts
 
-# The work grows with the cube of the number of series.
-MOST_SERIES = 64
 # The full model needs more lags than the sparse one, since noise and drivers leave long echoes.
 _FULL_DEPTH, _DEPTH, _ROWS_PER_COEFFICIENT = 6, 4, 5
 _MISFIT_LEVEL = 0.01
@@ -42,7 +40,7 @@ def model_reading(cluster: Cluster) -> Reading | None:
     """The links of the best structural model, or None if it cannot be had or does not fit."""
     affordable = len(cluster.timeline.rows(0)) // (_ROWS_PER_COEFFICIENT * cluster.size)
     order = min(_FULL_DEPTH, affordable, cluster.timeline.typical_run // 4)
-    if cluster.size > MOST_SERIES or order < 2:
+    if not cluster.whole or order < 2:
         return None
     covariance = cluster.covariance(order)
     fit = _without_drivers(cluster, covariance)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from lagwise.arrays import Bools, Floats, Ints
+from lagwise.limits import require_memory
 from lagwise.method.base import Task
 from lagwise.method.dynamic import ModelData
 from lagwise.stats.gaps import rows_despite_gaps
@@ -18,6 +19,11 @@ from lagwise.stats.windows import Timeline, spread_sample
 
 # The lags that every reading covers.
 NEAR = 3
+# The work of a structural model grows with the cube of the number of series.
+MOST_SERIES = 64
+_MOST_NEIGHBOURS = 12
+# A few copies of the covariance of two windows.
+_BYTES_PER_PAIR = 4 * 8 * (NEAR + 1) ** 2
 # Multiplications allowed for one covariance of lag windows.
 _BUDGET = 2e9
 _LEAST_ROWS = 4_000
@@ -29,6 +35,8 @@ class Cluster:
 
     Attributes
     ----------
+    whole
+        They are a whole connected set, and few enough for a structural model.
     predictive
         The cause helps to forecast the effect, or may do so and was not tested.
     coupling
@@ -42,6 +50,7 @@ class Cluster:
     task: Task
     source: ModelData
     members: Ints
+    whole: bool
     predictive: Bools
     coupling: Floats
     allowed: Bools
@@ -146,13 +155,33 @@ def clusters(
     """The connected sets of two or more readable series."""
     usable = readable(task)
     joined = (predictive | (coupling != 0)) & usable & usable[:, None]
-    labels = connected_components(joined, directed=False)[1]
-    allowed = ~np.eye(len(labels), dtype=bool)
+    allowed = ~np.eye(len(joined), dtype=bool)
     allowed[:, list(task.exogenous)] = False
     for pair in task.forbidden:
         allowed[pair] = False
+    labels = connected_components(joined, directed=False)[1]
     for label in np.flatnonzero(np.bincount(labels) > 1):
         members = np.flatnonzero(labels == label)
+        whole = len(members) <= MOST_SERIES
+        if not whole:
+            # Only the links around correlated errors are in doubt.
+            leaky = members[coupling[np.ix_(members, members)].any(axis=0)]
+            members = np.flatnonzero(joined[leaky].any(axis=0) | joined[:, leaky].any(axis=1))
+        if len(members) < 2:
+            continue
+        require_memory(
+            _BYTES_PER_PAIR * len(members) ** 2,
+            f"Finding the direct links among {len(members):,} series that move together",
+            "Choose fewer with --columns, or take the predictive links: --set direct=false.",
+        )
         at = np.ix_(members, members)
-        possible = predictive[at] | (allowed[at] & ~task.examined[at] & (task.max_lag != 0))
-        yield Cluster(task, source, members, possible, coupling[at], allowed[at], strength[at])
+        possible = predictive[at] | (allowed[at] & ~task.examined[at] & (task.max_lag != 0) & whole)
+        near = coupling[at] if whole else _strongest(coupling[at])
+        yield Cluster(task, source, members, whole, possible, near, allowed[at], strength[at])
+
+
+def _strongest(coupling: Floats) -> Floats:
+    """Each series' strongest correlations; a direct neighbour is among them."""
+    size = np.abs(coupling)
+    least = np.sort(size, axis=0)[-min(_MOST_NEIGHBOURS, len(size))]
+    return np.asarray(coupling * (size >= np.minimum.outer(least, least)))

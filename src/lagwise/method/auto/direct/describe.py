@@ -27,7 +27,6 @@ def with_structure(
         evidence,
         score=evidence.score + direct + undirected / 2,
         max_lag=0 if instant else evidence.max_lag,
-        p_value=None if instant else evidence.p_value,
         status=found.status,
         via=found.via,
         lag=np.where(undirected | instant, 0, evidence.lag),

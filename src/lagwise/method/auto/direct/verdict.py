@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Array, Bools, Floats
-from lagwise.method.auto.direct.by_model import MOST_SERIES, model_reading
+from lagwise.method.auto.direct.by_model import model_reading
 from lagwise.method.auto.direct.by_separation import separation_reading
 from lagwise.method.auto.direct.cluster import Cluster, Reading, clusters, readable
 from lagwise.method.auto.direct.equations import NEAR, beyond_linear, causes_of, structural_terms
@@ -67,7 +67,9 @@ def direct_links(
     offered = _offered_terms(source, lags, table.loadings)
     direct = lags.any(axis=0)
     if task.max_lag != 0:
-        direct |= _beyond_the_readings(task, source, table, predictive & ~direct, searched, offered)
+        # A link that is under the floor as a whole has no part that is over it.
+        doubted = predictive & ~direct & (strength**2 > -np.expm1(-table.floor))
+        direct |= _beyond_the_readings(task, source, table, doubted, searched, offered)
     driven, floored = table.loadings.any(axis=1), table.floor.any(axis=0)
     others = predictive & (task.max_lag != 0)
     status, via = explain_pairs(direct, table.undirected, others, table.explained, driven, floored)
@@ -101,9 +103,7 @@ def _read(cluster: Cluster) -> Reading | None:
     """None if the predictive links stand as they are."""
     if cluster.coupled.any():
         return model_reading(cluster) or separation_reading(cluster)
-    return (
-        model_reading(cluster) if cluster.size <= MOST_SERIES and _may_be_noise(cluster) else None
-    )
+    return model_reading(cluster) if _may_be_noise(cluster) else None
 
 
 def _may_be_noise(cluster: Cluster) -> bool:
