@@ -29,17 +29,26 @@ class ErrorCorrelations:
     def of(cls, task: Task, innovations: Floats | None, max_lag: int) -> ErrorCorrelations:
         errors, where = _innovations(task, innovations, max_lag), task.data.timeline.where
         errors = errors if where is None else errors[where]
-        first, second = np.nonzero(np.triu(_family(task, errors), k=1))
-        correlation, p_value = correlation_tests(errors)
+        # A series that its past determines has no errors, only rounding.
+        varies = np.nanmax(np.abs(errors), axis=0, initial=0.0) > 1e-4
+        correlation, p_value = correlation_tests(errors * varies)
         p_value = task.data.discounted(p_value)
+        first, second = np.nonzero(np.triu(_family(task) & varies & varies[:, None], k=1))
         q_value = np.full(p_value.shape, np.nan)
         q_value[first, second] = q_value[second, first] = benjamini_hochberg(p_value[first, second])
         return cls(correlation, p_value, q_value, len(errors))
 
+    def significant(self, alpha: float) -> Floats:
+        """The correlations that are significant, else 0. Untested pairs face Bonferroni's cut."""
+        untested = np.isnan(self.q_value) & (self.p_value < 2 * alpha / self.p_value.size)
+        np.fill_diagonal(untested, False)
+        return np.asarray(self.correlation * ((self.q_value <= alpha) | untested))
+
     def table(self, undirected: Bools, directed: Bools | None = None) -> Table:
         """A row for each pair, strongest first. Of a (cause, effect) link, the cause is first."""
         arrows = np.zeros_like(undirected) if directed is None else directed
-        at = np.nonzero(np.triu(undirected | (arrows & arrows.T), k=1) | (arrows & ~arrows.T))
+        listed = np.triu(undirected | (arrows & arrows.T), k=1) | (arrows & ~arrows.T)
+        at = np.nonzero(listed & ~np.isnan(self.q_value))
         order = np.argsort(-np.abs(self.correlation[at]), kind="stable")
         at = first, second = at[0][order], at[1][order]
         partial = (
@@ -62,13 +71,11 @@ def correlated_errors(task: Task, innovations: Floats | None, max_lag: int) -> T
     return found.table(found.q_value <= task.alpha)
 
 
-def _family(task: Task, errors: Floats) -> Bools:
-    """Pairs with a series that was an effect. A series that its past determines has no errors."""
+def _family(task: Task) -> Bools:
+    """The pairs of nodes of which one was an effect."""
     is_effect = np.isin(np.arange(task.data.n_series), task.effects)
-    varies = np.array([np.nanmax(np.abs(column), initial=0.0) > 1e-4 for column in errors.T])
     node = np.arange(task.data.n_series) if task.nodes is None else task.nodes
-    apart = node[:, None] != node
-    return np.asarray((is_effect[:, None] | is_effect) & apart & varies[:, None] & varies)
+    return np.asarray((is_effect[:, None] | is_effect) & (node[:, None] != node))
 
 
 def _innovations(task: Task, own: Floats | None, max_lag: int) -> Floats:

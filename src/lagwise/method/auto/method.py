@@ -59,7 +59,7 @@ class Auto(Method):
         terms, undirected = chosen_terms(*blocks), None
         if self.direct:
             errors = ErrorCorrelations.of(task, evidence.innovations, evidence.max_lag)
-            coupling = errors.correlation * (errors.q_value <= task.alpha)
+            coupling = errors.significant(task.alpha)
             found = direct_links(task, source, linked, coupling, evidence.strength, terms)
             evidence, linked = (
                 with_structure(task, evidence, found, errors),

@@ -165,9 +165,9 @@ def clusters(
         whole = len(members) <= MOST_SERIES
         if not whole:
             # Only the links around correlated errors are in doubt.
-            leaky = members[coupling[np.ix_(members, members)].any(axis=0)]
+            leaky = np.intersect1d(members[coupling[members].any(axis=1)], task.effects)
             members = np.flatnonzero(joined[leaky].any(axis=0) | joined[:, leaky].any(axis=1))
-        if len(members) < 2:
+        if not task.examined[np.ix_(members, members)].any():
             continue
         require_memory(
             _BYTES_PER_PAIR * len(members) ** 2,
