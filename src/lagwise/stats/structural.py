@@ -87,7 +87,7 @@ def _largest_root(coefficients: Floats) -> float:
     depth = int(np.flatnonzero(coefficients.any(axis=(1, 2))).max(initial=1))
     companion = np.eye(size * depth, k=-size)
     companion[:size] = np.linalg.solve(
-        np.eye(size) - coefficients[0], np.hstack(coefficients[1 : depth + 1])
+        np.eye(size) - coefficients[0], np.hstack(list(coefficients[1 : depth + 1]))
     )
     return float(np.abs(np.linalg.eigvals(companion)).max())
 
@@ -174,7 +174,8 @@ def regressed(
 
 def search(fit: StructuralFit, rounds: int = _ROUNDS) -> StructuralFit:
     """Lower the penalised deviance from `fit`, until it settles or plainly cannot fit."""
-    damping, costs = _LEAST_DAMPING, []
+    damping = _LEAST_DAMPING
+    costs: list[float] = []
     for _ in range(rounds):
         step = _ScoringStep(fit)
         for _ in range(_TRIES):

@@ -51,7 +51,7 @@ def sparse_var(
     links = [
         Influence(int(cause), effect, lag, rng.choice([-1, 1]) * rng.uniform(0.25, 0.5))
         for effect in range(1, series)
-        for cause in draw_causes(rng, effect + 1, effect, min(rng.integers(1, 3), effect))
+        for cause in draw_causes(rng, effect + 1, effect, min(int(rng.integers(1, 3)), effect))
         for lag in [0 if rng.random() < same_step else int(rng.integers(1, 3))]
     ]
     memory = np.r_[rng.uniform(0.3, 0.6, series), np.full(drivers, _DRIVER_MEMORY)]

@@ -134,7 +134,8 @@ def _read(
     certain = layout.split(wald_statistics(fit))[0] > _link_penalty(cluster)
     pasts = covariance.shortened(min(covariance.depth, NEAR))
     lags, undirected = directed_links(fit, settled, certain, cluster, pasts)
-    courses = draws = np.empty((len(cluster.values), 0))
+    courses: Floats = np.empty((len(cluster.values), 0))
+    draws = courses
     loadings = layout.split(fit.parameters)[0][:, :size, size:].transpose(2, 0, 1)
     if layout.hidden:
         generator = cluster.task.generator()

@@ -61,6 +61,9 @@ def _read(cluster: Cluster, plain: WindowCovariance, covariance: WindowCovarianc
     explained = dependence < whole / 2
     # Milder than Bonferroni's level, since the search for separators errs on the safe side.
     level = cluster.task.alpha / max(5, len(pairs) / 4)
+    if covariance is not plain:
+        # These pairs were picked out by the driver and by chance, from among all.
+        level = cluster.task.alpha / size**2
     dependence *= covariance.rows * dependence > chi2_cut(level, 2 * depth + 1)
     strongest = dependence.max(axis=0)
     floor = _OF_STRONGEST * np.minimum.outer(strongest, strongest)
@@ -69,12 +72,12 @@ def _read(cluster: Cluster, plain: WindowCovariance, covariance: WindowCovarianc
     widest = widest_paths(dependence)
     floor = np.maximum(floor, _OF_DETOUR * widest * np.where(one_way, 0.5, 1))
     # Nor can it be much more than the same-step dependence that shows the misfit.
-    misfit = -np.log1p(1e-12 - cluster.coupling**2).min(axis=0)
+    misfit = -np.log1p(-np.minimum(cluster.coupling**2, 1 - 1e-12)).min(axis=0)
     floor = np.minimum(floor, 2 * np.maximum.outer(misfit, misfit))
     # The only bridge between two parts of the graph has nothing to leak along.
     adjacent = dependence > np.minimum(floor, widest * (1 - 1e-9))
     # Where nothing suggests a leak, the forecast test stands.
-    leaky = cluster.coupled.any(axis=0)
+    leaky = np.any(cluster.coupled, axis=0) | np.full(size, covariance is not plain)
     doubtful = cluster.coupled | (leaky & leaky[:, None]) | (explained & (leaky | leaky[:, None]))
     adjacent = np.where(doubtful, adjacent, cluster.dependent)
     lags, undirected = _orient(cluster, covariance, adjacent, left, level)

@@ -42,7 +42,7 @@ def explain_pairs(
                 path.append(int(onward[path[-1]]))
             found = "indirect", tuple(path)
         elif len(drivers):
-            found = "shared-driver", tuple(map(driver_name, drivers))
+            found = "shared-driver", tuple(map(driver_name, drivers.tolist()))
         elif around.min() < to_cause[effect]:
             found = "shared-driver", (int(around.argmin()),)
         else:

@@ -61,16 +61,20 @@ def direct_links(
     table = _joined(task, predictive, [(cluster, one) for cluster, one in found if one])
     unread = ~(readable(task) & readable(task)[:, None])
     table.undirected[unread & (coupling != 0) & ~predictive & ~predictive.T] = True
+    if task.thinned:
+        # A delay within the rows that were left out looks like an arrow the other way.
+        unsure = table.lags[0] & ~predictive & task.examined.T
+        table.lags[:, unsure], table.undirected[unsure | unsure.T] = False, True
     if len(table.loadings):
         source = source.with_hidden(table.draws)
     lags = table.lags[: None if task.max_lag is None else task.max_lag + 1]
     offered = _offered_terms(source, lags, table.loadings)
-    direct = lags.any(axis=0)
+    direct = np.asarray(lags.any(axis=0))
     if task.max_lag != 0:
         # A link that is under the floor as a whole has no part that is over it.
         doubted = predictive & ~direct & (strength**2 > -np.expm1(-table.floor))
         direct |= _beyond_the_readings(task, source, table, doubted, searched, offered)
-    driven, floored = table.loadings.any(axis=1), table.floor.any(axis=0)
+    driven, floored = np.count_nonzero(table.loadings, axis=1) > 0, table.floor.max(axis=0) > 0
     others = predictive & (task.max_lag != 0)
     status, via = explain_pairs(direct, table.undirected, others, table.explained, driven, floored)
     changed = ((direct != predictive) | lags[0]).any(axis=0) | driven.any(axis=0)
