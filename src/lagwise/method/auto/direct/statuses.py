@@ -36,6 +36,7 @@ def explain_pairs(
         onward, around = steps[np.searchsorted(ends, effect)], to_cause + to_effect
         around[[cause, effect]] = np.inf
         drivers = np.flatnonzero(driven[:, cause] & driven[:, effect])
+        found: tuple[str, tuple[int | str, ...]]
         if np.isfinite(to_effect[cause]) and (leaky[effect] or not len(drivers)):
             path = [int(onward[cause])]
             while onward[path[-1]] != effect:
