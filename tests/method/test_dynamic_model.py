@@ -8,6 +8,7 @@ from lagwise.data import as_panel
 from lagwise.method.dynamic import ModelData
 from lagwise.prepare import fit_preparation
 from lagwise.stats.model import DynamicModel, read_links, response_curves
+from lagwise.stats.model.impulses import Impulses
 from lagwise.stats.model.running import Stepper, draw_errors, predict
 from lagwise.stats.terms import MEAN, SATURATING, SQUARE, Term, lagged_terms
 
@@ -123,3 +124,26 @@ def test_a_hidden_driver_is_followed_without_being_seen():
     errors = predict(model, unseen, model.inputs(np.empty((1500, 0)))) - unseen
     assert np.nanmean(errors[:, :6] ** 2) < 0.35
     assert not len(read_links(model.columns, model.equations).profile["cause"])
+
+
+def test_bands_hold_a_random_walks_lasting_response():
+    walks, held = np.random.default_rng(8).normal(size=(60, 200)).cumsum(axis=1), []
+    for first in range(0, 60, 20):
+        source = model_data(**{f"s{k}": walks[first + k] for k in range(20)})
+        model = source.assemble(
+            [source.fit(k, [Term(k, 1)], selected=False) for k in range(20)], []
+        )
+        bands = Impulses(model, np.arange(20), 10, 0).responses(np.eye(20), np.ones(20))[0]
+        held.extend((np.diag(bands[1, -1]) <= 1) & (np.diag(bands[2, -1]) >= 1))
+    assert np.mean(held) > 0.88
+
+
+def test_a_band_allows_for_a_link_that_was_narrowly_missed():
+    x, noise = np.random.default_rng(9).normal(size=(2, 500))
+    noise -= np.roll(x, 1) * (noise @ np.roll(x, 1)) / (x @ x)
+    model = model_data(x=x, y=0.13 * np.roll(x, 1) + noise).fit_model({0: [], 1: [Term(1, 1)]}, [])
+    response, low, high = Impulses(model, np.array([0]), 1, 0).responses(np.eye(2, 1), np.ones(1))[
+        0
+    ][:, 1, 1, 0]
+    assert response == 0
+    assert -0.02 < low <= 0 < 0.13 < high

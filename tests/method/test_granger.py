@@ -152,6 +152,7 @@ def test_where_explains_only_the_wanted_rows():
     assert links_of(lagwise.discover(frame, "granger", where=wanted)) == [("x", "y", 1, -1)]
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_the_referees_tables_equal_statsmodels(table):
     details = lagwise.discover(table, Granger(order=4), adjust=False).details
     criteria, fit = VAR(table).select_order(4).ics, VAR(table).fit(4)
