@@ -25,18 +25,28 @@ Table = dict[str, Array]
 class Task:
     """What is asked of a method.
 
-    Attributes:
-        data: the prepared series.
-        examined: (cause, effect) mask of the pairs to judge. Other pairs are not reported, but
-            every series may still be conditioned on.
-        max_lag: the longest delay to consider, or None for the method to choose.
-        device: "cpu" or "gpu", for methods that can use either.
-        exogenous: the series that the user says nothing drives, even within a step.
-        forbidden: the (cause, effect) pairs that the user says are no links.
-        nodes: the node of each series, where several form one; else None. Evidence stays by
-            series. A method that tests a node's series jointly gives each of them that p-value.
-        jobs: the threads that one block, or `decide`, may use. It must not change the evidence.
-        thinned: whether only every few rows were kept, so that one step hides several.
+    Attributes
+    ----------
+    data
+        The prepared series.
+    examined
+        (cause, effect) mask of the pairs to judge. Other pairs are not reported, but every series
+        may still be conditioned on.
+    max_lag
+        The longest delay to consider, or None for the method to choose.
+    device
+        "cpu" or "gpu", for methods that can use either.
+    exogenous
+        The series that the user says nothing drives, even within a step.
+    forbidden
+        The (cause, effect) pairs that the user says are no links.
+    nodes
+        The node of each series, where several form one; else None. Evidence stays by series. A
+        method that tests a node's series jointly gives each of them that p-value.
+    jobs
+        The threads that one block, or `decide`, may use. It must not change the evidence.
+    thinned
+        Whether only every few rows were kept, so that one step hides several.
     """
 
     data: Prepared
@@ -65,25 +75,39 @@ class Task:
 class Evidence:
     """What a method found. Matrices are (cause, effect), with NaN where it cannot tell.
 
-    Attributes:
-        score: finite for every examined pair; higher is more likely.
-        max_lag: the longest delay that was considered.
-        p_value: only where the method has a valid test.
-        selected: the verdict. If None, it is Benjamini-Hochberg on `p_value`.
-        status: text: "direct", "indirect", "shared-driver", "faint", "undirected" or "". If None,
-            a selected pair is "predictive".
-        via: objects: None, or a tuple of what accounts for the pair, each the position of a
-            series or the name of a hidden driver.
-        slope, slope_low, slope_high: the change in the effect for one unit more of the cause at
-            `lag`, in the user's units, with its 95% interval.
-        hidden: driver (its name), series, lag and strength of the hidden drivers.
-        lags: cause, effect, lag and strength of each delay at which a pair acts. The result
-            keeps the rows of selected pairs, and adds the main lag where it is absent.
-        same_step: the method's own same-step links (first, second, direction, ..), if any.
-        innovations: (rows, series) forecast errors, to test same-step dependence with. Where
-            None, or in an all-NaN column, those of a linear model are used.
-        tables: what this method alone has, by name. It becomes `result.details`.
-        arrays: its fitted parameters, from which `Method.model` builds `result.model`.
+    Attributes
+    ----------
+    score
+        Finite for every examined pair; higher is more likely.
+    max_lag
+        The longest delay that was considered.
+    p_value
+        Only where the method has a valid test.
+    selected
+        The verdict. If None, it is Benjamini-Hochberg on `p_value`.
+    status
+        Text: "direct", "indirect", "shared-driver", "faint", "undirected" or "". If None, a
+        selected pair is "predictive".
+    via
+        Objects: None, or a tuple of what accounts for the pair, each the position of a series or
+        the name of a hidden driver.
+    slope, slope_low, slope_high
+        The change in the effect for one unit more of the cause at `lag`, in the user's units, with
+        its 95% interval.
+    hidden
+        Driver (its name), series, lag and strength of the hidden drivers.
+    lags
+        Cause, effect, lag and strength of each delay at which a pair acts. The result keeps the
+        rows of selected pairs, and adds the main lag where it is absent.
+    same_step
+        The method's own same-step links (first, second, direction, ..), if any.
+    innovations
+        (rows, series) forecast errors, to test same-step dependence with. Where None, or in an
+        all-NaN column, those of a linear model are used.
+    tables
+        What this method alone has, by name. It becomes `result.details`.
+    arrays
+        Its fitted parameters, from which `Method.model` builds `result.model`.
     """
 
     score: Floats

@@ -71,6 +71,10 @@ class ResultRecord:
         The tables that this method, or this question, alone has.
     method, settings
         The method's name, and its settings.
+    alpha, seed, device
+        The false-discovery rate, the seed, and where it was computed.
+    provenance
+        The input's names, hash and size, the treatments allowed, and the libraries' versions.
     conditional : bool
         Whether links are judged given the other series, or pair by pair.
     max_lag : int

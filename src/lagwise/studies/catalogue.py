@@ -8,7 +8,13 @@ from lagwise.method.registry import METHODS
 
 
 def methods() -> pd.DataFrame:
-    """A row for each method: its name, settings class, kind of link, summary and defaults."""
+    """List the methods.
+
+    Returns
+    -------
+    DataFrame
+        A row for each: its name, settings class, kind of link, summary and default settings.
+    """
     rows = []
     for name, entry in METHODS.items():
         rows.append((name, entry.class_name, entry.links, entry.summary, asdict(entry.load()())))
