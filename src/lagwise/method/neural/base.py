@@ -50,19 +50,26 @@ SKIP_PATH = (2.0, 2.0, 2.4, 3.4, 4.6, 6.4)
 class NeuralMethod(Method):
     """Settings of every neural method.
 
-    Attributes:
-        steps: training steps over the whole path. By default `usual_steps`, and up to four
-            times that for a long table.
-        batch: windows in each step.
-        learning_rate: the size of a step.
-        threshold: the verdict. "held-out" keeps the links that hold on unseen rows, with false
-            discoveries controlled. "otsu" also drops those in the lighter of two classes of
-            weights. "midpoint" and "nonzero" are the papers' rules, and find links in noise.
-        floor: under the first two rules, drop a link whose score is below this share of the
-            score of the effect's heaviest cause, unless it is certain. Such links mostly make up
-            for the model's faults.
-        screen: how many series each effect may read, chosen by a quick screen. By default all,
-            or 20 in a table of more than 64.
+    Parameters
+    ----------
+    steps
+        Training steps over the whole path. By default `usual_steps`, and up to four
+        times that for a long table.
+    batch
+        Windows in each step.
+    learning_rate
+        The size of a step.
+    threshold
+        The verdict. "held-out" keeps the links that hold on unseen rows, with false
+        discoveries controlled. "otsu" also drops those in the lighter of two classes of
+        weights. "midpoint" and "nonzero" are the papers' rules, and find links in noise.
+    floor
+        Under the first two rules, drop a link whose score is below this share of the
+        score of the effect's heaviest cause, unless it is certain. Such links mostly make up
+        for the model's faults.
+    screen
+        How many series each effect may read, chosen by a quick screen. By default all,
+        or 20 in a table of more than 64.
     """
 
     uses_jax: ClassVar[bool] = True
@@ -155,12 +162,16 @@ class NeuralMethod(Method):
 class SparseMethod(NeuralMethod):
     """A neural method with a penalty on its input weights.
 
-    Attributes:
-        penalty_weight: λ in MSE + λ · penalty, on z-scores: one value, or a rising path. By
-            default the path follows from the number of rows and each effect's forecast error.
-        ridge: the weight on the squares of the later layers.
-        skip: whether a linear path runs beside the network. By default it does, unless
-            `penalty_weight` is given: the model and its loss are then exactly the paper's.
+    Parameters
+    ----------
+    penalty_weight
+        λ in MSE + λ · penalty, on z-scores: one value, or a rising path. By
+        default the path follows from the number of rows and each effect's forecast error.
+    ridge
+        The weight on the squares of the later layers.
+    skip
+        Whether a linear path runs beside the network. By default it does, unless
+        `penalty_weight` is given: the model and its loss are then exactly the paper's.
     """
 
     # The default path of a network, in units of the noise in one lag's gradient.

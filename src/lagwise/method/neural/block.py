@@ -34,7 +34,7 @@ def fit_heads(task: Task, plan: TrainingPlan, effects: Ints) -> Block:
     owner, n_series = plan.columns.encoding.owner, task.data.n_series
     columns = np.flatnonzero(np.isin(owner, effects))
     _require_room(plan, len(columns))
-    reads = np.tile(np.arange(len(owner)), (len(columns), 1))
+    reads: Ints = np.tile(np.arange(len(owner)), (len(columns), 1))
     closeness = np.zeros((len(columns), n_series), dtype=np.float32)
     if plan.screen:
         reads, merit = plan.screen.choose(plan.columns.values, columns, plan.kept)

@@ -49,10 +49,13 @@ class _LagPenalised(SparseMethod):
 class VARLasso(_LagPenalised):
     """A vector autoregression with a penalty on each cause's lags (Nicholson et al., 2020).
 
-    Attributes:
-        penalty: "group" keeps or drops a cause, "sparse-group" also drops single lags, and
-            "hierarchical" finds a longest lag for each link.
-        mix: the share of the sparse-group penalty that is on whole causes.
+    Parameters
+    ----------
+    penalty
+        "group" keeps or drops a cause, "sparse-group" also drops single lags, and
+        "hierarchical" finds a longest lag for each link.
+    mix
+        The share of the sparse-group penalty that is on whole causes.
     """
 
     taper: ClassVar[int] = 1
@@ -76,9 +79,12 @@ class VARLasso(_LagPenalised):
 class CMLP(_LagPenalised):
     """One multilayer perceptron for each effect, sparse in its inputs (Tank et al., 2022).
 
-    Attributes:
-        penalty, mix: as for `VARLasso`.
-        hidden, layers: the width and number of the hidden layers.
+    Parameters
+    ----------
+    penalty, mix
+        As for `VARLasso`.
+    hidden, layers
+        The width and number of the hidden layers.
     """
 
     hidden: int = 16
@@ -114,9 +120,12 @@ class _Recurrent(SparseMethod):
 class CLSTM(_Recurrent):
     """One LSTM for each effect, sparse in its inputs (Tank et al., 2022).
 
-    Attributes:
-        hidden: the size of the state.
-        context: the rows in a training window. By default twice the lags, but at most six more.
+    Parameters
+    ----------
+    hidden
+        The size of the state.
+    context
+        The rows in a training window. By default twice the lags, but at most six more.
     """
 
     batch: int = 32
@@ -142,10 +151,14 @@ class CRVAE(CLSTM):
     Links are judged, and forecasts made, with that summary at its prior mean, since a cause
     could otherwise reach an effect through it, past the penalty.
 
-    Attributes:
-        hidden: the size of the state, in the encoder and in each decoder.
-        context: the rows that the encoder reads, and then the decoders.
-        divergence: β, the weight of the Kullback-Leibler term.
+    Parameters
+    ----------
+    hidden
+        The size of the state, in the encoder and in each decoder.
+    context
+        The rows that the encoder reads, and then the decoders.
+    divergence
+        β, the weight of the Kullback-Leibler term.
     """
 
     separable: ClassVar[bool] = False
@@ -171,17 +184,26 @@ class CRVAE(CLSTM):
 class GCGAN(_Recurrent):
     """Sparse LSTM forecasters, trained against one convolutional discriminator (Wu, 2025).
 
-    Attributes:
-        hidden: the size of each LSTM's state.
-        horizon: τ, the rows forecast at once. Above 1, indirect links appear.
-        adversary: the weight of the adversarial loss. 0 switches the discriminator off.
-        discriminator_steps: N_d, its steps before each step of the forecasters.
-        discriminator_rate, filters, kernel: its step size, and its convolution's number of
-            filters and (rows, series) shape.
-        penalty: "group", or the paper's "l1".
-        optimizer: "adaptive", or the paper's "ista", which needs a `learning_rate` near 0.2.
-        patience: end a stage after this many checks, 20 steps apart, in which held-out error plus
-            penalty has not fallen. None never stops early.
+    Parameters
+    ----------
+    hidden
+        The size of each LSTM's state.
+    horizon
+        τ, the rows forecast at once. Above 1, indirect links appear.
+    adversary
+        The weight of the adversarial loss. 0 switches the discriminator off.
+    discriminator_steps
+        N_d, its steps before each step of the forecasters.
+    discriminator_rate, filters, kernel
+        Its step size, and its convolution's number of
+        filters and (rows, series) shape.
+    penalty
+        "group", or the paper's "l1".
+    optimizer
+        "adaptive", or the paper's "ista", which needs a `learning_rate` near 0.2.
+    patience
+        End a stage after this many checks, 20 steps apart, in which held-out error plus
+        penalty has not fallen. None never stops early.
     """
 
     separable: ClassVar[bool] = False
@@ -240,9 +262,12 @@ class TCDF(NeuralMethod):
 
     Every series is delayed by a row, so no link is within one step. The score is the attention.
 
-    Attributes:
-        layers: of convolutions. Their kernel is the smallest that reaches the longest lag.
-        gates: products of two mixes of the convolved series. 0 gives the paper's additive network.
+    Parameters
+    ----------
+    layers
+        Of convolutions. Their kernel is the smallest that reaches the longest lag.
+    gates
+        Products of two mixes of the convolved series. 0 gives the paper's additive network.
     """
 
     batch: int = 128

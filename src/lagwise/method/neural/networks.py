@@ -135,7 +135,7 @@ class WithSkip(Architecture):
         if window > self.lags:
             # Each output reads its own stretch of the window.
             bands = np.array([np.eye(window, self.lags, min(k, 0)) for k in offsets], np.float32)
-            skip = bands @ skip
+            skip = jnp.matmul(bands, skip)
         return outputs[: len(offsets)] + _read(skip, past)
 
 

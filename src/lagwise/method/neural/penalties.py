@@ -82,5 +82,7 @@ def _nested_factors(squares: Array, size: Array, counts: Floats) -> Array:
         factor = _factor(older + own, count * size)
         return factor**2 * (older + own), factor
 
-    _, factors = lax.scan(shrink, jnp.zeros_like(squares[0]), (squares, counts), reverse=True)
+    _, factors = lax.scan(
+        shrink, jnp.zeros_like(squares[0]), (squares, jnp.asarray(counts)), reverse=True
+    )
     return jnp.cumprod(factors, axis=0)
