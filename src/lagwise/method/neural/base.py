@@ -228,6 +228,7 @@ class SparseMethod(NeuralMethod):
         return replace(
             recipe,
             network=WithSkip(network, lags, min(reach, lags)),
+            lenient=True,
             skip_penalty=replace(
                 Penalty("hierarchical") if network.recurrent else penalty, taper=1
             ),

@@ -253,7 +253,9 @@ class GCGAN(_Recurrent):
         )  # fmt: skip
 
     def recipe(self, lags: int, reach: int) -> TrainingRecipe:
-        return replace(super().recipe(lags, reach), adaptive=self.optimizer == "adaptive")
+        # A cut on the weights needs the faint links well below the others, so no leniency.
+        adaptive = self.optimizer == "adaptive"
+        return replace(super().recipe(lags, reach), adaptive=adaptive, lenient=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -51,6 +51,7 @@ class TrainingRecipe:
     adaptive: bool = True
     relative: bool = False
     skip_penalty: Penalty | None = None
+    lenient: bool = False
 
     @property
     def penalties(self) -> dict[str, Penalty]:
@@ -71,9 +72,9 @@ class TrainingRecipe:
 
         The noise in a gradient goes as the root of the error, and the ridge must go as the error
         for the fit to be free of scale. What a nearly exact forecast leaves is more often
-        structure than noise, so there the network beside a linear path is let off more.
+        structure than noise, so there a `lenient` recipe lets the network off more.
         """
-        power = {"ridge": 1.0, "input": 0.75 if self.skip_penalty else 0.5}.get(name, 0.5)
+        power = {"ridge": 1.0, "input": 0.75 if self.lenient else 0.5}.get(name, 0.5)
         return (error + _LEAST_ERROR**2) ** (power if self.relative else 0)
 
 
