@@ -122,13 +122,14 @@ class AlignedPair(Pair):
         for form in self.forms:
             candidates = self._candidates(form, self.shuffler.identity())
             effect = self.errors[candidates.column[0]]
-            delays, signs, matched = (each[:, 0] for each in self._align(candidates, penalties))
+            found = self._align(candidates, penalties)
+            delays, signs, matched = found[0][:, 0], found[1][:, 0], found[2][:, 0]
             changes = (delays[:, 1:] != delays[:, :-1]).sum(axis=1)
             naming = 2 * changes * (1 + np.log(size * self.reach / np.maximum(changes, 1)))
             costs = naming - size * _granger(matched, effect)
             k, sign = costs.argmin(), float(signs[costs.argmin()])
             best.append((costs[k], Path(delays[k], sign * matched[k], effect, sign)))
-        return min(best, key=lambda found: found[0])[1]
+        return min(best, key=lambda scored: scored[0])[1]
 
     def describe(self, outcome: Outcome | None) -> dict[str, float]:
         path = self.path
