@@ -24,6 +24,7 @@ from lagwise.stats.discrete.search import MOST_PAIR_ROWS, ParentSearch
 from lagwise.stats.discrete.table import GAP, StateTable
 from lagwise.stats.lag_range import USUAL_LAGS, LagRange
 from lagwise.stats.regression import Regression
+from lagwise.stats.standardise import z_scores
 from lagwise.stats.windows import spread_sample
 from lagwise.wording import counted
 
@@ -115,7 +116,11 @@ def _outlooks(data: Prepared, states: tuple[States, ...]) -> dict[int, Floats]:
         groups = data.groups(series)[rows]
         if one.basis in ("category", "as is", "value") and (patterns or groups.any()):
             marks = one.indicators[rows]
-            fit = Regression(data.covariates(patterns, rows), marks, groups=groups)
+            calendar = data.covariates(patterns, rows)
+            straight = marks - Regression(calendar, marks, groups=groups).residuals
+            # A middle state is likeliest twice in a cycle, which the series' own waves miss.
+            bends = np.hstack([calendar, *(z_scores(straight) ** k for k in (2, 3, 4))])
+            fit = Regression(bends, marks, groups=groups)
             found[series] = np.zeros((data.n_rows, marks.shape[1]))
             found[series][rows] = marks - fit.residuals
     return found

@@ -36,7 +36,7 @@ class KernelGranger(Method):
     Attributes
     ----------
     kernel
-        "polynomial", (1 + a·b)^degree, or "gaussian", exp(-|a - b|² / (2 width²)).
+        "polynomial", (1 + a·b)^degree, or "gaussian", exp(-‖a - b‖² / (2 width²)).
     width
         By default grows with the root of the number of inputs.
     order
