@@ -19,7 +19,7 @@ from lagwise.method.auto.hypotheses import (
 from lagwise.method.auto.library import Library
 from lagwise.method.auto.priors import log_choices
 from lagwise.method.auto.screen import Screen
-from lagwise.method.auto.search import refit, search, settle
+from lagwise.method.auto.search import final_design, refit, search
 from lagwise.method.auto.working_set import WorkingSet
 from lagwise.stats.tails import log_chi2_tail
 from lagwise.stats.terms import SATURATING, STRAIGHT, Term
@@ -73,11 +73,9 @@ def examine(library: Library, response: int) -> Findings | None:
     if (found := _searched(library, response)) is None:
         return None
     working, screen, first_order = found
-    working = settle(working)
-    nulls, tests = _tested(working, screen)
+    working, nulls, tests = _tested(working, screen, final_design(working))
     if working.design.weights is not None and len(working.design.rows) <= limits.AMPLE_ROWS:
-        plain = refit(working, replace(working.design, weights=None))
-        tests = _joined(tests, _tested(plain, screen)[1])
+        tests = _joined(tests, _tested(working, screen, replace(working.design, weights=None))[2])
     log_odds = _log_odds(screen, nulls)
     if library.unadjusted and (found := _searched(library.unadjusted, response)):
         unadjusted, first_order = _log_odds(found[1], null_models(found[0])), found[2]
@@ -101,12 +99,15 @@ def _searched(library: Library, response: int) -> tuple[WorkingSet, Screen, Floa
     return working, screen, first_order
 
 
-def _tested(working: WorkingSet, screen: Screen) -> tuple[dict[int, NullModel], Tests]:
-    terms, blocked = terms_to_test(working, screen)
-    working.extend(terms)
+def _tested(
+    searched: WorkingSet, screen: Screen, design: Design
+) -> tuple[WorkingSet, dict[int, NullModel], Tests]:
+    terms, blocked = terms_to_test(searched, screen)
+    working = refit(searched, design, terms + older_pasts(searched))
+    # The refit may have chosen a further cause.
     working.extend(older_pasts(working))
     nulls = null_models(working)
-    return nulls, charged_tests(working, nulls, blocked)
+    return working, nulls, charged_tests(working, nulls, blocked)
 
 
 def _joined(weighted: Tests, plain: Tests) -> Tests:

@@ -41,22 +41,8 @@ def terms_to_test(working: WorkingSet, screen: Screen) -> tuple[list[Term], list
     best = screen.best_of_each_series()
     leaders = np.argsort(-screen.log_odds[best], kind="stable")[: limits.FINALISTS]
     terms = [screen.term(best[0][k], best[1][k]) for k in leaders]
-    # A link that is spread thinly over its lags shows in the sum of their gains, or of those of
-    # its changes. Without a link that sum is about χ², and must stand out among the series.
-    gains, features = screen.gains[:, : priors.BLOCK_ENDS[-1]], screen.features
-    promise = np.zeros(design.source.data.n_series)
-    least = max(priors.log_choices(design) - 1, 1)
-    for shape in (LINEAR, CHANGE):
-        causes = design.cause_of[features.column[features.shape == shape]]
-        total = np.bincount(causes, gains[features.shape == shape].sum(axis=1), len(promise))
-        count = np.bincount(causes, minlength=len(promise)) * gains.shape[1]
-        promise = np.maximum(promise, (total - count) / np.sqrt(2 * count + 1e-9) - least)
-    profits = working.model.gains() - working.penalties
-    for cause, columns in working.columns_of.items():
-        if (profit := profits[columns][working.model.chosen[columns]]).size:
-            promise[cause] = np.inf if profit.max() < limits.DECISIVE_GAIN else 0.0
-    promise[design.effect] = 0.0
-    sampled = design.source is not design.library.searched
+    promise = _promise_of_blocks(working, screen)
+    sampled = design.library.source is not design.library.searched
     room = limits.BLOCK_COLUMNS_IF_SAMPLED if sampled else limits.BLOCK_COLUMNS
     blocked = []
     for cause in np.argsort(-promise, kind="stable").tolist():
@@ -68,6 +54,28 @@ def terms_to_test(working: WorkingSet, screen: Screen) -> tuple[list[Term], list
         terms += needed
         room -= len(needed)
     return terms, blocked
+
+
+def _promise_of_blocks(working: WorkingSet, screen: Screen) -> Floats:
+    """For each cause, positive if a block of its lags might change its verdict.
+
+    A link that is spread thinly over its lags shows in the sum of their gains, or of those of its
+    changes. Without a link that sum is about χ², and it must stand out among the series.
+    """
+    design, features = working.design, screen.features
+    gains, least = screen.gains[:, : priors.BLOCK_ENDS[-1]], max(priors.log_choices(design) - 1, 1)
+    promise = np.zeros(design.source.data.n_series)
+    for shape in (LINEAR, CHANGE):
+        causes = design.cause_of[features.column[features.shape == shape]]
+        total = np.bincount(causes, gains[features.shape == shape].sum(axis=1), len(promise))
+        count = np.bincount(causes, minlength=len(promise)) * gains.shape[1]
+        promise = np.maximum(promise, (total - count) / np.sqrt(2 * count + 1e-9) - least)
+    profits = working.model.gains() - working.penalties
+    for cause, columns in working.columns_of.items():
+        if (profit := profits[columns][working.model.chosen[columns]]).size:
+            promise[cause] = np.inf if profit.max() < limits.DECISIVE_GAIN else 0.0
+    promise[design.effect] = 0.0
+    return promise
 
 
 def older_pasts(working: WorkingSet) -> list[Term]:
@@ -119,7 +127,8 @@ def charged_tests(
     found = _weigh_evidence(working, {cause: own[:1] for cause, own in singles.items()}, 1)
     # More hypotheses can only lower a p-value, so they are spared where the first one decides.
     further = {
-        cause: own[1:] + _groups(working, cause, nulls[cause].model, own[:1], cause in blocked)
+        cause: own[1:]
+        + _joint_hypotheses(working, cause, nulls[cause].model, own[:1], cause in blocked)
         for cause, own in singles.items()
         if cause not in found or found[cause][0][0] < limits.DECISIVE_GAIN / 2
     }
@@ -162,7 +171,7 @@ def _singles(working: WorkingSet, cause: int, null: NullModel) -> list[Hypothesi
     return [one for one in found if one is not None]
 
 
-def _groups(
+def _joint_hypotheses(
     working: WorkingSet, cause: int, null: Stepwise, best: list[Hypothesis], blocks: bool
 ) -> list[Hypothesis]:
     """The hypotheses on several terms at once: the cause's blocks, and its best set."""

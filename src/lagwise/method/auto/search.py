@@ -40,22 +40,25 @@ def search(design: Design, start: WorkingSet | None = None) -> tuple[WorkingSet,
     return working, screen
 
 
-def settle(working: WorkingSet) -> WorkingSet:
-    """The searched model on the rows, and with the response, that it is tested on."""
-    design = searched = working.design
-    library = design.library
+def final_design(working: WorkingSet) -> Design:
+    """The rows, and the response, that a searched model is tested on."""
+    design, library = working.design, working.design.library
     if design.source is not library.source:
         design = Design.of(library, library.source, design.response) or design
     if design.source.data.gappy.any():
         design = _where_observed(design, working)
     if design.source is library.searched and (target := _winsorised(working)) is not None:
         design = replace(design, target=target)
-    return working if design is searched else refit(working, design)
+    return design
 
 
-def refit(working: WorkingSet, design: Design) -> WorkingSet:
-    """The model and its alternatives, selected afresh under another design."""
-    return WorkingSet(design, _own_past(design) + working.alternatives(), working.chosen_terms())
+def refit(working: WorkingSet, design: Design, extra: list[Term]) -> WorkingSet:
+    """The model, its alternatives and `extra` terms, selected again under `design`."""
+    if design is working.design:
+        working.extend(extra)
+        return working
+    terms = _own_past(design) + working.alternatives() + extra
+    return WorkingSet(design, terms, working.chosen_terms())
 
 
 def can_drift(design: Design) -> bool:
