@@ -19,7 +19,6 @@ from lagwise.prepare.patterns import (
     SpecialDay,
     Template,
     Trend,
-    Wave,
     pattern_matrix,
     within,
 )
@@ -37,7 +36,9 @@ _MOST_SERIES, _MOST_ROWS, _MOST_KNOWN, _ROWS_FOR_PRODUCTS = 40, 20_000, 40, 1000
 _SURE = 3.0
 
 # A cycle that the series make themselves can keep its phase for about this many turns.
-_FEW_CYCLES = 20
+_FEW_CYCLES, _MOST_DRIFT = 20, 8
+# Others can stand in for a little of a true pattern that was missed, but not for this much more.
+_DRIVEN = 0.7
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def confirmed(
         [p for s in known.values() for p in s.patterns], min(_MOST_KNOWN, len(sample) // 5)
     )
     values = np.column_stack([*map(scaled, series)])
-    trials = {family: _steady_parts(sighting) for family, sighting in doubtful.items()}
+    trials = {family: _tested_parts(sighting) for family, sighting in doubtful.items()}
     forecast = _JointForecast(values, timeline, groups, sample, given, trials)
     accepted: list[Hashable] = []
     waiting = list(doubtful)
@@ -100,7 +101,7 @@ def confirmed(
         # Where the past of the others forecasts a series better than the pattern does, the series
         # is largely their work, and so may be what looks like a pattern in it.
         driven = all(
-            forecast.variance[series.index(other.series)] < other.variance
+            forecast.variance[series.index(other.series)] < _DRIVEN * other.variance
             for other in ranked
             if other.series in series and other.lead.family(span) == family
         )
@@ -125,9 +126,9 @@ def _is_sure(sighting: Sighting, rows: Rows) -> bool:
     return of_trial or sighting.gain > _SURE * sighting.price
 
 
-def _steady_parts(sighting: Sighting) -> Sequence[Pattern]:
-    """A season's waves, without its growth and drift: with those, any cycle would pass."""
-    return [p for p in sighting.patterns if isinstance(p, Wave)] or sighting.patterns
+def _tested_parts(sighting: Sighting) -> Sequence[Pattern]:
+    """A season's waves and their first degrees of drift: with more, any cycle would pass."""
+    return [p for p in sighting.patterns if getattr(p, "degree", 0) <= _MOST_DRIFT]
 
 
 class _JointForecast:

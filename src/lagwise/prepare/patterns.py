@@ -15,6 +15,8 @@ from lagwise.prepare.day_rules import day_numbers
 
 # A level held for fewer steps is a spike, not a shift.
 SHORTEST_LEVEL = 4
+# Two waves that beat fewer times than this in the whole table are one that drifts.
+_SIDEBANDS = 4
 
 
 @dataclass(frozen=True)
@@ -183,6 +185,11 @@ class Wave(Seasonal):
         turned = rotation(self.value, self.cycle.ticks(steps, trial))
         # At two rows a cycle the sine is zero, but for rounding.
         return np.array([turned.real, turned.imag * (abs(self.value - 0.5) > 1e-12)])
+
+    def beside(self, other: Pattern, span: int) -> bool:
+        """Whether it is so near to another wave that it would only make that one drift."""
+        reach = min(_SIDEBANDS, other.value * span / 3)
+        return isinstance(other, Wave) and abs(other.value - self.value) * span < reach
 
     def _near(self, other: Wave, span: int) -> bool:
         same_clock = (other.cycle.calendar is None) == (self.cycle.calendar is None)

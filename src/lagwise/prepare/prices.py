@@ -24,7 +24,7 @@ from lagwise.prepare.rows import Rows
 from lagwise.stats.tails import chi2_cut
 
 MARGIN = 6.0
-_PER_TREND_TERM = 5.0
+_PER_TREND_TERM, _PER_DEGREE = 5.0, 4.0
 # A little above Akaike's 2, which is the price that forecasts best.
 _PER_OFFERED_COLUMN = 2.5
 # About how many rules there are that recur monthly, and quarterly or yearly.
@@ -69,7 +69,7 @@ class Prices:
         if isinstance(pattern, Wave):
             return self.of_wave(pattern.multiple)
         if isinstance(pattern, Template):
-            return self.of_modulation(pattern.degree)
+            return self.of_modulation()
         if isinstance(pattern, SpecialDay) and pattern.rule in RULES:
             return self.of_day(pattern.scope, plain=pattern.rule == "day")
         if self.lenient:
@@ -85,9 +85,14 @@ class Prices:
         """High harmonics are many, and seldom needed: the prior weight falls as 1 / multiple."""
         return max(MARGIN + 2 * math.log(multiple), self.harmless)
 
-    def of_modulation(self, degree: int) -> float:
-        price = _PER_OFFERED_COLUMN if self.lenient else 2 * MARGIN + 2 * math.log(degree)
-        return max(price, self.harmless / (4 if self.lenient else 1))
+    def of_modulation(self) -> float:
+        """Degrees go in from the lowest up, with no search. `total` charges once for trying."""
+        return max(_PER_OFFERED_COLUMN if self.lenient else _PER_DEGREE, self.harmless / 4)
+
+    @property
+    def of_change(self) -> float:
+        """What a season pays for changing at all."""
+        return 0.0 if self.drifting else MARGIN if self.lenient else 2 * MARGIN
 
     def of_day(self, scope: int, plain: bool) -> float:
         if self.lenient and plain and not scope:
@@ -107,4 +112,6 @@ class Prices:
 
     def total(self, patterns: Sequence[Pattern]) -> float:
         cycles = {pattern.cycle for pattern in patterns if isinstance(pattern, Seasonal)}
-        return sum(map(self.of, patterns)) + sum(map(self.of_cycle, cycles))
+        changing = {p.cycle for p in patterns if isinstance(p, Template) and p.degree}
+        once = sum(map(self.of_cycle, cycles)) + self.of_change * len(changing)
+        return sum(map(self.of, patterns)) + once

@@ -24,8 +24,9 @@ from lagwise.prepare.patterns import (
     Trend,
     Wave,
 )
-from lagwise.prepare.prices import MARGIN, Prices, Proposal
+from lagwise.prepare.prices import Prices, Proposal
 from lagwise.prepare.propose.days import day_proposals
+from lagwise.prepare.propose.drift import drifting_wave, modulations
 from lagwise.prepare.propose.seasons import (
     cycle_proposals,
     harmonics,
@@ -99,14 +100,19 @@ class PatternSearch(PatternFitter):
                 fit = self._widened(fit, [Proposal((offer,), scores[offer])], prices)
         cycles = _cycles(fit.patterns)
         for cycle in _cycles(offers):
-            if not any(abs(cycle.frequency - c.frequency) * span < 0.5 for c in cycles):
+            wave = cycle.wave(1)
+            if not any(self._rivals(cycle, c) or wave.beside(c.wave(1), span) for c in cycles):
                 cycles.append(cycle)
         for cycle in cycles:
             # Waves, then their edges, then their growth.
-            for _ in range(3):
+            for _ in range(5):
                 before = fit
                 if not fit.exact:
-                    fit = self._widened(fit, cycle_proposals(fit, cycle, prices), prices)
+                    fit = self._widened(
+                        fit,
+                        [*cycle_proposals(fit, cycle, prices), *modulations(fit, cycle, prices)],
+                        prices,
+                    )
                 if fit is before:
                     break
         if any(isinstance(p, SpecialDay) for p in known) and not fit.exact:
@@ -150,10 +156,9 @@ class PatternSearch(PatternFitter):
         for proposal in proposals:
             if not fit.exact and (wider := self._with(fit, proposal, room)):
                 price = prices.total(wider.patterns) - prices.total(fit.patterns)
-                if isinstance(proposal.patterns[0], Wave):
+                if isinstance(proposal.patterns[-1], Wave):
                     # Waves that show only together need only pass χ² together.
                     price = min(price, chi2_cut(0.05, 2 * len(proposal.patterns)))
-                price += MARGIN * (_is_modulation(proposal.patterns[0]) and not prices.drifting)
                 gain = fit.costs[0] - wider.costs[0] if prices.lenient else wider.gain_over(fit)
                 if (gain > price or wider.exact) and _borne_out(wider, proposal.patterns):
                     return wider
@@ -202,8 +207,8 @@ class PatternSearch(PatternFitter):
             best = min(large_fits, key=lambda fit: fit.spread, default=None)
             return best and self._settled(best, current)
         # A daily season that waxes and wanes can imitate the weekend, so steady seasons go first.
-        if any(profit > 0 and _is_steady(one.patterns[0]) for profit, _, one, _ in tried):
-            tried = [entry for entry in tried if not _is_modulation(entry[2].patterns[0])]
+        if any(profit > 0 and _is_steady(one.patterns[-1]) for profit, _, one, _ in tried):
+            tried = [entry for entry in tried if not _is_modulation(entry[2].patterns[-1])]
         # Patterns that do not compete go in together, which saves rounds.
         best, taken = tried[0][3], {self._concern(tried[0][2])}
         for profit, _, proposal, _ in tried[1:]:
@@ -241,7 +246,10 @@ class PatternSearch(PatternFitter):
             own = _cycles(fit.patterns)
             for cycle in dict.fromkeys([*self.rows.cycles, *own]):
                 if cycle in own or not any(self._rivals(cycle, other) for other in own):
-                    found += cycle_proposals(fit, cycle, self.prices)
+                    found += [
+                        *cycle_proposals(fit, cycle, self.prices),
+                        *modulations(fit, cycle, self.prices),
+                    ]
             for lead, *others in _groups(fit.patterns):
                 if isinstance(lead, Wave) and not others and lead.cycle not in self.asked:
                     self.asked.add(lead.cycle)
@@ -249,8 +257,15 @@ class PatternSearch(PatternFitter):
             found += day_proposals(fit, self, self.prices)
             for line in line_proposals(fit, self.rows, self.lines):
                 known = [*fit.patterns, *(p for other in found for p in other.patterns)]
-                if not any(line.patterns[0].resembles(p, self.rows.span) for p in known):
+                wave, span = line.patterns[0], self.rows.span
+                sideband = isinstance(wave, Wave) and any(
+                    wave.beside(p, span) for p in fit.patterns
+                )
+                if not sideband and not any(wave.resembles(p, span) for p in known):
                     found.append(line)
+                if isinstance(wave, Wave):
+                    own_wave = next((p for p in fit.patterns if wave.beside(p, span)), None)
+                    found += filter(None, [drifting_wave(fit, own_wave or wave, self.prices)])
         return list({proposal.patterns: proposal for proposal in found}.values())
 
     def _pruned(self, fit: PatternFit) -> tuple[PatternFit, dict[tuple[Pattern, ...], float]]:

@@ -1,14 +1,12 @@
-"""Seasons: a new cycle, its harmonics, its sharp edges, and its growth or drift."""
-
-from collections.abc import Sequence
+"""Seasons: a new cycle, its harmonics and its sharp edges."""
 
 import numpy as np
 from scipy import fft
 
-from lagwise.arrays import Array, Floats
+from lagwise.arrays import Floats
 from lagwise.prepare.pattern_fit import PatternFit
 from lagwise.prepare.patterns import Cycle, Pattern, Seasonal, Template, Wave, rotation
-from lagwise.prepare.prices import MARGIN, Prices, Proposal
+from lagwise.prepare.prices import Prices, Proposal
 from lagwise.prepare.rows import LEAST_CYCLES, Rows
 from lagwise.stats.tails import chi2_cut
 
@@ -18,8 +16,6 @@ _MOST_WAVES_AT_ONCE = 12
 _MOST_MULTIPLE = 12
 # Waves describe any shorter cycle in full. A profile needs a few rows at each phase.
 _SHORTEST_PROFILE, _ROWS_PER_PHASE = 25, 3
-_MOST_DEGREE, _STRETCHES, _MOST_PARTS_TO_MODULATE = 32, 256, 2048
-_MOST_CARRIERS, _ROWS_PER_DEGREE = 6, 25
 
 
 def line_proposals(fit: PatternFit, rows: Rows, lines: Floats | None) -> list[Proposal]:
@@ -55,21 +51,21 @@ def line_proposals(fit: PatternFit, rows: Rows, lines: Floats | None) -> list[Pr
 
 
 def cycle_proposals(fit: PatternFit, cycle: Cycle, prices: Prices) -> list[Proposal]:
-    """What more a known cycle explains."""
+    """What more a known cycle explains, if it never changes."""
     waves = harmonics(fit, cycle, prices)
     # A few waves cost less than a profile, and get their turn first.
     sharp = waves is None or len(waves.patterns) > _MOST_WAVES_AT_ONCE // 2
     sharp |= any(isinstance(pattern, Wave) for pattern in fit.patterns)
-    found = waves, profile(fit, cycle, prices) if sharp else None, _modulations(fit, cycle, prices)
+    found = waves, profile(fit, cycle, prices) if sharp else None
     return [proposal for proposal in found if proposal]
 
 
 def harmonics(fit: PatternFit, cycle: Cycle, prices: Prices) -> Proposal | None:
     """The waves of a cycle that pay, or all the rest if only together they show."""
-    rows, parts = prices.rows, _parts(cycle)
+    rows, parts = prices.rows, parts_of(cycle)
     phases = rows.phases(cycle, parts)
     count = min(parts // 2, 8 * _HARMONICS) if cycle.whole else _HARMONICS
-    if not cycle.whole and sum(_is_steady_part(p, cycle) for p in fit.patterns) < 3:
+    if not cycle.whole and sum(is_steady_part(p, cycle) for p in fit.patterns) < 3:
         # Only a sharp season has waves so quick that they fold back, and could fit anything.
         count = max(min(count, int(cycle.period / 2)), 2)
     folded = np.array([np.bincount(phases, values, parts) for values in (fit.errors, fit.rest)])
@@ -112,6 +108,8 @@ def longer_cycle(fit: PatternFit, wave: Wave, prices: Prices) -> Proposal | None
         cycle = Cycle(1 / period)
         if found := harmonics(fit, cycle, prices):
             profit = found.score - sum(map(prices.of, found.patterns))
+            if any(wave.beside(p, rows.span) for p in found.patterns):
+                continue
             if profit > most and any(getattr(p, "multiple", 0) % multiple for p in found.patterns):
                 waves = (cycle.wave(multiple), *found.patterns)
                 best, most = Proposal(waves, found.score, found.share), profit
@@ -143,86 +141,12 @@ def profile(fit: PatternFit, cycle: Cycle, prices: Prices) -> Proposal | None:
     return Proposal((Template(cycle.frequency, cycle, tuple(table.tolist())),), score, share)
 
 
-def _modulations(fit: PatternFit, cycle: Cycle, prices: Prices) -> Proposal | None:
-    """Slow changes in a season's size and timing or, failing that, in each of its main waves."""
-    rows, parts = prices.rows, _parts(cycle)
-    most = min(int(rows.span * cycle.frequency / 2), rows.size // _ROWS_PER_DEGREE, _MOST_DEGREE)
-    degrees = range(1, most + 1)
-    own = [part for part in fit.parts() if _is_steady_part(part[0], cycle)]
-    if not own or not degrees or parts > _MOST_PARTS_TO_MODULATE:
-        return None
-    stretch, legendre = rows.keep("stretches", lambda: _stretches(rows))
-    phases = rows.phases(cycle, parts)
-    cells = np.bincount(stretch * parts + phases, fit.errors, legendre.shape[1] * parts)
-    # The noise often grows with the season, so each stretch has its own variance.
-    noise = legendre[degrees] ** 2 @ np.bincount(stretch, fit.errors**2, legendre.shape[1])
-    folded = legendre[degrees] @ cells.reshape(-1, parts)
-    angles = 2j * np.pi * cycle.frequency * np.arange(parts // 2 + 1)
-    response = np.exp(-np.outer(angles, np.arange(len(fit.whitening)))) @ fit.whitening
-    have = {
-        (p.role, p.degree) for p in fit.patterns if isinstance(p, Template) and p.cycle == cycle
-    }
-    for carriers in _carriers(own, parts):
-        whitened = fft.irfft(fft.rfft(list(carriers.values())) * response, parts)
-        scores = (whitened @ folded.T) ** 2 / (np.outer((whitened**2).mean(axis=1), noise) + 1e-12)
-        chosen = []
-        for role, row in zip(carriers, scores, strict=True):
-            new = np.array([(role, degree) not in have for degree in degrees])
-            profits = (row - [prices.of_modulation(degree) for degree in degrees]) * new
-            wanted = profits > 0
-            if prices.lenient:
-                # A drift has a little at every degree, so they go in up to the best stop.
-                totals = np.cumsum(profits)
-                margin = MARGIN / (2 if prices.drifting else 1) + 2 * np.log(len(carriers) / 2)
-                wanted = new & (np.arange(len(row)) <= totals.argmax()) & (totals.max() > margin)
-            chosen += [(role, degrees[k], row[k]) for k in np.flatnonzero(wanted)]
-        chosen.sort(key=lambda one: -one[2])
-        if chosen:
-            span = rows.first, rows.last
-            patterns = tuple(
-                Template(
-                    cycle.frequency, cycle, tuple(carriers[role].tolist()), role, degree, *span
-                )
-                for role, degree, _ in chosen
-            )
-            return Proposal(patterns, float(sum(score for *_, score in chosen)))
-    return None
-
-
-def _carriers(own: Sequence[tuple[Pattern, Floats, Floats]], parts: int) -> list[dict[str, Floats]]:
-    """Tables over the phases: the season and its slope; then its strongest waves."""
-    angle = 2 * np.pi * np.arange(parts) / parts
-    season = np.zeros(parts)
-    waves: dict[str, Floats] = {}
-    for pattern, _, sizes in sorted(own, key=lambda part: -float(part[2] @ part[2])):
-        if isinstance(pattern, Template):
-            nearest = np.rint(np.arange(parts) * len(pattern.table) / parts).astype(int)
-            season += sizes[0] * np.array(pattern.table)[nearest % len(pattern.table)]
-        elif isinstance(pattern, Wave):
-            turn = pattern.direction * pattern.multiple * angle
-            season += sizes[0] * np.cos(turn) + sizes[1] * np.sin(turn)
-            if len(waves) < 2 * _MOST_CARRIERS:
-                waves[f"cosine {pattern.multiple}"] = np.cos(turn)
-                waves[f"sine {pattern.multiple}"] = np.sin(turn).round(12)
-    slope = np.roll(season, -1) - np.roll(season, 1)
-    whole = {"size": season / (season.std() or 1.0), "timing": slope / (slope.std() or 1.0)}
-    return [whole, waves] if len(waves) > 2 else [whole]
-
-
-def _is_steady_part(pattern: Pattern, cycle: Cycle) -> bool:
+def is_steady_part(pattern: Pattern, cycle: Cycle) -> bool:
     steady = isinstance(pattern, Wave) or (isinstance(pattern, Template) and not pattern.degree)
     return (
         steady and isinstance(pattern, Seasonal) and (pattern.cycle, pattern.trial) == (cycle, None)
     )
 
 
-def _stretches(rows: Rows) -> tuple[Array, Floats]:
-    """The stretch of each row, and (degrees, stretches) Legendre polynomials."""
-    count = min(_STRETCHES, rows.span)
-    middles = (2 * np.arange(count) + 1) / count - 1
-    stretch = (rows.steps - rows.first) * count // rows.span
-    return stretch, np.polynomial.legendre.legvander(middles, _MOST_DEGREE).T
-
-
-def _parts(cycle: Cycle) -> int:
+def parts_of(cycle: Cycle) -> int:
     return round(cycle.period) if cycle.whole else _PARTS
