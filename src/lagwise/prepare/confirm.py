@@ -100,11 +100,12 @@ def confirmed(
         gain = forecast.gain([family, *accepted, *beside]) - forecast.gain(accepted + beside)
         # Where the past of the others forecasts a series better than the pattern does, the series
         # is largely their work, and so may be what looks like a pattern in it.
-        driven = all(
-            forecast.variance[series.index(other.series)] < _DRIVEN * other.variance
+        ratios = [
+            forecast.variance[series.index(other.series)] / (other.variance + 1e-300)
             for other in ranked
             if other.series in series and other.lead.family(span) == family
-        )
+        ]
+        driven = not ratios or np.median(ratios) < _DRIVEN
         if gain > (price + by_chance) * (_SURE if driven else 1):
             accepted.append(family)
     return [s for s in sightings if s.lead.family(span) in {*known, *accepted}]

@@ -87,7 +87,7 @@ class Prices:
 
     def of_modulation(self) -> float:
         """Degrees go in from the lowest up, with no search. `total` charges once for trying."""
-        return max(_PER_OFFERED_COLUMN if self.lenient else _PER_DEGREE, self.harmless / 4)
+        return max(_PER_OFFERED_COLUMN if self.lenient else _PER_DEGREE, self.harmless / 2)
 
     @property
     def of_change(self) -> float:

@@ -24,7 +24,7 @@ from lagwise.prepare.patterns import (
     Trend,
     Wave,
 )
-from lagwise.prepare.prices import Prices, Proposal
+from lagwise.prepare.prices import MARGIN, Prices, Proposal
 from lagwise.prepare.propose.days import day_proposals
 from lagwise.prepare.propose.drift import drifting_wave, modulations
 from lagwise.prepare.propose.seasons import (
@@ -159,6 +159,8 @@ class PatternSearch(PatternFitter):
                 if isinstance(proposal.patterns[-1], Wave):
                     # Waves that show only together need only pass χ² together.
                     price = min(price, chi2_cut(0.05, 2 * len(proposal.patterns)))
+                # Where the degrees stop was searched for.
+                price += MARGIN * (_is_modulation(proposal.patterns[0]) and not prices.drifting)
                 gain = fit.costs[0] - wider.costs[0] if prices.lenient else wider.gain_over(fit)
                 if (gain > price or wider.exact) and _borne_out(wider, proposal.patterns):
                     return wider

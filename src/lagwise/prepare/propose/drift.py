@@ -13,6 +13,8 @@ from lagwise.prepare.propose.seasons import is_steady_part, parts_of
 from lagwise.prepare.rows import Rows
 
 _MOST_DEGREE, _ROWS_PER_DEGREE, _STRETCHES = 32, 25, 256
+# A sample sees the season in about 100 places only.
+_MOST_DEGREE_ON_A_SAMPLE = 12
 _MOST_PARTS_TO_MODULATE, _MOST_CARRIERS = 2048, 6
 # A drifting wave is tried whole if it has this many turns, and this share of what is left.
 _LEAST_TURNS, _STRONG, _DRIFTING_HARMONICS = 8, 0.15, 3
@@ -36,7 +38,8 @@ def drifting_wave(fit: PatternFit, wave: Pattern, prices: Prices) -> Proposal | 
     top = int(
         np.argmin(rows.size * np.log1p(-shares) + 4 * prices.of_modulation() * np.arange(most + 1))
     )
-    if not top or shares[top] < _STRONG or parts > _MOST_PARTS_TO_MODULATE:
+    # The first degree only mends a frequency that was read off a grid.
+    if top < 2 or shares[top] < max(_STRONG, 1.05 * shares[1]) or parts > _MOST_PARTS_TO_MODULATE:
         return None
     turn = 2 * np.pi * wave.direction * wave.multiple * np.arange(parts) / parts
     tables = {"cosine": np.cos(turn), "sine": np.sin(turn).round(12)}
@@ -133,4 +136,5 @@ def _stretches(rows: Rows) -> tuple[Array, Floats]:
 
 def _most_degree(rows: Rows, frequency: float) -> int:
     """A change must be slow beside the cycle itself."""
-    return min(int(rows.span * frequency / 2), rows.size // _ROWS_PER_DEGREE, _MOST_DEGREE)
+    most = _MOST_DEGREE_ON_A_SAMPLE if rows.total else _MOST_DEGREE
+    return min(int(rows.span * frequency / 2), rows.size // _ROWS_PER_DEGREE, most)
