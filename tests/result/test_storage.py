@@ -11,6 +11,7 @@ from same_result import assert_same, assert_same_table
 import lagwise
 from lagwise import StorageError, load
 from lagwise.result import Details, check_destination
+from lagwise.result.manifest import FORMAT_VERSION
 from lagwise.spreadsheet import read_csv
 
 SAVED = Path(__file__).parent / "saved"
@@ -100,6 +101,21 @@ def test_a_result_saved_in_each_format_opens_whole():
     seen = [old.model.observe({"=rain": state}, at=-2) for state in ("low", "high")]
     after_low, after_high = (model.probability("温度")["high"] for model in seen)
     assert after_high > after_low + 0.3
+
+
+def test_a_result_of_format_2_opens_whole():
+    """It is auto with max_lag=2 on simulate("independent", link=0.8, seed=1), renamed, in four
+    trials and with one group. Its report.html is left out.
+    """
+    assert (SAVED / f"format-{FORMAT_VERSION}").is_dir()
+    old = load(SAVED / "format-2")
+    assert (old.names, old.groups) == (["=rain", "温度", "pair"], {"pair": ("a", "b")})
+    [link] = old.links.itertuples()
+    assert (link.cause, link.effect, link.lag, link.status) == ("=rain", "温度", 2, "direct")
+    assert link.slope == read_csv(SAVED / "format-2" / "links.csv")["slope"][0]
+    assert len(old.details.trials) == 4
+    responses = lagwise.effects(old, "=rain", steps=2).responses.query("effect == '温度'")
+    assert responses["response"].iloc[-1] == pytest.approx(link.slope, rel=0.1)
 
 
 def test_an_old_result_can_be_saved_again_in_place(folder):
