@@ -95,6 +95,15 @@ class VarDesign:
         rows, controls = self.data.timeline.rows(self.depth), self.data.controls
         return rows if controls is None else rows[~np.isnan(controls[rows]).any(axis=1)]
 
+    @cached_property
+    def events(self) -> Floats:
+        """How many rows carry each discrete column's variance, in effect; infinite for others."""
+        events, discrete = np.full(len(self.columns), np.inf), self.data.discrete[self.owner]
+        values = self.values[:, discrete]
+        squares = (values - np.median(values, axis=0)) ** 2
+        events[discrete] = squares.sum(axis=0) ** 2 / (np.sum(squares**2, axis=0) + 1e-300)
+        return events
+
     def rows_per_coefficient(self) -> float:
         """Allowing for the gaps of the series that has most, which cost it whole windows."""
         present = 1 - self.source.gap_shares[self.columns].max()

@@ -34,6 +34,7 @@ from lagwise.wording import counted, listed
 _FEW_SERIES = 20
 # If gaps cost no more than this share of the rows, all effects do without them and share one fit.
 _SPARE_SHARE = 0.05
+_FEWEST_EVENTS = 3
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,13 @@ class Granger(Method):
 
     def _choose(self, task: Task, design: VarDesign, reach: LagRange, effects: Ints) -> LagChoice:
         if not self.order:
-            return choose_lags(design, reach, effects, task.data.n_series**2)
+            # The lags of a lone event would be chosen to cover whatever outlier comes after it.
+            telling = np.unique(design.owner[design.events >= _FEWEST_EVENTS])
+            voting = design
+            if len(telling) < len(np.unique(design.owner)) and np.isin(effects, telling).any():
+                voting = design.restricted_to(telling.tolist())
+            choice = choose_lags(voting, reach, effects, task.data.n_series**2)
+            return replace(choice, design=replace(design, lags=choice.design.lags))
         design, criteria = design.of_order(self.order), {}
         if self.conditional:
             criteria = compare_orders(design, effects, task.data.n_series**2)[1]

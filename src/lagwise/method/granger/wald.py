@@ -148,12 +148,7 @@ class VarFit:
 
     def _event_freedom(self, block: Ints) -> float:
         """For a cause that is a few events: only their spread is there to judge them against."""
-        design, columns = self.design, block[0] - self.design.n_covariates
-        if not design.data.discrete[design.owner[columns]].all():
-            return self.freedom
-        values = design.values[:, columns][self.rows - design.lags[0]]
-        squares = (values - np.median(values, axis=0)) ** 2
-        events = squares.sum(axis=0) ** 2 / (np.sum(squares**2, axis=0) + 1e-300)
+        events = self.design.events[block[0] - self.design.n_covariates]
         return float(min(self.freedom, len(block) * np.sum(np.maximum(events - 1, 0))))
 
     def _equations(
