@@ -19,7 +19,7 @@ from lagwise.stats.windows import in_chunks, spread_sample
 FEWEST_ROWS_PER_COEFFICIENT, _AMPLE_ROWS_PER_COEFFICIENT = 3, 20
 _MOST_CELLS = 50_000_000
 _CHANCE_OF_OVERSHOOT = 0.01
-_CANDIDATES = 30
+_CANDIDATES, _MOST_WEIGHED = 30, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +46,10 @@ def choose_lags(design: VarDesign, reach: LagRange, effects: Ints, n_pairs: int)
     Where the rows cannot spare every lag up to a distant one, those in between are left out.
     """
     columns, wanted = set(design.columns.tolist()), reach.usual
+    calm = _calm(design)
     while True:
         longest = longest_order(design, wanted)
-        order, criteria = compare_orders(design.of_order(longest), effects, n_pairs)
+        order, criteria = compare_orders(design.of_order(longest), effects, n_pairs, calm)
         if order < wanted or wanted >= reach.scanned:
             break
         wanted = min(2 * wanted, reach.scanned)
@@ -79,12 +80,30 @@ def choose_lags(design: VarDesign, reach: LagRange, effects: Ints, n_pairs: int)
     return LagChoice(chosen, criteria, tuple(notes))
 
 
-def compare_orders(design: VarDesign, effects: Ints, n_pairs: int) -> tuple[int, Table]:
-    """The best order up to the design's, and AIC, BIC and HQIC of each on the same rows."""
+def _calm(design: VarDesign) -> Floats | None:
+    """Scales that even out bursts of volatility, whose chance patterns would raise the order."""
+    weights = [design.data.weights(k) for k in np.unique(design.owner)[:_MOST_WEIGHED].tolist()]
+    if all(one is None for one in weights):
+        return None
+    variance = sum(1.0 if one is None else 1 / one for one in weights) / len(weights)
+    return np.asarray(1 / np.sqrt(variance))
+
+
+def compare_orders(
+    design: VarDesign, effects: Ints, n_pairs: int, calm: Floats | None = None
+) -> tuple[int, Table]:
+    """The best order up to the design's, and AIC, BIC and HQIC of each on the same rows.
+
+    Each row is scaled by `calm`.
+    """
     full = replace(design, extra=0)
     size, width, fixed = len(full.columns), full.width, full.n_covariates
     rows = spread_sample(full.rows, max(_MOST_CELLS // (width + size), 20 * width))
-    found = moments(full.table, width + size, rows, full.groups[rows])
+
+    def table(some: Ints) -> Floats:
+        return full.table(some) if calm is None else full.table(some) * calm[some, None]
+
+    found = moments(table, width + size, rows, full.groups[rows])
     gram = found.gram + np.diag(1e-12 * np.diag(found.gram) + 1e-13 * len(rows))
     # With the columns in order of lag, one Cholesky factor holds the fit of every order.
     factor = linalg.cholesky(gram[:width, :width], lower=True, check_finite=False)
@@ -120,9 +139,7 @@ def compare_orders(design: VarDesign, effects: Ints, n_pairs: int) -> tuple[int,
         weights[:width] = linalg.solve_triangular(factor, picks, lower=True, trans="T")
         weights[width + responses[slot], len(column) + np.arange(len(column))] = 1.0
         pieces = (rows[piece] for piece in in_chunks(rows, width))
-        parts: list[Floats] = [
-            (full.table(r) - found.means[full.groups[r]]) @ weights for r in pieces
-        ]
+        parts: list[Floats] = [(table(r) - found.means[full.groups[r]]) @ weights for r in pieces]
         regressors, errors = np.hsplit(np.vstack(parts), 2)
         return bool(np.diag(robust_chi2(regressors, errors)).max() > cut)
 
