@@ -121,6 +121,19 @@ def test_one_event_is_no_cause_and_hides_none():
     assert links_of(lagwise.discover(frame, "granger", exogenous="dummy")) == [("x", "y", 2, 1)]
 
 
+def test_bursts_do_not_raise_the_order():
+    tables = (lagwise.simulate("independent", nuisance="volatility", seed=k).data for k in range(6))
+    assert [lagwise.discover(table, "granger").max_lag for table in tables] == [1] * 6
+
+
+def test_a_dummy_changes_neither_the_order_nor_the_links(shared_data):
+    table = pd.read_csv(shared_data / "small_real" / "us_output_rate_inflation.csv")
+    result = lagwise.discover(
+        table.assign(dummy=table.date == "1978Q2"), "granger", exogenous="dummy"
+    )
+    assert links_of(result) == [("drgnp", "irate", 1, 1), ("irate", "drgnp", 2, -1)]
+
+
 def test_cointegration_is_found_and_its_relation_reported():
     found = covered = 0
     for seed in range(12):

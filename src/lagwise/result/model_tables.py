@@ -43,7 +43,9 @@ class ModelTables:
     def coefficients(self) -> pd.DataFrame:
         rows = [row for equation in self._equations for row in self._rows(equation)]
         names = ["effect", "term", "cause", "lag", "coefficient", "error", "freedom"]
-        frame = pd.DataFrame(rows, columns=names).astype({"lag": "Int64"})
+        frame = pd.DataFrame(rows, columns=names).astype(
+            {"lag": "Int64"} | dict.fromkeys(names[4:], "float64")
+        )
         freedom, estimate, error = frame.pop("freedom"), frame["coefficient"], frame["error"]
         margin = special.stdtrit(freedom, (1 + COVERAGE) / 2) * error
         p_value = 2 * special.stdtr(freedom, -(estimate / error).abs())

@@ -14,6 +14,8 @@ from lagwise.prepare.patterns import Pattern, within
 from lagwise.stats.model.equation import term_table
 from lagwise.stats.terms import lagged_terms
 
+_MOST_WEIGHED = 20
+
 
 @dataclass(frozen=True, eq=False)
 class VarDesign:
@@ -103,6 +105,15 @@ class VarDesign:
         squares = (values - np.median(values, axis=0)) ** 2
         events[discrete] = squares.sum(axis=0) ** 2 / (np.sum(squares**2, axis=0) + 1e-300)
         return events
+
+    @cached_property
+    def calm(self) -> Floats | None:
+        """A scale for each row that evens out bursts of volatility, or None if there are none."""
+        weights = [self.data.weights(k) for k in np.unique(self.owner)[:_MOST_WEIGHED].tolist()]
+        if all(one is None for one in weights):
+            return None
+        variance = sum(1.0 if one is None else 1 / one for one in weights) / len(weights)
+        return np.asarray(1 / np.sqrt(variance))
 
     def rows_per_coefficient(self) -> float:
         """Allowing for the gaps of the series that has most, which cost it whole windows."""

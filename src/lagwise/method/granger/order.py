@@ -19,7 +19,7 @@ from lagwise.stats.windows import in_chunks, spread_sample
 FEWEST_ROWS_PER_COEFFICIENT, _AMPLE_ROWS_PER_COEFFICIENT = 3, 20
 _MOST_CELLS = 50_000_000
 _CHANCE_OF_OVERSHOOT = 0.01
-_CANDIDATES, _MOST_WEIGHED = 30, 20
+_CANDIDATES = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +46,9 @@ def choose_lags(design: VarDesign, reach: LagRange, effects: Ints, n_pairs: int)
     Where the rows cannot spare every lag up to a distant one, those in between are left out.
     """
     columns, wanted = set(design.columns.tolist()), reach.usual
-    calm = _calm(design)
     while True:
         longest = longest_order(design, wanted)
-        order, criteria = compare_orders(design.of_order(longest), effects, n_pairs, calm)
+        order, criteria = compare_orders(design.of_order(longest), effects, n_pairs, design.calm)
         if order < wanted or wanted >= reach.scanned:
             break
         wanted = min(2 * wanted, reach.scanned)
@@ -80,21 +79,12 @@ def choose_lags(design: VarDesign, reach: LagRange, effects: Ints, n_pairs: int)
     return LagChoice(chosen, criteria, tuple(notes))
 
 
-def _calm(design: VarDesign) -> Floats | None:
-    """Scales that even out bursts of volatility, whose chance patterns would raise the order."""
-    weights = [design.data.weights(k) for k in np.unique(design.owner)[:_MOST_WEIGHED].tolist()]
-    if all(one is None for one in weights):
-        return None
-    variance = sum(1.0 if one is None else 1 / one for one in weights) / len(weights)
-    return np.asarray(1 / np.sqrt(variance))
-
-
 def compare_orders(
     design: VarDesign, effects: Ints, n_pairs: int, calm: Floats | None = None
 ) -> tuple[int, Table]:
     """The best order up to the design's, and AIC, BIC and HQIC of each on the same rows.
 
-    Each row is scaled by `calm`.
+    Each row is scaled by `calm`, since the chance patterns of a burst would raise the order.
     """
     full = replace(design, extra=0)
     size, width, fixed = len(full.columns), full.width, full.n_covariates

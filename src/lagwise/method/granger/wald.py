@@ -83,7 +83,7 @@ class VarFit:
             if robust:
                 floor = classical * np.where(variance <= _LEAST_VARIANCE, 1, 1e-12)
                 wald = self._wald(block, responses, sandwiches[k] + floor, basis)
-                few = self._event_freedom(block)
+                few = self._robust_freedom(block)
             if few >= 1:
                 log_p[k] = robust_log_p(plain, wald, size, self.freedom, few)
             statistic[k] = np.minimum(wald, plain) / size
@@ -146,10 +146,17 @@ class VarFit:
                         total[response] += (part * weights) @ part.T
         return sums, diagonals
 
-    def _event_freedom(self, block: Ints) -> float:
-        """For a cause that is a few events: only their spread is there to judge them against."""
-        events = self.design.events[block[0] - self.design.n_covariates]
-        return float(min(self.freedom, len(block) * np.sum(np.maximum(events - 1, 0))))
+    def _robust_freedom(self, block: Ints) -> float:
+        """Fewer where a few events or bursts carry the HC3 variance (Bell and McCaffrey, 2002)."""
+        design, columns = self.design, block[0] - self.design.n_covariates
+        carriers = design.events[columns]
+        if design.calm is not None:
+            past = design.values[:, columns][self.rows - design.lags[0]]
+            shares = (past / design.calm[self.rows, None]) ** 2
+            carriers = np.minimum(
+                carriers, shares.sum(axis=0) ** 2 / np.sum(shares**2 + 1e-300, axis=0)
+            )
+        return float(min(self.freedom, len(block) * np.sum(np.maximum(carriers - 1, 0))))
 
     def _equations(
         self, responses: Ints, diagonals: Floats | None, covariances: Floats | None
