@@ -63,7 +63,7 @@ def slow_p_value(design, given, added):
         reversion = max(reversion, rows * rows * np.mean(steps**2) / 2)
 
     def p_value(variance, freedom):
-        t = max(np.sqrt(explained / bunching / variance) - min(7 / reversion, 1.1), 0)
+        t = max(np.sqrt(explained / bunching / variance) - min(7 / reversion, 1.4), 0)
         return stats.f.sf(t**2 / len(added), len(added), freedom)
 
     return max(p_value(fit.scale, fit.df_resid), p_value(hc3, min(carrying - 1, fit.df_resid)))

@@ -205,9 +205,10 @@ def wandering_shift(reversion: Floats | float) -> Floats:
     """What to take from |t| for a regressor that reverts to its mean rows × (1 - root) times.
 
     Between independent autoregressions, the upper quantiles of |t| lie above the normal ones by
-    about 7 / reversion, and by up to 1.1 for random walks about a trend. Its test simulates that.
+    about 7 / reversion, as its test simulates. The cap is for walks that never revert, as with an
+    unnoticed drift: their t is Dickey-Fuller's, whose 0.1% point is 1.4 further out with a trend.
     """
-    return np.asarray(np.minimum(7.0 / (reversion + 1e-9), 1.1))
+    return np.asarray(np.minimum(7.0 / (reversion + 1e-9), 1.4))
 
 
 def robust_variance(left: Floats, right: Floats, freedom: float | None = None) -> Floats:
