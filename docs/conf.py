@@ -3,12 +3,12 @@
 The source folder is the repository, so that one link works both there and on the site.
 """
 
-import inspect
 import re
-from dataclasses import fields
 
 import lagwise
 from lagwise.method.base import Method
+from lagwise.method.description import inherited_settings
+from lagwise.method.registry import METHODS
 from lagwise.simulation import SYSTEMS
 
 project, release = "lagwise", lagwise.__version__
@@ -58,20 +58,15 @@ def list_systems(app, page, source):
     source[0] = source[0].replace("<!-- systems -->", "".join(entries))
 
 
+def list_methods(app, page, source):
+    entries = "".join(f".. autoclass:: lagwise.{one.class_name}\n" for one in METHODS.values())
+    source[0] = source[0].replace("<!-- methods -->", f"```{{eval-rst}}\n{entries}```")
+
+
 def add_inherited_settings(app, what, name, documented, options, lines):
     """A method's page also describes the settings that its base classes document."""
-    if what != "class" or not issubclass(documented, Method):
-        return
-    missing = {field.name for field in fields(documented)}
-    inherited = []
-    for base in documented.__mro__:
-        text = inspect.cleandoc(base.__doc__ or "")
-        for entry, names in re.findall(r"^(([\w, ]+?)(?: : .*)?(?:\n    .*)+)", text, flags=re.M):
-            if (named := set(names.split(", "))) & missing and base is not documented:
-                inherited += entry.splitlines()
-            missing -= named
-    if inherited:
-        lines += ["", "Other Parameters", "----------------", *inherited, ""]
+    if what == "class" and issubclass(documented, Method):
+        lines += [*inherited_settings(documented), ""]
 
 
 def keep_colons(app, what, name, documented, options, lines):
@@ -90,5 +85,6 @@ def setup(app):
     app.connect("autodoc-process-docstring", add_inherited_settings, priority=400)
     app.connect("autodoc-process-docstring", keep_colons, priority=400)
     app.connect("autodoc-process-signature", hide_constructor)
+    app.connect("source-read", list_methods)
     app.connect("source-read", list_systems)
     app.connect("source-read", add_navigation)

@@ -113,5 +113,6 @@ def test_the_readme_lists_every_page():
 def test_the_reference_has_every_public_name():
     reference = (ROOT / "docs" / "python.md").read_text("utf-8")
     whole = re.findall(r"automodule:: (\S+)\n(?!.*:members: )", reference)
-    absent = [name for name in lagwise.__all__ if not re.search(rf"\b{name}\b", reference)]
+    listed = {*re.findall(r"\w+", reference), *lagwise.methods()["class"]}  # see docs/conf.py
+    absent = [name for name in lagwise.__all__ if name not in listed]
     assert [name for name in absent if getattr(lagwise, name).__module__ not in whole] == []

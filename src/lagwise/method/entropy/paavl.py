@@ -41,6 +41,8 @@ class PAAVLTE(VLTE):
         Rows in a segment. By default the most that loses no more than `tolerance` of either series'
         variance, leaves 1,000 segments, and hides no clear short lag. Where that is 1, segments of
         4 are tried beside the rows, and the better is reported.
+    tolerance
+        The share of variance that averaging may lose.
     imputations
         Completed copies of a series with gaps.
     imputation

@@ -37,8 +37,10 @@ class KernelGranger(Method):
     ----------
     kernel
         "polynomial", (1 + a·b)^degree, or "gaussian", exp(-‖a - b‖² / (2 width²)).
+    degree
+        Of the polynomial.
     width
-        By default grows with the root of the number of inputs.
+        Of the Gaussian, in z-scores. By default twice the root of the number of inputs.
     order
         Use this many lags of every series, as the paper does. By default each delay is tested
         beside the few lags of other series that matter, and the first lags of all series are tested

@@ -49,7 +49,7 @@ class RBFGranger(SurrogateMethod):
         Consecutive values of a series in each of its vectors. The lag reported is that of the
         newest.
     centres
-        Basis functions for each series. By default 5 for each value in the vector.
+        Basis functions for each series. By default 5 for each value in the vector, and at most 30.
     """
 
     order: int = 1
