@@ -47,20 +47,18 @@ def study(epochs, method, out):
         .to_string(index=False)
     )
 
-    print(f"\n{change.headline()}")
-    print(change.links.drop(columns="selected").to_string(index=False))
+    print(f"\n{change.headline()}. The likeliest:")
+    print(change.differences.head().to_string(index=False))
     if out:
         graph.save(out / "graph")
         change.save(out / "contrast")
 
 
 def shuffled_apart(epochs, seed):
-    """Each channel's trials in an order of its own: the evoked response stays, and no link does.
-
-    By chance two channels keep a few trials in common, which the notes then point out.
-    """
+    """No two channels from one trial: the evoked response stays, and no link does."""
     rng, trials = np.random.default_rng(seed), epochs.get_data()
-    apart = np.stack([rng.permutation(channel) for channel in trials.swapaxes(0, 1)], axis=1)
+    trials, shifts = rng.permutation(trials), rng.permutation(len(trials))
+    apart = np.stack([np.roll(trials[:, k], shifts[k], 0) for k in range(trials.shape[1])], axis=1)
     return mne.EpochsArray(apart, epochs.info, tmin=epochs.tmin, verbose="error")
 
 
