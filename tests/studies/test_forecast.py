@@ -92,6 +92,12 @@ def test_causes_that_act_only_together_are_used_and_wild_inputs_do_not_run_away(
     assert forecast(data, "sales", **QUICK).predictions["all series"].between(0, 2000).all()
 
 
+def test_a_wild_reading_is_not_learnt_from():
+    data = table()
+    data.loc[50, "drive"] = 1e6
+    assert rmse(forecast(data, "sales", **QUICK))["auto"] == pytest.approx(15, rel=0.2)
+
+
 def test_where_limits_the_rows_that_are_scored():
     check = forecast(table(), "sales", "granger", where=np.arange(400) % 20 < 10, **QUICK)
     assert (check.predictions.row % 20 < 10).all() and len(check.predictions) == 100

@@ -88,7 +88,11 @@ class Fold:
         self.analysis = analysis.part(slice(start), self.usable)
         self.target, self.start, self.window = target, start, window
         self.timeline = Timeline(panel.trial, panel.steps, panel.wanted).take(slice(stop))
-        actual = panel.values[:stop, target]
+        # Wild and stuck readings are not learnt from. Later rows stay as they were read.
+        readings = panel.values[:stop].copy()
+        blank = self.analysis.prepared.missing
+        readings[:start, self.usable] = np.where(blank, np.nan, self.analysis.panel.values)
+        actual = readings[:, target]
         self.persistence = self.timeline.shift(carried_forward(actual, self.timeline), 1)
         known = np.flatnonzero(~np.isnan(actual + self.persistence) & self.timeline.wanted)
         self.training, self.rows = known[known < start], known[known >= start]
@@ -98,7 +102,7 @@ class Fold:
         self.change = (actual - self.persistence) / self.scale
         groups: list[Floats] = [np.nan_to_num(self.change)[:, None]]
         for position, treatment in zip(self.usable, treatments, strict=True):
-            values = carried_forward(panel.values[:stop, position], self.timeline)
+            values = carried_forward(readings[:, position], self.timeline)
             if panel.series[position].kind == "categorical":
                 seen = np.unique(values[:start][~np.isnan(values[:start])])
                 groups.append(1.0 * (values[:, None] == seen))
