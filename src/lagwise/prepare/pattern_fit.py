@@ -49,6 +49,8 @@ class PatternFit:
         lagged = self.rows.lagged(self.rest)
         count, sums = max(lagged.shape[1], 1), lagged.sum(axis=1)
         moments = lagged @ lagged.T - sums[:, None] * (sums / count)
+        # What centring leaves of equal values is rounding error, which must not be divided by.
+        moments += 1e-12 * np.vdot(lagged, lagged) * np.eye(len(moments))
         whitening = np.concatenate([[1.0], -solve(moments[1:, 1:], moments[1:, 0])])
         errors = np.zeros(len(self.rest))
         errors[self.rows.forecastable] = whitening @ lagged - whitening @ sums / count

@@ -58,6 +58,19 @@ def beyond_linear(
     return found
 
 
+def linear_log_p(
+    source: ModelData, response: int, searched: Sequence[Term], offered: Sequence[Term], cause: int
+) -> float:
+    """The robust test of the terms `offered` for one cause, given the other series' terms."""
+    own = [term for term in offered if cause in causes_of(source, term)]
+    others = [t for t in dict.fromkeys([*searched, *offered]) if cause not in causes_of(source, t)]
+    rows = spread_sample(source.rows_for(response, [*own, *others]), _MOST_ROWS)
+    if not own or len(rows) <= len(own) + len(others):
+        return 0.0
+    null = _regression(source, response, source.matrix(others, rows), rows)
+    return float(null.test(source.matrix(own, rows)).log_p[0])
+
+
 def structural_terms(
     source: ModelData,
     response: int,

@@ -10,7 +10,13 @@ from lagwise.arrays import Array, Bools, Floats
 from lagwise.method.auto.direct.by_model import model_reading
 from lagwise.method.auto.direct.by_separation import separation_reading
 from lagwise.method.auto.direct.cluster import Cluster, Reading, clusters, readable
-from lagwise.method.auto.direct.equations import NEAR, beyond_linear, causes_of, structural_terms
+from lagwise.method.auto.direct.equations import (
+    NEAR,
+    beyond_linear,
+    causes_of,
+    linear_log_p,
+    structural_terms,
+)
 from lagwise.method.auto.direct.statuses import explain_pairs
 from lagwise.method.base import Task
 from lagwise.method.dynamic import ModelData
@@ -69,6 +75,13 @@ def direct_links(
         source = source.with_hidden(table.draws)
     lags = table.lags[: None if task.max_lag is None else task.max_lag + 1]
     offered = _offered_terms(source, lags, table.loadings)
+    # The readings assume a steady variance, so a link that only they found must pass a robust test.
+    for cause, effect in np.argwhere(lags.any(axis=0) & ~predictive & task.examined).tolist():
+        column = int(source.columns_of(effect)[0])
+        log_p = linear_log_p(source, column, searched.get(column, ()), offered[column], cause)
+        if log_p > np.log(task.alpha / 5):
+            lags[:, cause, effect] = False
+            offered[column] = [t for t in offered[column] if cause not in causes_of(source, t)]
     direct = np.asarray(lags.any(axis=0))
     if task.max_lag != 0:
         # A link that is under the floor as a whole has no part that is over it.
