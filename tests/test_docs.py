@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import inspect
 import re
 import shlex
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 import lagwise
 from lagwise.demo import us_macro
+from lagwise.simulation import SYSTEMS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -116,3 +118,22 @@ def test_the_reference_has_every_public_name():
     listed = {*re.findall(r"\w+", reference), *lagwise.methods()["class"]}  # see docs/conf.py
     absent = [name for name in lagwise.__all__ if name not in listed]
     assert [name for name in absent if getattr(lagwise, name).__module__ not in whole] == []
+
+
+def test_docstrings_describe_every_setting():
+    systems = [(system.generate, system.settings) for system in SYSTEMS.values()]
+    public = [getattr(lagwise, name) for name in lagwise.__all__]
+    settable = [one for one in public if inspect.isfunction(one) or hasattr(one, "fit_block")]
+    undescribed = []
+    for one, names in systems + [(one, inspect.signature(one).parameters) for one in settable]:
+        text = "\n".join(inspect.getdoc(part) or "" for part in getattr(one, "__mro__", [one]))
+        entries = " ".join(re.findall(r"^\**([\w, ]+)(?: : .*)?\n    ", text, flags=re.M))
+        described = entries.replace(",", " ").split()
+        undescribed += [f"{one.__name__}: {name}" for name in names if name not in described]
+    assert undescribed == []
+
+
+def test_a_methods_help_describes_the_settings_that_it_inherits(command):
+    code, printed, *_ = command("methods", "vl-te")
+    assert code == 0
+    assert {"alignment", "bins", "whiten"} <= set(printed.splitlines())

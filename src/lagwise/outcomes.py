@@ -56,6 +56,7 @@ class Report(Answer):
 
         A `Result` takes `kind`: "graph", "matrix", "lags" or "roc"; and `truth`, the true graph
         in any form that `lagwise.score` takes. "roc" needs it, and the others mark the mistakes.
+        `Effects` take `kind`, the name of a table or "summed", and `cause` and `effect`.
         """
         figure: Figure = self.shown_by().plot(self, *choices, **options)
         return figure
@@ -130,6 +131,15 @@ class Inspection(Answer, InspectionRecord):
 
 def load(folder: str | PathLike[str]) -> Result:
     """Open a folder written by `Result.save` or `lagwise discover --out`.
+
+    Parameters
+    ----------
+    folder : path
+        Saved by this release or any earlier one.
+
+    Returns
+    -------
+    Result
 
     Raises
     ------

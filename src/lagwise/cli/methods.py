@@ -25,11 +25,13 @@ def methods(
     from dataclasses import asdict
 
     import lagwise
+    from lagwise.method.description import inherited_settings
     from lagwise.show.terminal import print_data, print_line
 
     if name is not None:
         method = build_method(name)
-        for line in (inspect.getdoc(method) or "").splitlines():
+        own = (inspect.getdoc(method) or "").splitlines()
+        for line in [*own, *inherited_settings(type(method))]:
             print_line(line)
         print_line("")
         print_line("Defaults:", "bold")

@@ -44,6 +44,8 @@ def forecast(
         The series to forecast.
     methods
         One or several names or settings, as for `discover`.
+    folds : int
+        How many stretches are forecast. Each method runs once for each.
     window : int, optional
         Rows of the past that a forecast reads. By default 24, or `max_lag` if longer.
     hidden : int, optional
