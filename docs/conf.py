@@ -18,7 +18,7 @@ root_doc = "README"
 include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md"]
 exclude_patterns = [".*", "build", "out"]
 myst_heading_anchors = 3
-smartquotes = False
+smartquotes_action = "D"  # dashes only: quotes are for copying
 
 default_role = "literal"
 napoleon_google_docstring = False

@@ -56,7 +56,7 @@ class Report(Answer):
 
         A `Result` takes `kind`: "graph", "matrix", "lags" or "roc"; and `truth`, the true graph
         in any form that `lagwise.score` takes. "roc" needs it, and the others mark the mistakes.
-        `Effects` take `kind`, the name of a table or "summed", and `cause` and `effect`.
+        `Effects` take `kind`, which is "summed" or any table but "bands"; `cause`; and `effect`.
         """
         figure: Figure = self.shown_by().plot(self, *choices, **options)
         return figure

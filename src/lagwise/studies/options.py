@@ -3,12 +3,13 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import fields
-from textwrap import fill, indent
+from textwrap import TextWrapper
 from typing import Any, TypeVar
 
 from lagwise.engine.question import Question
 
 Study = TypeVar("Study", bound=Callable[..., Any])
+_WRAPPER = TextWrapper(96, "    ", "    ", break_on_hyphens=False)
 
 
 def takes_question(without: tuple[str, ...] = ()) -> Callable[[Study], Study]:
@@ -20,9 +21,7 @@ def takes_question(without: tuple[str, ...] = ()) -> Callable[[Study], Study]:
         own = [one for one in signature.parameters.values() if one.kind != one.VAR_KEYWORD]
         shared = [inspect.Parameter(one.name, keyword, default=one.default) for one in options]
         study.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
-        words = (
-            f"{one.name}\n{indent(fill(one.metadata['words'], 92), '    ')}" for one in options
-        )
+        words = (f"{one.name}\n{_WRAPPER.fill(one.metadata['words'])}" for one in options)
         study.__doc__ = (inspect.getdoc(study) or "").replace("**options", "\n".join(words))
         return study
 
