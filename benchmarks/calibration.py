@@ -52,7 +52,7 @@ def cell(outcomes):
     crashed = np.isnan(outcomes[:, 0])
     if crashed.all():
         return "crashed"
-    rates = " / ".join(f"{100 * share:.0f}" for share in outcomes[~crashed].mean(axis=0))
+    rates = "/".join(f"{100 * share:.0f}" for share in outcomes[~crashed].mean(axis=0))
     return f"{rates} ({crashed.sum()} crashed)" if crashed.any() else rates
 
 
