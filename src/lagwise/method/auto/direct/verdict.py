@@ -9,9 +9,8 @@ import numpy as np
 from lagwise.arrays import Array, Bools, Floats
 from lagwise.method.auto.direct.by_model import model_reading
 from lagwise.method.auto.direct.by_separation import separation_reading
-from lagwise.method.auto.direct.cluster import Cluster, Reading, clusters, readable
+from lagwise.method.auto.direct.cluster import NEAR, Cluster, Reading, clusters, readable
 from lagwise.method.auto.direct.equations import (
-    NEAR,
     beyond_linear,
     causes_of,
     linear_log_p,
@@ -65,23 +64,12 @@ def direct_links(
         for cluster in clusters(task, source, predictive, coupling, strength)
     )
     table = _joined(task, predictive, [(cluster, one) for cluster, one in found if one])
-    unread = ~(readable(task) & readable(task)[:, None])
-    table.undirected[unread & (coupling != 0) & ~predictive & ~predictive.T] = True
-    if task.thinned:
-        # A delay within the rows that were left out looks like an arrow the other way.
-        unsure = table.lags[0] & ~predictive & task.examined.T
-        table.lags[:, unsure], table.undirected[unsure | unsure.T] = False, True
+    _leave_undirected(task, table, predictive, coupling)
     if len(table.loadings):
         source = source.with_hidden(table.draws)
     lags = table.lags[: None if task.max_lag is None else task.max_lag + 1]
     offered = _offered_terms(source, lags, table.loadings)
-    # The readings assume a steady variance, so a link that only they found must pass a robust test.
-    for cause, effect in np.argwhere(lags.any(axis=0) & ~predictive & task.examined).tolist():
-        column = int(source.columns_of(effect)[0])
-        log_p = linear_log_p(source, column, searched.get(column, ()), offered[column], cause)
-        if log_p > np.log(task.alpha / 5):
-            lags[:, cause, effect] = False
-            offered[column] = [t for t in offered[column] if cause not in causes_of(source, t)]
+    _confirm_new_links(task, source, lags, predictive, searched, offered)
     direct = np.asarray(lags.any(axis=0))
     if task.max_lag != 0:
         # A link that is under the floor as a whole has no part that is over it.
@@ -94,6 +82,36 @@ def direct_links(
     terms = _revised_terms(task, source, direct, changed, searched, offered)
     drivers = table.loadings, table.courses
     return Structure(status, via, lags[0], table.undirected, source, terms, floored, *drivers)
+
+
+def _leave_undirected(task: Task, table: Reading, predictive: Bools, coupling: Floats) -> None:
+    """Mark the same-step pairs whose timing is hidden by gaps, or by rows that were left out."""
+    unread = ~(readable(task) & readable(task)[:, None])
+    table.undirected[unread & (coupling != 0) & ~predictive & ~predictive.T] = True
+    if task.thinned:
+        # A delay within the rows that were left out looks like an arrow the other way.
+        unsure = table.lags[0] & ~predictive & task.examined.T
+        table.lags[:, unsure], table.undirected[unsure | unsure.T] = False, True
+
+
+def _confirm_new_links(
+    task: Task,
+    source: ModelData,
+    lags: Bools,
+    predictive: Bools,
+    searched: Mapping[int, Sequence[Term]],
+    offered: dict[int, list[Term]],
+) -> None:
+    """Drop from `lags` and `offered` the links that the forecast test lacks and a robust one fails.
+
+    The readings assume a steady variance.
+    """
+    for cause, effect in np.argwhere(lags.any(axis=0) & ~predictive & task.examined).tolist():
+        column = int(source.columns_of(effect)[0])
+        log_p = linear_log_p(source, column, searched.get(column, ()), offered[column], cause)
+        if log_p > np.log(task.alpha / 5):
+            lags[:, cause, effect] = False
+            offered[column] = [t for t in offered[column] if cause not in causes_of(source, t)]
 
 
 def _revised_terms(
@@ -146,18 +164,13 @@ def _joined(task: Task, predictive: Bools, readings: list[tuple[Cluster, Reading
         at = cause, effect = np.ix_(cluster.members, cluster.members)
         lags[:, cause, effect] = False
         lags[: len(reading.lags), cause, effect] = reading.lags
-        undirected[at], explained[at], floor[at] = (
-            reading.undirected,
-            reading.explained,
-            reading.floor,
-        )
+        undirected[at], explained[at] = reading.undirected, reading.explained
+        floor[at] = reading.floor
         loadings.append(np.zeros((len(reading.loadings), depth, size)))
         loadings[-1][:, : reading.loadings.shape[1], cluster.members] = reading.loadings
     # A category has no reading, so it faces the usual floor of the series at the other end.
-    coded, usual = (
-        task.data.categorical,
-        np.array([np.median(f[f > 0]) if f.any() else 0 for f in floor]),
-    )
+    coded = task.data.categorical
+    usual = np.array([np.median(row[row > 0]) if row.any() else 0 for row in floor])
     floor[coded], floor[:, coded] = usual, usual[:, None]
     lags[1] &= ~((coded | coded[:, None]) & (floor > 0))
     stacked = np.concatenate(loadings)
