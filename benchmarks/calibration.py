@@ -2,8 +2,8 @@
 
 python benchmarks/calibration.py [--tables 200] [--tools auto,granger,statsmodels,pcmci]
 
-Each peer is run on the raw values and on z-scores, as a careful user would. A table on which a
-peer crashes is left out of its rates, and counted.
+statsmodels is also run on z-scores, as a careful user would; PCMCI standardises by itself. A
+table on which a peer crashes is left out of its rates, and counted.
 """
 
 import argparse
@@ -59,8 +59,9 @@ def cell(outcomes):
 def mixed_links(tables, first_seed):
     systems = (lagwise.simulate("mixed", rows=1000, seed=first_seed + k) for k in range(tables))
     scores = [lagwise.score(lagwise.discover(system.data), system) for system in systems]
-    for figure in ("false_discovery_rate", "recall", "auroc"):
-        print(f"mixed, 20 × 1,000: {figure} {np.mean([getattr(s, figure) for s in scores]):.3f}")
+    figures = ("false_discovery_rate", "recall", "auroc")
+    means = (f"{name} {np.mean([getattr(s, name) for s in scores]):.3f}" for name in figures)
+    print(f"`mixed`, 20 × 1,000: {', '.join(means)}")
 
 
 def main():
@@ -77,7 +78,7 @@ def main():
     tools = [
         tool + variant
         for tool in options.tools.split(",")
-        for variant in (("", Z_SCORED) if tool in TOOLS else ("",))
+        for variant in (("", Z_SCORED) if tool == "statsmodels" else ("",))
     ]
 
     def print_row(name, outcomes):
