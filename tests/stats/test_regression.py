@@ -5,6 +5,7 @@ from scipy import stats
 from scipy.signal import lfilter
 
 from lagwise.stats.gaps import rows_despite_gaps
+from lagwise.stats.least_squares import inner_products
 from lagwise.stats.regression import Regression, robust_chi2, wandering_shift
 from lagwise.stats.signs import sign_of_curve
 from lagwise.stats.terms import ABSOLUTE, CHANGE, Term, term_matrix
@@ -87,3 +88,9 @@ def test_the_allowance_for_wandering_restores_the_level(root):
     shift = wandering_shift(reversion)
     t = np.sqrt(196 * share / (1 - share)) - shift
     assert 0.005 < np.mean(t > stats.t.isf(0.005, 196)) < 0.02
+
+
+def test_the_compiled_product_is_that_of_blas(monkeypatch):
+    monkeypatch.setattr("lagwise.stats.least_squares._LARGE", 0)
+    many, few = np.split(np.random.default_rng(0).standard_normal((14, 2100)), [9])
+    assert inner_products(many, few) == pytest.approx(many @ few.T)

@@ -10,7 +10,6 @@ import numpy as np
 
 from lagwise.arrays import Array, Bools, Floats, Ints
 from lagwise.method.base import Task
-from lagwise.method.pairwise import on_threads
 from lagwise.prepare import Preparation, Prepared
 from lagwise.prepare.patterns import Pattern, within
 from lagwise.stats.gaps import rows_despite_gaps
@@ -22,6 +21,7 @@ from lagwise.stats.model.equation import term_table
 from lagwise.stats.model.fit import error_correlations, estimate_equation, same_step_loops
 from lagwise.stats.terms import Term, lagged_terms, term_matrix
 from lagwise.stats.windows import spread_sample
+from lagwise.threads import on_threads
 
 # A longer design is fitted on rows spread over the table, which only widens its intervals.
 _MOST_CELLS, _MOST_SPARE_CELLS = 20_000_000, 2_000_000

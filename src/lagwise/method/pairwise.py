@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from lagwise.method.source import series_lag_range
 from lagwise.stats.fdr import benjamini_hochberg
 from lagwise.stats.lag_range import LagRange
 from lagwise.stats.surrogates import Outcome, Shuffler, fatal_count, plainly_fails, surrogate_test
+from lagwise.threads import on_threads
 from lagwise.wording import counted, listed
 
 LEAST_ROWS = 8
@@ -33,18 +33,6 @@ _SPARE = 1.1
 _RISE = 1.25
 # The cut is looked at again once the draws have grown so many times.
 _GROWTH = 10
-
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
-
-
-def on_threads(work: Callable[[Item], Answer], items: Iterable[Item], jobs: int) -> list[Answer]:
-    """`work` on each of `items`, in their order."""
-    items = list(items)
-    if jobs == 1 or len(items) <= 1:
-        return [work(item) for item in items]
-    with ThreadPoolExecutor(jobs) as pool:
-        return list(pool.map(work, items))
 
 
 class Pair(ABC):

@@ -273,6 +273,9 @@ def rotation(frequency: float, ticks: Array) -> Array:
     turn = 2j * np.pi * frequency
     if ticks.dtype.kind == "f" or len(ticks) < 1024:
         return np.exp(turn * ticks)
+    if ticks[-1] - ticks[0] == len(ticks) - 1 and (ticks[1:] > ticks[:-1]).all():
+        table = np.exp(turn * np.arange(ticks[0], ticks[-1] + 1, 128))
+        return np.outer(table, np.exp(turn * np.arange(128))).ravel()[: len(ticks)]
     coarse = ticks >> 7
     least, size = coarse.min(), np.ptp(coarse) + 1
     if size > len(ticks) // 2:

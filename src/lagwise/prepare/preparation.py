@@ -131,7 +131,9 @@ class Preparation:
             indicator for each category but its commonest.
         """
         timeline = Timeline(panel.trial, panel.steps, where)
-        scaled = panel.values - np.array([treatment.centre for treatment in self.treatments])
+        # Almost all work reads one series at a time.
+        scaled = np.array(panel.values, dtype=float, order="F")
+        scaled -= np.array([treatment.centre for treatment in self.treatments])
         scaled /= np.array([treatment.scale for treatment in self.treatments])
         for series, treatment in enumerate(self.treatments):
             if treatment.sticks or treatment.wild:

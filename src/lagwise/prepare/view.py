@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -27,7 +27,7 @@ _LUMP = 0.25
 _ROWS = 20_000
 # A memory of 0.7 leaves 1% of a control's effect after this many steps.
 _CONTROL_LAGS = 12
-_MOST_CACHED_CELLS, _RECENT = 12_000_000, 8
+_MOST_CACHED_CELLS = 12_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +89,7 @@ class Prepared:
         treatments = self.preparation.treatments
         if not any(treatment.changes_levels for treatment in treatments):
             return self.scaled
-        levels = self.scaled.copy()
+        levels = self.scaled.copy(order="F")
         for series, treatment in enumerate(treatments):
             levels[:, series] -= treatment.baseline(self.timeline)
             if np.nanmax(np.abs(levels[:, series]), initial=0.0) < 1e-6:
@@ -142,10 +142,11 @@ class Prepared:
             return None
         found = self._weights.get(series, False)
         if isinstance(found, bool):
-            # Each effect asks several times running; all the series' weights would be a table.
             found = volatility_weights(self.innovations[:, series], self._shared_power)
-            if self.scaled.size > _MOST_CACHED_CELLS and len(self._weights) >= _RECENT:
-                self._weights.clear()
+            # Each effect asks several times running; all the series' weights would be a table.
+            held = [k for k, weights in [*self._weights.items()] if weights is not None]
+            if len(held) * self.n_rows > _MOST_CACHED_CELLS:
+                self._weights.pop(held[0], None)
             self._weights[series] = found
         return found
 
@@ -282,19 +283,21 @@ class Prepared:
 
     def covariates(self, patterns: tuple[Pattern, ...], rows: Ints) -> Floats:
         """(rows, columns) of `patterns`, to be included untested in a regression."""
+        parts = [*self.pattern_blocks(patterns, rows)]
+        return np.concatenate(parts).T if parts else np.empty((len(rows), 0))
+
+    def pattern_blocks(self, patterns: Sequence[Pattern], rows: Ints | slice) -> Iterator[Floats]:
+        """The (width, rows) columns of each pattern. As many as there is room for are kept."""
         blocks, timeline = self._blocks, self.timeline
         room = _MOST_CACHED_CELLS // self.n_rows - sum(len(block) for block in [*blocks.values()])
         for pattern in patterns:
             if pattern not in blocks and pattern.width <= room:
                 blocks[pattern] = pattern.columns(timeline.steps, timeline.trial)
                 room -= pattern.width
-        parts = [
-            blocks[pattern].take(rows, axis=1)
-            if pattern in blocks
-            else pattern.columns(timeline.steps[rows], timeline.trial[rows])
-            for pattern in patterns
-        ]
-        return np.concatenate(parts).T if parts else np.empty((len(rows), 0))
+            if (block := blocks.get(pattern)) is None:
+                yield pattern.columns(timeline.steps[rows], timeline.trial[rows])
+            else:
+                yield block[:, rows] if isinstance(rows, slice) else block.take(rows, axis=1)
 
     @cached_property
     def _blocks(self) -> dict[Pattern, Floats]:

@@ -13,9 +13,20 @@ _MOST_COEFFICIENTS = 600
 def own_innovations(values: Floats, timeline: Timeline, order: int) -> Floats:
     """Errors of an autoregression of each centred column on its own past; NaN where unknown."""
     filled = timeline.fill_from_past(values)
-    errors = np.empty(values.shape, dtype=np.float32)
-    for column in range(values.shape[1]):
-        errors[:, [column]] = _errors(values[:, [column]], filled[:, [column]], timeline, order)
+    errors = np.full(values.shape, np.nan, dtype=np.float32, order="F")
+    rows = timeline.rows(order)
+    if len(rows) <= order + 1:
+        return errors
+    sample = spread_sample(rows, _MOST_ROWS) - np.arange(order + 1)[:, None]
+    unknown = np.ones(len(values), dtype=bool)
+    unknown[rows] = False
+    for out, given, series in zip(errors.T, values.T, filled.T, strict=True):
+        lagged = series[sample].astype(float)
+        means = lagged.mean(axis=1)
+        lagged -= means[:, None]
+        weights = _error_weights(lagged @ lagged.T, 1)[:, 0]
+        out[:] = np.convolve(series, weights)[: len(out)] - weights @ means
+        out[unknown | np.isnan(given)] = np.nan
     return errors
 
 
@@ -38,8 +49,13 @@ def _errors(values: Floats, filled: Floats, timeline: Timeline, order: int) -> F
         return errors
     sample = spread_sample(rows, _MOST_ROWS)
     found = moments(design, size * (order + 1), sample, np.zeros(len(sample), dtype=int))
-    weights = np.vstack([np.eye(size), -solve(found.gram[size:, size:], found.gram[size:, :size])])
+    weights = _error_weights(found.gram, size)
     for piece in in_chunks(rows, len(weights)):
         errors[rows[piece]] = (design(rows[piece]) - found.means) @ weights
     errors[np.isnan(values)] = np.nan
     return errors
+
+
+def _error_weights(gram: Floats, size: int) -> Floats:
+    """The combinations of all columns that are the errors of the first `size`, given the rest."""
+    return np.vstack([np.eye(size), -solve(gram[size:, size:], gram[size:, :size])])

@@ -2,14 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from lagwise.arrays import Floats, Ints
 from lagwise.stats.windows import in_chunks
 
 # Below this share of the largest eigenvalue a direction is rounding error.
 RANK_TOLERANCE = 1e-11
+# A compiled kernel beats BLAS up to that many rows, and repays its loading from that many cells.
+_THIN, _LARGE = 32, 1_000_000
+# A call of NumPy costs about as much as work on this many cells.
+_CELLS_PER_CALL = 2_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,15 @@ class Moments:
     sizes: Floats
 
 
+def inner_products(many: Floats, few: Floats) -> Floats:
+    """`many @ few.T`, for (vectors, rows) arrays of one type."""
+    if many.size < _LARGE or not 1 < len(few) <= _THIN:
+        return many @ few.T
+    from lagwise.stats.thin_product import thin_product
+
+    return np.asarray(thin_product(np.ascontiguousarray(many), np.ascontiguousarray(few)))
+
+
 def group_sums(
     matrix: Floats, groups: Ints, n_groups: int, weights: Floats | None = None
 ) -> Floats:
@@ -35,8 +50,12 @@ def group_sums(
         return (matrix.sum(axis=0) if weights is None else weights @ matrix)[None]
     sums = np.zeros((n_groups, matrix.shape[1]))
     starts = np.flatnonzero(np.diff(groups, prepend=-1))
-    weighted = matrix if weights is None else matrix * weights[:, None]
-    sums[groups[starts]] = np.add.reduceat(weighted, starts, axis=0)
+    if weights is not None and matrix.size > _CELLS_PER_CALL * len(starts):
+        for start, stop in pairwise([*starts, len(groups)]):
+            sums[groups[start]] = weights[start:stop] @ matrix[start:stop]
+    else:
+        weighted = matrix if weights is None else matrix * weights[:, None]
+        sums[groups[starts]] = np.add.reduceat(weighted, starts, axis=0)
     return sums
 
 
@@ -65,18 +84,26 @@ def invert(gram: Floats) -> tuple[Floats, Floats]:
     return (kept / strengths[resolved]) @ kept.T, lost / np.linalg.norm(lost, axis=0)
 
 
-def whitener(gram: Floats, spreads: Floats | None = None) -> Floats:
+def whitener(gram: Floats, spreads: Floats | None = None, principal: bool = False) -> Floats:
     """W such that columns @ W is an orthonormal basis of the columns whose products are `gram`.
 
     A direction counts if it is more than rounding error of the columns' `spreads`, which are
-    their sums of squares before anything was projected out of them.
+    their sums of squares before anything was projected out of them. With `principal`, the basis
+    is that of their principal components.
     """
-    spreads = np.diag(gram) if spreads is None else spreads
+    spreads = gram.diagonal() if spreads is None else spreads
     floor = RANK_TOLERANCE**2 * max(float(spreads.max(initial=0.0)), 1e-200)
-    scale = np.sqrt(np.where(spreads > floor, spreads, np.inf))
-    strengths, directions = np.linalg.eigh(gram / np.outer(scale, scale))
+    scale = np.sqrt(np.where(spreads > floor, spreads, np.inf))[:, None]
+    scaled = gram / (scale * scale.T)
+    if len(gram) and not principal:
+        factor, failed = dpotrf(scaled)
+        inverse = dtrtri(factor)[0]
+        # The two traces bound the condition number, so no direction would have been dropped.
+        if not failed and np.vdot(inverse, inverse) * len(gram) * RANK_TOLERANCE < 1:
+            return np.asarray(inverse / scale)
+    strengths, directions = np.linalg.eigh(scaled)
     resolved = strengths > RANK_TOLERANCE * strengths.max(initial=1.0)
-    return np.asarray(directions[:, resolved] / scale[:, None] / np.sqrt(strengths[resolved]))
+    return np.asarray(directions[:, resolved] / scale / np.sqrt(strengths[resolved]))
 
 
 def solve(gram: Floats, right: Floats) -> Floats:

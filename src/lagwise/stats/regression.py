@@ -87,12 +87,12 @@ class Regression:
         self._weights = np.ones(rows) if weights is None else weights
         self._groups = np.zeros(rows, dtype=int) if groups is None else groups
         self._totals = np.bincount(self._groups, self._weights, minlength=1)
-        self._roots = np.sqrt(self._weights)[:, None]
+        self._roots = None if weights is None else np.sqrt(weights)[:, None]
         centred, targets = self._centred(design), self._centred(responses)
         self._whitener = whitener(centred.T @ centred)
-        self._basis = centred @ self._whitener
+        self._basis = (self._whitener.T @ centred.T).T
         along = self._basis.T @ targets
-        self._rounding = _ROUNDING * np.sum(targets**2, axis=0) + 1e-300
+        self._rounding = _ROUNDING * _squares(targets) + 1e-300
         self.coefficients = self._whitener @ along
         self.residuals = targets - self._basis @ along
         self.freedom = rows - self._basis.shape[1] - int(np.count_nonzero(self._totals))
@@ -106,12 +106,13 @@ class Regression:
     @cached_property
     def variance(self) -> Floats:
         """The residual variance of each response."""
-        return (np.sum(self.residuals**2, axis=0) + self._rounding) / max(self.freedom, 1)
+        return (_squares(self.residuals) + self._rounding) / max(self.freedom, 1)
 
     def residualise(self, columns: Floats) -> Floats:
         """What the design leaves of other (rows, columns), weighted as `residuals` are."""
         centred = self._centred(columns)
-        return centred - self._basis @ (self._basis.T @ centred)
+        centred -= self._explained(centred)
+        return centred
 
     def slopes_of(self, columns: Floats) -> Floats:
         """The coefficients that other (rows, columns) would have as responses."""
@@ -136,11 +137,12 @@ class Regression:
 
     def test(self, columns: Floats) -> AddedColumns:
         """Test jointly, for each response, that (rows, columns) or (rows,) add nothing."""
-        rest = self.residualise(columns)
-        to_basis = whitener(rest.T @ rest, np.sum(self._centred(columns) ** 2, axis=0))
+        centred = self._centred(columns)
+        rest = centred - self._explained(centred)
+        to_basis = whitener(rest.T @ rest, _squares(centred), principal=True)
         added = rest @ to_basis
         width, freedom = added.shape[1], self.freedom - added.shape[1]
-        along, total = added.T @ self.residuals, np.sum(self.residuals**2, axis=0)
+        along, total = added.T @ self.residuals, _squares(self.residuals)
         log_p = np.zeros(len(total))
         if width and freedom >= _LEAST_FREEDOM:
             leverage = self.leverage + np.sum(added**2, axis=1)
@@ -156,11 +158,25 @@ class Regression:
         parts = along**2 / np.where(total > self._rounding, total, np.inf)
         return AddedColumns(log_p, parts.sum(axis=0), to_basis @ along, parts, width, freedom)
 
+    def _explained(self, centred: Floats) -> Floats:
+        return np.matmul(self._basis, self._basis.T @ centred, out=np.empty_like(centred))
+
     def _centred(self, columns: Floats) -> Floats:
         columns = np.asarray(columns[:, None] if columns.ndim == 1 else columns, dtype=float)
         sums = group_sums(columns, self._groups, len(self._totals), self._weights)
         means = sums / np.maximum(self._totals, 1e-300)[:, None]
-        return (columns - (means[self._groups] if len(means) > 1 else means)) * self._roots
+        if len(means) > 1:
+            # Mixing the two orders of memory would be several times slower.
+            by_column = columns.flags.f_contiguous
+            means = means.T.take(self._groups, axis=1).T if by_column else means[self._groups]
+        centred = np.subtract(columns, means, out=means if means.shape == columns.shape else None)
+        if self._roots is not None:
+            centred *= self._roots
+        return centred
+
+
+def _squares(columns: Floats) -> Floats:
+    return np.asarray(np.einsum("tc,tc->c", columns, columns))
 
 
 def _skewness_discount(fitted: Floats, residuals: Floats) -> float:

@@ -6,8 +6,6 @@ cross-products of a few, and can also drop a column, or refit without it, at alm
 
 from __future__ import annotations
 
-from copy import copy
-
 import numpy as np
 from scipy.linalg.blas import dger
 from scipy.linalg.lapack import dpotrf, dtrtri
@@ -55,29 +53,29 @@ def forward_selection(
     rest = (responses - responses.mean(axis=0)).reshape(rows, -1)
     left = np.einsum("tc,tc->c", candidates, candidates)
     floor, rounding = _COLLINEAR * left + 1e-12, EXACT * np.sum(rest**2, axis=0) + 1e-300
-    basis = np.empty((rows, 0))
+    basis = np.empty((max(min(most, rows // 5, len(left)), 0), rows))
+    cross, errors = candidates.T @ rest, np.sum(rest**2, axis=0)
     chosen: list[int] = []
-    while len(chosen) < min(most, rows // 5):
-        errors, open_ = np.sum(rest**2, axis=0), left > floor
+    for size in range(len(basis)):
+        known, open_ = basis[:size], left > floor
         if (errors <= rounding).all() or not open_.any():
             break
         if robust:
-            gains = robust_chi2(candidates - basis @ (basis.T @ candidates), rest)
+            gains = robust_chi2(candidates - known.T @ (known @ candidates), rest)
         else:
-            share = (candidates.T @ rest) ** 2 / np.outer(
-                np.maximum(left, floor), errors + rounding
-            )
-            gains = -(rows - len(chosen)) * np.log(np.maximum(1 - share, EXACT))
+            share = cross**2 / np.outer(np.maximum(left, floor), errors + rounding)
+            gains = -(rows - size) * np.log(np.maximum(1 - share, EXACT))
         profit = np.where(open_, gains @ (errors > rounding) - penalties, -np.inf)
         best = int(profit.argmax())
         if profit[best] <= 0:
             break
         chosen.append(best)
-        direction = candidates[:, best] - basis @ (candidates[:, best] @ basis)
-        direction /= np.linalg.norm(direction)
-        basis = np.column_stack([basis, direction])
-        rest = rest - np.outer(direction, direction @ rest)
-        left = left - (direction @ candidates) ** 2
+        direction = candidates[:, best] - (known @ candidates[:, best]) @ known
+        basis[size] = direction = direction / np.linalg.norm(direction)
+        along, explained = direction @ candidates, direction @ rest
+        rest = rest - np.outer(direction, explained)
+        cross, errors = cross - np.outer(along, explained), np.sum(rest**2, axis=0)
+        left = left - along**2
         left[best] = 0.0
     return chosen
 
@@ -96,7 +94,8 @@ class Stepwise:
         self.chosen, self.size = np.zeros(len(gram), dtype=bool), 0
 
     def copy(self) -> Stepwise:
-        twin = copy(self)
+        twin = object.__new__(Stepwise)
+        vars(twin).update(vars(self))
         twin.table, twin.chosen = self.table.copy(order="F"), self.chosen.copy()
         return twin
 
@@ -116,15 +115,14 @@ class Stepwise:
         return max(self.rows - self.size, 1.0)
 
     def can_add(self) -> Bools:
-        return ~self.chosen & (self.table.diagonal() > _COLLINEAR * self.spreads)
+        return self.table.diagonal() > _COLLINEAR * self.spreads
 
     def gains(self) -> Floats:
         """For each column, twice the log-likelihood that it adds, or would add, to the model."""
-        pivots = np.abs(self.table.diagonal()) + 1e-300
-        change = np.where(self.chosen | self.can_add(), self.table[:, 0] ** 2 / pivots, 0.0)
-        change[0] = 0.0
-        error, floor = self.error, EXACT * self.spreads[0]
-        after = np.where(self.chosen, error + change, np.maximum(error - change, floor))
+        # The pivot of a chosen column is negative, so that dropping it raises the error.
+        pivots = np.where(self.chosen | self.can_add(), self.table.diagonal(), np.inf)
+        pivots[0], error = np.inf, self.error
+        after = np.maximum(error - self.table[:, 0] ** 2 / pivots, EXACT * self.spreads[0])
         return self.freedom * np.abs(np.log(after / error))
 
     def toggle(self, column: int) -> None:

@@ -129,9 +129,11 @@ def term_matrix(values: Floats, timeline: Timeline, terms: Sequence[Term], rows:
     the rows that its run has, and needs `values` without gaps.
     """
     age = timeline.age[rows]
+    youngest = age.min(initial=len(values))
 
     def past(column: int, lag: int) -> Floats:
-        return np.where(age >= lag, values[:, column].take(rows - lag, mode="clip"), np.nan)
+        read = values[:, column][rows - lag if lag <= youngest else np.maximum(rows - lag, 0)]
+        return read if lag <= youngest else np.where(age >= lag, read, np.nan)
 
     matrix = np.empty((len(terms), len(rows)))
     for out, term in zip(matrix, terms, strict=True):

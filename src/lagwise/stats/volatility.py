@@ -5,10 +5,14 @@ drowning in the wild ones.
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from lagwise.arrays import Floats
+from lagwise.arrays import Floats, Ints
 
-_MEMORIES = (4, 16)
+# Each row of weights, from the latest row back, fades over its memory and ends after five.
+_AGES = np.arange(80)
+_KERNELS = np.array([np.exp(-_AGES / memory) * (5 * memory > _AGES) for memory in (4, 16)])
+_KERNELS /= _KERNELS.sum(axis=1, keepdims=True)
 _LEAST_GAIN = 12.0
 # (constant, own past, all series' past): the mixtures that are tried.
 _MIXTURES = np.array(
@@ -18,7 +22,7 @@ _MIXTURES = np.array(
         for own in (0.0, 0.5, 0.9)
     ]
 )
-_MOST_ROWS = 50_000
+_MOST_ROWS, _CACHED_ROWS = 50_000, 1_000
 
 
 def recent_power(errors: Floats) -> Floats:
@@ -26,42 +30,47 @@ def recent_power(errors: Floats) -> Floats:
     squares = np.zeros(len(errors))
     for column in errors.T:
         squares += _unit_squares(column) / errors.shape[1]
-    powers = []
-    for memory in _MEMORIES:
-        kernel = np.exp(-np.arange(5 * memory) / memory)
-        fading = np.convolve(squares - 1, kernel / kernel.sum())[: len(squares) - 1]
-        powers.append(np.maximum(1 + np.r_[0.0, fading], 0.0))
-    return np.array(powers)
+    return _fading_means(squares)
 
 
 def volatility_weights(errors: Floats, shared_power: Floats) -> Floats | None:
     """Inverse forecast variances of one series' `errors`, or None if the variance is steady."""
-    own_power = recent_power(errors[:, None])
-    rows = np.flatnonzero(~np.isnan(errors))
+    rows, squares = np.flatnonzero(~np.isnan(errors)), _unit_squares(errors)
     rows = rows[:: max(len(rows) // _MOST_ROWS, 1)]
-    squares = _unit_squares(errors)[rows]
-    if not len(rows) or not squares.any():
+    if not len(rows) or not squares[rows].any():
         return None
-    steady = _costs(squares, np.ones((1, len(rows))))
-    best, weights = _LEAST_GAIN, None
-    for own, shared in zip(own_power, shared_power, strict=True):
-        sources = np.array([np.ones(len(own)), own, shared])
-        gains = (steady - _costs(squares, _MIXTURES @ sources[:, rows])).min(axis=0)
-        if gains.max() > best:
-            best, weights = gains.max(), 1 / (_MIXTURES[gains.argmax()] @ sources)
-    return None if weights is None else weights / weights.mean()
+    own_power, steady = _fading_means(squares, rows), np.ones(len(rows))
+    sources = np.stack([np.ones_like(own_power), own_power, shared_power[:, rows]], axis=1)
+    costs = _costs(squares[rows], np.vstack([steady, *(_MIXTURES @ sources)]))
+    gains = (costs[:, :1] - costs[:, 1:]).min(axis=0)
+    if gains.max() <= _LEAST_GAIN:
+        return None
+    memory, mixture = divmod(int(gains.argmax()), len(_MIXTURES))
+    constant, own, shared = _MIXTURES[mixture]
+    weights = 1 / (constant + own * _fading_means(squares)[memory] + shared * shared_power[memory])
+    return np.asarray(weights / weights.mean())
+
+
+def _fading_means(squares: Floats, rows: Ints | None = None) -> Floats:
+    """(memories, rows) means of the earlier squares, which are 1 before the first."""
+    windows = sliding_window_view(np.concatenate([np.ones(len(_AGES)), squares]), len(_AGES))
+    rows = np.arange(len(squares)) if rows is None else rows
+    pieces = np.array_split(rows, len(rows) // _CACHED_ROWS + 1)
+    return np.vstack([windows[piece] @ _KERNELS.T[::-1].copy() for piece in pieces]).T
 
 
 def _unit_squares(errors: Floats) -> Floats:
     """Squares with mean 1, and 1 where unknown."""
-    squares = errors.astype(float) ** 2
-    known = ~np.isnan(squares)
-    mean = squares[known].mean() if known.any() else 0.0
-    return np.where(known, squares / (mean or 1.0), 1.0)
+    squares, unknown = np.square(errors, dtype=float), np.flatnonzero(np.isnan(errors))
+    squares[unknown] = 0.0
+    squares /= squares.sum() / max(len(errors) - len(unknown), 1) or 1.0
+    squares[unknown] = 1.0
+    return np.asarray(squares)
 
 
 def _costs(squares: Floats, variances: Floats) -> Floats:
     """Minus twice the Gaussian and the Laplace log-likelihood; outliers cannot improve both."""
-    ratios = squares / variances
-    scales = np.array([ratios.mean(axis=1), np.sqrt(ratios).mean(axis=1) ** 2])
+    variances = variances.astype(np.float32)
+    ratios = squares.astype(np.float32) / variances
+    scales = np.array([ratios.mean(axis=1), np.sqrt(ratios).mean(axis=1) ** 2], dtype=float)
     return len(squares) * np.log(scales) + np.log(variances).sum(axis=1)

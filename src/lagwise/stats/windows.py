@@ -10,7 +10,8 @@ import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
 
-CELLS_PER_CHUNK = 2_000_000
+# So many cells take a few megabytes, and so many stay in the processor's cache.
+CELLS_PER_CHUNK, CACHED_CELLS = 2_000_000, 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,9 +136,9 @@ class Timeline:
         return float(np.clip(series[both] @ previous[both] / spread, -1, 1)) if spread else 0.0
 
 
-def in_chunks(rows: Ints, width: int) -> Iterator[slice]:
-    """Slices of `rows` small enough that a design `width` columns wide stays a few megabytes."""
-    size = max(CELLS_PER_CHUNK // max(width, 1), 512)
+def in_chunks(rows: Ints, width: int, cells: int = CELLS_PER_CHUNK) -> Iterator[slice]:
+    """Slices of `rows` on which a design `width` columns wide has about that many `cells`."""
+    size = max(cells // max(width, 1), 512)
     return (slice(start, start + size) for start in range(0, len(rows), size))
 
 

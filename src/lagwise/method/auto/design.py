@@ -136,16 +136,24 @@ class Design:
         matrix = np.empty((first + len(terms), len(roots))) if out is None else out
         if fixed:
             matrix[0] = (values[self.response] if self.target is None else self.target)[start:stop]
-            matrix[1:first] = self.source.covariates(self.patterns, np.arange(start, stop)).T
-            np.nan_to_num(matrix[1 : 1 + len(self.source.data.control_names)], copy=False)
-            matrix[:first] *= roots
+            data, filled = self.source.data, 1 + len(self.source.data.control_names)
+            if data.controls is not None:
+                matrix[1:filled] = np.nan_to_num(data.controls[start:stop].T)
+            matrix[:filled] *= roots
+            for block in data.pattern_blocks(self.patterns, slice(start, stop)):
+                np.multiply(block, roots, out=matrix[filled : filled + len(block)])
+                filled += len(block)
 
         def past(column: int, lag: int) -> Floats:
             return values[column, start - lag : stop - lag]
 
         for row, term in zip(matrix[first:], terms, strict=True):
-            if span := SHAPES[term.shape].span:
+            shape = SHAPES[term.shape]
+            if span := shape.span:
                 column = self.timeline.past_mean(values[term.column], start, stop, term.lag, span)
+            elif shape.bend:
+                # A bend is a guess at a curve, and five times quicker in single precision.
+                column = shape.bend(past(term.column, term.lag).astype(np.float32))
             else:
                 column = term.evaluate(past)
             np.multiply(column, roots, out=row)

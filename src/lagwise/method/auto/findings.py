@@ -51,7 +51,7 @@ class Findings:
     telling
         The terms that spoke most for each tested cause which has none in the model.
     residuals
-        At the design's rows.
+        At the design's rows, unless the table is so long that it was searched on a sample.
     """
 
     design: Design
@@ -65,7 +65,7 @@ class Findings:
     coefficients: Floats
     gains: Floats
     telling: dict[int, list[Term]]
-    residuals: Floats
+    residuals: Floats | None
 
 
 def examine(library: Library, response: int) -> Findings | None:
@@ -73,7 +73,10 @@ def examine(library: Library, response: int) -> Findings | None:
     if (found := _searched(library, response)) is None:
         return None
     working, screen, first_order = found
-    working, nulls, tests = _tested(working, screen, final_design(working))
+    design = final_design(working)
+    if design.source is not library.searched:
+        screen.rescan(WorkingSet(design, [], working.chosen_terms()))
+    working, nulls, tests = _tested(working, screen, design)
     if working.design.weights is not None and len(working.design.rows) <= limits.AMPLE_ROWS:
         tests = _joined(tests, _tested(working, screen, replace(working.design, weights=None))[2])
     log_odds = _log_odds(screen, nulls)
@@ -121,7 +124,7 @@ def _joined(weighted: Tests, plain: Tests) -> Tests:
 
 
 def _log_odds(screen: Screen, nulls: dict[int, NullModel]) -> Floats:
-    log_odds = screen.log_odds[screen.best_of_each_series()]
+    log_odds = screen.log_odds[screen.best_of_each_series()].astype(float)
     for cause, null in nulls.items():
         if null.log_odds > -np.inf:
             log_odds[cause] = null.log_odds
@@ -133,7 +136,7 @@ def _findings(
 ) -> Findings:
     design, model = working.design, working.model
     best = feature, place = screen.best_of_each_series()
-    gains = screen.gains[best]
+    gains = screen.gains[best].astype(float)
     # The screen's test is not robust, so it may order the causes but never speak for one.
     log_p = np.maximum(log_chi2_tail(gains) - screen.log_prior[best], 0.0)
     cause_of_series = design.cause_of[np.searchsorted(design.library.owner, range(len(log_p)))]
@@ -151,6 +154,7 @@ def _findings(
         shares[series] = np.clip(explained / (explained + model.error), 0, 1)
     modelled = set(cause_of_series[list(in_model)].tolist())
     columns = [working.position[term] for term in terms]
+    sampled = design.library.source is not design.library.searched
     return Findings(
         design=design,
         log_p=log_p,
@@ -163,5 +167,5 @@ def _findings(
         coefficients=model.table[columns, 0],
         gains=model.gains()[columns],
         telling={cause: test[1] for cause, test in tests.items() if cause not in modelled},
-        residuals=working.residuals()[design.kept] / design.roots[design.kept],
+        residuals=None if sampled else working.residuals()[design.kept] / design.roots[design.kept],
     )

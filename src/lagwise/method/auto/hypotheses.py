@@ -46,7 +46,7 @@ def terms_to_test(working: WorkingSet, screen: Screen) -> tuple[list[Term], list
     room = limits.BLOCK_COLUMNS_IF_SAMPLED if sampled else limits.BLOCK_COLUMNS
     blocked = []
     for cause in np.argsort(-promise, kind="stable").tolist():
-        if room <= 0 or not (promise[cause] > 0 or sampled):
+        if room <= 0 or promise[cause] <= 0:
             break
         blocks = [block for block, _ in _blocks(working, cause, terms)]
         blocked.append(cause)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -34,6 +36,12 @@ class Features:
     column: Ints
     shape: Ints
     variance: Floats
+
+    @cached_property
+    def of_shape(self) -> list[slice]:
+        """The features of each searched shape."""
+        bounds = np.searchsorted(self.shape, range(len(SEARCHED) + 1))
+        return [slice(*both) for both in pairwise(bounds)]
 
     @classmethod
     def of(cls, columns: Floats, allowed: Bools) -> Features:
@@ -146,5 +154,5 @@ def _searched_rows(source: ModelData, depth: int) -> ModelData:
     ahead = np.minimum(np.arange(source.data.n_rows) + depth + 1, source.data.n_rows)
     needed = np.flatnonzero(wanted[ahead] > wanted[:-1])
     rows = spread_sample(needed, most, pieces=int(np.clip(most // (20 * depth), 1, 20)))
-    values = np.asfortranarray(source.values[rows])
+    values = source.values.T.take(rows, axis=1).T
     return replace(source, data=source.data.take(rows), values=values, missing=source.missing[rows])

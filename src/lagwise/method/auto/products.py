@@ -9,6 +9,7 @@ import numpy as np
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.method.auto import limits
 from lagwise.method.dynamic import ModelData
+from lagwise.stats.least_squares import inner_products
 from lagwise.stats.terms import PRODUCT_WEIGHT, Term
 from lagwise.stats.windows import spread_sample
 
@@ -76,14 +77,16 @@ class Factors:
             partners, spreads = np.arange(count), self.spreads[:count, :count]
         else:
             read = {variable for term in chosen for variable in term.variables}
-            variables = zip(self.column[:count].tolist(), self.lag.tolist(), strict=False)
-            partners = np.flatnonzero([variable in read for variable in variables])
+            is_read = [(self.column[:count] == k) & (self.lag[:count] == lag) for k, lag in read]
+            partners = np.flatnonzero(np.any(is_read, axis=0))
             spreads = np.outer(self.squares[:count], self.squares[partners]) / len(probe)
-        cross = values @ (values[partners] * probe).T
+        cross = inner_products(values, values[partners] * probe)
         gains = cross * cross / (spreads * np.mean(probe**2) + 1e-6)
         # At lag 1, a product's weight is about this share among all that compete.
         least = np.log(count * np.count_nonzero(self.lag == 1) / PRODUCT_WEIGHT) - limits.NEAR_MISS
         first, second = np.nonzero(gains > 2 * least)
+        if not len(first):
+            return []
         log_odds = gains[first, second] / 2 - np.log(self.lag[first] * self.lag[partners[second]])
         best = largest(np.where(log_odds > least, log_odds, -np.inf), 2 * limits.PRODUCT_PROPOSALS)
         first, second = first[best], second[best]

@@ -58,22 +58,21 @@ class Hypothesis:
 
         `cost` is taken from twice the log-likelihood that they gain.
         """
-        cross = null.table[columns, 0]
         if len(columns) == 1:
-            to_basis: Floats = 1 / np.sqrt(null.table[columns, columns][:, None])
+            cross, pivot = null.table[columns[0], 0], null.table[columns[0], columns[0]]
+            slopes, explained, width = np.array([cross / pivot]), float(cross**2 / pivot), 1
         else:
-            to_basis = whitener(null.table[np.ix_(columns, columns)], 100 * null.spreads[columns])
-        along, width = cross @ to_basis, to_basis.shape[1]
-        explained, freedom = float(along @ along), null.freedom - width
+            to_basis = whitener(null.table[columns][:, columns], 100 * null.spreads[columns])
+            along = null.table[columns, 0] @ to_basis
+            slopes, explained, width = to_basis @ along, float(along @ along), len(along)
+        freedom = null.freedom - width
         if explained <= 0 or freedom < 1:
             return None
         left = max(null.error - explained, EXACT * null.spreads[0])
         ratio = explained / left
         discount = max((1 + ratio) * exp(-cost / freedom) - 1, 0.0) / ratio if cost else 1.0
         statistic = discount * ratio * freedom
-        return cls(
-            null, columns, log_prior, to_basis @ along, explained, width, statistic, discount
-        )
+        return cls(null, columns, log_prior, slopes, explained, width, statistic, discount)
 
 
 def classical_tests(hypotheses: list[Hypothesis]) -> Floats:

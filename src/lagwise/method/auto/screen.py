@@ -12,15 +12,24 @@ from functools import cached_property
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Array, Floats, Ints
 from lagwise.method.auto import limits
 from lagwise.method.auto.design import Design
 from lagwise.method.auto.priors import column_shares, lag_shares, log_choices
 from lagwise.method.auto.products import largest
 from lagwise.method.auto.working_set import WorkingSet
-from lagwise.stats.least_squares import whitener
-from lagwise.stats.terms import CHANGE, SATURATING, SEARCHED, SHAPE_WEIGHTS, SQUARE, Term
-from lagwise.stats.windows import spread_sample
+from lagwise.stats.least_squares import inner_products, whitener
+from lagwise.stats.terms import (
+    CHANGE,
+    MEAN,
+    SATURATING,
+    SEARCHED,
+    SHAPE_WEIGHTS,
+    SQUARE,
+    STRAIGHT,
+    Term,
+)
+from lagwise.stats.windows import CACHED_CELLS, in_chunks, spread_sample
 
 # Single precision cannot resolve less than this share of a feature's sum of squares.
 _LEAST_TOLERANCE = 1e-5
@@ -43,7 +52,9 @@ class Screen:
     def __init__(self, design: Design) -> None:
         self.design, self.features = design, design.library.features
         self.log_prior = self._log_prior()
-        self.slopes, self.gains = np.zeros((2, *self.log_prior.shape))
+        self.slopes, self.gains = np.zeros_like(self.log_prior), np.zeros_like(self.log_prior)
+        self.log_odds = self.log_prior.copy(order="F")
+        self._spreads_left = np.ones_like(self.log_prior)
         self.thorough = self._all_columns = False
         self._residuals = np.zeros(self.features.values.shape[1], dtype=np.float32)
         self._chosen: set[int] | None = None
@@ -55,8 +66,8 @@ class Screen:
         if len(design.rows) > 1.5 * limits.TOLERANCE_ROWS:
             self._sample = spread_sample(design.kept, limits.TOLERANCE_ROWS, pieces=25)
         read = self._sample + design.span.start - design.lags[:, None]
-        self._read, slots = np.unique(read, return_inverse=True)
-        self._slots = slots.reshape(read.shape)
+        is_read = np.bincount(read.ravel()) > 0
+        self._read, self._slots = np.flatnonzero(is_read), (np.cumsum(is_read) - 1)[read]
         self._sampled: Floats | None = None
 
     def scan(self, working: WorkingSet, thorough: bool = False) -> None:
@@ -76,11 +87,27 @@ class Screen:
             self._products = factors.best(self._residuals, longest, working.chosen_terms())
         self.thorough = self._all_columns and all_products
 
+    def rescan(self, working: WorkingSet) -> None:
+        """Score the straight terms again, against a model on all the rows of a sampled table."""
+        design, lags = working.design, self.design.lags
+        residuals = working.residuals() * design.roots
+        residuals /= np.sqrt(working.model.error / working.model.freedom)
+        linear = np.zeros((len(design.library.owner), len(lags)))
+        for piece in in_chunks(design.groups, len(linear), CACHED_CELLS):
+            probe = residuals[piece]
+            for k, start in enumerate(design.span.start + piece.start - lags):
+                linear[:, k] += probe @ design.source.values[start : start + len(probe)]
+        self.slopes[: len(linear)] = linear
+        self._filter_slopes()
+        straight = np.isin(self.features.shape, STRAIGHT)
+        self._spreads_left[straight] *= design.group_weights.sum() / self.design.group_weights.sum()
+        self._weigh(straight)
+
     def proposals(self) -> list[Term]:
         """The best single terms, only a few of any one series, and the best products."""
-        order = largest(self.log_odds.ravel(), 10 * limits.PROPOSALS)
-        order = order[self.log_odds.ravel()[order] > log_choices(self.design) - limits.NEAR_MISS]
-        features, lags = np.divmod(order, len(self.design.lags))
+        near = np.flatnonzero(log_choices(self.design) - limits.NEAR_MISS < self.log_odds.T)
+        order = near[largest(self.log_odds.T.take(near), 10 * limits.PROPOSALS)]
+        lags, features = np.divmod(order, len(self.log_odds))
         owners = self.design.library.owner[self.features.column[features]]
         taken: Counter[int] = Counter()
         terms: list[Term] = []
@@ -93,12 +120,12 @@ class Screen:
     def best_of_each_series(self) -> tuple[Ints, Ints]:
         """The (feature, place among the lags) with the best odds in each series."""
         if self._best is None:
-            series, lag = self.design.library.owner[self.features.column], self.log_odds.argmax(1)
-            odds, top = self.log_odds[np.arange(len(lag)), lag], np.full(series.max() + 1, -np.inf)
+            series, odds = self.design.library.owner[self.features.column], self.log_odds.max(1)
+            top = np.full(series.max() + 1, -np.inf, dtype=odds.dtype)
             np.maximum.at(top, series, odds)
             leading = np.flatnonzero(odds == top[series])
             feature = leading[np.unique(series[leading], return_index=True)[1]]
-            self._best = feature, lag[feature]
+            self._best = feature, self.log_odds[feature].argmax(1)
         return self._best
 
     def term(self, feature: int, place: int) -> Term:
@@ -106,35 +133,42 @@ class Screen:
         return Term(int(column), int(self.design.lags[place]), int(shape))
 
     def _score(self, working: WorkingSet, all_columns: bool) -> None:
-        design = self.design
-        first, stop = design.span.start - design.lags[-1], design.span.stop
-        values = self.features.values[:, first:stop]
-        ahead = np.zeros((len(design.lags), stop - first), dtype=np.float32)
-        for row, lag in zip(ahead, design.lags, strict=True):
-            row[:-lag] = self._residuals[first + lag : stop]
+        values = self.features.values
+        ahead = np.zeros((len(self.design.lags), values.shape[1]), dtype=np.float32)
+        for row, lag in zip(ahead, self.design.lags, strict=True):
+            row[:-lag] = self._residuals[lag:]
         if self._wide and all_columns:
-            self._survey(values, ahead)
+            self._survey(ahead)
             self._shorten(working)
-        self.slopes[self._shortlist] = values[self._shortlist] @ ahead.T
-        self.gains[self._shortlist] = self.slopes[self._shortlist] ** 2 / self._leftover(working)
-        self.log_odds, self._all_columns = self.gains / 2 + self.log_prior, all_columns
-        self._best = None
+        self.slopes[self._shortlist] = inner_products(values[self._shortlist], ahead)
+        self._spreads_left[self._shortlist] = self._leftover(working)
+        self._weigh(self._shortlist)
+        self._all_columns = all_columns
 
-    def _survey(self, values: Floats, ahead: Floats) -> None:
+    def _weigh(self, features: Array | slice) -> None:
+        self.gains[features] = gains = self.slopes[features] ** 2 / self._spreads_left[features]
+        self.log_odds[features], self._best = gains / 2 + self.log_prior[features], None
+
+    def _survey(self, ahead: Floats) -> None:
         """The slopes of enough shapes of every column to tell which columns matter.
 
-        Those of changes and means follow from the linear ones. A saturating term shows in the
-        linear one and a square in the absolute value, so they are left out.
+        A saturating term shows in the linear one and a square in the absolute value, so they are
+        left out.
         """
-        bounds = np.searchsorted(self.features.shape, range(len(SEARCHED) + 1))
-        self.slopes[:] = 0.0
-        for shape, one in enumerate(SEARCHED):
-            own = slice(bounds[shape], bounds[shape + 1])
-            if len(one.taps) > 1:
-                linear = self.slopes[self.features.column[own]]
-                self.slopes[own] = sum(t * np.roll(linear, -k, 1) for k, t in enumerate(one.taps))
-            elif shape not in (SATURATING, SQUARE):
-                self.slopes[own] = values[own] @ ahead.T
+        for shape, own in enumerate(self.features.of_shape):
+            if shape in (SATURATING, SQUARE):
+                self.slopes[own] = 0.0
+            elif len(SEARCHED[shape].taps) == 1:
+                self.slopes[own] = inner_products(self.features.values[own], ahead)
+        self._filter_slopes()
+
+    def _filter_slopes(self) -> None:
+        """The slopes of changes and means follow from the linear ones."""
+        lags = np.eye(len(self.design.lags), dtype=np.float32)
+        for shape in (CHANGE, MEAN):
+            own = self.features.of_shape[shape]
+            taps = sum(tap * np.roll(lags, k, 1) for k, tap in enumerate(SEARCHED[shape].taps))
+            self.slopes[own] = (taps @ self.slopes.T.take(self.features.column[own], axis=1)).T
 
     def _shorten(self, working: WorkingSet) -> None:
         """Score all terms as if the model left them whole, and shortlist the likely columns.
@@ -143,15 +177,13 @@ class Screen:
         response are listed too.
         """
         design, features, width = self.design, self.features, len(self.design.library.owner)
-        self.gains[:] = self.slopes**2 / (
-            features.variance[:, None] * design.group_weights.sum() + 1e-6
-        )
-        best = np.full(width, -np.inf)
-        np.maximum.at(best, features.column, (self.gains / 2 + self.log_prior).max(axis=1))
-        listed = [largest(best, limits.SHORTLIST), self._like_the_response]
-        listed.append(np.array([c for term in working.chosen_terms() for c, _ in term.variables]))
-        self._shortlist = np.flatnonzero(np.isin(features.column, np.concatenate(listed)))
-        self._sampled = None
+        self._spreads_left[:] = features.variance[:, None] * design.group_weights.sum() + 1e-6
+        self._weigh(slice(None))
+        best, listed = np.full(width, -np.inf, dtype=np.float32), np.zeros(width, dtype=bool)
+        np.maximum.at(best, features.column, self.log_odds.max(axis=1))
+        listed[largest(best, limits.SHORTLIST)] = listed[self._like_the_response] = True
+        listed[[column for term in working.chosen_terms() for column, _ in term.variables]] = True
+        self._shortlist, self._sampled = np.flatnonzero(listed[features.column]), None
 
     @cached_property
     def _like_the_response(self) -> Ints:
@@ -191,6 +223,7 @@ class Screen:
             # A change or a mean reads further lags, which must be in range too.
             row[[lag + len(one.taps) - 1 not in lags for lag in lags]] = -np.inf
         weights = SHAPE_WEIGHTS[shape] * column_shares(design)[column]
-        log_prior = np.log(weights)[:, None] + of_lag[shape]
+        # A wide table has many features and few lags, so the features run along the memory.
+        log_prior = np.add(np.log(weights), of_lag.T.take(shape, axis=1), dtype=np.float32).T
         log_prior[(shape == CHANGE) & (design.library.owner[column] == design.effect)] = -np.inf
         return np.asarray(log_prior)

@@ -10,12 +10,16 @@ from lagwise.arrays import Floats, Ints
 from lagwise.method.auto import limits
 from lagwise.method.auto.design import Design
 from lagwise.method.auto.priors import weigh
-from lagwise.stats.least_squares import group_sums
+from lagwise.stats.least_squares import group_sums, inner_products
 from lagwise.stats.selection import Stepwise
 from lagwise.stats.terms import Term
-from lagwise.stats.windows import in_chunks
 
 _SPARE_COLUMNS = 200
+# Rows of a power of two would all compete for the same lines of the cache.
+_ROWS_PER_PIECE = 16_400
+
+# Pieces of the span, each with its (columns, rows).
+Pieces = Iterable[tuple[slice, Floats]]
 
 
 class WorkingSet:
@@ -86,30 +90,29 @@ class WorkingSet:
         levels = coefficients @ self._means
         if not self._holds:
             used[: self.first] = True
-            terms = [self.term(column) for column in np.flatnonzero(used)[self.first :]]
-            pieces = in_chunks(design.groups, len(terms) + len(coefficients))
-            parts = ((piece, design.matrix(terms, piece, fixed=True)) for piece in pieces)
+            parts = self._pieces([self.term(k) for k in np.flatnonzero(used)[self.first :]])
         else:
             # Reading the unused columns too is quicker than copying many used ones.
             used |= 3 * used.sum() > len(used)
             held = self._held[: len(used)]
-            parts = (part for part in [(slice(None), held if used.all() else held[used])])
+            parts = [(slice(None), held if used.all() else held[used])]
         for piece, matrix in parts:
             combined = coefficients[:, used] @ matrix
             level = levels.take(design.groups[piece], axis=1) if levels.shape[1] > 1 else levels
             combined -= level * design.roots[piece]
             yield piece, combined
 
-    def residuals(self, model: Stepwise | None = None) -> Floats:
+    def residuals(self) -> Floats:
         """The weighted residuals over the span, 0 on the rows that are left out."""
-        pieces = self.combine((model or self.model).remainder([0]))
+        pieces = self.combine(self.model.remainder([0]))
         return np.concatenate([combined[0] for _, combined in pieces])
 
     def regressors(self, places: Ints) -> Floats:
         """The model's weighted and centred (columns, rows), at some places of the span."""
         chosen, design = np.flatnonzero(self.model.chosen), self.design
-        levels = self._means[chosen][:, design.groups[places]] * design.roots[places]
-        return np.asarray(self._held[chosen[:, None], places] - levels)
+        levels = self._means[chosen].take(design.groups[places], axis=1) * design.roots[places]
+        cells = chosen[:, None] * self._held.shape[1] + places
+        return np.asarray(self._held.take(cells) - levels)
 
     def _admit(self, terms: Iterable[Term]) -> bool:
         new = [term for term in dict.fromkeys(terms) if term not in self.position]
@@ -125,39 +128,40 @@ class WorkingSet:
         log_priors, penalties = weigh(self.design, new)
         self.log_priors = np.concatenate([self.log_priors, log_priors])
         self.penalties = np.concatenate([self.penalties, penalties])
-        if self._holds:
-            self._border(new)
-        else:
-            self._accumulate()
+        self._border(new)
         self._means = self._sums / np.maximum(self.design.group_weights, 1e-300)
         return True
 
     def _border(self, new: list[Term]) -> None:
-        """Hold the new terms' columns, and add their cross-products with all the others."""
+        """Add the new terms' cross-products with all the columns."""
+        design, old, size = self.design, len(self._gram), self.first + len(self.terms)
+        gram, sums = np.zeros((size, size)), np.zeros((size, self._sums.shape[1]))
+        gram[:old, :old], sums[:old] = self._gram, self._sums
+        for piece, matrix in self._with(new) if self._holds else self._pieces(self.terms):
+            block, groups = matrix[old:], design.groups[piece]
+            gram[:old, old:] += inner_products(matrix[:old], block)
+            gram[old:, old:] += block @ block.T
+            sums[old:] += group_sums(block.T, groups, sums.shape[1], design.roots[piece]).T
+        gram[old:, :old] = gram[:old, old:].T
+        self._gram, self._sums = gram, sums
+
+    def _with(self, new: list[Term]) -> Pieces:
+        """The held columns, to which the new terms' are added."""
         old, size = len(self._gram), self.first + len(self.terms)
         if size > len(self._held):
             # Room that is never written to costs no memory.
             room = np.empty((size + _SPARE_COLUMNS, self._held.shape[1]))
             room[:old], self._held = self._held[:old], room
-        block = self.design.matrix(new, slice(None), fixed=not old, out=self._held[old:size])
-        gram = np.empty((size, size))
-        gram[:old, :old], gram[old:, old:] = self._gram, block @ block.T
-        gram[:old, old:] = self._held[:old] @ block.T
-        gram[old:, :old], self._gram = gram[:old, old:].T, gram
-        self._sums = np.vstack([self._sums, self._group_sums(block, slice(None))])
+        self.design.matrix(new, slice(None), fixed=not old, out=self._held[old:size])
+        return [(slice(None), self._held[:size])]
 
-    def _accumulate(self) -> None:
-        design, size = self.design, self.first + len(self.terms)
-        self._gram, self._sums = np.zeros((size, size)), np.zeros((size, self._sums.shape[1]))
-        for piece in in_chunks(design.groups, size):
-            matrix = design.matrix(self.terms, piece, fixed=True)
-            self._gram += matrix @ matrix.T
-            self._sums += self._group_sums(matrix, piece)
-
-    def _group_sums(self, matrix: Floats, piece: slice) -> Floats:
-        design = self.design
-        groups, count = design.groups[piece], len(design.group_weights)
-        return group_sums(matrix.T, groups, count, design.roots[piece]).T
+    def _pieces(self, terms: list[Term]) -> Pieces:
+        """The fixed columns and `terms`, formed afresh. Each piece overwrites the last."""
+        length = len(self.design.roots)
+        room = np.empty((self.first + len(terms), _ROWS_PER_PIECE))
+        for start in range(0, length, _ROWS_PER_PIECE):
+            piece = slice(start, start + _ROWS_PER_PIECE)
+            yield piece, self.design.matrix(terms, piece, True, room[:, : length - start])
 
     def _select(self, start: list[int]) -> None:
         self.model = Stepwise(self._gram - self._means @ self._sums.T, self.freedom)

@@ -14,7 +14,7 @@ from lagwise.method.bayes.orient import OrientedEdges, oriented
 from lagwise.method.bayes.ranking import MEASURES, rank_causes
 from lagwise.method.bayes.settings import Settings
 from lagwise.method.bayes.setup import Setup, set_up
-from lagwise.method.pairwise import on_threads
+from lagwise.threads import on_threads
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,12 @@ from lagwise.method.entropy.estimators import (
     NeighbourPair,
 )
 from lagwise.method.entropy.settings import EntropyMethod, sparse_count_notes
-from lagwise.method.pairwise import LEAST_ROWS, Pair, PairInputs, on_threads
+from lagwise.method.pairwise import LEAST_ROWS, Pair, PairInputs
 from lagwise.method.settings import require_range
 from lagwise.method.source import Source
 from lagwise.stats.discrete import symbols as sym
 from lagwise.stats.surrogates import Shuffler
+from lagwise.threads import on_threads
 from lagwise.wording import listed, suggestion
 
 

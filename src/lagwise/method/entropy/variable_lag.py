@@ -16,12 +16,13 @@ from lagwise.method.entropy.compression import SegmentGrid
 from lagwise.method.entropy.delays import delay_tables, thinning_notes
 from lagwise.method.entropy.effect import Effect
 from lagwise.method.entropy.settings import EntropyMethod, sparse_count_notes
-from lagwise.method.pairwise import LEAST_ROWS, Pair, PairInputs, SurrogateMethod, on_threads
+from lagwise.method.pairwise import LEAST_ROWS, Pair, PairInputs, SurrogateMethod
 from lagwise.method.settings import require_range
 from lagwise.method.source import Source, series_lag_range
 from lagwise.stats.lag_range import LagRange
 from lagwise.stats.standardise import z_scores
 from lagwise.stats.surrogates import Shuffler, local_scale
+from lagwise.threads import on_threads
 from lagwise.wording import counted
 
 # A second form of the cause is worth aligning if it is less like the first than this.

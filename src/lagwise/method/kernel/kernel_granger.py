@@ -16,11 +16,12 @@ from lagwise.method.base import Block, Evidence, Method, Task, gather, stack
 from lagwise.method.kernel import features as f
 from lagwise.method.kernel.embedding import MOST_ROWS, Embedding, Inputs
 from lagwise.method.kernel.projection import Gain, best_gain
-from lagwise.method.pairwise import on_threads, untested_notes
+from lagwise.method.pairwise import untested_notes
 from lagwise.method.settings import require_range
 from lagwise.method.source import link_sign, series_lag_range
 from lagwise.stats.lag_range import LagRange
 from lagwise.stats.regression import Regression
+from lagwise.threads import on_threads
 from lagwise.wording import counted
 
 _MOST_MONOMIALS, _MOST_JOINT_MONOMIALS, _MOST_JOINT_ORDER = 600, 120, 3
