@@ -2,11 +2,15 @@
 
 python benchmarks/effects.py coverage [--tables 40] [--methods auto,granger] [--systems linear]
 python benchmarks/effects.py speed
+
+Every interval in `links` counts, at the lag shown: if that lag or the link is false, the true slope
+is 0. In brackets are those of real links alone.
 """
 
 import argparse
 import time
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,11 +18,15 @@ from statsmodels.tsa.api import VAR
 
 import lagwise
 
-SERIES, LAGS, STEPS = 6, 3, 10
-SYSTEMS = (
-    *("linear", "weak links", "trends", "seasons"),
-    *("unit roots", "cointegration", "bursts", "nonlinear"),
-)
+LAGS, STEPS = 3, 10
+# Series and rows. The intervals were not designed on the last four.
+SYSTEMS = {
+    **dict.fromkeys(("linear", "weak links", "trends", "seasons"), (6, 500)),
+    **dict.fromkeys(("unit roots", "cointegration", "bursts", "nonlinear"), (6, 500)),
+    **{"short": (3, 150), "wide": (15, 400), "heavy tails": (8, 1000), "same step": (5, 800)},
+}
+# A Granger test has no curves, and no links within a step.
+ONLY_AUTO = ("nonlinear", "same step")
 BENDS = (
     lambda x: 1.5 * np.tanh(x),
     lambda x: x + 0.5 * np.abs(x),
@@ -37,15 +45,14 @@ class System:
     summed: bool = False
 
     @classmethod
-    def drawn(cls, kind, rng, series=SERIES):
+    def drawn(cls, kind, rng, series):
         own, links = rng.uniform(0.2, 0.7, series), []
         for effect in range(1, series):
             for cause in rng.choice(effect, min(effect, rng.integers(1, 3)), replace=False):
                 size = rng.uniform(*((0.05, 0.25) if kind == "weak links" else (0.25, 0.5)))
                 bend = BENDS[rng.integers(len(BENDS))] if kind == "nonlinear" else np.positive
-                links.append(
-                    (cause, effect, rng.integers(1, LAGS + 1), size * rng.choice([-1, 1]), bend)
-                )
+                lag = rng.integers(kind != "same step", LAGS + 1)
+                links.append((cause, effect, lag, size * rng.choice([-1, 1]), bend))
         if kind == "cointegration":
             own[0] = 1.0
         return cls(own, links, kind == "unit roots")
@@ -60,7 +67,7 @@ class System:
 
     def truth(self, rng):
         """(cause, effect, step) mean responses, and each link's lag and mean slope."""
-        paths = 1 if all(link[-1] is np.positive for link in self.links) else 20_000
+        paths = 1 if all(link[-1] is np.positive for link in self.links) else 5000
         noise = rng.standard_normal((31 + STEPS, paths, len(self.own)))
         calm, responses = self.run(noise), []
         for push in np.eye(len(self.own)):
@@ -77,30 +84,30 @@ class System:
 
 
 def table_of(system, kind, rows, rng):
-    noise, clock = rng.standard_normal((rows + 50, len(system.own))), np.arange(rows)[:, None]
+    shape, clock = (rows + 50, series := len(system.own)), np.arange(rows)[:, None]
+    draw = {"heavy tails": partial(rng.standard_t, 3), "same step": rng.laplace}
+    noise = draw.get(kind, rng.standard_normal)(size=shape)
     if kind == "bursts":
         noise *= np.exp(np.repeat(rng.normal(0, 0.5, len(noise) // 25 + 1), 25))[: len(noise), None]
     values = system.run(noise)[50:]
     if kind == "trends":
         values += rng.uniform(-10, 10, values.shape[1]) * clock / rows
     if kind == "seasons":
-        values += rng.uniform(1, 3, SERIES) * np.sin(2 * np.pi * (clock / 12 + rng.random(SERIES)))
+        values += rng.uniform(1, 3, series) * np.sin(2 * np.pi * (clock / 12 + rng.random(series)))
     return values
 
 
-def one_table(kind, method, rows, seed):
-    """Hits and counts for slopes, responses and sums; then our bands' width and statsmodels'."""
-    rng = np.random.default_rng(seed)
-    system = System.drawn(kind, rng)
+def one_table(kind, method, seed):
+    """Hits and counts for slopes, real ones, responses and sums; our width and statsmodels'."""
+    rng, (series, rows) = np.random.default_rng(seed), SYSTEMS[kind]
+    system = System.drawn(kind, rng, series)
     values, (responses, slopes) = table_of(system, kind, rows, rng), system.truth(rng)
     found = lagwise.effects(pd.DataFrame(values), steps=STEPS, method=method, jobs=1)
-    links = found.result.links.dropna(subset="slope")
-    hits = [
-        link.slope_low <= slopes[link.cause, link.effect, link.lag] <= link.slope_high
-        for link in links.itertuples()
-        if (link.cause, link.effect, link.lag) in slopes
-    ]
-    tally = [sum(hits), len(hits)]
+    links, pairs = found.result.links.dropna(subset="slope"), {key[:2] for key in slopes}
+    true = [slopes.get(key, 0.0) for key in zip(links.cause, links.effect, links.lag, strict=True)]
+    hits = ((links.slope_low <= true) & (links.slope_high >= true)).to_numpy()
+    real = np.array([pair in pairs for pair in zip(links.cause, links.effect, strict=True)], bool)
+    tally = [hits.sum(), len(hits), hits[real].sum(), real.sum()]
     cube = {
         name: found.responses[name].to_numpy().reshape(responses.shape) for name in found.responses
     }
@@ -113,18 +120,22 @@ def one_table(kind, method, rows, seed):
 
 
 def coverage(options):
-    print(
-        "| System | Method | Slopes | Responses | Summed | Width ÷ full VAR's |\n"
-        + "|---" * 6
-        + "|"
-    )
+    methods, seeds = options.methods.split(","), range(options.seed, options.seed + options.tables)
+    titles = "".join(f" `{method}`: slopes/responses/sums | Width |" for method in methods)
+    print(f"| System | Series × rows |{titles}\n" + "|---" * (2 + 2 * len(methods)) + "|")
     for kind in options.systems.split(","):
-        for method in options.methods.split(","):
-            seeds = range(options.seed, options.seed + options.tables)
-            totals = np.sum([one_table(kind, method, options.rows, seed) for seed in seeds], axis=0)
+        cells = [kind, "{} × {:,}".format(*SYSTEMS[kind])]
+        for method in methods:
+            if method != "auto" and kind in ONLY_AUTO:
+                cells += ["", ""]
+                continue
+            totals = np.sum([one_table(kind, method, seed) for seed in seeds], axis=0)
             *shares, width = totals[::2] / totals[1::2]
-            cells = " | ".join(f"{100 * share:.1f}%" for share in shares)
-            print(f"| {kind} | {method} | {cells} | {width:.2f} |", flush=True)
+            cells += [
+                "{:.1f} ({:.1f})/{:.1f}/{:.1f}".format(*100 * np.array(shares)),
+                f"{width:.2f}",
+            ]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def speed(options):
@@ -146,7 +157,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=("coverage", "speed"))
     parser.add_argument("--tables", type=int, default=40, help="for each system")
-    parser.add_argument("--rows", type=int, default=500)
     parser.add_argument("--methods", default="auto,granger")
     parser.add_argument("--systems", default=",".join(SYSTEMS))
     parser.add_argument("--seed", type=int, default=0)

@@ -99,6 +99,8 @@ class Evidence:
     lags
         Cause, effect, lag and strength of each delay at which a pair acts. The result keeps the
         rows of selected pairs, and adds the main lag where it is absent.
+    profile
+        That of the fitted model's `LinkReadings`, from which the result describes each link.
     same_step
         The method's own same-step links (first, second, direction, ..), if any.
     innovations
@@ -124,6 +126,7 @@ class Evidence:
     slope_high: Floats | None = None
     hidden: Table | None = None
     lags: Table | None = None
+    profile: Table | None = None
     same_step: Table | None = None
     innovations: Floats | None = None
     tables: Mapping[str, Table] = field(default_factory=dict)

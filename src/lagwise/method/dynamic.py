@@ -88,7 +88,7 @@ class ModelData:
         return replace(
             self,
             columns=self.columns.with_hidden(courses.T),
-            values=np.hstack([self.values, np.nan_to_num(courses)]),
+            values=np.vstack([self.values.T, np.nan_to_num(courses).T]).T,
             missing=np.hstack([self.missing, np.isnan(courses)]),
         )
 
@@ -153,7 +153,7 @@ class ModelData:
             groups=groups[rows],
             feedback=np.array(feedback, dtype=bool),
             instruments=self.matrix(instruments, rows),
-            spare=(spare, self._padded_matrix(spare, rows)),
+            spare=(spare, self.padded_matrix(spare, rows)),
         )
 
     def fit_model(
@@ -243,11 +243,14 @@ class ModelData:
     def matrix(self, terms: Sequence[Term], rows: Ints) -> Floats:
         return term_matrix(self.values, self.data.timeline, terms, rows)
 
-    def _padded_matrix(self, terms: Sequence[Term], rows: Ints) -> Floats:
+    def padded_matrix(self, terms: Sequence[Term], rows: Ints) -> Floats:
         """`matrix`, with a run's first row standing in for earlier ones."""
         table, age = term_table(terms), self.data.timeline.age[rows]
-        earlier = rows - np.minimum(table[:, 1, None], age)
-        return Atoms.of(table, 0).bend(self.values[earlier, table[:, 0, None]].astype(float)).T
+        earlier = {lag: rows - np.minimum(lag, age) for lag in set(table[:, 1].tolist())}
+        matrix = np.empty((len(terms), len(rows)))
+        for out, (column, lag) in zip(matrix, table[:, :2].tolist(), strict=True):
+            out[:] = self.values[:, column][earlier[lag]]
+        return Atoms.of(table, 0).bend(matrix).T
 
     def covariates(self, patterns: tuple[Pattern, ...], rows: Ints) -> Floats:
         """(rows, columns): the controls, then the patterns."""

@@ -32,7 +32,7 @@ def result_record(analysis: Analysis, verdict: Verdict) -> ResultRecord:
     arrays = {name: np.asarray(array) for name, array in evidence.arrays.items()}
     arrays |= start_mark(task.data) if arrays else {}
     fitted = Fitted(panel.series, task.data.preparation, arrays)
-    details |= model_details(fitted, verdict.pairs, method.conditional)
+    details |= model_details(fitted, verdict.pairs, evidence.profile)
 
     def by_node(table: Table | None, *ends: str) -> Table | None:
         return table and table | {end: nodes.of_series[table[end].astype(int)] for end in ends}

@@ -1,75 +1,82 @@
 """The tables in `details` that every result with a model of equations has."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Bools
 from lagwise.method.base import Fitted, Table
 from lagwise.result.model_tables import ModelTables
 from lagwise.result.tables import named_frame
-from lagwise.stats.model import DynamicModel, read_links
-from lagwise.stats.model.contrasts import category_effects, net_effect
+from lagwise.stats.model import DynamicModel
+from lagwise.stats.model.contrasts import category_states, slope_sums
 
 _MOST_COEFFICIENTS = 20_000
 _PROFILE = ("cause", "effect", "lag", "slope", "slope_low", "slope_high", "notable")
 
 
-def model_details(fitted: Fitted, pairs: Table, conditional: bool) -> dict[str, pd.DataFrame]:
-    """ "coefficients", and for the selected `pairs` the tables that describe each link."""
+def model_details(fitted: Fitted, pairs: Table, profile: Table | None) -> dict[str, pd.DataFrame]:
+    """The table "coefficients", and those that describe each of the selected `pairs`.
+
+    `profile` is that of the model's `LinkReadings`, if the method read its links from it.
+    """
     if (model := DynamicModel.from_arrays(fitted.arrays)) is None:
         return {}
     details = {}
     if len(model.coefficients) <= _MOST_COEFFICIENTS:
         details["coefficients"] = ModelTables(model, fitted).coefficients()
-    # A test of each pair alone has slopes other than those of the joint model.
-    if conditional:
-        linked = np.zeros((len(fitted.series),) * 2, dtype=bool)
-        linked[pairs["cause"], pairs["effect"]] = pairs["selected"]
-        details |= _link_details(model, fitted, linked)
-    return details
-
-
-def _link_details(model: DynamicModel, fitted: Fitted, linked: Bools) -> dict[str, pd.DataFrame]:
-    columns, labels = model.columns, [series.label for series in fitted.series]
-    numeric = (e for e in model.equations if columns.code[e.response] < 0)
-    equations = {
-        columns.owner[e.response]: e for e in numeric if linked[:, columns.owner[e.response]].any()
-    }
-    profile = read_links(columns, equations.values()).profile
-    rows = np.lexsort((profile["lag"], profile["effect"], profile["cause"]))
-    rows = rows[linked[profile["cause"], profile["effect"]][rows]]
+    if not profile:
+        return details
+    size, labels = len(fitted.series), [series.label for series in fitted.series]
+    selected = pairs["cause"][pairs["selected"]] * size + pairs["effect"][pairs["selected"]]
+    numeric = np.array([series.kind != "categorical" for series in fitted.series])
+    link = profile["cause"] * size + profile["effect"]
+    rows = np.flatnonzero(np.isin(link, selected) & numeric[profile["effect"]])
+    rows = rows[np.lexsort((profile["lag"][rows], link[rows]))]
     profile = {name: column[rows] for name, column in profile.items()}
-    nets: list[tuple[Any, ...]] = []
-    categories: list[tuple[Any, ...]] = []
-    for main in np.flatnonzero(profile["main"]):
-        cause, effect, lag = (profile[name][main] for name in ("cause", "effect", "lag"))
-        column, equation = (
-            int(np.searchsorted(columns.owner[~columns.hidden], cause)),
-            equations[effect],
-        )
-        own = profile["notable"] & (profile["cause"] == cause) & (profile["effect"] == effect)
-        if own.sum() > 1 and not np.isnan(profile["sign"][own]).any():
-            opposed = profile["lag"][own & (profile["sign"] == -profile["sign"][main])]
-            net = net_effect(columns, equation, column, profile["lag"][own])
-            nets.append((cause, effect, *net, opposed[0] if len(opposed) else None))
-        if not columns.continuous[column]:
-            two = columns.origin[column] + columns.unit[column] * columns.two_values[column]
-            names = fitted.series[cause].categories or [f"{round(v, 9) + 0.0:g}" for v in two]
-            codes, bands = category_effects(columns, equation, cause, lag)
-            categories += [
-                (cause, effect, names[k], *band) for k, band in zip(codes, bands.T, strict=True)
-            ]
-
-    def frame(rows: list[tuple[Any, ...]], **kinds: Any) -> pd.DataFrame:
-        table = pd.DataFrame(rows, columns=["cause", "effect", *kinds])
-        return named_frame({name: table[name].to_numpy() for name in table}, labels).astype(kinds)
-
-    sloped = ~np.isnan(profile["slope"])
     tables = {
-        "lag_profiles": named_frame({name: profile[name][sloped] for name in _PROFILE}, labels),
-        "net_effects": frame(nets, net=float, net_low=float, net_high=float, reverses_at="Int64"),
-        "category_effects": frame(categories, category=str, response=float, low=float, high=float),
+        "lag_profiles": {name: profile[name][~np.isnan(profile["slope"])] for name in _PROFILE},
+        "net_effects": _net_effects(model, profile),
+        "category_effects": _category_effects(model, fitted, profile),
     }
-    return {name: table for name, table in tables.items() if len(table)}
+    return details | {
+        name: named_frame(table, labels) for name, table in tables.items() if len(table["cause"])
+    }
+
+
+def _net_effects(model: DynamicModel, profile: Table) -> Table:
+    """The sum of the slopes of each link that acts at several lags, and where its sign turns."""
+    rows = {name: column[profile["notable"]] for name, column in profile.items()}
+    link = np.cumsum(np.diff(rows["cause"] * model.size + rows["effect"], prepend=-1) != 0) - 1
+    summed = (np.bincount(link) > 1) & (np.bincount(link, np.isnan(rows["sign"])) == 0)
+    rows = {name: column[summed[link]] for name, column in rows.items()}
+    link, main = (np.cumsum(summed) - 1)[link[summed[link]]], rows["main"]
+    response, column = (model.columns.first_of(rows[end]) for end in ("effect", "cause"))
+    variables = np.array([link, response, column, rows["lag"]])
+    net = slope_sums(model.columns, model.equations, variables, 1 / model.columns.unit[column])
+    turns = np.full(net.shape[1], np.nan)
+    np.fmin.at(
+        turns, link, np.where(rows["sign"] == -rows["sign"][main][link], rows["lag"], np.nan)
+    )
+    table = {end: rows[end][main] for end in ("cause", "effect")}
+    table |= dict(zip(("net", "net_low", "net_high"), net, strict=True))
+    return table | {"reverses_at": pd.array(turns, dtype="Int64")}
+
+
+def _category_effects(model: DynamicModel, fitted: Fitted, profile: Table) -> Table:
+    """What each value of a discrete cause adds to the average, at the link's main lag."""
+    columns = model.columns
+    discrete = profile["main"] & ~columns.continuous[columns.first_of(profile["cause"])]
+    rows: list[tuple[int, int, str]] = []
+    slopes, weights = [], []
+    for cause, effect, lag in np.c_[profile["cause"], profile["effect"], profile["lag"]][discrete]:
+        codes, own, states = category_states(columns, cause)
+        two = columns.origin[own[0]] + columns.unit[own[0]] * columns.two_values[own[0]]
+        names = fitted.series[cause].categories or [f"{round(v, 9) + 0.0:g}" for v in two]
+        for code, state in zip(codes, states, strict=True):
+            slopes += [(len(rows), columns.first_of(effect), column, lag) for column in own]
+            weights += state.tolist()
+            rows.append((cause, effect, names[code]))
+    if not rows:
+        return {"cause": np.empty(0)}
+    bands = slope_sums(columns, model.equations, np.array(slopes).T, np.array(weights))
+    cells = (*map(np.array, zip(*rows, strict=True)), *bands)
+    return dict(zip(("cause", "effect", "category", "response", "low", "high"), cells, strict=True))

@@ -13,7 +13,7 @@ from lagwise.arrays import Floats
 from lagwise.limits import require_memory
 from lagwise.method.base import Fitted
 from lagwise.stats.model import DynamicModel, Equation
-from lagwise.stats.model.links import COVERAGE
+from lagwise.stats.model.estimates import COVERAGE
 from lagwise.stats.model.sampling import coefficient_covariance
 from lagwise.stats.terms import LINEAR, SHAPES, Term
 

@@ -29,6 +29,7 @@ def read_from(
         slope_low=read["slope_low"],
         slope_high=read["slope_high"],
         lags=links.lags(evidence.strength),
+        profile=links.profile,
         tables={"response_curves": curves, **evidence.tables, **long_run},
         arrays=source.arrays(model),
         notes=[*evidence.notes, *notes],

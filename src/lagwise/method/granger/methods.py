@@ -26,7 +26,7 @@ from lagwise.method.settings import require_range
 from lagwise.stats.fdr import benjamini_hochberg
 from lagwise.stats.gaps import rows_despite_gaps
 from lagwise.stats.lag_range import USUAL_LAGS, LagRange, choose_lag_range
-from lagwise.stats.model import DynamicModel, pack_equations, unpack_equations
+from lagwise.stats.model import DynamicModel, LinkReadings, pack_equations, unpack_equations
 from lagwise.stats.unit_roots import integration_order
 from lagwise.wording import counted, listed
 
@@ -94,12 +94,13 @@ class Granger(Method):
         return 1 if shared.fit is None else 256
 
     def fit_block(self, task: Task, shared: _VarWork, effects: Ints) -> Block:
-        results, design = PairResults(task, effects), shared.choice.design
+        design = shared.choice.design
+        results = PairResults(task, effects, design.source.columns)
         fit = shared.fit or _despite_gaps(design, int(effects[0]))
         if fit is None:
             return results.block()
         causes = node_members(task, np.arange(task.data.n_series))
-        equations = results.add(fit, causes, effects, self.robust)
+        equations = results.add(fit, causes, effects, self.robust, self.robust and not self.order)
         responses = np.array([equation.response for equation in equations])
         residuals = fit.residuals(design.source.sample, responses)
         return results.block() | pack_equations(equations) | {"residuals": residuals}
@@ -212,7 +213,8 @@ class PairwiseGranger(Granger):
         return _VarWork(LagChoice(design, {}, tuple(reach.notes if reach.capped else ())), reach)
 
     def fit_block(self, task: Task, shared: _VarWork, effects: Ints) -> Block:
-        results, effect = PairResults(task, effects), int(effects[0])
+        results = PairResults(task, effects, shared.choice.design.source.columns)
+        effect = int(effects[0])
         own = [effect] if task.nodes is None else np.flatnonzero(task.nodes == task.nodes[effect])
         for causes in node_members(task, np.flatnonzero(task.examined[:, effect])):
             design = shared.choice.design.restricted_to([*causes, *own])
@@ -241,11 +243,13 @@ class PairwiseGranger(Granger):
                 *zip(lags["cause"][mine].tolist(), lags["lag"][mine].tolist(), strict=True),
             ]
         notes = [*shared.choice.notes, *evidence.notes]
-        return replace(evidence, arrays=fit_linear_model(task, kept)[0], notes=notes)
+        # A test of each pair alone has slopes other than those of the joint model.
+        return replace(evidence, arrays=fit_linear_model(task, kept)[0], profile=None, notes=notes)
 
 
 def _pair_evidence(task: Task, blocks: Sequence[Block]) -> Evidence:
-    log_p = gather(task, blocks, "log_p")
+    log_p, strength = gather(task, blocks, "log_p"), gather(task, blocks, "strength")
+    links = LinkReadings(stack(blocks, "profile"))
     tables, notes = long_run_findings(task, _selected(task, np.exp(log_p)))
     if starved := np.flatnonzero((np.isnan(log_p) & task.examined).any(axis=0)).tolist():
         names = listed([task.data.names[effect] for effect in starved])
@@ -256,8 +260,10 @@ def _pair_evidence(task: Task, blocks: Sequence[Block]) -> Evidence:
         score=np.nan_to_num(-log_p / np.log(10) + tie_break),
         max_lag=int(np.nanmax(gather(task, blocks, "order"), initial=1)),
         p_value=np.exp(log_p),
-        **{name: gather(task, blocks, name) for name in (*DESCRIBED, "strength")},  # type: ignore[arg-type]
-        lags=stack(blocks, "lags"),
+        **{name: gather(task, blocks, name) for name in DESCRIBED},  # type: ignore[arg-type]
+        strength=strength,
+        lags=links.lags(strength),
+        profile=links.profile,
         tables={name: stack(blocks, name) for name in ("tests", "self_links")} | tables,
         notes=notes,
     )

@@ -3,9 +3,9 @@
 import numpy as np
 
 from lagwise.arrays import Ints
-from lagwise.method.base import Block, Table, Task
+from lagwise.method.base import Block, Task
 from lagwise.method.granger.wald import VarFit
-from lagwise.stats.model import Equation, read_links
+from lagwise.stats.model import Equation, ModelColumns, read_links
 
 DESCRIBED = ("lag", "sign", "slope", "slope_low", "slope_high")
 _TESTED = ("log_p", "statistic", "strength", "order", "rows")
@@ -21,14 +21,19 @@ def node_members(task: Task, series: Ints) -> list[Ints]:
 class PairResults:
     """Collects the tests of one block of effects."""
 
-    def __init__(self, task: Task, effects: Ints) -> None:
+    def __init__(self, task: Task, effects: Ints, columns: ModelColumns) -> None:
         self.task, self.effects = task, effects
         shape = (task.data.n_series, len(effects))
         self.matrices = {name: np.full(shape, np.nan) for name in (*_TESTED, *DESCRIBED, "size")}
-        self.lags: list[Table] = []
+        self.profiles = [read_links(columns, []).profile]
 
-    def add(self, fit: VarFit, causes: list[Ints], effects: Ints, robust: bool) -> list[Equation]:
-        """Test each set of `causes` on `effects`, and return their equations."""
+    def add(
+        self, fit: VarFit, causes: list[Ints], effects: Ints, robust: bool, doubted: bool = False
+    ) -> list[Equation]:
+        """Test each set of `causes` on `effects`, and return their equations.
+
+        If `doubted`, these allow for the choice of the order.
+        """
         design = fit.design
         responses = np.flatnonzero(np.isin(design.owner, effects))
         tests, each = fit.test(causes, responses, robust), np.arange(len(causes))
@@ -47,26 +52,20 @@ class PairResults:
             for name, values in found.items():
                 self.matrices[name][series, slot] = values
         tested = len(design.lags) * len(design.columns)
-        profile = read_links(
-            design.source.columns,
-            (e.first(tested) for e in tests.equations),
-        ).profile
-        self._describe({k: v[np.isin(profile["cause"], series)] for k, v in profile.items()})
-        return tests.equations
-
-    def _describe(self, profile: Table) -> None:
+        equations = fit.with_later_lags(tests.equations) if doubted else tests.equations
+        shown = (one.first(tested, len(one.spare)) for one in equations)
+        profile = read_links(design.source.columns, shown).profile
         cells = profile["cause"], np.searchsorted(self.effects, profile["effect"])
-        main = profile["main"]
+        asked = np.isin(profile["cause"], series)
+        main = asked & profile["main"]
         for name in (*DESCRIBED, "size"):
             self.matrices[name][cells[0][main], cells[1][main]] = profile[name][main]
-        share = np.minimum(profile["size"] / (self.matrices["size"][cells] + 1e-300), 1.0)
-        listed = profile["notable"] & (self.matrices["log_p"][cells] <= np.log(self.task.alpha))
-        table = {name: profile[name] for name in ("cause", "effect", "lag")}
-        table["strength"] = self.matrices["strength"][cells] * share
-        self.lags.append({name: column[listed] for name, column in table.items()})
+        likely = asked & (self.matrices["log_p"][cells] <= np.log(self.task.alpha))
+        self.profiles.append({name: column[likely] for name, column in profile.items()})
+        return equations
 
     def block(self) -> Block:
-        matrices, none = self.matrices, np.empty(0, dtype=int)
+        matrices = self.matrices
         tested = ~np.isnan(matrices["log_p"])
         cause, slot = np.nonzero(tested & self.task.examined[:, self.effects])
         own = np.flatnonzero(tested[self.effects, np.arange(len(self.effects))])
@@ -74,8 +73,8 @@ class PairResults:
         return {
             **matrices,
             **{
-                f"lags.{name}": np.concatenate([none, *(table[name] for table in self.lags)])
-                for name in ("cause", "effect", "lag", "strength")
+                f"profile.{name}": np.concatenate([table[name] for table in self.profiles])
+                for name in self.profiles[0]
             },
             "tests.cause": cause,
             "tests.effect": self.effects[slot],

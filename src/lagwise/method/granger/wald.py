@@ -12,8 +12,10 @@ from lagwise.method.granger.design import VarDesign
 from lagwise.stats.cointegration import level_chi2
 from lagwise.stats.least_squares import invert, moments
 from lagwise.stats.model import Equation
+from lagwise.stats.model.doubt import with_doubt
 from lagwise.stats.model.equation import split_covariance
-from lagwise.stats.regression import leave_one_out, robust_log_p
+from lagwise.stats.regression import Regression, leave_one_out, robust_log_p
+from lagwise.stats.terms import lagged_terms
 from lagwise.stats.windows import in_chunks
 
 # A perfect fit is given this residual variance, so that its statistics stay finite.
@@ -21,6 +23,8 @@ _LEAST_VARIANCE = 1e-12
 # In a larger model the equations share the classical correlations of their coefficients, under
 # their own robust standard errors.
 _MOST_COVARIANCE_CELLS, _MOST_COVARIANCE_PRODUCTS = 1e6, 1e9
+# The intervals allow for so many lags beyond a chosen order, as far as these limits let them.
+_LATER_LAGS, _MOST_LATER_TERMS, _MOST_DOUBTED_CELLS = 3, 600, 10_000_000
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,24 @@ class VarFit:
             log_p, statistic, strength, self._equations(responses, diagonals, covariances)
         )
 
+    def with_later_lags(self, equations: list[Equation]) -> list[Equation]:
+        """`equations`, with the lags that their order leaves out as near misses."""
+        design, rows, fixed = self.design, self.rows, self.design.n_covariates
+        room = min(_MOST_DOUBTED_CELLS // len(rows) - design.width, _MOST_LATER_TERMS)
+        later = np.setdiff1d(np.arange(1, design.depth + _LATER_LAGS + 1), design.all_lags)
+        spare = lagged_terms(
+            design.columns, later[: np.clip(room // len(design.columns), 0, _LATER_LAGS)]
+        )
+        if not spare:
+            return equations
+        table = design.table(rows)
+        regressors = np.c_[table[:, fixed : design.width], table[:, :fixed]]
+        responses = design.source.values[rows][:, [one.response for one in equations]]
+        fit = Regression(regressors, responses, groups=design.groups[rows])
+        # Before the data are seen, each equation is expected to lack about one of these terms.
+        values = design.source.padded_matrix(spare, rows)
+        return with_doubt(equations, fit, spare, values, 1 / len(spare))
+
     def _wald(self, block: Ints, responses: Ints, covariance: Floats, basis: Floats) -> Floats:
         """The Wald statistic of each response, with the levels of wandering causes discounted."""
         design, data = self.design, self.design.data
@@ -127,7 +149,11 @@ class VarFit:
             yield groups, centred[:, :width], centred[:, width + responses] - fitted
 
     def _sandwiches(self, wanted: Sequence[Ints], responses: Ints) -> tuple[list[Floats], Floats]:
-        """The (responses, size, size) HC3 covariance of each `wanted` set, and all variances."""
+        """The (responses, size, size) HC3 covariance of each `wanted` set, and all variances.
+
+        These are HC2's. HC3 errs on the safe side by the leverage, which suits a test, but would
+        make an interval too wide where lags are many or come in bursts.
+        """
         design = self.design
         sums: list[Floats] = [np.zeros((len(responses), len(some), len(some))) for some in wanted]
         diagonals = np.zeros((design.width, len(responses)))
@@ -135,7 +161,7 @@ class VarFit:
             influence = self.inverse @ predictors.T
             leverage = np.einsum("ct,tc->t", influence, predictors) + 1 / self.group_sizes[groups]
             squares = leave_one_out(errors, leverage[:, None]) ** 2
-            diagonals += influence**2 @ squares
+            diagonals += influence**2 @ (squares * np.maximum(1 - leverage, 0.0)[:, None])
             for total, some in zip(sums, wanted, strict=True):
                 part = influence[some]
                 if len(some) < len(responses):

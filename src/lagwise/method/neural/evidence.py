@@ -93,7 +93,8 @@ def _refitted(task: Task, evidence: Evidence, last_lag: Ints) -> Evidence:
     absent = np.isnan(read["lag"])
     read["lag"] = np.where(absent, np.asarray(evidence.lag), read["lag"])
     read["sign"] = np.where(absent, np.asarray(evidence.sign), read["sign"])
-    return replace(evidence, arrays=arrays, lags=links.lags(evidence.strength), **read)
+    read |= {"lags": links.lags(evidence.strength), "profile": links.profile}
+    return replace(evidence, arrays=arrays, **read)
 
 
 def _by_pair(task: Task, heads: Block) -> Block:

@@ -48,7 +48,7 @@ class Atoms:
     def __len__(self) -> int:
         return len(self.term)
 
-    def take(self, which: Bools) -> Atoms:
+    def take(self, which: Bools | Ints) -> Atoms:
         return Atoms(*(getattr(self, one.name)[which] for one in fields(self)))
 
     @cached_property

@@ -64,6 +64,10 @@ class ModelColumns:
         """The columns of each categorical series."""
         return [np.flatnonzero(self.owner == k) for k in np.unique(self.owner[self.code >= 0])]
 
+    def first_of(self, series: Ints) -> Ints:
+        """The first column of each of these series."""
+        return np.searchsorted(self.owner[~self.hidden], series)
+
     def with_hidden(self, courses: Floats) -> ModelColumns:
         """These columns, then one for each row of (drivers, rows) `courses`."""
         none, zero = np.full(len(courses), -1), np.zeros(len(courses))
@@ -119,10 +123,9 @@ def typical_values(
     some = spread_sample(np.arange(rows), _MOST_SORTED)
     for k, typical in enumerate(grid):
         sample = values[k, some]
-        if len(
-            ordered := np.sort(sample[~(np.isnan(sample) if missing is None else missing[k, some])])
-        ):
-            totals = np.r_[0.0, np.cumsum(ordered, dtype=float)]
-            edges = np.linspace(0, len(ordered), points + 1)
+        ordered = np.sort(sample[~(np.isnan(sample) if missing is None else missing[k, some])])
+        if len(ordered):
+            totals = np.append(0.0, np.cumsum(ordered, dtype=float))
+            edges = np.arange(points + 1) * (len(ordered) / points)
             typical[:] = np.diff(np.interp(edges, np.arange(len(totals)), totals)) / edges[1]
     return grid

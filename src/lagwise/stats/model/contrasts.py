@@ -1,26 +1,74 @@
-"""Sums and differences of a link's slopes: its net effect over lags, and each category's effect."""
+"""More on each link: its curve, its net effect over lags, and what each category adds."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from lagwise.arrays import Array, Floats, Ints
-from lagwise.stats.model.atoms import Atoms
-from lagwise.stats.model.columns import ModelColumns
+from lagwise.arrays import Array, Bools, Floats, Ints
+from lagwise.stats.model.columns import ModelColumns, typical_values
 from lagwise.stats.model.equation import Equation
-from lagwise.stats.model.links import t_cut
+from lagwise.stats.model.estimates import Estimates, matches
+
+_CURVE_POINTS = 25
 
 
-def net_effect(columns: ModelColumns, equation: Equation, column: int, lags: Ints) -> Floats:
-    """The sum of one column's slopes at `lags`, with its interval, in the user's units."""
-    weights = np.full((1, len(lags)), 1 / columns.unit[column])
-    return _contrasts(columns, equation, np.full(len(lags), column), lags, weights)[:, 0]
+def response_curves(
+    columns: ModelColumns, equations: Sequence[Equation], lag: Floats, wanted: Bools
+) -> dict[str, Array]:
+    """Cause, effect, value, response, low and high, in the user's units.
+
+    For each `wanted` (cause, effect) pair of numeric series: what the cause adds to the effect at
+    their `lag`, compared with its average, across the cause's typical values.
+    """
+    numeric = ~columns.hidden & (columns.code < 0)
+    estimates = Estimates([one for one in equations if numeric[one.response]])
+    atoms = estimates.atoms
+    pair = columns.owner[atoms.column], columns.owner[atoms.response]
+    drawn = (numeric & columns.continuous)[atoms.column] & ~atoms.products
+    atoms = atoms.take(drawn & wanted[pair] & (atoms.lag == lag[pair]))
+    keys = atoms.response * len(columns) + atoms.column
+    links = np.unique(keys[estimates.chosen[atoms.term]])
+    atoms, keys = atoms.take(fitted := np.isin(keys, links)), keys[fitted]
+    points = min(_CURVE_POINTS, columns.grid.shape[1])
+    grid = typical_values(columns.grid, points)
+    basis = atoms.bend(grid[atoms.column]) * (atoms.tap * columns.unit[atoms.response])[:, None]
+    basis -= basis.mean(axis=1, keepdims=True)
+    row = np.searchsorted(links, keys)[:, None] * points + np.arange(points)
+    bands = estimates.intervals(
+        row.ravel(), np.repeat(atoms.term, points), basis.ravel(), len(links) * points
+    )
+    response, column = np.divmod(links, len(columns))
+    return {
+        "cause": np.repeat(columns.owner[column], points),
+        "effect": np.repeat(columns.owner[response], points),
+        "value": (columns.origin[:, None] + columns.unit[:, None] * grid)[column].ravel(),
+        **dict(zip(("response", "low", "high"), bands, strict=True)),
+    }
 
 
-def category_effects(
-    columns: ModelColumns, equation: Equation, series: int, lag: int
-) -> tuple[Array, Floats]:
-    """Each value of a discrete series, and (3, values) what it adds at `lag` to the average.
+def slope_sums(
+    columns: ModelColumns, equations: Sequence[Equation], variables: Ints, weights: Floats
+) -> Floats:
+    """(3, sums): weighted sums of mean slopes, with their intervals, in the effect's units.
+
+    `variables` is (4, slopes): the sum that each slope is part of, its response, column and lag.
+    """
+    row, *variable = variables
+    estimates = Estimates([one for one in equations if one.response in variable[0]])
+    atom, column, lag, gradient = estimates.atoms.gradients(columns.grid)
+    shape = (len(columns), len(columns), max(lag.max(initial=0), variable[2].max(initial=0)) + 1)
+    read = np.ravel_multi_index((estimates.atoms.response[atom], column, lag), shape)
+    slope, piece = matches(np.ravel_multi_index(tuple(variable), shape), read)
+    weights = (weights * columns.unit[variable[0]])[slope] * gradient[piece]
+    return estimates.intervals(
+        row[slope], estimates.atoms.term[atom[piece]], weights, row.max(initial=-1) + 1
+    )
+
+
+def category_states(columns: ModelColumns, series: int) -> tuple[Ints, Ints, Floats]:
+    """Each value of a discrete series, its columns, and their (values, columns) z-scores.
 
     The values are the codes of its categories, or 0 and 1 for the lower and higher of two.
     """
@@ -31,24 +79,4 @@ def category_effects(
         codes, states = np.arange(2), np.array([low, high])
     elif (reference := columns.reference[own[0]]) >= 0:
         codes, states = np.r_[codes, reference], np.vstack([states, low])
-    order = np.argsort(codes)
-    return codes[order], _contrasts(columns, equation, own, np.full(len(own), lag), states[order])
-
-
-def _contrasts(
-    columns: ModelColumns, equation: Equation, read: Ints, lags: Ints, weights: Floats
-) -> Floats:
-    """(3, rows of `weights`): weighted sums of the mean slopes in some variables."""
-    wide = equation.wide
-    atoms = Atoms.of(wide.terms, wide.response)
-    atom, column, lag, gradient = atoms.gradients(columns.grid)
-    of_atoms = weights @ ((read[:, None] == column) & (lags[:, None] == lag)) * gradient
-    of_terms = np.array([np.bincount(atoms.term[atom], row, len(wide.terms)) for row in of_atoms])
-    estimate, variance = (
-        of_terms @ wide.coefficients,
-        np.sum(of_terms @ wide.covariance * of_terms, 1),
-    )
-    margin = t_cut(wide) * np.sqrt(np.maximum(variance, 0.0))
-    return np.asarray(
-        np.array([estimate, estimate - margin, estimate + margin]) * columns.unit[wide.response]
-    )
+    return np.sort(codes), own, states[np.argsort(codes)]

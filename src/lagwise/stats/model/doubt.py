@@ -7,16 +7,17 @@ it would bring. The estimates stay as they are.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
-from lagwise.arrays import Floats
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.stats.model.columns import ModelColumns
 from lagwise.stats.model.equation import Equation, term_table
-from lagwise.stats.regression import Regression, robust_variance
+from lagwise.stats.regression import Regression
 from lagwise.stats.terms import LINEAR, SATURATING, SQUARE, Term, lagged_terms
 
 # The prior odds that an omitted term is real, if its series is in the equation and if it is not.
@@ -46,41 +47,73 @@ def spare_terms(columns: ModelColumns, response: int, terms: Sequence[Term]) -> 
 
 
 def with_doubt(
-    equation: Equation, fit: Regression, spare: Sequence[Term], values: Floats
-) -> Equation:
-    """`equation`, from `fit`, with the likeliest of the `spare` terms of these `values`."""
-    size, table = len(equation.terms), term_table(spare)
-    rest, errors = fit.residualise(values), fit.residuals[:, 0]
-    gram, cross = rest.T @ rest, rest.T @ errors
-    least = 1e-8 * len(rest) * values.var(axis=0) + 1e-12
-    variances = robust_variance(rest, fit.residuals, fit.freedom)[:, 0] / (np.diag(gram) + least)
-    known = np.isin(table[:, 0], [equation.response, *equation.terms[:, [0, 3]].ravel()])
-    plain = cross**2 > _DELIBERATE**2 * variances * (np.diag(gram) + least)
-    open_ = known | ~np.isin(table[:, 0], table[plain, 0])
-    log_odds = np.log(np.where(known, _ODDS_IF_READ, _ODDS_IF_NOT) / np.sqrt(1 + _MISSED_VARIANCE))
-    # Terms enter one by one, each cleared of those before it, so that no doubt counts twice.
-    mixes, kept, steps, evidence = np.eye(len(spare)), [], [], []
+    equations: Sequence[Equation],
+    fit: Regression,
+    spare: Sequence[Term],
+    values: Floats,
+    odds_if_read: float = _ODDS_IF_READ,
+) -> list[Equation]:
+    """The `equations` of the responses of `fit`, each with the likeliest of the `spare` terms.
+
+    `values` is (rows, spare).
+    """
+    if not spare:
+        return list(equations)
+    table, rest = term_table(spare), fit.residualise(values)
+    gram, crosses = rest.T @ rest, rest.T @ fit.residuals
+    # The terms read z-scores, so less than this is rounding error.
+    least, squares = 1e-8 * len(rest), fit.residuals**2
+    power = np.diag(gram)[:, None] + least
+    # The errors' variance as each term meets it: the larger of the classical one and White's.
+    variances = np.maximum(np.square(rest, out=rest).T @ squares / power, squares.mean(axis=0))
+    variances = variances * len(rest) / max(fit.freedom, 1) + 1e-300
+    plain = crosses**2 > _DELIBERATE**2 * variances * power
+    entered = []
+    for k, equation in enumerate(equations):
+        known = np.isin(table[:, 0], np.append(equation.terms[:, [0, 3]], equation.response))
+        others = np.where(np.isin(table[:, 0], table[plain[:, k], 0]), 0.0, _ODDS_IF_NOT)
+        odds, straight = np.where(known, odds_if_read, others), table[:, 2] == LINEAR
+        entered.append(_enter(gram, crosses[:, k], variances[:, k], odds, straight, least))
+    # A term that enters takes over from those that stood in for it.
+    used = np.unique(np.concatenate([kept for kept, _, _ in entered]))
+    slopes, found = np.zeros((len(fit.coefficients), len(spare))), []
+    slopes[:, used] = fit.slopes_of(values[:, used])
+    for equation, (kept, evidence, entering) in zip(equations, entered, strict=True):
+        moves = np.vstack([-slopes[: len(equation.terms), kept] @ entering, entering]).ravel()
+        found.append(
+            replace(equation, spare=table[kept], spare_evidence=evidence, spare_moves=moves)
+        )
+    return found
+
+
+def _enter(
+    gram: Floats, cross: Floats, variances: Floats, odds: Floats, straight: Bools, least: float
+) -> tuple[Ints, Floats, Floats]:
+    """The near misses, the chance and z of each, and how each moves the others' coefficients.
+
+    They enter one by one, each cleared of those before it, so that no doubt counts twice.
+    """
+    factor = np.zeros((_MOST_STRAIGHT + _MOST_CURVED, len(gram)))
+    power, cross = np.diag(gram).copy(), cross.copy()
+    log_odds = np.log(odds / np.sqrt(1 + _MISSED_VARIANCE) + 1e-300)
+    sharpness = _MISSED_VARIANCE / (1 + _MISSED_VARIANCE) / 2 / variances
+    kept: list[int] = []
+    evidence = []
     for kind, most in (
-        (table[:, 2] == LINEAR, _MOST_STRAIGHT),
-        (table[:, 2] != LINEAR, _MOST_CURVED),
+        (straight & (odds > 0), _MOST_STRAIGHT),
+        (~straight & (odds > 0), _MOST_CURVED),
     ):
         for _ in range(most):
-            if not (candidates := open_ & kind & (np.diag(gram) > least)).any():
+            posterior = log_odds + sharpness * cross**2 / np.maximum(power, least)
+            posterior[~kind | (power <= least)] = -np.inf
+            if posterior[k := int(posterior.argmax())] == -np.inf:
                 break
-            power = np.maximum(np.diag(gram), least)
-            z = cross / np.sqrt(variances * power + 1e-300)
-            chance = special.expit(log_odds + z**2 / 2 * _MISSED_VARIANCE / (1 + _MISSED_VARIANCE))
-            kept.append(k := int(np.where(candidates, chance, -1.0).argmax()))
-            evidence.append((chance[k], z[k]))
-            steps.append(mixes[:, k] * np.sqrt(variances[k] / power[k]))
-            shares = gram[k] / power[k]
-            mixes, cross = mixes - np.outer(mixes[:, k], shares), cross - cross[k] * shares
-            gram = gram - np.outer(gram[k], shares)
-    if not kept:
-        return equation
-    # A term that enters takes over from those that stood in for it.
-    entering = np.array(steps).T[kept]
-    moves = np.r_[-fit.slopes_of(values[:, kept])[:size] @ entering, entering]
-    return replace(
-        equation, spare=table[kept], spare_evidence=np.array(evidence), spare_moves=moves.ravel()
-    )
+            root = math.sqrt(power[k])
+            factor[len(kept)] = row = (gram[k] - factor[:, k] @ factor) / root
+            evidence.append((posterior[k], cross[k] / root))
+            kept.append(k)
+            cross -= cross[k] / root * row
+            power -= row**2
+    (posterior, along), spreads = np.reshape(evidence, (-1, 2)).T, np.sqrt(variances[kept])
+    entering = np.linalg.inv(np.triu(factor[: len(kept), kept])) * spreads
+    return np.array(kept, dtype=int), np.c_[special.expit(posterior), along / spreads], entering

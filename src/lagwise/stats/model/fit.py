@@ -81,7 +81,7 @@ def estimate_equation(
         covariates=np.c_[covariate_numbers, means[size:], coefficients[size:], errors[size:]],
         trend_terms=trend_terms,
     )
-    return with_doubt(equation, fit, *spare) if spare and spare[0] else equation
+    return with_doubt([equation], fit, *spare)[0] if spare else equation
 
 
 def _first_stage(

@@ -10,7 +10,7 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 from lagwise.stats.model.dynamic import DynamicModel
 from lagwise.stats.model.ensemble import Ensemble
-from lagwise.stats.model.links import COVERAGE
+from lagwise.stats.model.estimates import COVERAGE
 from lagwise.stats.model.responses import LinearDraws, draw_impacts
 from lagwise.stats.model.sampling import draw_coefficients
 
