@@ -26,7 +26,7 @@ MISSING = MISSING_AMONG_WORDS | {
 
 _MONEY = "[$€£¥₹]"
 # Statistical offices' flags, such as p for provisional. Several come in alphabetical order.
-_FLAG = r" b?c?d?e?f?i?n?p?r?s?u?v?z?(?:[@|][CNP])?$"
+_FLAG = r"( b?c?d?e?f?i?n?p?r?s?u?v?z?(?:[@|][CNP])?|\b[*#]{1,2})$"
 _REWRITES = (
     (_FLAG, ""),
     (r"[−–‒]", "-"),

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.data.derived.rounding import Rounding
+from lagwise.data.derived.rounding import Rounding, roundings
 
 _FEWEST = 8  # observations, to show a rhythm
 _CHANCE = 0.01  # that a series of measurements has a stretch taken for a line
@@ -41,7 +41,7 @@ def find_filled(
             return ~seen, "interpolated"
     if found := _spline(values, rounding, trial, elapsed):
         return found
-    lines = _lines(changes, bends, allowed)
+    lines = _lines(values, changes, bends, allowed)
     return (lines, "interpolated") if lines.any() else None
 
 
@@ -100,21 +100,26 @@ def _varied(observations: Floats) -> bool:
     return len(np.unique(known)) >= max(_FEWEST, min(len(known) / 3, 30))
 
 
-def _lines(changes: Floats, bends: Floats, allowed: Floats) -> Bools:
+def _lines(values: Floats, changes: Floats, bends: Floats, allowed: Floats) -> Bools:
     """Straight stretches between sharp corners, each with a slope of its own."""
     filled = np.zeros(len(changes) + 1, dtype=bool)
     edges = np.flatnonzero(np.diff(np.pad(bends <= allowed, 1)))
     start, stop = edges[::2], edges[1::2]
     inner = (start > 0) & (stop < len(bends))
     start, stop = start[inner], stop[inner]
+    if not len(start):
+        return filled
     corner = np.minimum(bends[start - 1], bends[stop])
     # Values on a coarser grid than their digits show tie often, and their changes recur.
     slope, near, usual = changes[start], allowed[start], np.sort(changes)
     alike = np.searchsorted(usual, slope + near) - np.searchsorted(usual, slope - near)
+    # Early years may have fewer digits than later ones, so the values at each corner tell its grid.
+    grids = [one.grid for one in roundings([*values[[start - 1, start, stop + 1, stop + 2]].T])]
+    near = np.fmax(near, 2.1 * np.array(grids))
     tie = np.maximum(near / np.fmax(corner, near), (alike - (stop - start)) / len(changes))
     # Beside a flat stretch, a ramp is more likely a setting that was moved.
     moving = np.abs([changes[start - 1], slope, changes[stop + 1]]) > near
-    likely = (tie ** (stop - start) < _CHANCE) & moving.all(axis=0)
+    likely = (tie ** (stop - start) < _CHANCE) & moving.all(axis=0) & (corner > 2 * near)
     for first, last in zip(start[likely], stop[likely], strict=True):
         filled[first + 1 : last + 1] = True
     sure = likely & (tie ** (stop - start) * len(filled) < _CHANCE)

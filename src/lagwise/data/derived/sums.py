@@ -201,7 +201,7 @@ def _result_of(terms: _Terms, members: Ints, weights: Floats, names: Sequence[st
     named = np.array([bool(_RESULT.search(plain(names[one]))) for one in members])
     signed = np.array([(terms.columns[one] < 0).any() for one in members])
     last = int(np.argmax(members))
-    if not named.any() and signed[last] and signed.sum() == 1:
+    if not named.any() and signed[last] and np.sum(~signed) > 1:
         return last  # a difference of amounts
     sizes = np.abs(weights) * _standardised(terms.changes[:, members])[1]
     if np.sum(np.abs(weights) > 1.5 * np.abs(weights).min()) == 1 and len(set(abs(weights))) == 2:

@@ -251,7 +251,9 @@ def _parse_uneven(
             row = [] if row and row[0].startswith("#") else row
             filled = [cell for cell in row if cell.strip()]
             readings = sum(bool(is_reading(cell)) for cell in filled)
-            if readings and any(cell.strip() for cell in row[width:]):
+            # Between spaces no word can have shifted the rest, so one at the end is a remark.
+            extra = is_reading if file.separator == " " else str.strip
+            if readings and any(map(extra, row[width:])):
                 long.append((number, len(row)))
             elif filled and any(header.names[len(row) :]):
                 short.append((number, len(row)))

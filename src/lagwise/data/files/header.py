@@ -60,7 +60,11 @@ def find_header(rows: Sequence[Row], source: str, skipped_rows: int = 0) -> Head
         )
     else:
         values = np.flatnonzero((kinds[body:] == _NUMBER).any(axis=0)).tolist()
-        names, used = column_names(cells[:body], chosen, [place for place in values if place])
+        # A line of another length is a title, whatever its commas make of it.
+        top = max((n + 1 for n in range(chosen) if len(cells[n]) != len(cells[chosen])), default=0)
+        above = [row if len(row) > 1 or n == chosen else [] for n, row in enumerate(cells[:body])]
+        names, used = column_names(above[top:], chosen - top, [place for place in values if place])
+        used = {top + number for number in used}
         notes, start = [], filled[body - 1] + 1
         if len(names) == width - 1 and len({row[0] for row in cells[body:]}) == len(cells) - body:
             # R leaves out the name of its row labels. Other programs end each row with a separator.
@@ -183,6 +187,7 @@ def _names_and_body(cells: list[list[str]], kinds: Array) -> tuple[int | None, i
     # A name may look like a mark for a gap, as sodium's does.
     places = np.flatnonzero(measured).tolist()
     written = np.array([sum(n < len(row) and row[n] != "" for n in places) for row in cells])
+    written += [not row[0] for row in cells]  # pandas leaves its index without a name
     is_names = (readings == 0) & (words > 0) & (2 * written > len(places))
     above = np.flatnonzero(is_names[:first])
     if len(above) and not _has_numbers_for_names(cells, kinds, first - 1):
@@ -196,17 +201,21 @@ def _names_and_body(cells: list[list[str]], kinds: Array) -> tuple[int | None, i
         ):
             body += 1
         run = [n for n in range(last, max(last - 3, -1), -1) if is_names[n : last + 1].all()]
-        return max(run, key=lambda number: _name_merit(cells[number])), body
-    if first and 2 * (kinds[first - 1] != _EMPTY).sum() > measured.sum() + 1:
+        return max(run, key=lambda number: _name_merit(cells[number], lengths[first])), body
+    if (
+        first
+        and 2 * (kinds[first - 1] != _EMPTY).sum() + 2 * (not cells[first - 1][0])
+        > measured.sum() + 1
+    ):
         return first - 1, first
     return (first, first + 1) if _has_numbers_for_names(cells, kinds, first) else (None, first)
 
 
-def _name_merit(row: Row) -> tuple[bool, int]:
-    named = [cell for cell in row if cell.lower() not in MISSING]
-    is_units = 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in named) > len(named)
-    is_remark = row[0].startswith("#") or row[0].endswith(":")
-    return not (is_units or is_remark), len(set(named))
+def _name_merit(row: Row, width: int) -> tuple[bool, bool, int]:
+    """Names are no remark, about as many as the columns, and neither units nor repeated."""
+    named = {cell for cell in row if cell.lower() not in MISSING and not _UNIT.fullmatch(cell)}
+    is_remark = row[0].endswith(":") or row[0].startswith("# ")
+    return abs(len(row) - width) < 2, not is_remark, len(named)
 
 
 def _has_numbers_for_names(cells: list[list[str]], kinds: Array, number: int) -> bool:

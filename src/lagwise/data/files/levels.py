@@ -1,5 +1,6 @@
 """Column names from a header of several rows, such as groups above their members."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -32,7 +33,7 @@ def column_names(
             if row[place] and ((own_row and len(rows) > 2) or (is_level and not names[place])):
                 names[place] = row[place]
                 used.add(number)
-    names[0] = names[0].removeprefix("# ")
+    names[0] = re.sub(r"^# ?(?=\w)", "", names[0])
     return _after_neighbours(names), used
 
 

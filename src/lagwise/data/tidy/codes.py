@@ -11,6 +11,7 @@ from lagwise.data.panel import Label
 _FILL_VALUES = np.array([1e20, 1e30, 1e35, 1e36, 9.96921e36, 9.9e37, 1e38, 3.402823e38])
 _INTEGER_LIMITS = {-32768, -32767, -2147483648, -2147483647, 32767, 65535, 2147483647}
 _ONE_DIGIT = re.compile(r"-(99|(\d)\2{2,})(\.9+)?|9{3,}(\.9+)?")
+_SHORT_NINES = (99, -9.9, -9.99, -9.999, -0.99)  # common codes, but also readings
 _ROUND = re.compile(r"-[1-9]00+")
 _ENOUGH = 10  # different readings, to know their range
 
@@ -31,12 +32,13 @@ def find_codes(columns: Mapping[Label, Floats]) -> dict[Label, list[float]]:
     """The codes in each column, which must stand out among that column's own readings.
 
     A round number also piles up among real amounts, so its pile counts only if the same number
-    stands apart in another column.
+    stands apart in another column. 99 is where percentages stop, so it counts only beside others.
     """
     found = {label: _suspects(values) for label, values in columns.items()}
     plain = {code for apart, _ in found.values() for code in apart}
     codes = {
-        label: apart + [code for code in piles if code in plain or not _is_round(code)]
+        label: [code for code in apart if plain != {99}]
+        + [code for code in piles if code in plain or not _is_round(code)]
         for label, (apart, piles) in found.items()
     }
     return {label: own for label, own in codes.items() if own}
@@ -45,12 +47,13 @@ def find_codes(columns: Mapping[Label, Floats]) -> dict[Label, list[float]]:
 def _suspects(values: Floats) -> tuple[list[float], list[float]]:
     """The likely codes that stand apart from the readings, and those that pile up among them."""
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    if not (low <= -99 or _is_shaped(high)):
+    short = [n for n in (low, high) if n in _SHORT_NINES and np.count_nonzero(values == n) > 1]
+    if not (short or low <= -99 or _is_shaped(high)):
         return [], []
     # A pile among the readings is found from a sample, which spares sorting every long column.
     sample, counts = np.unique(values[:: len(values) // 20_000 + 1], return_counts=True)
     common = sample[(sample <= -99) & (counts >= 5)]
-    shaped = [code for code in {low, high, *common.tolist()} if _is_shaped(code)]
+    shaped = short + [code for code in {low, high, *common.tolist()} if _is_shaped(code)]
     if not shaped:
         return [], []
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
@@ -60,7 +63,9 @@ def _suspects(values: Floats) -> tuple[list[float], list[float]]:
         readings = distinct[~np.isin(distinct, shaped)]
     apart = [float(code) for code in sorted(shaped) if _stands_apart(code, readings)]
     piles = [
-        float(code) for code in shaped if code not in apart and _piles_up(code, distinct, counts)
+        float(code)
+        for code in shaped
+        if code not in apart + short and _piles_up(code, distinct, counts)
     ]
     return apart, piles
 

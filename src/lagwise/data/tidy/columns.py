@@ -27,6 +27,7 @@ _LABEL_NAME = re.compile(
     r"(.* )?(name|id|comments?|notes?|remarks?|description|ticker|opmerking|bemerkung|remarque)"
     r"|column \d+|.*(名称|代码)"
 )
+_QUALITY_NAME = re.compile(r"(.+) (flags?|cd|qc|quality|qualifiers?|attributes)")
 _CALENDAR_NAME = re.compile(
     r"(is )?(week ?day|week ?end|dow|wday|season|day ?of ?(the )?(week|month)|week ?of ?year"
     r"|hour of day|(day|month|week) (name|num|number))"
@@ -79,11 +80,14 @@ class Order:
 def classify(table: Table, roles: dict[Label, str], order: Order, options: Options) -> list[Column]:
     """Empty the table into columns. `roles` are those already in use, such as the clock."""
     columns, given = [], given_codes(options.missing)
+    measured = {plain(label) for label, cells in table.columns.items() if is_numeric(cells)}
     for label in list(table.columns):
         if roles.get(label) == THE_CLOCK:
             columns.append(Column(label, aside=THE_CLOCK))
         elif label in roles:
             columns.append(_labels(label, table.columns[label], order, roles[label]))
+        elif _marks_quality(label, measured, options) and not is_numeric(table.columns[label]):
+            columns.append(_labels(label, table.columns[label], order, "marks of quality"))
         else:
             columns.append(_column(table, label, order, given, options))
         del table.columns[label]
@@ -126,10 +130,23 @@ def _column(
             return Column(label, fault=infinity_fault(table, label))
         if _is_counter(label, numbers, values, order):
             return Column(label, aside="a counter")
+        if (
+            np.isnan(values[:50]).any()
+            and np.nansum(values == 1) == np.isfinite(values).sum() < len(values) / 2
+        ):
+            values = np.nan_to_num(values) if (values == 1).any() else values  # ticks mark events
         column = _without(Column(label, values), given)
     if not options.asks_for(label) and _is_calendar(column, order.times):
         return replace(column, aside="part of the calendar")
     return column
+
+
+def _marks_quality(label: Label, measured: set[str], options: Options) -> bool:
+    """Whether a column is named after a measured one, as "Rain flag" is."""
+    found = _QUALITY_NAME.fullmatch(plain(label))
+    return bool(
+        found and found[1] in measured and not (options.asks_for(label) or options.carries(label))
+    )
 
 
 def _without(column: Column, codes: list[float]) -> Column:
@@ -218,6 +235,10 @@ def _is_steady(moves: Floats) -> bool:
 def _is_calendar(column: Column, times: Array | None) -> bool:
     """Named like a part of the calendar, and moving as one."""
     name, values = plain(column.label), column.values
+    if values is not None and times is not None and times.dtype.kind == "M":
+        ends = times[[0, -1]].astype("M8[Y]").astype(int) + 1970
+        if np.array_equal(values[[0, -1]] // 1, ends) and np.all(np.diff(values) > 0):
+            return True  # years with a fraction
     if values is None or not (name in PARTS or _CALENDAR_NAME.fullmatch(name)):
         return False
     if not is_whole(values) or np.isnan(values).any() or values.min() == values.max():

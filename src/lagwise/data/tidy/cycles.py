@@ -9,13 +9,9 @@ from lagwise.data.names import listed, plain
 from lagwise.data.options import Options
 from lagwise.data.panel import Label
 from lagwise.data.table import Cells, Table, Text, is_empty, is_numeric, is_whole
-from lagwise.data.time.calendars import PARTS, are_years
+from lagwise.data.time.calendars import PARTS, RUNNING_MEANS, are_years
 from lagwise.data.time.dates import MONTHS, are_dates, mostly
 from lagwise.errors import DataError
-
-# Running means of three or two months are dated by the middle or the later one.
-_INITIALS = "djfmamjjasondj"
-_RUNNING = [{_INITIALS[n : n + size]: n + 1 for n in range(12)} for size in (3, 2)]
 
 
 def unroll(table: Table, name: str, options: Options) -> Table:
@@ -74,7 +70,7 @@ def _cycle(table: Table) -> tuple[str, dict[Label, int]] | None:
     # Names of months leave no doubt, even if some are left out. Numbers must all be there.
     cycles: list[tuple[str, list[int | None], int]] = [
         ("month", [MONTHS.get(name) for name in names], 0),
-        *(("month", [spans.get(name) for name in names], 12) for spans in _RUNNING),
+        *(("month", [spans.get(name) for name in names], 12) for spans in RUNNING_MEANS),
         ("month", [_numbered(name, "m|mo|month|") for name in names], 12),
         ("quarter", [_numbered(name, "q|qtr|quarter") for name in names], 4),
         ("hour", [_numbered(name, "h|hr|he|hour") for name in names], 24),

@@ -22,7 +22,7 @@ from lagwise.data.table import (
     require_size,
     spelled,
 )
-from lagwise.data.tidy.trials import Groups, first_rows
+from lagwise.data.tidy.trials import Groups, first_rows, naming_labels
 from lagwise.data.time.clocks import Timing
 from lagwise.data.time.dates import are_dates, mostly, period_names
 from lagwise.errors import DataError
@@ -38,10 +38,13 @@ def turn_across(table: Table, options: Options) -> Table:
     """If each row is a series and the columns are times, the table turned round."""
     labels = list(table.columns)
     texts = [label for label in labels if isinstance(table.columns[label], Text)]
-    if options.layout != "across" and (options.layout or options.time or table.clock or not texts):
+    may_turn = texts or len(table) < len(labels)
+    if options.layout != "across" and (
+        options.layout or options.time or table.clock or not may_turn
+    ):
         return table
     periods = period_names([re.sub(r"^column \d+$", "", str(label)) for label in labels])
-    if options.layout != "across" and (not periods or any(_is_dated(table, one) for one in texts)):
+    if options.layout != "across" and (not periods or any(_is_dated(table, one) for one in labels)):
         return table
     steps = [labels[position] for position in periods] or [
         label for label in labels if label not in texts or label in table.faults
@@ -53,7 +56,9 @@ def turn_across(table: Table, options: Options) -> Table:
     kept = slice(filled[0], filled[-1] + 1)
     require_size(len(steps), len(table), chosen=bool(options.columns))
     values = np.column_stack([_numbers(table, label) for label in steps[kept]])
-    naming = _naming_columns(table, [label for label in texts if label not in steps])
+    naming = naming_labels(
+        table, Groups.of(table), [label for label in texts if label not in steps]
+    )
     names: list[Label] = [
         ".".join(spelled(table.columns[label], row) for label in naming) or f"x{row}"
         for row in range(len(table))
@@ -69,17 +74,18 @@ def turn_across(table: Table, options: Options) -> Table:
     return turned
 
 
-def series_column(table: Table, taken: Sequence[Label], options: Options) -> Label | None:
+def series_column(table: Table, taken: Sequence[Label], options: Options) -> tuple[Label, ...]:
     """The column that says which series each row belongs to, if its name tells."""
     if options.layout not in (None, "long") or table.clock is not None:
-        return None
+        return ()
     for label, cells in table.columns.items():
         named = label not in taken and _SERIES.fullmatch(plain(label))
-        if named and isinstance(cells, Text) and 1 < len(cells.words) <= len(table) / 2:
+        labels = named and (isinstance(cells, Text) or (named[3] and is_whole(cells)))
+        if labels and 1 < Groups.of(table).split(table, label).count <= len(table) / 2:
             values = value_columns(table, [*taken, label, *filter(options.carries, table.columns)])
             if len(values) == 1 or options.layout == "long":
-                return label
-    return None
+                return (label,)
+    return ()
 
 
 def measured_columns(table: Table, taken: Sequence[Label]) -> list[Label]:
@@ -100,20 +106,22 @@ def value_columns(table: Table, taken: Sequence[Label]) -> list[Label]:
 
 
 def widen(
-    table: Table, by: Label, timing: Timing | None, groups: Groups, options: Options
+    table: Table, by: tuple[Label, ...], timing: Timing | None, groups: Groups, options: Options
 ) -> tuple[Table, Ints]:
     """A long table with one column a series, and the old row that heads each new one."""
     clock = timing.labels if timing else ()
-    kept = [*groups.labels, *(one for one in table.columns if options.carries(one) and one != by)]
-    values = value_columns(table, [by, *clock, *kept])
+    kept = [
+        *groups.labels,
+        *(one for one in table.columns if options.carries(one) and one not in by),
+    ]
+    values = value_columns(table, [*by, *clock, *kept])
     if not values:
-        raise DataError(f"No column{table.of_source} holds the values of {quoted(by)}.")
-    series = Groups(np.zeros(len(table), np.int64)).split(table, by)
-    moments, distinct = pd.factorize(timing.times if timing else np.zeros(len(table)))
-    rows = pd.factorize(groups.codes * len(distinct) + moments)[0] if groups.count > 1 else moments
+        raise DataError(f"No column{table.of_source} holds the values of {listed(by)}.")
+    series = Groups(np.zeros(len(table), np.int64)).split(table, *by)
+    rows = (groups.at(timing.times) if timing else groups).codes
     if timing is None or options.resample:  # a series may then have several rows for one time
         repeat = pd.Series(rows).groupby([rows, series.codes]).cumcount().to_numpy()
-        rows = pd.factorize(rows * (repeat.max() + 1) + repeat)[0]
+        rows = Groups(rows).at(repeat).codes
     heads = first_rows(rows)
     require_size(len(heads), series.count * len(values), chosen=bool(options.columns))
     columns: dict[Label, Cells] = {}
@@ -122,10 +130,10 @@ def widen(
         wide[series.codes, rows] = _numbers(table, label)
         for name, column in zip(series.names(replace(table, parts=None)), wide, strict=True):
             columns[name if len(values) == 1 else f"{name}.{label}"] = column
-    unused = [one for one in table.columns if one not in (by, *values, *clock, *kept)]
+    unused = [one for one in table.columns if one not in (*by, *values, *clock, *kept)]
     table.notes.append(
-        f"The table is long: {quoted(by)} names the series and {listed(values)} holds the values."
-        + (f" Not used: {listed(unused)}." if unused else "")
+        f"The table is long: {listed(by)} name{'s' * (len(by) == 1)} the series and "
+        f"{listed(values)} holds the values." + (f" Not used: {listed(unused)}." if unused else "")
     )
     heading = replace(table, columns={one: table.columns[one] for one in kept}).take(heads)
     return replace(heading, columns=heading.columns | columns, faults={}, index=()), heads
@@ -133,7 +141,9 @@ def widen(
 
 def _is_dated(table: Table, label: Label) -> bool:
     cells = table.columns[label]
-    return isinstance(cells, Text) and len(cells.words) > 1 and mostly(cells, are_dates)
+    if not isinstance(cells, Text):
+        return cells.dtype.kind == "M"
+    return len(cells.words) > 1 and mostly(cells, are_dates)
 
 
 def _is_measured(cells: Cells) -> bool:
@@ -163,15 +173,3 @@ def infinity_fault(table: Table, label: Label) -> str:
         f"There is an infinity in {table.where(row, label)}. Correct it, or give 'inf' to "
         f"{flag('missing')} to read it as a gap."
     )
-
-
-def _naming_columns(table: Table, texts: list[Label]) -> list[Label]:
-    """The first column that gives each row its own name, or else the few that together do."""
-    start = Groups(np.zeros(len(table), np.int64))
-    groups = start
-    for label in texts:
-        if start.split(table, label).count == len(table):
-            return [label]
-        finer = groups.split(table, label)
-        groups = finer if finer.count > groups.count else groups
-    return list(groups.labels)

@@ -50,7 +50,7 @@ def mark_categories(columns: list[Column], options: Options) -> list[Column]:
             if not 2 < len(levels) <= min(limits.MAX_CATEGORIES, len(codes) / _FEWEST):
                 continue
             if not _CODE_NAME.fullmatch(plain(column.label)):
-                if position not in numeric or _thins_out(levels, counts):
+                if position not in numeric or _thins_out(levels, counts) or _creeps(codes, counts):
                     continue
                 if surprises is None:
                     surprises = _surprises([columns[one] for one in numeric])
@@ -71,6 +71,14 @@ def _thins_out(levels: Floats, counts: Ints) -> bool:
     return bool(
         thin and np.all(away < noise) and np.median(np.diff(levels)) == np.diff(levels).min()
     )
+
+
+def _creeps(codes: Ints, counts: Ints) -> bool:
+    """Whether changes mostly go to a value nearby, as those of a rounded measurement do."""
+    moves, ranks = np.abs(np.diff(codes)), np.arange(len(counts))
+    pairs = np.outer(counts, counts) * (1 - np.eye(len(counts)))
+    by_chance = np.average(np.abs(ranks[:, None] - ranks), weights=pairs)
+    return bool(moves[moves > 0].mean() < 0.7 * by_chance)
 
 
 def _surprises(columns: list[Column]) -> Floats:

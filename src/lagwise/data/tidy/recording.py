@@ -54,7 +54,7 @@ def record(table: Table, options: Options, name: str = "") -> Recording:
     by = layouts.series_column(table, [*groups.labels, *(timing.labels if timing else ())], options)
     if timing:
         table, groups, timing, by = settle_times(table, groups, timing, by, options)
-    if by is None and options.layout == "long":
+    if not by and options.layout == "long":
         raise DataError(
             f"No column{table.of_source} says which series each row belongs to. A long table has "
             "a time, a column of names such as 'series', and a column of values."
@@ -65,7 +65,7 @@ def record(table: Table, options: Options, name: str = "") -> Recording:
     if groups.labels:
         table.notes.append(f"Read as {counted(len(names), 'trial')}, by {listed(groups.labels)}.")
     trial = groups.codes
-    if by is not None:
+    if by:
         table, heads = layouts.widen(table, by, timing, groups, options)
         roles, trial = dict.fromkeys(groups.labels, THE_TRIAL), trial[heads]
         timing = timing and timing.take(heads)
@@ -87,13 +87,7 @@ def _find_structure(table: Table, options: Options) -> tuple[Table, Groups, Timi
     timing = find_clock(filled, groups.codes, groups.labels, options)
     if timing is None:
         groups = trials.unclocked_trials(filled, groups, options)
-        if groups.labels:
-            return filled, groups, None
-        return (
-            table,
-            Groups(np.zeros(len(table), np.int64) if table.parts is None else table.parts),
-            None,
-        )
+        return (filled, groups, None) if groups.labels else (table, Groups.of(table), None)
     if np.isnan(timing.times).any():
         row = int(np.argmax(np.isnan(timing.times)))
         cells = [filled.columns[label] for label in timing.labels]

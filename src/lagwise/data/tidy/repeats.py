@@ -18,16 +18,16 @@ from lagwise.data.time.stagger import shared_ticks
 from lagwise.data.time.zones import summer_offsets
 from lagwise.errors import DataError
 
-# The table, its trials, its clock, and the column that names the series if the table is long.
-Structure = tuple[Table, Groups, Timing, Label | None]
+# The table, its trials, its clock, and the columns that name the series if the table is long.
+Structure = tuple[Table, Groups, Timing, tuple[Label, ...]]
 
 
 def settle_times(
-    table: Table, groups: Groups, timing: Timing, by: Label | None, options: Options
+    table: Table, groups: Groups, timing: Timing, by: tuple[Label, ...], options: Options
 ) -> Structure:
     """The structure in which each series of each trial has a time once."""
     if not options.resample:
-        for label in _staggered_labels(table, groups, timing, options) if by is None else [by]:
+        for label in by or _staggered_labels(table, groups, timing, options):
             if found := shared_ticks(groups.split(table, label).codes, timing):
                 table.notes.append(found[1])
                 timing = replace(timing, times=found[0])
@@ -38,9 +38,9 @@ def settle_times(
 
 
 def _explain_repeats(
-    table: Table, groups: Groups, timing: Timing, by: Label | None, options: Options
+    table: Table, groups: Groups, timing: Timing, by: tuple[Label, ...], options: Options
 ) -> Structure:
-    finest = groups if by is None else groups.split(table, by)
+    finest = groups.split(table, *by)
     repeats = trials.repeated(finest.codes, timing.times)
     if not repeats.any():
         return table, groups, timing, by
@@ -66,15 +66,22 @@ def _explain_repeats(
             return _explain_repeats(*rest, by, options)
         with suppress(DataError):  # else it is a log of events, where two may well be alike
             return _explain_repeats(*rest, by, replace(options, resample=None))
-    if by is None and likely is not None and (label is not None or options.layout == "long"):
-        carried = filter(options.carries, table.columns)
-        values = layouts.measured_columns(table, [likely, *groups.labels, *timing.labels, *carried])
-        if options.layout == "long" or (options.layout is None and len(values) == 1):
-            return _explain_repeats(table, groups, timing, likely, options)
+    if not by and options.layout in (None, "long"):
+        taken = [*groups.labels, *timing.labels, *filter(options.carries, table.columns)]
+        if likely is not None and (label is not None or options.layout):
+            names: tuple[Label, ...] = (likely,)
+        else:
+            names = (
+                _dimensions(table, groups, timing, taken) if 5 * repeats.sum() >= len(table) else ()
+            )
+        if names and (
+            options.layout or len(layouts.measured_columns(table, [*names, *taken])) == 1
+        ):
+            return _explain_repeats(table, groups, timing, names, options)
     if label is not None and options.trial != NONE:
         return table, groups.split(table, label), timing, by
     nested = trials.nested_trials(table, groups, timing.times, timing.labels, options)
-    if nested and by is None and not options.trial:
+    if nested and not by and not options.trial:
         return table, nested, timing, by
     if options.resample and (likely is None or options.trial):
         return table, groups, timing, by
@@ -85,6 +92,21 @@ def _explain_repeats(
                 table, split, timing.times, left, None, f" for one {quoted(likely)}"
             )
     raise trials.repeat_error(table, finest, timing.times, repeats, likely)
+
+
+def _dimensions(
+    table: Table, groups: Groups, timing: Timing, taken: list[Label]
+) -> tuple[Label, ...]:
+    """Labels that only together tell repeated times apart, such as sex and country."""
+    words = [
+        label
+        for label, cells in table.columns.items()
+        if isinstance(cells, Text) and label not in (*taken, *table.faults)
+    ]
+    names = trials.naming_labels(table, groups.at(timing.times), words)
+    series = groups.split(table, *names)
+    apart = 5 * series.count <= len(table) and not trials.repeated(series.codes, timing.times).any()
+    return names if apart and len(names) > 1 else ()
 
 
 def _staggered_labels(

@@ -37,10 +37,20 @@ class Groups:
     codes: Ints
     labels: tuple[Label, ...] = ()
 
-    def split(self, table: Table, label: Label) -> "Groups":
-        own = _codes(table.columns[label])
-        codes = pd.factorize(self.codes * (own.max() + 2) + own + 1)[0]
-        return Groups(codes, (*self.labels, label))
+    @classmethod
+    def of(cls, table: Table) -> "Groups":
+        """One group, or one for each frame of a list."""
+        return cls(np.zeros(len(table), np.int64) if table.parts is None else table.parts)
+
+    def split(self, table: Table, *labels: Label) -> "Groups":
+        codes = self.codes
+        for label in labels:
+            codes = _paired(codes, table.columns[label])
+        return Groups(codes, (*self.labels, *labels))
+
+    def at(self, times: Array) -> "Groups":
+        """A group for each time of each group."""
+        return Groups(_paired(self.codes, times))
 
     @property
     def count(self) -> int:
@@ -66,9 +76,7 @@ def first_rows(codes: Ints) -> Ints:
 
 def declared_trials(table: Table, options: Options) -> Groups:
     """The trials that the user named, that came as a list, or that a column's name announces."""
-    groups = Groups(
-        np.zeros(len(table), np.int64) if table.parts is None else pd.factorize(table.parts)[0]
-    )
+    groups = Groups(pd.factorize(Groups.of(table).codes)[0])
     if options.trial in (NONE, BY_FILE) and options.trial[0] not in table.columns:
         return groups
     named = [table.label(name, "trial column") for name in options.trial]
@@ -117,6 +125,16 @@ def nested_trials(
             if groups.count == groups.runs and not repeated(groups.codes, times).any():
                 return groups
     return None
+
+
+def naming_labels(table: Table, groups: Groups, labels: Sequence[Label]) -> tuple[Label, ...]:
+    """The few labels that tell the rows of each group apart, as far as any do."""
+    while labels and groups.count < len(table):
+        finest = max((groups.split(table, label) for label in labels), key=lambda one: one.count)
+        if finest.count == groups.count:
+            break
+        groups = finest
+    return tuple(label for label in labels if label in groups.labels)
 
 
 def repeated(codes: Ints, times: Array) -> Bools:
@@ -173,6 +191,11 @@ def repeat_error(
 
 def _codes(cells: Cells) -> Ints:
     return cells.codes.astype(np.int64) if isinstance(cells, Text) else pd.factorize(cells)[0]
+
+
+def _paired(codes: Ints, cells: Cells) -> Ints:
+    own = _codes(cells)
+    return pd.factorize(codes * (own.max() + 2) + own + 1)[0]
 
 
 def _names_groups(table: Table, label: Label) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from lagwise.arrays import Array, Floats
 from lagwise.data.names import plain
 from lagwise.data.panel import Label
-from lagwise.data.table import Cells, Table, Text, is_whole
+from lagwise.data.table import Cells, Table, Text, is_numeric, is_whole
 from lagwise.data.time.dates import DAY, MONTHS, as_duration, from_parts, full_years
 
 _PART_NAMES = {
@@ -23,6 +23,11 @@ _PART_NAMES = {
     "second": "seconds sec secs ss",
 }
 PARTS = {name: part for part, names in _PART_NAMES.items() for name in [part, *names.split()]}
+# Running means of three or two months are dated by the middle or the later one.
+RUNNING_MEANS = [{"djfmamjjasondj"[n : n + size]: n + 1 for n in range(12)} for size in (3, 2)]
+DAY_ZERO = np.datetime64("1899-12-30", "us")  # of spreadsheets
+# In seconds. As fractions of a unit they are neither round nor a usual rate of sampling.
+_CLOCK_STEPS = np.append(np.outer([1, 60], [1, 2, 5, 10, 15, 20, 30]), [3600, 7200, 7 * DAY])
 _RANGES = {
     "year": (0, 2500),
     "quarter": (1, 4),
@@ -40,8 +45,12 @@ def find_parts(table: Table, labels: Sequence[Label]) -> dict[str, Label]:
     """Columns that are named like parts of a date, and mostly hold what such a part would."""
     parts: dict[str, Label] = {}
     for label in labels:
-        part = PARTS.get(plain(label))
-        if part and is_whole(values := part_values(table.columns[label])):
+        cells, part = table.columns[label], PARTS.get(plain(label))
+        if isinstance(cells, Text) and 3 < len(cells.words) <= 12 and part_values(cells).min() > 0:
+            part = part or ("month" if cells.words[0].as_py().isalpha() else None)
+        if plain(label) == "mm" and "hour" in parts and "month" in parts:
+            part = "minute"
+        if part and is_whole(values := part_values(cells)):
             low, high = _RANGES[part]
             if np.mean((values >= low) & (values <= high)) > 0.9:
                 parts.setdefault(part, label)
@@ -49,12 +58,13 @@ def find_parts(table: Table, labels: Sequence[Label]) -> dict[str, Label]:
 
 
 def part_values(cells: Cells) -> Floats:
-    """A part as numbers: "March" is 3, "Q2" is 2, and any other word is -1."""
+    """A part as numbers: "March" and "FMA" are 3, "Q2" is 2, and any other word is -1."""
     if not isinstance(cells, Text):
         return cells
     words = [word.lower().rstrip(".") for word in cells.words.to_pylist()]
+    named = RUNNING_MEANS[0] | MONTHS
     numbers = [
-        int(w.lstrip("q")) if re.fullmatch(r"q?\d\d?", w) else MONTHS.get(w, -1) for w in words
+        int(w.lstrip("q")) if re.fullmatch(r"q?\d\d?", w) else named.get(w, -1) for w in words
     ]
     return cells.spread(np.array(numbers, dtype=float), np.nan)
 
@@ -84,12 +94,13 @@ def join_parts(table: Table, parts: Mapping[str, Label]) -> tuple[tuple[Label, .
 
 
 def find_packed_time(table: Table, days: Array) -> tuple[Label, Array] | None:
-    """A column "time" of hours, or of numbers like 1830, that tells the rows of a day apart."""
+    """A column "time" that tells the rows of a day apart: by hours, parts of a day, or as 1830."""
     for label, cells in table.columns.items():
-        if plain(label) in ("time", "hour", "hhmm") and is_whole(cells):
-            hours, minutes = (cells, 0 * cells) if cells.max() <= 24 else np.divmod(cells, 100)
+        if plain(label) in ("time", "hour", "hhmm") and is_numeric(cells):
+            hours = 24 * cells if cells.max() < 1 else cells
+            hours, minutes = (hours, 0 * hours) if hours.max() <= 24 else np.divmod(hours, 100)
             if np.all((hours >= 0) & (hours <= 24) & (minutes < 60)):
-                times = as_duration(3600 * hours + 60 * minutes)
+                times = as_duration(np.round(3600 * hours + 60 * minutes))
                 apart = np.diff(np.unique(days + times))
                 if len(apart) and np.mean(apart == apart.min()) > 0.6:
                     return label, times
@@ -105,7 +116,31 @@ def are_years(values: Floats) -> bool:
     return bool(np.all((values >= 1700) & (values <= 2100)))
 
 
-def packed_dates(values: Floats, name: str) -> Array | None:
+def are_day_numbers(values: Floats, label: Label) -> bool:
+    """Whether numbers could be a spreadsheet's dates, of 1927 to 2119, for all their name says."""
+    has_unit = re.search(r"[\W_](m?s|secs?|seconds|min|minutes|h|hours|steps?)\W*$", str(label))
+    return bool(not has_unit and 10_000 < np.nanmin(values) <= np.nanmax(values) < 80_000)
+
+
+def _keep_a_calendar(times: Array) -> bool:
+    """Whether times go by a clock's usual step, by months or by working days, as no count does."""
+    times = np.unique(times[~np.isnat(times)])
+    if len(times) < 5:
+        return False
+    apart, days = np.diff(times) / np.timedelta64(1, "s"), times.astype("M8[D]")
+    usual = np.quantile(apart, 0.5, method="lower")
+    step = apart[np.abs(apart - usual) <= 1 + usual / 10].mean()
+    return bool(
+        np.isclose(step, _CLOCK_STEPS, rtol=0.005).any()
+        or (usual == DAY and len(times) > 10 and weekday(times).max() < 5)
+        or (
+            any(len(np.unique(day - day.astype("M8[M]"))) == 1 for day in (days, days + 1))
+            and usual > 27 * DAY
+        )
+    )
+
+
+def packed_dates(values: Floats, label: Label) -> Array | None:
     """Numbers that spell dates: 20240131, 202401, seconds since 1970, or a spreadsheet's days."""
     known = values[np.isfinite(values)]
     if not len(known):
@@ -122,8 +157,10 @@ def packed_dates(values: Floats, name: str) -> Array | None:
     for per_second in (1, 1e3, 1e6, 1e9):
         if 3e8 < low / per_second <= high / per_second < 4.2e9:
             return np.datetime64(0, "us") + as_duration(values / per_second)
-    if re.search("date|datum|fecha|日期|stamp", name) and 10_000 < low <= high < 80_000:
-        return np.datetime64("1899-12-30", "us") + as_duration(np.round(values * DAY))
+    if are_day_numbers(known, label):
+        times = DAY_ZERO + as_duration(np.round(values * DAY))
+        if re.search("date|datum|fecha|日期|stamp", plain(label)) or _keep_a_calendar(times):
+            return times
     if are_years(known) and set(np.unique(np.round(known % 1 * 100, 6))) == set(range(1, 13)):
         return from_parts(np.floor(values), np.round(values % 1 * 100))  # 2024.01 to 2024.12
     return None

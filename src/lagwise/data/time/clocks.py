@@ -15,7 +15,9 @@ from lagwise.data.panel import Label
 from lagwise.data.table import Cells, Table, Text, is_empty, is_numeric, is_whole, spelled
 from lagwise.data.time import dates
 from lagwise.data.time.calendars import (
+    DAY_ZERO,
     PARTS,
+    are_day_numbers,
     are_years,
     find_packed_time,
     find_parts,
@@ -24,7 +26,7 @@ from lagwise.data.time.calendars import (
     part_values,
 )
 from lagwise.data.time.dates import DAY, MONTHS, as_duration, mostly
-from lagwise.data.time.zones import is_finer_than_days, names_zones, zone_offsets
+from lagwise.data.time.zones import as_zones, is_finer_than_days, zone_offsets
 from lagwise.errors import DataError, SettingError
 
 _SECONDS = {"hour": 3600.0, "minute": 60.0, "second": 1.0}
@@ -37,7 +39,7 @@ _SURE = re.compile(
 )
 _MAYBE = re.compile(
     r"(t|(time ?)?(step|point)|tick|frame|sample|period|iteration|iter|scan|ds|dt|yyyymm(dd)?|ms)"
-    r"( (s|ms|no|id|index|idx|number))?|.*\b(time|date|timestamp)\b.*"
+    r"( (s|ms|no|id|index|idx|number))?|.*\b(time|date|timestamp|datum|zeit|fecha)\b.*"
 )
 
 
@@ -82,9 +84,9 @@ def find_clock(
         return timing
     offsets = table.offsets.get(timing.labels[0])
     for label, cells in table.columns.items():
-        if isinstance(cells, Text) and label not in taken and names_zones(cells):
+        if isinstance(cells, Text) and label not in taken and (zones := as_zones(cells)):
             timing = replace(timing, labels=(*timing.labels, label))
-            offsets = zone_offsets(cells) if offsets is None else offsets
+            offsets = zone_offsets(zones) if offsets is None else offsets
     if offsets is None or not is_finer_than_days(timing.times):
         return timing
     return replace(timing.behind(offsets), zone=table.zones.get(timing.labels[0], ""))
@@ -244,12 +246,13 @@ def _is_clock(table: Table, label: Label, trial: Ints) -> bool:
     values = cells[known]
     if 2 * len(values) <= len(cells) or values.min() == values.max():
         return False
-    dated, years = packed_dates(values, name), is_whole(values) and are_years(values)
+    dated, years = packed_dates(values, label), is_whole(values) and are_years(values)
     sure = bool(label in table.index[-1:] or _SURE.fullmatch(name) or PARTS.get(name) == "year")
     if sure and (_one_way(values) or (name != "time" and (years or dated is not None))):
         return True
     named = sure or _MAYBE.fullmatch(name) or name in PARTS
-    if not named and not ((years or dated is not None) and _one_way(values)):
+    like_dates = years or dated is not None or are_day_numbers(values, label)
+    if not named and not (like_dates and _one_way(values)):
         return False
     ticks = values if dated is None else dated.astype(float)
     distinct, counts = np.unique(ticks, return_counts=True)
@@ -271,10 +274,16 @@ def _is_clock(table: Table, label: Label, trial: Ints) -> bool:
 def _numeric(table: Table, label: Label) -> Timing:
     cells = table.columns[label]
     assert is_numeric(cells)
-    if (times := packed_dates(cells, plain(label))) is not None:
+    if (times := packed_dates(cells, label)) is not None:
         return Timing((label,), times)
     last_word = re.findall(r"[^\W_]+|^", str(label).lower())[-1]
     unit = _UNITS.get(last_word, "year" if are_years(cells) else "step")
+    if unit in ("step", "day") and are_day_numbers(cells, label):
+        first = spelled(DAY_ZERO + as_duration(DAY * np.floor(cells)), np.nanargmin(cells))
+        table.notes.append(
+            f"{quoted(label)} was read as plain numbers. If they are a spreadsheet's dates, from "
+            f"{first}, format them as dates or name the column 'date'."
+        )
     return Timing((label,), np.where(np.isfinite(cells), cells, np.nan), unit)
 
 

@@ -44,11 +44,11 @@ MONTHS = {
 WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?"
 
 _TIME = (
-    r"(?P<hour>\d{1,2})[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
+    r"(?P<hour>\d{1,2})[:.h](?P<minute>\d\d)(?:[:.]?(?P<second>\d\d(?:[.,]\d+)?))?"
     r"\s*(?P<half>[ap])?(?:\.?m\.?)?"
 )
 _STAMP = rf"^(?P<date>.*?[\d日])(?:(?:t|[ ,_]+|,? at ){_TIME}\s*(?P<zone>{ZONE}))?$"
-_STAMP_PATTERN, _TIME_PATTERN = re.compile(_STAMP), re.compile(_TIME)
+_COMPACT = r"^(\d{8})[t:_ ](\d\d)(\d\d)"  # 20240131T1830
 _FILLER = re.compile(rf"^{WEEKDAY}\b\.?,?|(?<=\d)(?:st|nd|rd|th)\b|[年月日]|\bde\b")
 _NO_DATE = re.compile(r"\D*|-?\d*[.,]\d*(e.*)?|\D?\d{1,4}")
 _TOKEN = re.compile(r"[0-9]+|[^\W\d_]+")
@@ -72,14 +72,13 @@ _MONTHS_IN = {"m": 1, "q": 3, "h": 6, "s": 6}
 
 def are_dates(cells: Sequence[str]) -> Bools:
     dated = np.array([_NO_DATE.fullmatch(cell) is None for cell in cells], dtype=bool)
-    words = [cell.lower()[:60] for cell in compress(cells, dated)]
-    days = Text.of([found["date"] if (found := _STAMP_PATTERN.match(w)) else w for w in words])
+    days, _ = _split(pa.array(compress(cells, dated), pa.string()))
     dated[dated] = days.spread(np.any(~np.isnat(_readings(days.words.to_pylist())), axis=0), False)
     return dated
 
 
 def are_times_of_day(cells: Sequence[str]) -> Bools:
-    fits = [_TIME_PATTERN.fullmatch(c.lower()) and not re.fullmatch(r"\d+\.\d+", c) for c in cells]
+    fits = [re.fullmatch(_TIME, c.lower()) and not re.fullmatch(r"\d+\.\d+", c) for c in cells]
     return np.array(list(map(bool, fits)), dtype=bool)
 
 
@@ -118,9 +117,7 @@ def read_dates(
             with suppress(pa.ArrowInvalid):
                 utc = text.words.cast(pa.timestamp("us", "UTC")).cast(pa.timestamp("us"))
                 return text.spread(_array(utc), NO_DATE), None, ""
-        words = pc.utf8_lower(text.words)
-    parts = pc.extract_regex(words, _STAMP)
-    days = Text.of(pc.coalesce(pc.struct_field(parts, "date"), words))
+    days, parts = _split(text.words)
     per_order = _readings(days.words.to_pylist())
     time_of_day = as_duration(np.nan_to_num(_seconds(parts), posinf=np.nan))
     readings = {
@@ -167,6 +164,13 @@ def full_years(years: Floats) -> Floats:
     running = np.where(years < first, years + 100, years)
     century = 2000 if 2000 + running[years < 100].max() <= _LAST_SHORT_YEAR else 1900
     return np.where(years < 100, running + century, years)
+
+
+def _split(stamps: pa.Array) -> tuple[Text, pa.Array]:
+    """The date of each stamp, and the fields of its time and zone."""
+    words = pc.replace_substring_regex(pc.utf8_lower(stamps), _COMPACT, r"\1 \2:\3")
+    parts = pc.extract_regex(words, _STAMP)
+    return Text.of(pc.coalesce(pc.struct_field(parts, "date"), words)), parts
 
 
 def _array(values: pa.Array) -> Array:

@@ -110,6 +110,8 @@ def _calendar_clock(timing: Timing, step: float) -> tuple[Clock, float]:
     for unit, seconds in SECONDS.items():
         size = round(step / seconds)
         slack = (0.1 if same_day else 0.012) if seconds >= MONTH else 0.02
+        # Any long step is nearly a whole number of some small unit.
+        slack = slack if size <= 100 else 1e-6
         if size and abs(step / seconds - size) <= slack * min(size, 2):
             return Clock(timing.name, float(size), unit, _periods(size * seconds)), size * seconds
     unit = next((unit for unit in ("day", "hour", "minute") if step > 2 * SECONDS[unit]), "second")

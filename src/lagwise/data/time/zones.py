@@ -3,23 +3,30 @@
 import re
 
 import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
 
 from lagwise.arrays import Array, Ints
+from lagwise.data.numerals import matches
 from lagwise.data.table import Text
 
 ZONE = r"(?:z|utc|gmt|me?s?z|[a-z]{1,3}t)?\s*(?:[+-]\d\d?(?::?\d\d)?)?"
-_SUMMER = re.compile(r"[a-z]{1,2}dt|[cemw]est|mesz|bst|ist")
-_KNOWN = re.compile(
-    rf"{_SUMMER.pattern}|[cemw]et|mez|(a[ceku]?|[cemp]|nz)st|(utc|gmt)([+-][\d:]+)?|[+-]\d\d:\d\d"
-)
+_SUMMER = r"[a-z]{1,2}dt|[cemw]est|mesz|bst|ist"
+_KNOWN = rf"{_SUMMER}|[cemw]et|mez|(a[ceku]?|[cemp]|nz)st|(utc|gmt)([+-][\d:]+)?|[+-]\d\d:\d\d"
 _HOUR = np.timedelta64(3_600_000_000, "us")
 _NONE = 0 * _HOUR
 
 
-def names_zones(text: Text) -> bool:
-    """Whether a column holds nothing but zones, such as CET and CEST."""
-    few = 0 < len(text.words) <= 2 and (text.codes >= 0).all()
-    return bool(few and all(_KNOWN.fullmatch(word.lower()) for word in text.words.to_pylist()))
+def as_zones(text: Text) -> Text | None:
+    """The column if it holds one place's zones, such as CET and CEST, with any slips mended."""
+    if len(text.words) > 5:
+        return None
+    zones = text.keeping(matches(pc.utf8_lower(text.words), f"^({_KNOWN})$"))
+    if len(zones.words) > 2 or np.mean(zones.codes >= 0) < 0.9:
+        return None
+    return Text(
+        pd.Series(zones.codes).replace(-1, np.nan).ffill().bfill().to_numpy(int), zones.words
+    )
 
 
 def zone_offsets(zones: Text) -> Array:
@@ -29,7 +36,7 @@ def zone_offsets(zones: Text) -> Array:
         if found := re.search(r"([+-])(\d\d?):?(\d\d)?$", zone):
             minutes.append(int(found[1] + "1") * (60 * int(found[2]) + int(found[3] or 0)))
         else:
-            minutes.append(60 * bool(_SUMMER.fullmatch(zone.lower())))
+            minutes.append(60 * bool(re.fullmatch(_SUMMER, zone.lower())))
     return zones.spread(np.array(minutes, dtype="m8[m]").astype("m8[us]"), _NONE)
 
 
