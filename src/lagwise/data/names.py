@@ -30,6 +30,16 @@ def find(labels: Sequence[Label], name: Label, role: str) -> int:
     raise SettingError(f"The {role} {quoted(name)} is not in the data. {hint}")
 
 
+def is_among(label: Label, names: tuple[Label, ...]) -> bool:
+    """Whether the user gave this name, in any letter case."""
+    return bool(names) and str(label).casefold() in _folded(names)
+
+
+@lru_cache(maxsize=8)
+def _folded(names: tuple[Label, ...]) -> set[str]:
+    return {str(name).strip().casefold() for name in names}
+
+
 @lru_cache(maxsize=1 << 14)
 def plain(label: Label) -> str:
     """A name as lower-case words, without a unit in brackets: "TrialID [s]" is "trial id"."""

@@ -95,8 +95,10 @@ def matches(words: pa.Array, pattern: str) -> Bools:
     return np.asarray(pc.match_substring_regex(words, pattern).to_numpy(zero_copy_only=False))
 
 
-def are_numbers(cells: list[str]) -> Bools:
-    return _Words.of(pa.array(cells, pa.string())).numeric
+def are_numbers(cells: pa.Array) -> Bools:
+    numeric = matches(cells, _PLAIN)
+    numeric[~numeric] = _Words.of(cells.filter(~numeric)).numeric
+    return numeric
 
 
 def has_unit(cell: str) -> bool:
@@ -104,10 +106,11 @@ def has_unit(cell: str) -> bool:
     return bool((found := _WITH_UNIT.fullmatch(cell)) and re.fullmatch(r" \S+", found[1]))
 
 
-def proven_marks(cells: list[str]) -> set[str]:
+def proven_marks(cells: pa.Array) -> set[str]:
     """The decimal marks that some of these cells cannot be read without."""
-    words = _Words.of(pa.array(cells, pa.string()))
-    return {mark for mark in ".," if words.proof(mark)}
+    plain = matches(cells, _PLAIN)
+    kinds = _Words.of(cells.filter(plain)), _Words.of(cells.filter(~plain))
+    return {mark for mark in ".," for words in kinds if words.proof(mark)}
 
 
 def without_words(text: Text, words: Iterable[str]) -> Text:
@@ -149,7 +152,7 @@ def _numerals(text: Text) -> _Words | None:
     """The column's words, if it is meant to hold numbers."""
     sample = text.sample()
     distinct = text.words[:: len(text.words) // 40 + 1].to_pylist()
-    numeric = are_numbers(sample + distinct)
+    numeric = are_numbers(pa.array(sample + distinct, pa.string()))
     by_row, by_word = numeric[: len(sample)].sum(), numeric[len(sample) :].sum()
     suffixed = sum(bool(_WITH_UNIT.fullmatch(word)) for word in distinct)
     if suffixed and 2 * (suffixed + by_word) > len(distinct) > 3 and (words := _with_units(text)):

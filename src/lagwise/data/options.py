@@ -5,7 +5,6 @@ import csv
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -13,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Bools
-from lagwise.data.names import flag, listed, quoted
+from lagwise.data.names import flag, is_among, listed, quoted
 from lagwise.data.panel import Label
 from lagwise.errors import SettingError
 
@@ -88,15 +87,11 @@ class Options:
 
     def asks_for(self, label: Label) -> bool:
         """Whether the user named this column as a series."""
-        return str(label).casefold() in self._series
-
-    @cached_property
-    def _series(self) -> set[str]:
-        return {str(name).casefold() for name in self.columns + self.targets}
+        return is_among(label, self.columns) or is_among(label, self.targets)
 
     def carries(self, label: Label) -> bool:
         """Whether the user named this column as something other than a series."""
-        return str(label).casefold() in {str(name).strip().casefold() for name in self.carry}
+        return is_among(label, self.carry)
 
 
 def several(value: Any) -> tuple[Any, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -45,14 +46,24 @@ class Text:
             codes, words = np.append(tidy.indices.fill_null(-1), -1)[codes], tidy.dictionary
         return cls(codes, words.cast(pa.string()))
 
+    @classmethod
+    def of_rows(cls, rows: Sequence[Sequence[str]]) -> Text:
+        """Row after row, each as long as the longest."""
+        width = max(map(len, rows), default=0)
+        return cls.of(list(chain.from_iterable([*row, *[""] * (width - len(row))] for row in rows)))
+
+    @property
+    def counts(self) -> Ints:
+        """The number of rows that have each word."""
+        return np.bincount(self.codes + 1, minlength=len(self.words) + 1)[1:]
+
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Any) -> Text:
         """Some rows, with only the words that they use."""
-        codes = self.codes[rows]
-        used = np.bincount(codes + 1, minlength=len(self.words) + 1)[1:] > 0
-        return replace(self, codes=codes).keeping(used)
+        some = replace(self, codes=self.codes[rows])
+        return some.keeping(some.counts > 0)
 
     def keeping(self, words: Bools) -> Text:
         """With every other word emptied."""
@@ -175,6 +186,11 @@ def is_whole(cells: Cells) -> TypeGuard[Floats]:
         (np.isinf(part) | (np.abs(part) > np.floor(np.abs(part)))).any()
         for part in (cells[:16], cells)
     )
+
+
+def rows_into(trial: Ints) -> Ints:
+    """Each row's position in its trial."""
+    return np.arange(len(trial)) - np.searchsorted(trial, trial)
 
 
 def restarts(numbers: Array) -> Ints | None:

@@ -1,11 +1,11 @@
 """Series that repeat another, perhaps in other units."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Bools, Floats
+from lagwise.arrays import Floats, Ints
 
 _PROBE_ROWS = 192
 _BLOCK = 512
@@ -28,18 +28,19 @@ def find_copies(columns: Sequence[Floats], categorical: Sequence[bool]) -> dict[
     numeric = np.flatnonzero(np.logical_not(categorical)).tolist()
     if len(numeric) < 2 or len(columns[0]) < 8:
         return copies
-    suspects = np.tril(_suspects([columns[position] for position in numeric]), -1)
-    for later in np.flatnonzero(suspects.any(axis=1)):
-        for earlier in np.flatnonzero(suspects[later]):
-            copy, original = numeric[later], numeric[earlier]
-            if original not in copies and is_copy(columns[copy], columns[original]):
-                copies[copy] = original
-                break
+    for later, earlier in _suspects([columns[position] for position in numeric]):
+        copy, original = numeric[later], numeric[earlier]
+        if (
+            copy not in copies
+            and original not in copies
+            and is_copy(columns[copy], columns[original])
+        ):
+            copies[copy] = original
     return copies
 
 
-def _suspects(columns: Sequence[Floats]) -> Bools:
-    """Pairs whose bends are in proportion. A bend, unlike a level, ignores a shared trend."""
+def _suspects(columns: Sequence[Floats]) -> Iterator[Ints]:
+    """Each (later, earlier) whose bends are in proportion. A bend ignores a shared trend."""
     rows = np.unique(np.linspace(1, len(columns[0]) - 2, _PROBE_ROWS).astype(int))
     bends = _bends(columns, rows)
     # A rare event or a short record may miss every probe, so it gets probes of its own.
@@ -49,22 +50,22 @@ def _suspects(columns: Sequence[Floats]) -> Bools:
         bends = _bends(columns, np.union1d(rows, np.concatenate(extra)))
     known = (~np.isnan(bends)).astype(np.float32)
     bends = np.nan_to_num(bends)
-    bends = (bends / np.maximum(np.abs(bends).max(axis=1, keepdims=True), 1e-300)).astype(
-        np.float32
-    )
+    bends /= np.maximum(np.abs(bends).max(axis=1, keepdims=True), 1e-300)
+    bends = bends.astype(np.float32)
     squares = bends**2
-    found = np.zeros((len(columns), len(columns)), dtype=bool)
     for start in range(0, len(columns), _BLOCK):
         block, upto = slice(start, start + _BLOCK), slice(start + _BLOCK)
-        sizes = (squares[block] @ known[upto].T) * (known[block] @ squares[upto].T)
-        found[block, upto] = (bends[block] @ bends[upto].T) ** 2 > 0.9999 * sizes
-    return found
+        if known.all():
+            sizes = np.outer(squares[block].sum(axis=1), squares[upto].sum(axis=1))
+        else:
+            sizes = (squares[block] @ known[upto].T) * (known[block] @ squares[upto].T)
+        later, earlier = np.nonzero((bends[block] @ bends[upto].T) ** 2 > 0.9999 * sizes)
+        yield from np.column_stack([start + later, earlier])[start + later > earlier]
 
 
-def _bends(columns: Sequence[Floats], rows: np.ndarray) -> Floats:
-    return np.diff([column[rows + np.array([[-1], [0], [1]])] for column in columns], 2, axis=1)[
-        :, 0
-    ]
+def _bends(columns: Sequence[Floats], rows: Ints) -> Floats:
+    around = rows + np.array([[-1], [0], [1]])
+    return np.diff([column[around] for column in columns], 2, axis=1)[:, 0]
 
 
 def is_copy(one: Floats, other: Floats) -> bool:

@@ -1,12 +1,13 @@
 """Rows that were filled in between observations: interpolated, or carried forward."""
 
-from functools import lru_cache
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.data.derived.rounding import Rounding, roundings
+from lagwise.data.derived.rounding import Rounding
+from lagwise.data.table import rows_into
 
 _FEWEST = 8  # observations, to show a rhythm
 _CHANCE = 0.01  # that a series of measurements has a stretch taken for a line
@@ -15,16 +16,42 @@ _SPLINE_STRIDES = (3, 4, 6, 7, 12, 24)  # the rows in a quarter, a year, a week 
 
 
 def find_filled(
-    values: Floats, rounding: Rounding, trial: Ints, elapsed: Floats | None
-) -> tuple[Bools, str] | None:
-    """The rows that are not observations, and how they were made.
+    columns: Sequence[Floats], trial: Ints, elapsed: Floats | None
+) -> dict[int, tuple[Bools, str]]:
+    """For each series that has some, the rows that are not observations, and how they were made.
 
     `elapsed` is the clock, if its steps differ in length as months do.
     """
-    if len(values) < 2 * _FEWEST:
-        return None
-    if not _often_straight(values, rounding, elapsed):
-        return _spline(values, rounding, trial, elapsed)
+    if len(trial) < 2 * _FEWEST or not columns:
+        return {}
+    rounding = Rounding.of(columns)
+    straight, smooth = _glance(columns, rounding, elapsed)
+    found = {
+        one: (_filled if straight[one] else _spline)(columns[one], rounding[one], trial, elapsed)
+        for one in np.flatnonzero(straight | smooth).tolist()
+    }
+    return {one: rows for one, rows in found.items() if rows}
+
+
+def _glance(
+    columns: Sequence[Floats], rounding: Rounding, elapsed: Floats | None
+) -> tuple[Bools, Bools]:
+    """From rows drawn all over, the series that are often straight, and the smooth ones."""
+    room = len(columns[0]) - 3
+    rows = np.random.default_rng(0).choice(room, min(room, 800), replace=False)
+    rows = rows + np.arange(4)[:, None]
+    seen = np.stack([column[rows] for column in columns], axis=-1)
+    bends = _bends(seen[:3], None if elapsed is None else elapsed[rows[:3], None])[0]
+    near = 2.1 * rounding.steps(np.fmax.reduce(np.abs(seen[0])))
+    # Rounding makes some rows straight by chance, but more of them nearly so.
+    piled = np.mean(bends <= near, axis=0) - np.mean((bends > near) & (bends <= 3 * near), axis=0)
+    first, third = (np.nansum(np.abs(np.diff(seen, n, axis=0)[0]), axis=0) for n in (1, 3))
+    return (piled > _NOTABLE / 2) | (np.mean(seen[0] == seen[1], axis=0) > 0.4), third <= first
+
+
+def _filled(
+    values: Floats, rounding: Rounding, trial: Ints, elapsed: Floats | None
+) -> tuple[Bools, str] | None:
     changes = np.diff(values)
     changes[np.diff(trial) != 0] = np.nan
     if 2.2 * np.count_nonzero(changes == 0) > np.count_nonzero(np.abs(changes) >= 0):
@@ -54,23 +81,6 @@ def _bends(values: Floats, elapsed: Floats | None) -> Floats:
     spans = np.diff(elapsed, axis=0)
     spans[spans <= 0] = np.nan
     return np.fmin(bends, np.abs(np.diff(changes / spans, axis=0)) * np.fmin(spans[1:], spans[:-1]))
-
-
-def _often_straight(values: Floats, rounding: Rounding, elapsed: Floats | None) -> bool:
-    """A glance at rows drawn from all over, which clears most series."""
-    rows = _glance(len(values))
-    seen = values[rows]
-    bends = _bends(seen, None if elapsed is None else elapsed[rows])
-    step = rounding.steps(np.fmax.reduce(np.abs(seen[0])))
-    straight, held = np.count_nonzero(bends <= 2.1 * step), np.count_nonzero(seen[0] == seen[1])
-    return bool(straight > _NOTABLE / 2 * bends.size or held > 0.4 * bends.size)
-
-
-@lru_cache(maxsize=1)
-def _glance(length: int) -> Ints:
-    """(3, some): runs of three rows."""
-    starts = np.random.default_rng(0).choice(length - 2, min(length - 2, 800), replace=False)
-    return np.sort(starts) + np.arange(3)[:, None]
 
 
 def in_rhythm(marked: Bools, trial: Ints) -> Bools | None:
@@ -107,19 +117,19 @@ def _lines(values: Floats, changes: Floats, bends: Floats, allowed: Floats) -> B
     start, stop = edges[::2], edges[1::2]
     inner = (start > 0) & (stop < len(bends))
     start, stop = start[inner], stop[inner]
-    if not len(start):
-        return filled
     corner = np.minimum(bends[start - 1], bends[stop])
     # Values on a coarser grid than their digits show tie often, and their changes recur.
     slope, near, usual = changes[start], allowed[start], np.sort(changes)
     alike = np.searchsorted(usual, slope + near) - np.searchsorted(usual, slope - near)
-    # Early years may have fewer digits than later ones, so the values at each corner tell its grid.
-    grids = [one.grid for one in roundings([*values[[start - 1, start, stop + 1, stop + 2]].T])]
-    near = np.fmax(near, 2.1 * np.array(grids))
     tie = np.maximum(near / np.fmax(corner, near), (alike - (stop - start)) / len(changes))
     # Beside a flat stretch, a ramp is more likely a setting that was moved.
     moving = np.abs([changes[start - 1], slope, changes[stop + 1]]) > near
     likely = (tie ** (stop - start) < _CHANCE) & moving.all(axis=0) & (corner > 2 * near)
+    if np.sum((stop - start)[likely]) <= _FEWEST:
+        return filled
+    # Early years may have fewer digits than later ones, so the values at each corner tell its grid.
+    grid = Rounding.of(values[[start - 1, start, stop + 1, stop + 2]].T[likely]).grid
+    likely[likely] = corner[likely] > 4.2 * grid
     for first, last in zip(start[likely], stop[likely], strict=True):
         filled[first + 1 : last + 1] = True
     sure = likely & (tie ** (stop - start) * len(filled) < _CHANCE)
@@ -163,6 +173,5 @@ def _spline(
             for at in (phase, (phase + stride // 2) % stride)
         ]
         if misfit[1] > 10 * max(misfit[0], step) and misfit[0] < 3 * step + misfit[1] / 30:
-            since = np.arange(len(values)) - np.searchsorted(trial, trial)
-            return (since - rows[phase]) % stride != 0, "interpolated"
+            return (rows_into(trial) - rows[phase]) % stride != 0, "interpolated"
     return None

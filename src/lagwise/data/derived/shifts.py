@@ -16,7 +16,7 @@ SHIFT_NAME = re.compile(
     r"|(?<![a-z])([lf]|t[-+_m]|tminus)\d+(?![a-z])|^[lf][._]|^(?-i:[Ll]ag|[Pp]rev)"
 )
 _COMPUTED_NAME = re.compile(r"log|ln|diff|delta|ch(an)?g|growth|ret|pct|ma ?\d|roll|avg|mean|cum")
-_MOST_UNNAMED = 200  # among more series, only those named as computed are tried
+MOST_UNNAMED = 200  # among more series, only those named as computed are tried
 _LONGEST = 400  # rows of a shift
 _WINDOW = 64  # rows in which suspects are looked for
 _SEASONS = (1, 4, 7, 12, 24, 52)
@@ -75,21 +75,20 @@ def _nearly_shifted(changes: Floats, own: int, others: Ints) -> dict[int, tuple[
 
 
 def find_filters(
-    columns: Sequence[Floats], roundings: Sequence[Rounding], names: Sequence[str], trial: Ints
+    columns: Sequence[Floats], rounding: Rounding, names: Sequence[str], trial: Ints
 ) -> dict[int, str]:
     """The description of each series that is another's change, logarithm or moving mean."""
     rows = _stretch(trial)
     width = min(_WINDOW, len(rows) // 2)
     named = np.array([bool(_COMPUTED_NAME.search(plain(name))) for name in names])
-    tried = np.flatnonzero(named | (len(names) <= _MOST_UNNAMED))
+    tried = np.flatnonzero(named | (len(names) <= MOST_UNNAMED))
     if width < 12 or not len(tried):
         return {}
     values = np.column_stack([one[rows] for one in columns])
     window = np.arange(width) + len(rows) - width - 15 * (len(rows) > 3 * _WINDOW)
     bends = np.diff(values[window], 2, axis=0)
     # The share of each series' bends that rounding could explain, and so the least fit to expect.
-    sizes = np.fmax.reduce(np.abs(values[window]))
-    steps = np.array([one.steps(size) for one, size in zip(roundings, sizes, strict=True)])
+    steps = rounding.steps(np.fmax.reduce(np.abs(values[window])))
     blur = (steps / np.maximum(np.abs(np.nan_to_num(bends)).mean(axis=0), steps)) ** 2
     least = 1 - np.minimum(2 * (blur[:, None] + blur[tried]) + 1e-4, 0.1)
     formulas, made = zip(*_formulas(values, window), strict=True)
@@ -99,7 +98,7 @@ def find_filters(
             own = int(tried[place])
             if own == source or {own, source} & found.keys():
                 continue
-            pair = columns[source], roundings[source], columns[own], roundings[own]
+            pair = columns[source], rounding[source], columns[own], rounding[own]
             if not _holds(formula, *pair, trial):
                 continue
             # Of a series and its change, or its logarithm, the one added later was computed.

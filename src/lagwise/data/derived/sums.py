@@ -27,7 +27,7 @@ class _Terms:
     """The series, or their logarithms, and their changes at a few rows."""
 
     columns: Sequence[Floats]
-    roundings: Sequence[Rounding]
+    rounding: Rounding
     logs: bool
     changes: Floats
     noise: Floats  # the variance that rounding gives each column of changes
@@ -35,12 +35,12 @@ class _Terms:
     def whole(self, position: int) -> tuple[Floats, Floats]:
         """A series, and the most by which rounding moved each value."""
         values = self.columns[position]
-        errors = self.roundings[position].steps(values) / 2
+        errors = self.rounding[position].steps(values) / 2
         return (np.log(values), errors / values) if self.logs else (values, errors)
 
 
 def find_sums(
-    columns: Sequence[Floats], roundings: Sequence[Rounding], names: Sequence[str]
+    columns: Sequence[Floats], rounding: Rounding, names: Sequence[str]
 ) -> dict[int, str]:
     """The formula of each series that others determine."""
     found: dict[int, str] = {}
@@ -49,9 +49,9 @@ def find_sums(
         usable = [p for p in usable if not logs or not (columns[p] <= 0).any()]
         if len(usable) < 3 or len(columns[0]) < 12:
             break
-        terms = _terms([columns[p] for p in usable], [roundings[p] for p in usable], logs)
+        terms = _terms([columns[p] for p in usable], rounding[usable], logs)
         labels, dropped = [names[p] for p in usable], dict[int, Floats]()
-        for block in _blocks(terms.changes):
+        for block in _blocks(terms):
             block = block[~np.isin(block, list(dropped))]
             for members, weights, offset in _identities(terms, block, dropped):
                 own = _result_of(terms, members, weights, labels)
@@ -65,22 +65,17 @@ def find_sums(
     return found
 
 
-def _terms(columns: Sequence[Floats], roundings: Sequence[Rounding], logs: bool) -> _Terms:
+def _terms(columns: Sequence[Floats], rounding: Rounding, logs: bool) -> _Terms:
     """Changes over several rows: free of a shared trend, and larger than the rounding."""
     span = min(len(columns[0]) // 10, 20)
     count = max(400, 4 * min(len(columns), _MOST_AT_ONCE // 2))
     rows = np.unique(np.linspace(0, len(columns[0]) - span - 1, count).astype(int))
     start, end = (np.column_stack([one[rows + n] for one in columns]) for n in (0, span))
     some = start[:: len(start) // 200 + 1]
-    steps = np.column_stack([one.steps(some[:, p]) for p, one in enumerate(roundings)])
+    errors = np.where(np.isnan(some), 0, rounding.steps(some) / (some if logs else 1))
+    noise = (errors**2).sum(axis=0) / np.maximum(np.isfinite(some).sum(axis=0), 1) / 6
     changes = np.log(end / start) if logs else end - start
-    known = np.maximum(np.isfinite(some).sum(axis=0), 1)
-    noise = (
-        np.nansum(np.where(np.isnan(some), 0, steps / some if logs else steps) ** 2, axis=0)
-        / known
-        / 6
-    )
-    return _Terms(columns, roundings, logs, changes, noise)
+    return _Terms(columns, rounding, logs, changes, noise)
 
 
 def _standardised(changes: Floats) -> tuple[Floats, Floats]:
@@ -92,9 +87,9 @@ def _standardised(changes: Floats) -> tuple[Floats, Floats]:
     return centred / spread, spread
 
 
-def _blocks(changes: Floats) -> Iterator[Ints]:
+def _blocks(terms: _Terms) -> Iterator[Ints]:
     """Sets of series with enough rows in common: as many as can be, then each with its like."""
-    gaps = np.isnan(changes)
+    changes, gaps = terms.changes, np.isnan(terms.changes)
     order = np.argsort(gaps.sum(axis=0), kind="stable")[:_MOST_AT_ONCE]
     complete = (~np.logical_or.accumulate(gaps[:, order], axis=1)).sum(axis=0)
     count = int(np.sum(complete >= 1.5 * np.arange(len(order)) + 6))
@@ -102,7 +97,9 @@ def _blocks(changes: Floats) -> Iterator[Ints]:
         yield np.sort(order[:count])
     if count < changes.shape[1]:
         # Differences again, since slow series resemble each other by chance.
-        scaled = _standardised(np.diff(changes[:400], axis=0))[0].T.astype(np.float32)
+        bends, spread = _standardised(np.diff(changes[:400], axis=0))
+        noise = 2 * terms.noise / spread**2 + 2 * gaps.mean(axis=0) + 1e-3
+        scaled = bends.T.astype(np.float32)
         scaled /= np.maximum(np.linalg.norm(scaled, axis=1, keepdims=True), 1e-30)
         size = min(_FEW_TERMS, len(scaled), len(changes) // 3)
         for start in range(0, len(scaled), 500):
@@ -110,7 +107,7 @@ def _blocks(changes: Floats) -> Iterator[Ints]:
             nearest = np.argpartition(-shared, size - 1, axis=1)[:, :size]
             grams = scaled[nearest] @ scaled[nearest].mT + 1e-4 * np.eye(size)
             left = 1 / np.linalg.inv(grams).diagonal(axis1=1, axis2=2).max(axis=1)
-            yield from np.sort(nearest[left < 0.4])
+            yield from np.sort(nearest[left < np.minimum(2 * noise[nearest].sum(axis=1), 0.4)])
 
 
 def _identities(
@@ -182,9 +179,7 @@ def _verified(
     complete = np.isfinite(values).all(axis=1)
     values, errors = values[complete], errors[complete]
     spread = _standardised(terms.changes[:, members])[1]
-    counts = np.array([terms.roundings[one].grid >= 1 for one in members]) & (
-        errors[0] > spread / 10
-    )
+    counts = (terms.rounding.grid[members] >= 1) & (errors[0] > spread / 10)
     for weights in candidates:
         # Small counts are exact. Only their mean has been rounded.
         exact = counts & (np.abs(weights) == np.abs(weights).min())

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from lagwise import limits
@@ -163,16 +164,15 @@ def _plain_columns(
     """The decimal mark if the sample proves it, and the columns that Arrow can parse itself."""
     width = len(header.names)
     body = [row for row in head[header.start :] if len(row) == width]
-    marks = proven_marks([cell.strip() for row in body for cell in row])
+    cells = Text.of_rows(body or [[""] * width])
+    marks = proven_marks(cells.words)
     mark = options.decimal or (marks.pop() if len(marks) == 1 else None)
-    fraction = rf"(?:{re.escape(mark)}\d*)?(?:[eE][+-]?\d+)?" if mark else ""
-    plain = re.compile(rf" *-?\d+{fraction} *", re.ASCII)
-    types = [pa.string()] * width
-    for position, cells in enumerate(zip(*body, strict=True)):
-        filled = [cell for cell in cells if cell not in _GAPS]
-        if filled and all(map(plain.fullmatch, filled)):
-            types[position] = pa.float64() if mark else pa.int64()
-    return mark, types
+    fraction = rf"(\{mark}\d*)?([eE][+-]?\d+)?" if mark else ""
+    cells = cells.keeping(~np.asarray(pc.is_in(cells.words, pa.array(_GAPS))))
+    plain = cells.spread(matches(cells.words, rf"^-?\d+{fraction}$"), True).reshape(-1, width)
+    numeric = plain.all(axis=0) & (cells.codes >= 0).reshape(-1, width).any(axis=0)
+    number = pa.float64() if mark else pa.int64()
+    return mark, [number if is_number else pa.string() for is_number in numeric.tolist()]
 
 
 def _parse_even(

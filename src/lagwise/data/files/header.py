@@ -12,7 +12,7 @@ from lagwise.arrays import Array
 from lagwise.data.files.levels import column_names
 from lagwise.data.files.sections import Row
 from lagwise.data.names import counted, flag, quoted
-from lagwise.data.numerals import MISSING, are_numbers, has_unit
+from lagwise.data.numerals import MISSING, are_numbers, has_unit, without_words
 from lagwise.data.table import Table, Text, is_empty, spelled
 from lagwise.data.time.dates import are_dates, are_times_of_day, period_names
 from lagwise.errors import DataError
@@ -151,17 +151,13 @@ def _end_of_data(table: Table, filled: Array) -> int:
 
 
 def _kinds(rows: Sequence[Row]) -> Array:
-    distinct = list({cell for row in rows for cell in row})
-    numeric = are_numbers(distinct)
-    kind = dict(zip(distinct, np.where(numeric, _NUMBER, _WORD).tolist(), strict=True))
-    words = list(compress(distinct, ~numeric))
-    kind |= {word: _NUMBER for word in words if has_unit(word)}
-    kind |= dict.fromkeys(compress(words, are_dates(words) | are_times_of_day(words)), _DATE)
-    kind |= {cell: _EMPTY for cell in distinct if cell.lower() in MISSING}
-    kinds = np.full((len(rows), max(map(len, rows))), _EMPTY)
-    for number, row in enumerate(rows):
-        kinds[number, : len(row)] = [kind[cell] for cell in row]
-    return kinds
+    """(rows, columns): what each cell holds."""
+    text = without_words(Text.of_rows(rows), MISSING)
+    kind = np.where(are_numbers(text.words), _NUMBER, _WORD)
+    words = text.words.filter(kind == _WORD).to_pylist()
+    dated, measured = are_dates(words) | are_times_of_day(words), list(map(has_unit, words))
+    kind[kind == _WORD] = np.where(dated, _DATE, np.where(measured, _NUMBER, _WORD))
+    return text.spread(kind, _EMPTY).reshape(len(rows), -1)
 
 
 def _names_and_body(cells: list[list[str]], kinds: Array) -> tuple[int | None, int]:

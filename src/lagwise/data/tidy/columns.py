@@ -206,17 +206,15 @@ def _is_counter(label: Label, as_given: Floats, values: Floats, order: Order) ->
     """Exactly even steps, by row or by time. A trend with any noise on it is a series."""
     if len(values) < 5:
         return False
-    for size in (12, len(values)):  # a glance at the start clears nearly every series
-        within = np.diff(order.trial[:size]) == 0
-        moves = np.diff(values[:size])[within]
-        rates = [moves, np.diff(as_given[:size])]
+    if _starts_one_way(values) or _starts_one_way(as_given):  # which clears most series
+        within = np.diff(order.trial) == 0
+        moves = np.diff(values)[within]
+        rates = [moves, np.diff(as_given)]
         if order.times is not None:
-            elapsed = np.diff(order.times[:size]).astype(float)[within]
+            elapsed = np.diff(order.times).astype(float)[within]
             rates.append(moves[elapsed > 0] / elapsed[elapsed > 0])
-        if not any(map(_is_steady, rates)):
-            break
-    else:
-        return True
+        if any(map(_is_steady, rates)):
+            return True
     if not (ROW_NAME.fullmatch(plain(label)) and is_whole(values)):
         return False
     if restarts(as_given) is not None:
@@ -224,6 +222,11 @@ def _is_counter(label: Label, as_given: Floats, values: Floats, order: Order) ->
     # Row numbers from which some rows were removed, or that were shuffled with their rows.
     moves = np.diff(np.sort(values))
     return bool(moves.min() > 0 and (np.median(moves) == 1 or np.all(np.diff(as_given) > 0)))
+
+
+def _starts_one_way(values: Floats) -> bool:
+    a, b, c, d = values[:4].tolist()
+    return bool(a < b < c < d or a > b > c > d)
 
 
 def _is_steady(moves: Floats) -> bool:

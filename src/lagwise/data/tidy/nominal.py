@@ -2,12 +2,15 @@
 
 import re
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
+import pandas as pd
 
 from lagwise import limits
 from lagwise.arrays import Floats, Ints
-from lagwise.data.names import plain
+from lagwise.data.derived.shifts import MOST_UNNAMED
+from lagwise.data.names import is_among, plain
 from lagwise.data.options import NONE, Options
 from lagwise.data.table import is_whole
 from lagwise.data.tidy.columns import Column
@@ -28,38 +31,35 @@ def mark_categories(columns: list[Column], options: Options) -> list[Column]:
     """
     if options.categorical == NONE:
         return columns
-    asked = {str(name).strip().casefold() for name in options.categorical}
-    marked, surprises = list(columns), None
-    numeric = [p for p, column in enumerate(columns) if column.is_series]
-    for position, column in enumerate(columns):
-        values, is_asked = column.values, str(column.label).casefold() in asked
-        if values is None or column.categories or not (is_asked or is_whole(values)):
-            continue
-        if not is_asked and len(np.unique(values[:_ROWS])) > limits.MAX_CATEGORIES:
-            continue
-        known = ~np.isnan(values)
-        levels, codes, counts = np.unique(values[known], return_inverse=True, return_counts=True)
-        coded = np.full(len(values), np.nan)
-        coded[known] = codes
-        if is_asked and len(levels) > limits.MAX_CATEGORIES:
+    series = [column for column in columns if column.is_series]
+    surprises = cache(lambda: _surprises(series))
+
+    def is_coded(column: Column, levels: Floats, codes: Ints, counts: Ints) -> bool:
+        if not 2 < len(levels) <= min(limits.MAX_CATEGORIES, counts.sum() / _FEWEST):
+            return False
+        if _CODE_NAME.fullmatch(plain(column.label)):
+            return True
+        if not column.is_series or _thins_out(levels, counts) or _creeps(codes[codes >= 0], counts):
+            return False
+        return _is_unordered(codes, surprises()[:, [one is not column for one in series]])
+
+    def marked(column: Column) -> Column:
+        values, asked = column.values, is_among(column.label, options.categorical)
+        tried = len(series) <= MOST_UNNAMED or _CODE_NAME.fullmatch(plain(column.label))
+        if values is None or column.categories or not (asked or (tried and is_whole(values))):
+            return column
+        codes, levels = pd.factorize(values, sort=True)
+        if asked and len(levels) > limits.MAX_CATEGORIES:
             raise LimitError(
                 f"{column.label!r} has {len(levels):,} different values, and the limit for "
                 f"categories is {limits.MAX_CATEGORIES}. Merge the rare ones."
             )
-        if not is_asked:
-            if not 2 < len(levels) <= min(limits.MAX_CATEGORIES, len(codes) / _FEWEST):
-                continue
-            if not _CODE_NAME.fullmatch(plain(column.label)):
-                if position not in numeric or _thins_out(levels, counts) or _creeps(codes, counts):
-                    continue
-                if surprises is None:
-                    surprises = _surprises([columns[one] for one in numeric])
-                others = np.delete(surprises, numeric.index(position), axis=1)
-                if not _is_unordered(np.nan_to_num(coded[:_ROWS], nan=-1).astype(int), others):
-                    continue
+        if not (asked or is_coded(column, levels, codes[:_ROWS], np.bincount(codes[codes >= 0]))):
+            return column
         words = tuple(f"{level:.15g}" for level in levels)
-        marked[position] = replace(column, values=coded, categories=words)
-    return marked
+        return replace(column, values=np.where(codes < 0, np.nan, codes), categories=words)
+
+    return list(map(marked, columns))
 
 
 def _thins_out(levels: Floats, counts: Ints) -> bool:
@@ -78,7 +78,7 @@ def _creeps(codes: Ints, counts: Ints) -> bool:
     moves, ranks = np.abs(np.diff(codes)), np.arange(len(counts))
     pairs = np.outer(counts, counts) * (1 - np.eye(len(counts)))
     by_chance = np.average(np.abs(ranks[:, None] - ranks), weights=pairs)
-    return bool(moves[moves > 0].mean() < 0.7 * by_chance)
+    return bool(moves.sum() <= 0.7 * by_chance * np.count_nonzero(moves))
 
 
 def _surprises(columns: list[Column]) -> Floats:

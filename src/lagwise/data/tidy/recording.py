@@ -8,7 +8,7 @@ from lagwise.arrays import Array, Ints
 from lagwise.data.names import counted, listed
 from lagwise.data.numerals import read_numbers
 from lagwise.data.options import Options
-from lagwise.data.table import Table, is_empty, spelled
+from lagwise.data.table import Table, is_empty, rows_into, spelled
 from lagwise.data.tidy import layouts, trials
 from lagwise.data.tidy.columns import THE_CLOCK, THE_TRIAL, Column, Order, classify
 from lagwise.data.tidy.cycles import unroll
@@ -28,6 +28,11 @@ class Recording:
     trial_names: tuple[str, ...]
     timing: Timing | None
     notes: list[str]
+
+    @property
+    def clock(self) -> Timing:
+        """Its timing, or else a count of the rows."""
+        return self.timing or Timing(("row",), 1.0 * rows_into(self.trial))
 
     def take(self, rows: Array) -> "Recording":
         return replace(

@@ -1,6 +1,5 @@
 """Series and rows that add no observation, and would hide or invent links if they stayed."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -9,15 +8,14 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 from lagwise.data.derived.copies import find_copies
 from lagwise.data.derived.filled import find_filled, in_rhythm
-from lagwise.data.derived.rounding import roundings
+from lagwise.data.derived.rounding import Rounding
 from lagwise.data.derived.shifts import SHIFT_NAME, find_filters, find_shifts
 from lagwise.data.derived.sums import find_sums
-from lagwise.data.names import counted, flag, listed, quoted
+from lagwise.data.names import counted, flag, is_among, listed, quoted
 from lagwise.data.options import Options
 from lagwise.data.panel import Label
 from lagwise.data.tidy.columns import Column
 from lagwise.data.tidy.recording import Recording
-from lagwise.data.time.clocks import Timing
 
 
 @np.errstate(over="ignore", invalid="ignore")  # what overflows fits no formula
@@ -48,15 +46,11 @@ def mark_derived(columns: dict[int, Column], targets: list[int], trial: Ints) ->
             mark(kept[earlier], f"{quoted(names[later])}, {rows} later")
         else:
             mark(kept[later], f"{quoted(names[earlier])}, {rows} earlier", not shifted[1])
-    rounded = dict(zip(kept, roundings(values), strict=True))
-    finders: list[Callable[..., dict[int, str]]] = [
-        partial(find_filters, trial=trial),
-        find_sums,
-    ]
-    for finder in finders:
+    rounding, places = Rounding.of(values), kept
+    for finder in (partial(find_filters, trial=trial), partial(find_sums)):
         kept, values, names = numeric()
         if len(kept) > 1:
-            for place, formula in finder(values, [rounded[p] for p in kept], names).items():
+            for place, formula in finder(values, rounding[np.isin(places, kept)], names).items():
                 mark(kept[place], formula)
 
 
@@ -81,11 +75,9 @@ def without_filled_rows(recording: Recording) -> Recording:
     elapsed = (timing.times - timing.times[0]).astype(float) if timing else None
     if elapsed is not None and len(np.unique(np.diff(elapsed[:50]))) < 2:
         elapsed = None
-    for position, values, rounding in zip(numeric, series, roundings(series), strict=True):
-        if found := find_filled(values, rounding, recording.trial, elapsed):
-            columns[position] = replace(
-                columns[position], values=np.where(found[0], np.nan, values), filled=found[1]
-            )
+    for place, (rows, how) in find_filled(series, recording.trial, elapsed).items():
+        values = np.where(rows, np.nan, series[place])
+        columns[numeric[place]] = replace(columns[numeric[place]], values=values, filled=how)
     return replace(recording, columns=columns)
 
 
@@ -108,8 +100,7 @@ def on_observed_rows(recording: Recording, options: Options) -> tuple[Recording,
         if 2.2 * np.count_nonzero(gaps := np.isnan(np.asarray(column.values))) > len(gaps):
             beats[column.label] = in_rhythm(~gaps, recording.trial)
     sparse = {label: rows for label, rows in beats.items() if rows is not None}
-    targets = {str(name).strip().casefold() for name in options.targets}
-    leading = [rows for label, rows in sparse.items() if str(label).casefold() in targets]
+    leading = [rows for label, rows in sparse.items() if is_among(label, options.targets)]
     if not sparse or len(series) < 2:
         return recording, []
     if not leading and len(series) - len(sparse) > 1:
@@ -119,11 +110,8 @@ def on_observed_rows(recording: Recording, options: Options) -> tuple[Recording,
         )
         return recording, list(sparse)
     rows = max(leading or sparse.values(), key=np.count_nonzero)
-    if recording.timing is None:
-        since = np.arange(len(rows)) - np.searchsorted(recording.trial, recording.trial)
-        recording = replace(recording, timing=Timing(("row",), 1.0 * since))
     recording.notes.append(
         f"Only the {rows.sum():,} of {len(rows):,} rows in which {listed(sparse, 'or', 4)} is seen "
         "are used, so a step is the time between them."
     )
-    return on_observed_rows(recording.take(rows), options)
+    return on_observed_rows(replace(recording, timing=recording.clock).take(rows), options)

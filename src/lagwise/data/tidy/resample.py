@@ -28,14 +28,9 @@ _MONDAY = np.datetime64("1970-01-05", "us")
 def resample(recording: Recording, rule: str) -> Recording:
     """One row for each period of `rule`: the mean (or `:sum`, ..), or the commonest category."""
     size, unit, how = _parse(rule)
-    timing = recording.timing
-    if timing is None:
-        rows = np.arange(len(recording.trial))
-        timing = Timing(("row",), 1.0 * (rows - np.searchsorted(recording.trial, recording.trial)))
-    if unit and size * SECONDS[unit] >= SECONDS["day"]:  # days start at the local midnight
-        fine, timing = timing, replace(timing, times=timing.local, offsets=None, zone="")
-    else:
-        fine = timing
+    fine = timing = recording.clock
+    if unit and size * SECONDS[unit] >= DAY:  # days start at the local midnight
+        timing = replace(timing, times=timing.local, offsets=None, zone="")
     coarse = replace(timing, times=period_starts(timing, size, unit))
     first = _firsts(coarse.times, recording.trial)
     period = f"{size:g} {unit or timing.unit}{'' if size == 1 else 's'}"
