@@ -66,7 +66,7 @@ def test_a_trial_may_be_a_subject_in_a_condition(noise):
     assert (panel.names, panel.trial_names) == (("a", "b", "c"), ("1.0", "1.5", "2.0", "2.5"))
     codes, names = column_of(panel, "subject").levels()
     assert (codes.tolist(), names) == ([0] * 40 + [1] * 40, ("1", "2"))
-    assert column_of(panel.take_rows(10, 30), "dose").values.tolist() == [0] * 10 + [5] * 10
+    assert column_of(panel.take(slice(10, 30)), "dose").values.tolist() == [0] * 10 + [5] * 10
 
 
 def test_a_series_of_a_panel_can_become_a_control(noise):

@@ -10,7 +10,7 @@ from lagwise.data.files.frames import table_of
 from lagwise.data.files.paths import read_file
 from lagwise.data.names import flag, listed, quoted
 from lagwise.data.options import NONE, Options
-from lagwise.data.panel import Extra, Label, Panel
+from lagwise.data.panel import Label, Panel
 from lagwise.data.table import Table
 from lagwise.data.tidy.assemble import SET_ASIDE, assemble, pick
 from lagwise.data.tidy.columns import CARRIED
@@ -113,10 +113,8 @@ def read(
     else:
         recording, files = _record_sources(sources, options)
         panel = assemble(recording, options, files)
-        mask, panel = (
-            options.mask if panel.wanted is None else panel.wanted,
-            replace(panel, wanted=None),
-        )
+        mask = options.mask if panel.wanted is None else panel.wanted
+        panel = replace(panel, wanted=None)
     for name in options.carry:
         column_of(panel, name)
     return with_wanted_rows(panel, options, mask)
@@ -182,11 +180,9 @@ def _record_files(files: Sequence[Path], options: Options) -> dict[str, Recordin
         names = [
             f"{file.parent.name if in_folders else file.name}.{name}" for file, name, _ in found
         ]
-    if len(set(names)) < len(names):
-        twice = next(
-            file for (file, _, _), n in zip(found, names, strict=True) if names.count(n) > 1
-        )
-        raise DataError(f"{twice.name} is given twice. Give each file once, under its own name.")
+    for (file, _, _), name in zip(found, names, strict=True):
+        if names.count(name) > 1:
+            raise DataError(f"{file.name} is given twice. Give each file once, under its own name.")
     if len(found) > 1:  # the rows of several files have no one order, so a mask is on the panel's
         options = replace(options, mask=None)
     return {
@@ -217,10 +213,6 @@ def _select(panel: Panel, options: Options) -> Panel:
             name = quoted(options.targets[targets.index(position)])
             raise DataError(f"The target {name} cannot be analysed: it is {CARRIED}.")
     if carried:
-        extras = [
-            Extra(panel.labels[one], panel.values[:, one], panel.series[one].categories)
-            for one in carried
-        ]
-        panel = replace(panel, extras=(*panel.extras, *extras))
+        panel = replace(panel, extras=(*panel.extras, *map(panel.as_extra, carried)))
     wanted = [one for one in wanted if one < panel.n_series and one not in carried]
     return panel if wanted == list(range(panel.n_series)) else panel.take_series(wanted)

@@ -64,11 +64,8 @@ class _Words:
 
     @classmethod
     def of(cls, words: pa.Array) -> "_Words":
-        note = ""
+        note = "Flags after numbers, such as p, were dropped" if matches(words, _FLAG).any() else ""
         if not matches(words, _PLAIN).all():
-            note = (
-                "Flags after numbers, such as p, were dropped" * matches(words, _FLAG).any().item()
-            )
             words = pc.utf8_normalize(words, "NFKC")
             for pattern, replacement in _REWRITES:
                 words = pc.replace_substring_regex(words, pattern, replacement)
@@ -88,11 +85,11 @@ class _Words:
         bare = pc.replace_substring(self.tidy, _OTHER[mark], "")
         bare = pc.if_else(matches(self.tidy, _EXPONENT), self.tidy, bare)
         bare = pc.if_else(self.fits[mark], pc.replace_substring(bare, ",", "."), None)
-        return np.asarray(bare.cast(pa.float64()).to_numpy(zero_copy_only=False)) * self.sizes
+        return np.asarray(bare.cast(pa.float64())) * self.sizes
 
 
 def matches(words: pa.Array, pattern: str) -> Bools:
-    return np.asarray(pc.match_substring_regex(words, pattern).to_numpy(zero_copy_only=False))
+    return np.array(pc.match_substring_regex(words, pattern))
 
 
 def are_numbers(cells: pa.Array) -> Bools:
@@ -115,7 +112,7 @@ def proven_marks(cells: pa.Array) -> set[str]:
 
 def without_words(text: Text, words: Iterable[str]) -> Text:
     unwanted = pa.array([word.lower() for word in words], pa.string())
-    found = pc.is_in(pc.utf8_lower(text.words), unwanted).to_numpy(zero_copy_only=False)
+    found = np.asarray(pc.is_in(pc.utf8_lower(text.words), unwanted))
     return text.keeping(~found) if found.any() else text
 
 
@@ -170,7 +167,7 @@ def _with_units(text: Text) -> _Words | None:
     units = suffixes.words.to_pylist()
     if not units or matches(text.words, r"\d[kKMB%]?$").all():
         return None
-    counts = np.bincount(text.spread(suffixes.codes, -1) + 1, minlength=len(units) + 1)[1:]
+    counts = Text(text.spread(suffixes.codes, -1), suffixes.words).counts
     usual, bare = units[np.argmax(counts)], (suffixes.codes < 0).mean()
     # A few values such as 1st and 2nd, or 4G and 5G, are categories; and 2021Q1 is a date.
     few = len(text.words) <= 12 and matches(text.words, r"^\d+\pL").all()

@@ -197,6 +197,10 @@ class Panel:
     def take_rows(self, start: int, stop: int) -> Panel:
         return self.take(slice(start, stop))
 
+    def as_extra(self, position: int) -> Extra:
+        series = self.series[position]
+        return Extra(series.label, self.values[:, position], series.categories)
+
     def take_series(self, positions: Sequence[int]) -> Panel:
         series = tuple(self.series[position] for position in positions)
         return replace(

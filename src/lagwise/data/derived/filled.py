@@ -97,11 +97,8 @@ def in_rhythm(marked: Bools, trial: Ints) -> Bools | None:
         return np.asarray((np.arange(len(marked)) % stride == phases[trial]) | (phases[trial] < 0))
     # On a clock of days, months differ in length, and holidays shorten a working week.
     near = np.abs(apart - np.median(apart)) <= 0.2 * stride
-    return (
-        marked
-        if stride >= 5 and near.mean() > 0.85 and np.mean(apart < stride / 2) < 0.02
-        else None
-    )
+    steady = stride >= 5 and near.mean() > 0.85 and np.mean(apart < stride / 2) < 0.02
+    return marked if steady else None
 
 
 def _varied(observations: Floats) -> bool:

@@ -78,7 +78,7 @@ def _terms(columns: Sequence[Floats], rounding: Rounding, logs: bool) -> _Terms:
     return _Terms(columns, rounding, logs, changes, noise)
 
 
-def _standardised(changes: Floats) -> tuple[Floats, Floats]:
+def standardised(changes: Floats) -> tuple[Floats, Floats]:
     """With gaps as zeros, and each column's standard deviation."""
     known = np.maximum(np.isfinite(changes).sum(axis=0), 1)
     centred = np.nan_to_num(changes - np.nansum(changes, axis=0) / known)
@@ -97,7 +97,7 @@ def _blocks(terms: _Terms) -> Iterator[Ints]:
         yield np.sort(order[:count])
     if count < changes.shape[1]:
         # Differences again, since slow series resemble each other by chance.
-        bends, spread = _standardised(np.diff(changes[:400], axis=0))
+        bends, spread = standardised(np.diff(changes[:400], axis=0))
         noise = 2 * terms.noise / spread**2 + 2 * gaps.mean(axis=0) + 1e-3
         scaled = bends.T.astype(np.float32)
         scaled /= np.maximum(np.linalg.norm(scaled, axis=1, keepdims=True), 1e-30)
@@ -118,7 +118,7 @@ def _identities(
     changes = changes[np.isfinite(changes).all(axis=1)]
     if len(changes) < 1.5 * len(block) + 4 or len(block) < 3:
         return
-    scaled, spread = _standardised(changes)
+    scaled, spread = standardised(changes)
     gram = scaled.T @ scaled / len(scaled) + _FLOOR**2 / 100 * np.eye(len(block))
     noise = np.minimum(terms.noise[block] / spread**2, 1) + _FLOOR**2
     live, tried = np.flatnonzero(scaled.any(axis=0)), set[int]()
@@ -178,7 +178,7 @@ def _verified(
     values, errors = map(np.column_stack, zip(*map(terms.whole, members), strict=True))
     complete = np.isfinite(values).all(axis=1)
     values, errors = values[complete], errors[complete]
-    spread = _standardised(terms.changes[:, members])[1]
+    spread = standardised(terms.changes[:, members])[1]
     counts = (terms.rounding.grid[members] >= 1) & (errors[0] > spread / 10)
     for weights in candidates:
         # Small counts are exact. Only their mean has been rounded.
@@ -198,7 +198,7 @@ def _result_of(terms: _Terms, members: Ints, weights: Floats, names: Sequence[st
     last = int(np.argmax(members))
     if not named.any() and signed[last] and np.sum(~signed) > 1:
         return last  # a difference of amounts
-    sizes = np.abs(weights) * _standardised(terms.changes[:, members])[1]
+    sizes = np.abs(weights) * standardised(terms.changes[:, members])[1]
     if np.sum(np.abs(weights) > 1.5 * np.abs(weights).min()) == 1 and len(set(abs(weights))) == 2:
         sizes = np.abs(weights)  # a mean
     return int(np.argmax(sizes * (named if named.any() else 1)))

@@ -8,7 +8,7 @@ from lagwise.arrays import Floats
 from lagwise.data.names import flag
 from lagwise.data.options import AXES, Options
 from lagwise.data.panel import Label
-from lagwise.data.table import Cells, Table, require_size
+from lagwise.data.table import Cells, Table, require_size, rows_into
 from lagwise.errors import DataError, SettingError
 
 SECONDS_COLUMN = "time (s)"
@@ -53,20 +53,14 @@ def array_table(arrays: Any, options: Options) -> Table:
             f"If the series lie along another axis, say so with {flag('axes')}."
         )
     table = stacked(trials, names, as_trials=ndim == 3)
-    return with_seconds(table, table.rows / options.rate) if options.rate else table
+    return with_clock(table, SECONDS_COLUMN, table.rows / options.rate) if options.rate else table
 
 
 def stacked(trials: list[Floats], names: Any, as_trials: bool) -> Table:
     """Arrays of (rows, series), one below the other."""
-    lengths = np.array([len(trial) for trial in trials])
-    parts = np.repeat(np.arange(len(trials)), lengths)
-    rows = np.arange(len(parts)) - (np.cumsum(lengths) - lengths)[parts]
+    parts = np.repeat(np.arange(len(trials)), list(map(len, trials)))
     values = trials[0].T if len(trials) == 1 else np.concatenate([one.T for one in trials], axis=1)
-    return Table.of(list(names), values, rows, parts=parts if as_trials else None)
-
-
-def with_seconds(table: Table, seconds: Floats) -> Table:
-    return with_clock(table, SECONDS_COLUMN, seconds)
+    return Table.of(list(names), values, rows_into(parts), parts=parts if as_trials else None)
 
 
 def with_clock(table: Table, label: Label, times: Cells) -> Table:

@@ -123,7 +123,7 @@ def _read(file: _File, sample: bytes, options: Options) -> Table:
         with suppress(pa.ArrowInvalid, pa.ArrowCapacityError):
             columns = _parse_even(file, header, types, reader.line_num, mark)
     if columns is None:
-        section, notes = choose_section(find_sections(file.records()), options)
+        section, notes = choose_section(find_sections(file.records()), options.sheets)
         head = _head(section.rows(file.records()))
         header = find_header(head, file.path.name, section.start)
         header.notes[:0] = notes
@@ -172,7 +172,7 @@ def _plain_columns(
     plain = cells.spread(matches(cells.words, rf"^-?\d+{fraction}$"), True).reshape(-1, width)
     numeric = plain.all(axis=0) & (cells.codes >= 0).reshape(-1, width).any(axis=0)
     number = pa.float64() if mark else pa.int64()
-    return mark, [number if is_number else pa.string() for is_number in numeric.tolist()]
+    return mark, [number if is_number else pa.string() for is_number in np.ravel(numeric)]
 
 
 def _parse_even(
@@ -228,14 +228,8 @@ def _parse(
             decimal_point=mark or ".",
         ),
     ).columns
-    columns: list[Cells] = []
-    while parsed:
-        column = parsed.pop(0)
-        if column.type == pa.string():
-            columns.append(Text.of(column))
-        else:
-            columns.append(column.to_numpy().astype(np.float64, copy=False))
-    return columns
+    columns = (parsed.pop(0) for _ in names)  # each is freed as it is converted
+    return [Text.of(c) if c.type == pa.string() else np.asarray(c, np.float64) for c in columns]
 
 
 def _parse_uneven(

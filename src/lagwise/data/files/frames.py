@@ -13,7 +13,7 @@ from lagwise.data.files.recordings import is_recording, recording_table
 from lagwise.data.names import flag, quoted
 from lagwise.data.options import Options
 from lagwise.data.panel import Label
-from lagwise.data.table import Table, require_shape, restarts
+from lagwise.data.table import Table, require_shape, restarts, rows_into
 from lagwise.errors import DataError, SettingError
 
 _ACCEPTED = (
@@ -24,10 +24,8 @@ _ACCEPTED = (
 
 def table_of(data: Any, options: Options, source: str = "") -> Table:
     """Any data in memory as a table. The caller's object is only read."""
-    arrays = (
-        isinstance(data, list | tuple) and data and all(is_array(x) and x.ndim == 2 for x in data)
-    )
-    if arrays or is_array(data):
+    listed = isinstance(data, list | tuple) and len(data) > 0
+    if is_array(data) or (listed and all(is_array(one) and one.ndim == 2 for one in data)):
         return array_table(data, options)
     for option in ("axes", "names", "rate"):
         if getattr(options, option):
@@ -97,10 +95,9 @@ def _with_index(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Label, ...]]:
     """The frame with its index as columns, unless that is only pandas' own numbering."""
     index = frame.index
     if index.nlevels == 1 and index.name is None and index.dtype.kind in "iu":
-        stacked = (
-            index.has_duplicates and not index.hasnans and restarts(index.to_numpy()) is not None
-        )
-        return frame.assign(**{"row number": index}) if stacked else frame, ()
+        if index.has_duplicates and not index.hasnans and restarts(index.to_numpy()) is not None:
+            frame = frame.assign(**{"row number": index})
+        return frame, ()
     frame, added = frame.copy(deep=False), dict[Label, Any]()
     frame.columns = pd.Index([label_of(column) for column in frame.columns], dtype=object)
     for level, name in enumerate(index.names):
@@ -128,8 +125,7 @@ def _stack(frames: Sequence[pd.DataFrame], options: Options) -> Table:
             raise DataError(f"Trial {number} (counting from 0) has {fault}. Mend or remove it.")
     joined = pd.concat(flat, ignore_index=True)
     parts = np.repeat(np.arange(len(flat)), lengths)
-    rows = np.arange(len(joined)) - (np.cumsum(lengths) - lengths)[parts]
-    table = _table(joined, rows, index=indexes[0], parts=parts)
+    table = _table(joined, rows_into(parts), index=indexes[0], parts=parts)
     for number, frame in enumerate(flat):
         if frame.shape[1] < joined.shape[1]:
             for column in joined.columns.difference(frame.columns, sort=False):
@@ -148,9 +144,7 @@ def _table(frame: pd.DataFrame, rows: Any, **rest: Any) -> Table:
         if dtype.kind == "M" and (zoned := pd.DatetimeIndex(frame.iloc[:, position])).tz:
             ahead = zoned.tz_localize(None) - zoned.tz_convert(None)
             table.offsets[label] = ahead.to_numpy("timedelta64[us]")
-            table.zones[label] = (
-                getattr(zoned.tz, "key", None) or getattr(zoned.tz, "zone", "") or ""
-            )
+            table.zones[label] = getattr(zoned.tz, "key", getattr(zoned.tz, "zone", "")) or ""
         if dtype.kind == "c":
             table.faults[label] = (
                 f"Column {quoted(label)} holds complex numbers. Give their real and imaginary "

@@ -54,10 +54,8 @@ def find_header(rows: Sequence[Row], source: str, skipped_rows: int = 0) -> Head
     used = set[int]()
     if chosen is None:
         names = [f"x{position}" for position in range(width)]
-        notes, start = (
-            ["No row names the columns, so they are called x0, x1 and so on."],
-            filled[body],
-        )
+        notes = ["No row names the columns, so they are called x0, x1 and so on."]
+        start = filled[body]
     else:
         values = np.flatnonzero((kinds[body:] == _NUMBER).any(axis=0)).tolist()
         # A line of another length is a title, whatever its commas make of it.

@@ -15,7 +15,7 @@ from lagwise.data.names import find, flag, plain
 from lagwise.data.options import NONE, Options
 from lagwise.data.panel import Label
 from lagwise.data.table import Table, require_shape
-from lagwise.data.time.dates import as_duration, from_parts
+from lagwise.data.time.dates import DAY, as_duration, from_parts
 from lagwise.errors import DataError
 
 _TIME = re.compile(r"(valid )?(times?|dates?|t|samples?|steps?|years?|frames?)")
@@ -104,27 +104,22 @@ def _with_times(table: Table, label: Label, times: Array) -> Table:
     """Dates where the real calendar has them at even steps, else days on the model's own."""
     if not _calendar(times):
         return with_clock(table, label, cells_of(pd.Series(times))[table.rows])
-    year, month, day, day_of_year, seconds = np.array(
-        [
-            (t.year, t.month, t.day, t.dayofyr, 3600 * t.hour + 60 * t.minute + t.second)
-            for t in times
-        ],
-        dtype=float,
-    ).T
-    length, monthly = _YEAR_DAYS.get(_calendar(times)), np.all(np.diff(12 * year + month) != 0)
-    if monthly or not length:
-        dates = (
-            from_parts(year, month)
-            if monthly
-            else from_parts(year, month, day) + as_duration(seconds)
+    year, month, day, day_of_year, hour, minute, second = (
+        np.array([getattr(time, part) for time in times], dtype=float)
+        for part in ("year", "month", "day", "dayofyr", "hour", "minute", "second")
+    )
+    seconds, length = 3600 * hour + 60 * minute + second, _YEAR_DAYS.get(_calendar(times))
+    if np.all(np.diff(12 * year + month) != 0):
+        return with_clock(table, label, from_parts(year, month)[table.rows])
+    if not length:
+        return with_clock(
+            table, label, (from_parts(year, month, day) + as_duration(seconds))[table.rows]
         )
-        return with_clock(table, label, dates[table.rows])
     table.year_days = length
     table.notes.append(f"The calendar has years of {length} days, so the clock counts its days.")
     for name, part in {"year": year, "month": month, "day": day}.items():
         if name not in table.columns:
             table.columns[name] = part[table.rows]
             table.extras += (name,)
-    return with_clock(
-        table, label, (length * year + day_of_year - 1 + seconds / 86_400)[table.rows]
-    )
+    days = length * year + day_of_year - 1 + seconds / DAY
+    return with_clock(table, label, days[table.rows])

@@ -14,8 +14,6 @@ from lagwise.data.table import Table, require_shape
 from lagwise.errors import DataError, LagwiseError
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_PARQUET = {".parquet", ".pq"}
-_NETCDF = {".nc", ".nc4", ".cdf"}
 _UNREAD = {".json", ".jsonl", ".zip", ".mat", ".h5", ".pkl", ".npz", ".pdf", ".dta", ".rds"}
 
 
@@ -30,26 +28,24 @@ def read_file(path: Path, options: Options) -> list[tuple[str, Table]]:
             raise DataError(f"{path.name} is not a kind that is read. Save it as CSV or Parquet.")
         if suffix in _WORKBOOKS:
             return read_workbook(path, options)
-        if suffix in _NETCDF:
-            return [(path.stem, _read_netcdf(path, options))]
-        if suffix in _PARQUET or suffix == ".npy":
-            return [(path.stem, _read_binary(path, options))]
-        return [(path.stem, read_delimited(path, options))]
+        return [(path.stem, _READERS.get(suffix, read_delimited)(path, options))]
     except LagwiseError:
         raise
     except (OSError, pa.ArrowException) as error:
         raise _unreadable(path, error) from None
 
 
-def _read_binary(path: Path, options: Options) -> Table:
+def _read_array(path: Path, options: Options) -> Table:
+    try:
+        array = np.load(path, mmap_mode="r", allow_pickle=False)
+    except (ValueError, EOFError) as error:
+        raise _unreadable(path, error) from None
+    return replace(table_of(array, options), source=path.name)
+
+
+def _read_parquet(path: Path, options: Options) -> Table:
     import pyarrow.parquet
 
-    if path.suffix.lower() == ".npy":
-        try:
-            array = np.load(path, mmap_mode="r", allow_pickle=False)
-        except (ValueError, EOFError) as error:
-            raise _unreadable(path, error) from None
-        return replace(table_of(array, options), source=path.name)
     with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
         require_shape(file.metadata.num_rows, file.metadata.num_columns, options)
         columns = file.read(use_threads=False)
@@ -71,6 +67,13 @@ def _read_netcdf(path: Path, options: Options) -> Table:
             f"{path.name} cannot be read ({str(error)[:120]}). netCDF needs a whole file and some "
             "more packages: pip install xarray netCDF4"
         ) from None
+
+
+_READERS = {
+    ".npy": _read_array,
+    **dict.fromkeys([".parquet", ".pq"], _read_parquet),
+    **dict.fromkeys([".nc", ".nc4", ".cdf"], _read_netcdf),
+}
 
 
 def _unreadable(path: Path, error: Exception) -> DataError:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lagwise.data.files.arrays import stacked, with_seconds
+from lagwise.data.files.arrays import SECONDS_COLUMN, stacked, with_clock
 from lagwise.data.files.cells import cells_of
 from lagwise.data.names import listed
 from lagwise.data.options import Options
@@ -30,11 +30,10 @@ def recording_table(data: Any, options: Options) -> Table:
     if epoched:
         data = data if data.preload else data.copy()  # loading drops bad epochs, in place
         trials = [epoch.T for epoch in data.get_data(picks, verbose="error")]
+    elif hasattr(data, "n_times"):
+        trials = [data.get_data(picks, reject_by_annotation="NaN", verbose="error").T]
     else:
-        gaps = (
-            {"reject_by_annotation": "NaN", "verbose": "error"} if hasattr(data, "n_times") else {}
-        )
-        trials = [data.get_data(picks, **gaps).T]
+        trials = [data.get_data(picks).T]
     table = stacked(trials, names, as_trials=epoched)
     table.notes += [
         f"Set aside {listed(one, most=50)}: {why}." for why, one in aside.items() if one
@@ -44,7 +43,7 @@ def recording_table(data: Any, options: Options) -> Table:
             if label not in table.columns:
                 table.columns[label] = cells_of(column)[table.parts]
                 table.extras += (label,)
-    return with_seconds(table, np.asarray(data.times)[table.rows])
+    return with_clock(table, SECONDS_COLUMN, np.asarray(data.times)[table.rows])
 
 
 def _conditions(epochs: Any) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from lagwise.data.names import counted, flag, quoted
-from lagwise.data.options import Options
+from lagwise.data.panel import Label
 
 Row = Sequence[str]
 
@@ -62,7 +62,9 @@ def find_sections(rows: Iterable[Row]) -> list[Section]:
     return sections
 
 
-def choose_section(sections: list[Section], options: Options) -> tuple[Section, list[str]]:
+def choose_section(
+    sections: list[Section], sheets: Sequence[Label] | None
+) -> tuple[Section, list[str]]:
     """The table that `sheet` numbers, else the largest; and a note on the others."""
     chosen = max(sections, key=lambda section: section.cells)
     # Less than this is a block of titles or a legend.
@@ -70,17 +72,17 @@ def choose_section(sections: list[Section], options: Options) -> tuple[Section, 
     # Of tables over the same times, the first is the main one.
     chosen = next(one for one in tables if one.cells >= 0.9 * chosen.cells)
     numbers = [str(number + 1) for number in range(len(tables))]
-    if len(options.sheets) == 1 and str(options.sheets[0]) in numbers:
-        chosen = tables[int(options.sheets[0]) - 1]
+    if sheets and len(sheets) == 1 and str(sheets[0]) in numbers:
+        chosen = tables[int(sheets[0]) - 1]
     if len(tables) > 1:
         others = ", ".join(
             f"{number} ({quoted(one.title, 40)}, {counted(one.n_rows, 'row')})"
             for number, one in zip(numbers[:6], tables, strict=False)
             if one is not chosen
         )
+        note = f"Read table {tables.index(chosen) + 1} of {len(tables)}, and skipped {others}."
         return chosen, [
-            f"Read table {tables.index(chosen) + 1} of {len(tables)}, and skipped {others}. "
-            f"{flag('sheet')} takes the number of another."
+            note if sheets is None else f"{note} {flag('sheet')} takes the number of another."
         ]
     sides = [f"above row {chosen.start + 1}"] if chosen.start else []
     sides += [f"below row {chosen.stop}"] if chosen.stop else []

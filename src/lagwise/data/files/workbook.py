@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
@@ -53,7 +52,7 @@ def read_workbook(path: Path, options: Options) -> list[tuple[str, Table]]:
     for name, sheet in sheets.items():
         require_shape(sheet.height, sheet.width, options)
         source = f"{path.name}, sheet {name}" if options.sheets else path.name
-        table = _table(sheet.to_python(skip_empty_area=False), source, options)
+        table = _table(sheet.to_python(skip_empty_area=False), source)
         table.notes[:0] = notes
         tables.append((name if len(sheets) > 1 else path.stem, table))
     return tables
@@ -73,22 +72,20 @@ def _sheet_name(names: Sequence[str], wanted: Label) -> str:
     return names[find(names, wanted, "sheet")]
 
 
-def _table(rows: list[list[Any]], source: str, options: Options) -> Table:
+def _table(rows: list[list[Any]], source: str) -> Table:
     texts = [[as_text(cell) for cell in row] for row in rows]
-    section, notes = choose_section(find_sections(texts), replace(options, sheets=()))
+    section, notes = choose_section(find_sections(texts), None)
     body = list(section.rows(texts))
     header = find_header(body[:HEAD_ROWS], source, section.start)
-    header.notes[:0] = [note.partition(" --sheet")[0] for note in notes]
+    header.notes[:0] = notes
     first, columns = section.start + header.start, []
     for place, cells in enumerate(zip(*body[header.start :], strict=True)):
         typed = [row[place] for row in rows[first : section.stop]]
         if _is_misformatted(typed):
-            cells = tuple(
-                text and as_text(_serial(c)) for text, c in zip(cells, typed, strict=True)
-            )
+            cells = tuple(x and as_text(_serial(c)) for x, c in zip(cells, typed, strict=True))
             name = quoted(header.names[place])
             header.notes.append(
-                f"Cells of {name} are formatted as dates, and were read as numbers."
+                f"Cells of {name} are formatted as dates, but were read as numbers."
             )
         columns.append(Text.of(list(cells)))
     return finish(header, columns, first + np.arange(len(columns[0])) + 1, source)

@@ -154,11 +154,8 @@ def _why_flat(values: Floats, starts: Ints) -> str:
         return ""
     if np.isnan(low).all():
         return "empty"
-    return (
-        "constant"
-        if len(starts) == 1 or np.nanmin(low) == np.nanmax(high)
-        else "constant within each trial"
-    )
+    alike = len(starts) == 1 or np.nanmin(low) == np.nanmax(high)
+    return "constant" if alike else "constant within each trial"
 
 
 def _space(recording: Recording) -> tuple[Recording, Spacing | None]:

@@ -17,7 +17,7 @@ from lagwise.data.tidy.codes import find_codes, given_codes
 from lagwise.data.tidy.layouts import infinity_fault
 from lagwise.data.tidy.trials import ROW_NAME
 from lagwise.data.time.calendars import PARTS
-from lagwise.data.time.dates import MONTHS, WEEKDAY, are_dates, are_times_of_day, mostly
+from lagwise.data.time.dates import MONTHS, WEEKDAY, holds_dates, holds_times_of_day
 
 THE_CLOCK, THE_TRIAL, THE_MASK = "the clock", "the trial's name", "the mask of the rows"
 CARRIED = "a control or a condition, and not a series"
@@ -104,41 +104,40 @@ def classify(table: Table, roles: dict[Label, str], order: Order, options: Optio
 def _column(
     table: Table, label: Label, order: Order, given: list[float], options: Options
 ) -> Column:
-    cells = table.columns[label]
-    if label in table.extras and label in table.faults and not options.carries(label):
-        return Column(label, aside=CARRIED)
-    if (options.carries(label) or label in table.extras) and label not in table.faults:
-        if isinstance(cells, Text):
-            cells = without_words(cells, _marks_of_gaps(cells, options))
-        elif is_numeric(cells) and np.inf not in given and np.isinf(cells).any():
-            return Column(label, fault=infinity_fault(table, label))
+    cells, carried = table.columns[label], options.carries(label) or label in table.extras
+    fault = table.faults.get(label, "")
+    if is_numeric(cells) and np.inf not in given and np.isinf(cells).any():
+        fault = fault or infinity_fault(table, label)
+    if carried and not fault:
+        cells = _without_gap_marks(cells, options) if isinstance(cells, Text) else cells
         return _without(_labels(label, cells, order, CARRIED), given)
+    if carried and not options.carries(label):
+        return Column(label, aside=CARRIED)
     if label in table.index:
         return Column(label, aside="the index")
-    if isinstance(cells, Text) and (mostly(cells, are_dates) or mostly(cells, are_times_of_day)):
+    if holds_dates(cells) or (isinstance(cells, Text) and holds_times_of_day(cells)):
         return Column(label, aside="a date or a time, and not the clock")
-    if label in table.faults:
-        return Column(label, fault=table.faults[label])
+    if fault:
+        return Column(label, fault=fault)
     if isinstance(cells, Text):
-        column = _categorical(label, cells, order, options)
-    elif cells.dtype.kind == "M":
-        return Column(label, aside="a date or a time, and not the clock")
+        column = _categorical(label, _without_gap_marks(cells, options), order, options)
     else:
         numbers = cells / np.timedelta64(1, "s") if cells.dtype.kind == "m" else cells
         values = order.apply(numbers)
-        if np.inf not in given and np.isinf(values).any():
-            return Column(label, fault=infinity_fault(table, label))
         if _is_counter(label, numbers, values, order):
             return Column(label, aside="a counter")
-        if (
-            np.isnan(values[:50]).any()
-            and np.nansum(values == 1) == np.isfinite(values).sum() < len(values) / 2
-        ):
-            values = np.nan_to_num(values) if (values == 1).any() else values  # ticks mark events
-        column = _without(Column(label, values), given)
+        column = _without(
+            Column(label, np.nan_to_num(values) if _are_ticks(values) else values), given
+        )
     if not options.asks_for(label) and _is_calendar(column, order.times):
         return replace(column, aside="part of the calendar")
     return column
+
+
+def _are_ticks(values: Floats) -> bool:
+    """Whether a column is empty but for a 1 at each event."""
+    ticks = int(np.sum(values == 1))
+    return 0 < ticks < len(values) / 2 and ticks == int(np.sum(~np.isnan(values)))
 
 
 def _marks_quality(label: Label, measured: set[str], options: Options) -> bool:
@@ -157,9 +156,9 @@ def _without(column: Column, codes: list[float]) -> Column:
     return replace(column, values=values, codes=(*column.codes, *present))
 
 
-def _marks_of_gaps(text: Text, options: Options) -> list[str]:
+def _without_gap_marks(text: Text, options: Options) -> Text:
     given = [word for word in options.missing if word != NONE[0]]
-    return given if text.declared else [*MISSING_AMONG_WORDS, *given]
+    return without_words(text, given if text.declared else [*MISSING_AMONG_WORDS, *given])
 
 
 def _labels(label: Label, cells: Cells, order: Order, aside: str = "") -> Column:
@@ -175,7 +174,6 @@ def _labels(label: Label, cells: Cells, order: Order, aside: str = "") -> Column
 
 
 def _categorical(label: Label, text: Text, order: Order, options: Options) -> Column:
-    text = without_words(text, _marks_of_gaps(text, options))
     count, filled = len(text.words), int((text.codes >= 0).sum())
     if count > limits.MAX_CATEGORIES:
         return Column(label, aside=f"text with more than {limits.MAX_CATEGORIES} different values")

@@ -10,7 +10,7 @@ from lagwise.data.options import Options
 from lagwise.data.panel import Label
 from lagwise.data.table import Cells, Table, Text, is_empty, is_numeric, is_whole
 from lagwise.data.time.calendars import PARTS, RUNNING_MEANS, are_years
-from lagwise.data.time.dates import MONTHS, are_dates, mostly
+from lagwise.data.time.dates import MONTHS, holds_dates
 from lagwise.errors import DataError
 
 
@@ -102,7 +102,7 @@ def _is_outer(table: Table, label: Label, part: str) -> bool:
     """Whether a column holds the years of the months, or the days of the hours."""
     cells = table.columns[label]
     if part == "hour":
-        return mostly(cells, are_dates) if isinstance(cells, Text) else cells.dtype.kind == "M"
+        return holds_dates(cells)
     if not is_numeric(cells) or not is_whole(years := cells[:-1][cells[:-1] > 0]) or not len(years):
         return False
     return are_years(years) or PARTS.get(plain(label)) == "year"

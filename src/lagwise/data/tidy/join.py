@@ -1,6 +1,6 @@
 """Several files as one recording: side by side on their clocks, end to end, or as trials."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -54,8 +54,8 @@ def join(parts: dict[str, Recording], options: Options) -> Recording:
     places = np.split(rows, np.cumsum([len(one) for one in times])[:-1])
     require_size(len(keys), sum(len(part.columns) for part in parts.values()), chosen=True)
     shared = np.bincount(rows) == len(parts)
-    if alike and _agree(list(parts.values()), places, len(keys)):
-        columns = _merged(list(parts.values()), places, len(keys))
+    files = [part.columns for part in parts.values()]
+    if alike and _agree(columns := _merged(files, places, len(keys)), files, places):
         notes.append(f"Joined {listed(parts)} end to end, since they hold the same columns.")
         working = []
     elif np.sum(np.bincount(rows) > 1) < 3:
@@ -64,7 +64,7 @@ def join(parts: dict[str, Recording], options: Options) -> Recording:
             f"cover the same period, bring them to one step with {flag('resample')}."
         )
     else:
-        columns = _side_by_side(parts, places, len(keys))
+        columns = _merged(_told_apart(parts), places, len(keys))
         notes.append(
             f"Joined {listed(parts)} on their clocks: {shared.sum():,} of {len(keys):,} times are "
             "in all."
@@ -123,46 +123,38 @@ def _common_times(parts: dict[str, Recording], notes: list[str]) -> tuple[list[A
     return times, [one for one, c in zip(times, clocks, strict=True) if c.unit == BUSINESS_DAY]
 
 
-def _placed(column: Column, rows: Ints, length: int) -> Column:
-    if column.values is None:
-        return column
-    values = np.full(length, np.nan)
-    values[rows] = column.values
-    return replace(column, values=values)
-
-
-def _side_by_side(parts: dict[str, Recording], places: Sequence[Ints], length: int) -> list[Column]:
+def _told_apart(parts: dict[str, Recording]) -> list[list[Column]]:
+    """Each file's columns, with its name before those that others have too."""
     uses = Counter(str(column.label) for part in parts.values() for column in part.columns)
-    columns = []
-    for (name, part), rows in zip(parts.items(), places, strict=True):
-        for column in part.columns:
-            if column.has_role:
-                continue
-            if uses[str(column.label)] > 1:
-                column = replace(column, label=f"{name}.{column.label}")
-            columns.append(_placed(column, rows, length))
-    roles = [replace(p, columns=[c for c in p.columns if c.has_role]) for p in parts.values()]
-    return columns + _merged(roles, places, length)
+    return [
+        [
+            replace(one, label=f"{name}.{one.label}")
+            if uses[str(one.label)] > 1 and not one.has_role
+            else one
+            for one in part.columns
+        ]
+        for name, part in parts.items()
+    ]
 
 
-def _agree(parts: Sequence[Recording], places: Sequence[Ints], length: int) -> bool:
+def _agree(merged: list[Column], files: list[list[Column]], places: Sequence[Ints]) -> bool:
     """Whether files with the same columns hold the same readings wherever they overlap."""
-    merged = {column.label: column.values for column in _merged(parts, places, length)}
+    whole = {column.label: column.values for column in merged}
     return not any(
         np.any(np.abs(values[rows] - column.values) > 0)
-        for part, rows in zip(parts, places, strict=True)
-        for column in part.columns
-        if column.values is not None and not column.categories and not column.aside
-        if (values := merged[column.label]) is not None
+        for columns, rows in zip(files, places, strict=True)
+        for column in columns
+        if column.values is not None and not (column.categories or column.aside)
+        if (values := whole[column.label]) is not None
     )
 
 
-def _merged(parts: Sequence[Recording], places: Sequence[Ints], length: int) -> list[Column]:
+def _merged(files: list[list[Column]], places: Sequence[Ints], length: int) -> list[Column]:
     """Columns of one name as one column."""
-    pieces: dict[Label, list[tuple[Column, Ints]]] = {}
-    for part, rows in zip(parts, places, strict=True):
-        for column in part.columns:
-            pieces.setdefault(column.label, []).append((column, rows))
+    pieces = defaultdict(list)
+    for columns, rows in zip(files, places, strict=True):
+        for column in columns:
+            pieces[column.label].append((column, rows))
     return [_merged_column(one, length) for one in pieces.values()]
 
 
@@ -170,7 +162,8 @@ def _merged_column(pieces: list[tuple[Column, Ints]], length: int) -> Column:
     columns = [column for column, _ in pieces]
     if unusable := [column for column in columns if column.values is None]:
         return max(unusable, key=lambda column: bool(column.fault))
-    words = sorted({word for column in columns for word in column.categories})
+    spellings = {column.categories for column in columns}
+    words = list(*spellings) if len(spellings) == 1 else sorted(set().union(*spellings))
     values = np.full(length, np.nan)
     for column, rows in pieces:
         assert column.values is not None
@@ -183,9 +176,9 @@ def _merged_column(pieces: list[tuple[Column, Ints]], length: int) -> Column:
                     "another. Write them alike."
                 )
                 return Column(column.label, fault=fault)
-            readings = np.array([words.index(word) for word in column.categories])[
-                readings.astype(int)
-            ]
+            readings = np.take(
+                [words.index(word) for word in column.categories], readings.astype(int)
+            )
         values[rows[known]] = readings
     codes = tuple({code: None for column in columns for code in column.codes})
     filled = max(column.filled for column in columns)
@@ -201,7 +194,7 @@ def _as_trials(parts: dict[str, Recording], notes: list[str]) -> Recording:
         names += [f"{name}.{inner}" for inner in part.trial_names] or [name]
     ends = np.cumsum([len(one) for one in trial])
     places = np.split(np.arange(ends[-1]), ends[:-1])
-    columns = _merged(list(parts.values()), places, int(ends[-1]))
+    columns = _merged([part.columns for part in parts.values()], places, int(ends[-1]))
     for position, column in enumerate(columns):
         lacking = [name for name, part in parts.items() if column.label not in _series_labels(part)]
         if lacking and column.is_series:

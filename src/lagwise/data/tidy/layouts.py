@@ -22,9 +22,9 @@ from lagwise.data.table import (
     require_size,
     spelled,
 )
-from lagwise.data.tidy.trials import Groups, first_rows, naming_labels
+from lagwise.data.tidy.trials import Groups, first_rows, needed_labels
 from lagwise.data.time.clocks import Timing
-from lagwise.data.time.dates import are_dates, mostly, period_names
+from lagwise.data.time.dates import holds_dates, period_names
 from lagwise.errors import DataError
 
 _SERIES = re.compile(
@@ -44,7 +44,7 @@ def turn_across(table: Table, options: Options) -> Table:
     ):
         return table
     periods = period_names([re.sub(r"^column \d+$", "", str(label)) for label in labels])
-    if options.layout != "across" and (not periods or any(_is_dated(table, one) for one in labels)):
+    if options.layout != "across" and (not periods or any(map(_is_clock, table.columns.values()))):
         return table
     steps = [labels[position] for position in periods] or [
         label for label in labels if label not in texts or label in table.faults
@@ -56,7 +56,7 @@ def turn_across(table: Table, options: Options) -> Table:
     kept = slice(filled[0], filled[-1] + 1)
     require_size(len(steps), len(table), chosen=bool(options.columns))
     values = np.column_stack([_numbers(table, label) for label in steps[kept]])
-    naming = naming_labels(
+    naming = needed_labels(
         table, Groups.of(table), [label for label in texts if label not in steps]
     )
     names: list[Label] = [
@@ -117,7 +117,7 @@ def widen(
     values = value_columns(table, [*by, *clock, *kept])
     if not values:
         raise DataError(f"No column{table.of_source} holds the values of {listed(by)}.")
-    series = Groups(np.zeros(len(table), np.int64)).split(table, *by)
+    series = Groups(0 * groups.codes).split(table, *by)
     rows = (groups.at(timing.times) if timing else groups).codes
     if timing is None or options.resample:  # a series may then have several rows for one time
         repeat = pd.Series(rows).groupby([rows, series.codes]).cumcount().to_numpy()
@@ -139,11 +139,8 @@ def widen(
     return replace(heading, columns=heading.columns | columns, faults={}, index=()), heads
 
 
-def _is_dated(table: Table, label: Label) -> bool:
-    cells = table.columns[label]
-    if not isinstance(cells, Text):
-        return cells.dtype.kind == "M"
-    return len(cells.words) > 1 and mostly(cells, are_dates)
+def _is_clock(cells: Cells) -> bool:
+    return holds_dates(cells) and (not isinstance(cells, Text) or len(cells.words) > 1)
 
 
 def _is_measured(cells: Cells) -> bool:

@@ -10,6 +10,7 @@ import pandas as pd
 from lagwise import limits
 from lagwise.arrays import Floats, Ints
 from lagwise.data.derived.shifts import MOST_UNNAMED
+from lagwise.data.derived.sums import standardised
 from lagwise.data.names import is_among, plain
 from lagwise.data.options import NONE, Options
 from lagwise.data.table import is_whole
@@ -84,9 +85,7 @@ def _creeps(codes: Ints, counts: Ints) -> bool:
 def _surprises(columns: list[Column]) -> Floats:
     """What each last value does not foretell, in standard units, with wild ones clipped."""
     values = np.column_stack([np.asarray(column.values)[:_ROWS] for column in columns])
-    known = np.maximum(np.isfinite(values).sum(axis=0), 1)
-    values = np.nan_to_num(values - np.nansum(values, axis=0) / known)
-    values /= np.maximum(np.abs(values).max(axis=0), 1e-300)
+    values = standardised(values)[0]
     memory = (values[1:] * values[:-1]).sum(axis=0) / np.maximum((values**2).sum(axis=0), 1e-300)
     values[1:] = values[1:] - memory * values[:-1]
     for _ in range(2):

@@ -66,23 +66,18 @@ def _explain_repeats(
             return _explain_repeats(*rest, by, options)
         with suppress(DataError):  # else it is a log of events, where two may well be alike
             return _explain_repeats(*rest, by, replace(options, resample=None))
-    if not by and options.layout in (None, "long"):
-        taken = [*groups.labels, *timing.labels, *filter(options.carries, table.columns)]
-        if likely is not None and (label is not None or options.layout):
-            names: tuple[Label, ...] = (likely,)
-        else:
-            names = (
-                _dimensions(table, groups, timing, taken) if 5 * repeats.sum() >= len(table) else ()
-            )
-        if names and (
-            options.layout or len(layouts.measured_columns(table, [*names, *taken])) == 1
-        ):
+    if label is not None or (likely is not None and options.layout == "long"):
+        names: tuple[Label, ...] = () if likely is None else (likely,)
+    else:
+        names = (
+            () if by else trials.joint_labels(table, groups, timing.times, timing.labels, options)
+        )
+    if names and not by and options.layout in (None, "long"):
+        taken = [*names, *groups.labels, *timing.labels, *filter(options.carries, table.columns)]
+        if options.layout or len(layouts.measured_columns(table, taken)) == 1:
             return _explain_repeats(table, groups, timing, names, options)
-    if label is not None and options.trial != NONE:
-        return table, groups.split(table, label), timing, by
-    nested = trials.nested_trials(table, groups, timing.times, timing.labels, options)
-    if nested and not by and not options.trial:
-        return table, nested, timing, by
+    if (label is not None and options.trial != NONE) or (len(names) > 1 and not options.trial):
+        return table, groups.split(table, *names), timing, by
     if options.resample and (likely is None or options.trial):
         return table, groups, timing, by
     if likely is not None and not options.trial:
@@ -92,21 +87,6 @@ def _explain_repeats(
                 table, split, timing.times, left, None, f" for one {quoted(likely)}"
             )
     raise trials.repeat_error(table, finest, timing.times, repeats, likely)
-
-
-def _dimensions(
-    table: Table, groups: Groups, timing: Timing, taken: list[Label]
-) -> tuple[Label, ...]:
-    """Labels that only together tell repeated times apart, such as sex and country."""
-    words = [
-        label
-        for label, cells in table.columns.items()
-        if isinstance(cells, Text) and label not in (*taken, *table.faults)
-    ]
-    names = trials.naming_labels(table, groups.at(timing.times), words)
-    series = groups.split(table, *names)
-    apart = 5 * series.count <= len(table) and not trials.repeated(series.codes, timing.times).any()
-    return names if apart and len(names) > 1 else ()
 
 
 def _staggered_labels(

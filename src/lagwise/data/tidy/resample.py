@@ -122,27 +122,21 @@ def _beside_absent_rows(timing: Timing, trial: Ints, size: float, unit: str | No
 def period_starts(timing: Timing, size: float, unit: str | None) -> Array:
     """The start of the period that each reading falls in. Weeks start on Monday."""
     times = timing.times
+    months = max(1, round(size * SECONDS[unit] / MONTH)) if unit and SECONDS[unit] >= MONTH else 0
     if times.dtype.kind != "M":
         if unit and timing.unit not in SECONDS:
             raise SettingError(
                 f"The data has no dates, so it has no {unit}s. Give {flag('resample')} a plain "
                 "number: of rows, or of the clock's own units."
             )
-        if timing.year_days and unit and SECONDS[unit] >= MONTH:
-            return _model_months(
-                times, timing.year_days, max(1, round(size * SECONDS[unit] / MONTH))
-            )
+        if timing.year_days and months:
+            return _model_months(times, timing.year_days, months)
         size *= SECONDS[unit] / SECONDS[timing.unit] if unit else 1
         return np.floor(times / size + 1e-9) * size
     if unit is None:
         raise SettingError(f"The clock holds dates, so {flag('resample')} needs a unit, as in 6h.")
-    if SECONDS[unit] >= MONTH:
-        months = max(1, round(size * SECONDS[unit] / MONTH))
-        return (
-            (times.astype("M8[M]").astype(np.int64) // months * months)
-            .astype("M8[M]")
-            .astype("M8[us]")
-        )
+    if months:
+        return times.astype(f"M8[{months}M]").astype("M8[us]")
     length = np.timedelta64(int(np.clip(round(size * SECONDS[unit] * 1e6), 1, 2**60)), "us")
     return np.asarray(_MONDAY + (times - _MONDAY) // length * length)
 

@@ -17,8 +17,7 @@ def mend_labels(table: Table) -> None:
     for label, cells in table.columns.items():
         if not isinstance(cells, Text) or cells.declared or len(cells.words) > limits.MAX_SERIES:
             continue
-        words = cells.words.to_pylist()
-        counts = np.bincount(cells.codes + 1, minlength=len(words) + 1)[1:]
+        words, counts = cells.words.to_pylist(), cells.counts
         usual: dict[str, int] = {}
         codes = np.arange(len(words))
         for code in np.argsort(-counts, kind="stable").tolist():

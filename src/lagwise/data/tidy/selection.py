@@ -19,13 +19,7 @@ _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday",
 
 def column_of(panel: Panel, name: Label, role: str = "column") -> Extra:
     """A column by name: one that is not a series, a series, or a part of the local calendar."""
-    columns = [
-        *panel.extras,
-        *(
-            Extra(series.label, values, series.categories)
-            for series, values in zip(panel.series, panel.values.T, strict=True)
-        ),
-    ]
+    columns = [*panel.extras, *map(panel.as_extra, range(panel.n_series))]
     times = panel.local_times
     dated = times is not None and times.dtype.kind == "M"
     if panel.clock and times is not None and not dated:

@@ -113,28 +113,31 @@ def unclocked_trials(table: Table, groups: Groups, options: Options) -> Groups:
     return groups
 
 
-def nested_trials(
+def joint_labels(
     table: Table, groups: Groups, times: Array, taken: Sequence[Label], options: Options
-) -> Groups | None:
-    """Blocks that several labels mark together, such as animal and condition."""
-    for label in _possible_labels(table, options):
-        if label not in taken and (options.carries(label) or _names_groups(table, label)):
-            finer = groups.split(table, label)
-            if groups.count < finer.count and finer.runs <= len(table) / 5:
-                groups = finer
-            if groups.count == groups.runs and not repeated(groups.codes, times).any():
-                return groups
-    return None
+) -> tuple[Label, ...]:
+    """Labels that only together tell repeated times apart, such as animal and condition."""
+    labels = [
+        label
+        for label in _possible_labels(table, options)
+        if label not in taken and (options.carries(label) or _names_groups(table, label))
+    ]
+    # Parting a few repeats proves nothing: any column of words does that by chance.
+    labels = needed_labels(table, groups.at(times), labels, slack=0.1)
+    joint = groups.split(table, *labels)
+    apart = 5 * joint.count <= len(table) and not repeated(joint.codes, times).any()
+    return tuple(labels) if apart and len(labels) > 1 else ()
 
 
-def naming_labels(table: Table, groups: Groups, labels: Sequence[Label]) -> tuple[Label, ...]:
-    """The few labels that tell the rows of each group apart, as far as any do."""
-    while labels and groups.count < len(table):
-        finest = max((groups.split(table, label) for label in labels), key=lambda one: one.count)
-        if finest.count == groups.count:
-            break
-        groups = finest
-    return tuple(label for label in labels if label in groups.labels)
+def needed_labels(
+    table: Table, groups: Groups, labels: list[Label], slack: float = 0
+) -> list[Label]:
+    """The fewest labels that tell the rows of each group apart about as well as all of them do."""
+    enough = (1 - slack) * groups.split(table, *labels).count
+    for label in sorted(labels, key=lambda one: _codes(table.columns[one]).max())[::-1]:
+        rest = [one for one in labels if one != label]
+        labels = rest if groups.split(table, *rest).count >= enough else labels
+    return labels
 
 
 def repeated(codes: Ints, times: Array) -> Bools:
@@ -153,7 +156,6 @@ def separating_labels(
         if label not in taken and label not in groups.labels:
             finer = groups.split(table, label)
             left = int(repeated(finer.codes, times).sum())
-            # Parting a few repeats proves nothing: any column of words does that by chance.
             proven = before >= len(table) / 5 or finer.runs == finer.count
             if left <= before / 2 and proven and finer.count <= len(table) / 2:
                 named = options.carries(label) or _names_groups(table, label)

@@ -80,10 +80,8 @@ def join_parts(table: Table, parts: Mapping[str, Label]) -> tuple[tuple[Label, .
         times = from_parts(year) + as_duration(DAY * (value["day of year"] - 1))
     elif "week" in parts:
         fourth = from_parts(year, 1, 4)  # always in the first week
-        used, times = (
-            ["week"],
-            fourth + as_duration(DAY * (7 * value["week"] - 7 - weekday(fourth))),
-        )
+        used = ["week"]
+        times = fourth + as_duration(DAY * (7 * value["week"] - 7 - weekday(fourth)))
     elif "month" in parts:
         used, times = ["month"], from_parts(year, value["month"])
     elif "quarter" in parts:

@@ -12,7 +12,7 @@ from lagwise.data.names import flag, listed, plain, quoted
 from lagwise.data.numerals import MISSING, matches, without_words
 from lagwise.data.options import NONE, Options
 from lagwise.data.panel import Label
-from lagwise.data.table import Cells, Table, Text, is_empty, is_numeric, is_whole, spelled
+from lagwise.data.table import Table, Text, is_empty, is_numeric, is_whole, spelled
 from lagwise.data.time import dates
 from lagwise.data.time.calendars import (
     DAY_ZERO,
@@ -25,7 +25,14 @@ from lagwise.data.time.calendars import (
     packed_dates,
     part_values,
 )
-from lagwise.data.time.dates import DAY, MONTHS, as_duration, mostly
+from lagwise.data.time.dates import (
+    DAY,
+    MONTHS,
+    as_duration,
+    holds_dates,
+    holds_times_of_day,
+    mostly,
+)
 from lagwise.data.time.zones import as_zones, is_finer_than_days, zone_offsets
 from lagwise.errors import DataError, SettingError
 
@@ -107,8 +114,8 @@ def _local_clock(
         return _named(table, [table.label(name, "time column") for name in options.time], options)
     free = [label for label in table.columns if label not in (*taken, *table.extras)]
     parts = find_parts(table, free)
-    dated = [label for label in free if _holds_dates(table.columns[label])]
-    daily = [label for label in free if _holds_times_of_day(table.columns[label])]
+    dated = [label for label in free if holds_dates(table.columns[label])]
+    daily = [label for label in free if holds_times_of_day(table.columns[label])]
     dated.sort(key=lambda label: _date_merit(table, label), reverse=True)
     if dated and (daily or _date_merit(table, dated[0])[0]):
         start = _dates(table, dated[0], daily, options)
@@ -125,7 +132,7 @@ def _local_clock(
 
 
 def _named(table: Table, labels: list[Label], options: Options) -> Timing:
-    daily = [label for label in labels if _holds_times_of_day(table.columns[label])]
+    daily = [label for label in labels if holds_times_of_day(table.columns[label])]
     parts = find_parts(table, labels)
     if len(labels) == 1 and daily:
         return _elapsed(table, labels[0])
@@ -134,7 +141,7 @@ def _named(table: Table, labels: list[Label], options: Options) -> Timing:
     else:
         first = next(label for label in [*labels, labels[0]] if label not in daily[-1:])
         cells = table.columns[first]
-        if first in table.faults and not _holds_dates(cells):
+        if first in table.faults and not holds_dates(cells):
             raise DataError(table.faults[first])
         if is_numeric(cells):
             timing = _numeric(table, first)
@@ -147,18 +154,6 @@ def _named(table: Table, labels: list[Label], options: Options) -> Timing:
             "a date and a time of day, or whole numbers named year, month, day, hour and so on."
         )
     return timing
-
-
-def _holds_dates(cells: Cells) -> bool:
-    return mostly(cells, dates.are_dates) if isinstance(cells, Text) else cells.dtype.kind == "M"
-
-
-def _holds_times_of_day(cells: Cells) -> bool:
-    return (
-        mostly(cells, dates.are_times_of_day)
-        if isinstance(cells, Text)
-        else cells.dtype.kind == "m"
-    )
 
 
 def _is_clock_name(label: Label, table: Table) -> bool:

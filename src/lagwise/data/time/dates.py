@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from lagwise.arrays import Array, Bools, Floats
 from lagwise.data.names import flag, quoted
-from lagwise.data.table import Text, spelled
+from lagwise.data.table import Cells, Text, spelled
 from lagwise.data.time.zones import ZONE, zone_offsets
 from lagwise.errors import DataError
 
@@ -82,6 +82,14 @@ def are_times_of_day(cells: Sequence[str]) -> Bools:
     return np.array(list(map(bool, fits)), dtype=bool)
 
 
+def holds_dates(cells: Cells) -> bool:
+    return mostly(cells, are_dates) if isinstance(cells, Text) else cells.dtype.kind == "M"
+
+
+def holds_times_of_day(cells: Cells) -> bool:
+    return mostly(cells, are_times_of_day) if isinstance(cells, Text) else cells.dtype.kind == "m"
+
+
 def mostly(text: Text, test: Callable[[list[str]], Any]) -> bool:
     """Whether most of a sample of the column passes a test of many cells."""
     sample = text.sample()
@@ -110,13 +118,10 @@ def read_dates(
 
     `hours` gives the times of day in another column, which may settle the order of day and month.
     """
-    try:
-        return text.spread(_array(text.words.cast(pa.timestamp("us"))), NO_DATE), None, ""
-    except pa.ArrowInvalid:
-        if pc.all(pc.ends_with(text.words, "Z")).as_py():
-            with suppress(pa.ArrowInvalid):
-                utc = text.words.cast(pa.timestamp("us", "UTC")).cast(pa.timestamp("us"))
-                return text.spread(_array(utc), NO_DATE), None, ""
+    utc = pc.all(pc.ends_with(text.words, "Z")).as_py()
+    with suppress(pa.ArrowInvalid):
+        stamps = text.words.cast(pa.timestamp("us", "UTC" if utc else None))
+        return text.spread(np.asarray(stamps.cast(pa.timestamp("us"))), NO_DATE), None, ""
     days, parts = _split(text.words)
     per_order = _readings(days.words.to_pylist())
     time_of_day = as_duration(np.nan_to_num(_seconds(parts), posinf=np.nan))
@@ -173,23 +178,18 @@ def _split(stamps: pa.Array) -> tuple[Text, pa.Array]:
     return Text.of(pc.coalesce(pc.struct_field(parts, "date"), words)), parts
 
 
-def _array(values: pa.Array) -> Array:
-    return np.asarray(values.to_numpy(zero_copy_only=False))
-
-
 def _field(parts: pa.Array, name: str, absent: float = np.nan) -> Floats:
     text = pc.replace_substring(pc.struct_field(parts, name), ",", ".")
-    return _array(pc.if_else(pc.equal(text, ""), None, text).cast(pa.float64()).fill_null(absent))
+    return np.asarray(
+        pc.if_else(pc.equal(text, ""), None, text).cast(pa.float64()).fill_null(absent)
+    )
 
 
 def _seconds(parts: pa.Array, hours: int = 24) -> Floats:
     """Seconds since midnight: NaN where no time is written, infinite where it is impossible."""
-    hour, minute, second = (
-        _field(parts, "hour"),
-        _field(parts, "minute"),
-        _field(parts, "second", 0),
-    )
-    half = _array(pc.struct_field(parts, "half").fill_null(""))
+    hour, minute = _field(parts, "hour"), _field(parts, "minute")
+    second = _field(parts, "second", absent=0)
+    half = np.asarray(pc.struct_field(parts, "half").fill_null(""))
     hour = np.where(half == "", hour, hour % 12 + 12 * (half == "p"))
     impossible = (hour > hours) | (minute > 59) | (second >= 61)
     return np.where(impossible, np.inf, 3600 * hour + 60 * minute + second)
@@ -205,9 +205,8 @@ def _readings(days: Sequence[str]) -> Array:
     for shape in groups.keys() & _FORMATS.keys():
         positions, spellings = map(list, zip(*groups[shape], strict=True))
         formats = _FORMATS[shape]
-        for order, form in (
-            [(slice(3), formats)] if isinstance(formats, str) else enumerate(formats)
-        ):
+        by_order = [(slice(3), formats)] if isinstance(formats, str) else enumerate(formats)
+        for order, form in by_order:
             if form:
                 dates = pd.to_datetime(spellings, format=form, errors="coerce")
                 year = full_years(dates.year.to_numpy(float) % 100) if "%y" in form else dates.year

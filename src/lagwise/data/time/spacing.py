@@ -67,9 +67,8 @@ def measure(timing: Timing, trial: Ints) -> Spacing:
         note = "each was counted as the nearest whole number of steps, and at least one"
     else:
         moves[:], note = 1, "each was counted as one step"
-    return Spacing(
-        clock, moves, (f"The clock is uneven at {counted(int(uneven.sum()), 'interval')}; {note}.",)
-    )
+    intervals = counted(int(uneven.sum()), "interval")
+    return Spacing(clock, moves, (f"The clock is uneven at {intervals}; {note}.",))
 
 
 def _fits_one_grid(elapsed: Floats) -> bool:
@@ -93,11 +92,8 @@ def usual_step(apart: Floats) -> float:
     sample = apart[:: len(apart) // 100_000 + 1]
     bins, counts = np.unique(np.rint(8 * np.log2(sample)), return_counts=True)
     common = counts >= max(0.7 * counts.max(), 0.2 * len(sample))
-    guess = (
-        2 ** (bins[np.argmax(common)] / 8)
-        if common.any()
-        else np.quantile(sample, 0.5, method="lower")
-    )
+    median = np.quantile(sample, 0.5, method="lower")
+    guess = 2 ** (bins[np.argmax(common)] / 8) if common.any() else median
     near = apart[(apart > 0.6 * guess) & (apart < 1.4 * guess)]
     middle = float(np.median(near))
     return middle if np.mean(np.abs(near / middle - 1) < 1e-6) > 0.8 else float(near.mean())
