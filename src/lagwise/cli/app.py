@@ -41,18 +41,8 @@ class _Commands(_NoTypeNames, TyperGroup):
 app = typer.Typer(
     cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
 )
-for command in (
-    discover,
-    inspect,
-    effects,
-    compare,
-    forecast,
-    evolve,
-    contrast,
-    simulate,
-    score,
-    methods,
-):
+_STUDIES = (discover, inspect, effects, compare, forecast, evolve, contrast)
+for command in (*_STUDIES, simulate, score, methods):
     app.command(cls=_Command)(command)
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+import lagwise
 from lagwise.cli import options as o
 from lagwise.cli.output import present
 from lagwise.cli.values import parse_methods
@@ -26,7 +27,5 @@ def compare(
     out: o.OutFolder = None,
 ) -> None:
     """Run several methods, and show where they agree."""
-    import lagwise
-
     chosen = parse_methods(methods or list(COMPARED), settings)
     present("compare", lambda: lagwise.compare(read(), chosen, **options), form, out)

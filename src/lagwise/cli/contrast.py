@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+import lagwise
 from lagwise.cli import options as o
 from lagwise.cli.output import present
 from lagwise.cli.values import parse_method
@@ -22,7 +23,5 @@ def contrast(
     out: o.OutFolder = None,
 ) -> None:
     """Find the links that differ between conditions."""
-    import lagwise
-
     chosen = parse_method(method, settings)
     present("contrast", lambda: lagwise.contrast(read(carry=by), by, chosen, **options), form, out)

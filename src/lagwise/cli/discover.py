@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+import lagwise
 from lagwise.cli import options as o
 from lagwise.cli.output import say_saved
 from lagwise.cli.values import parse_method
@@ -22,7 +23,6 @@ def discover(
     out: o.OutFolder = None,
 ) -> None:
     """Find which series drive which."""
-    import lagwise
     from lagwise.show.terminal import print_result
 
     chosen = parse_method(method, settings)

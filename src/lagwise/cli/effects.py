@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+import lagwise
 from lagwise.cli import options as o
 from lagwise.cli.output import present
 from lagwise.cli.values import comma_separated, parse_method
@@ -47,7 +48,6 @@ def effects(
     out: o.OutFolder = None,
 ) -> None:
     """Show how big each effect is, how long it lasts, and by which path it goes."""
-    import lagwise
     from lagwise.studies.effects import is_saved_result
 
     held = {k: v[0] if len(v) == 1 else v for k, v in _numbers("--hold", hold).items()}

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+import lagwise
 from lagwise.cli import options as o
 from lagwise.cli.output import present
 from lagwise.cli.values import comma_separated, parse_method
@@ -39,8 +40,6 @@ def evolve(
     out: o.OutFolder = None,
 ) -> None:
     """Find how the links change over time."""
-    import lagwise
-
     if at and segments is not None:
         raise SettingError("Give either --segments or --at, not both.")
     chosen = parse_method(method, settings)

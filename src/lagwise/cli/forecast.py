@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+import lagwise
 from lagwise.cli import options as o
 from lagwise.cli.output import present
 from lagwise.cli.values import parse_methods
@@ -31,8 +32,6 @@ def forecast(
     out: o.OutFolder = None,
 ) -> None:
     """Check whether the causes that were found improve a forecast."""
-    import lagwise
-
     chosen = parse_methods(methods or ["auto"], settings)
     options |= {"folds": folds, "window": window, "hidden": hidden, "steps": steps}
     present(

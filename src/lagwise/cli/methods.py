@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import lagwise
 from lagwise.cli import options as o
 from lagwise.method.registry import METHODS, build_method
 
@@ -24,20 +25,19 @@ def methods(
     import inspect
     from dataclasses import asdict
 
-    import lagwise
     from lagwise.method.description import inherited_settings
     from lagwise.show.terminal import print_data, print_line
 
     if name is not None:
         method = build_method(name)
-        own = (inspect.getdoc(method) or "").splitlines()
-        for line in [*own, *inherited_settings(type(method))]:
+        for line in [
+            *(inspect.getdoc(method) or "").splitlines(),
+            *inherited_settings(type(method)),
+        ]:
             print_line(line)
-        print_line("")
-        print_line("Defaults:", "bold")
+        print_line("Defaults:", "bold", spaced=True)
         for setting, value in asdict(method).items():
-            print_line(
-                f"  --set {setting}={value if isinstance(value, str) else json.dumps(value)}"
-            )
+            typed = value if isinstance(value, str) else json.dumps(value)
+            print_line(f"  --set {setting}={typed}")
     else:
         print_data(lagwise.methods(), form)

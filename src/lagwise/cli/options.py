@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+import lagwise
 from lagwise.cli import values
 from lagwise.cli.reading import FILES, READ_OPTIONS, reading_keywords
 from lagwise.engine.question import Question, as_list
@@ -77,8 +78,6 @@ class Reader:
     reading: dict[str, Any]
 
     def __call__(self, carry: Any = None, targets: Any = None) -> Any:
-        import lagwise
-
         keywords = self.question.reading(carry)
         keywords["targets"] = as_list(keywords["targets"]) + as_list(targets)
         return lagwise.read(*self.files, **keywords, **self.reading)

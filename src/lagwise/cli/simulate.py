@@ -2,10 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+import lagwise
 from lagwise.cli import options as o
 from lagwise.cli.values import parse_settings
 from lagwise.errors import SettingError, StorageError
@@ -29,7 +30,6 @@ def simulate(
     """Make a table whose true links are known."""
     import pandas as pd
 
-    import lagwise
     from lagwise.show.terminal import print_data, print_line, print_table
     from lagwise.simulation import SYSTEMS
     from lagwise.spreadsheet import to_csv
@@ -38,9 +38,7 @@ def simulate(
         listing = [(name, s.summary, ", ".join(s.settings)) for name, s in SYSTEMS.items()]
         print_table(pd.DataFrame(listing, columns=["system", "summary", "settings"]), wrap=True)
         return
-    chosen: dict[str, Any] = {"series": series, "rows": rows, "seed": seed} | parse_settings(
-        settings
-    )
+    chosen = {"series": series, "rows": rows, "seed": seed, **parse_settings(settings)}
     if "system" in chosen:
         raise SettingError("Name the system first, not with --set: lagwise simulate SYSTEM.")
     simulation = lagwise.simulate(system, **chosen)
@@ -81,7 +79,6 @@ def score(
     """Compare found links with true ones: AUROC, average precision, F1, accuracy."""
     import pandas as pd
 
-    import lagwise
     from lagwise.show.terminal import print_data, print_line, print_raw
 
     whole = lagwise.load(found) if diagonal and found.is_dir() else found

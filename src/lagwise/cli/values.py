@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
@@ -15,15 +16,19 @@ def comma_separated(values: list[str] | None) -> list[str]:
     return [item for row in rows for item in row if item]
 
 
+def assignments_of(texts: list[str] | None, usage: str) -> Iterator[tuple[str, str]]:
+    """The two sides of each NAME=VALUE. `usage` says what the option takes."""
+    for text in texts or []:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise SettingError(f"{usage}, not {text!r}.")
+        yield name.strip(), value.strip()
+
+
 def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
     """NAME=VALUE pairs. A value is JSON if it can be, a list if it has commas, else text."""
-    settings = {}
-    for assignment in assignments or []:
-        name, equals, value = assignment.partition("=")
-        if not equals:
-            raise SettingError(f"--set takes NAME=VALUE, such as order=2, not {assignment!r}.")
-        settings[name.strip().replace("-", "_")] = _parse_value(value.strip())
-    return settings
+    given = assignments_of(assignments, "--set takes NAME=VALUE, such as order=2")
+    return {name.replace("-", "_"): _parse_value(value) for name, value in given}
 
 
 def _parse_value(text: str) -> Any:
@@ -46,30 +51,27 @@ def parse_forbidden(pairs: list[str] | None) -> list[Any]:
 
 def parse_groups(assignments: list[str] | None) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
-    for assignment in assignments or []:
-        name, equals, members = assignment.partition("=")
-        if not equals:
-            raise SettingError(f"--group takes NAME=A,B, such as V1=O1,O2, not {assignment!r}.")
-        groups.setdefault(name.strip(), []).extend(comma_separated([members]))
+    for name, members in assignments_of(assignments, "--group takes NAME=A,B, such as V1=O1,O2"):
+        groups.setdefault(name, []).extend(comma_separated([members]))
     return groups
 
 
 def parse_method(text: str, assignments: list[str] | None) -> Any:
     """A method from its name, any NAME=VALUE after that, and those of --set."""
-    name, *own = text.split() or [""]
-    return build_method(name, parse_settings([*(assignments or []), *own]))
+    return _built(text, parse_settings(assignments))
 
 
 def parse_methods(texts: list[str], assignments: list[str] | None) -> list[Any]:
     """Several methods. Each --set goes to those that have the setting; one of them must."""
     texts, shared = comma_separated(texts), parse_settings(assignments)
-    methods = [parse_method(text, None) for text in texts]
-    known = [{setting.name for setting in fields(method)} for method in methods]
+    known = [{setting.name for setting in fields(_built(text, {}))} for text in texts]
     unknown = shared.keys() - set().union(*known)
     return [
-        parse_method(
-            text,
-            [one for one in assignments or [] if parse_settings([one]).keys() <= has | unknown],
-        )
+        _built(text, {name: value for name, value in shared.items() if name in has | unknown})
         for text, has in zip(texts, known, strict=True)
     ]
+
+
+def _built(text: str, settings: dict[str, Any]) -> Any:
+    name, *own = text.split() or [""]
+    return build_method(name, settings | parse_settings(own))

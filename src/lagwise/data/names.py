@@ -64,10 +64,6 @@ def series_of(phrases: Sequence[str], last: str = "and", most: int = 8) -> str:
     return f" {last} ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def flag(option: str) -> str:
     """An option as both kinds of user write it."""
     return f"--{option.replace('_', '-')} ({option}= in Python)"

@@ -51,28 +51,20 @@ def draw(found: EffectsRecord, kind: str, cause: Any, effect: Any) -> Figure:
     clock = found.result.clock
     steps = "Steps" if clock is None or clock.unit == "step" else f"Steps of {clock.describe()}"
     push, unit = label(push_words(found)), "Hz" if found.hertz else "cycles per row"
-    pair, figure = ["cause", "effect"], None
     if kind == "shares":
-        figure = _panels(
-            table, ["effect"], _shares_panel(table), f"{steps} ahead", "Share of forecast variance"
-        )
-    elif kind == "what_if":
-        figure = _panels(table, ["series"], _what_if, f"{steps} ahead", "")
-    return figure or _panels(
-        _leading_pairs(found, table),
-        pair,
-        *{
-            "responses": (_response("response", "low", "high"), steps, f"Response to {push}"),
-            "summed": (
-                _response("summed", "summed_low", "summed_high"),
-                steps,
-                f"Summed response to {push}",
-            ),
-            "paths": (_paths, f"Summed response to {push}", ""),
-            "spectrum": (_spectrum_panel(found, table), f"Frequency ({unit})", "Granger causality"),
-            "curves": (_curve, "The cause's value", "Change in the effect"),
-        }[kind],
-    )
+        panel = _shares_panel(table)
+        return _panels(table, ["effect"], panel, f"{steps} ahead", "Share of forecast variance")
+    if kind == "what_if":
+        return _panels(table, ["series"], _what_if, f"{steps} ahead", "")
+    summed = f"Summed response to {push}"
+    panel, across, up = {
+        "responses": (_response("response", "low", "high"), steps, f"Response to {push}"),
+        "summed": (_response("summed", "summed_low", "summed_high"), steps, summed),
+        "paths": (_paths, summed, ""),
+        "spectrum": (_spectrum_panel(found, table), f"Frequency ({unit})", "Granger causality"),
+        "curves": (_curve, "The cause's value", "Change in the effect"),
+    }[kind]
+    return _panels(_leading_pairs(found, table), ["cause", "effect"], panel, across, up)
 
 
 def _leading_pairs(found: EffectsRecord, table: pd.DataFrame) -> pd.DataFrame:

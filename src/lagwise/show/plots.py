@@ -139,9 +139,7 @@ def _matrix(result: ResultRecord, truth: Any) -> Figure:
     axes = figure.add_subplot()
     links = _judged(result, truth)
     # A few huge scores would leave every other cell white.
-    top = (
-        np.quantile(links.loc[links["selected"], "score"], 0.8) if links["selected"].any() else None
-    )
+    top = result.links["score"].quantile(0.8) if links["selected"].any() else None
     shades = colormaps["Blues"].with_extremes(bad="#e4e4e4")
     image = axes.imshow(scores, cmap=shades, vmax=top)
     beyond = "max" if top is not None and top < np.nanmax(scores) else "neither"

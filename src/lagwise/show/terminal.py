@@ -76,10 +76,11 @@ def print_found(view: Any, found: Any, data: pd.DataFrame, form: str) -> None:
         print_line(heading, "bold", spaced=bool(heading))
         print_notes(sentences)
     for heading, table in view.sections(found).items():
-        if heading and len(table):
+        if not len(table):
+            continue
+        if heading:
             print_line(heading, "bold", spaced=True)
-        if len(table):
-            print_table(table.head(_MOST_ROWS))
+        print_table(table.head(_MOST_ROWS))
         if len(table) > _MOST_ROWS:
             print_line(f"These are the first {_MOST_ROWS} of {len(table):,}. For all, use --out.")
     if found.notes:

@@ -9,7 +9,8 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 from lagwise.data.derived.copies import is_copy
 from lagwise.data.derived.rounding import Rounding
-from lagwise.data.names import counted, plain, quoted
+from lagwise.data.names import plain, quoted
+from lagwise.wording import counted
 
 SHIFT_NAME = re.compile(
     r"(?i)(lag(ged)?|shift(ed)?|lead|prev(ious)?|prior|last|next|yesterday|tomorrow|ago)(?![a-z])"

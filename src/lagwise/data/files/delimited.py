@@ -20,11 +20,12 @@ from lagwise import limits
 from lagwise.arrays import Ints
 from lagwise.data.files.header import HEAD_ROWS, Header, find_header, finish, uneven_row
 from lagwise.data.files.sections import Row, Section, choose_section, find_sections, is_reading
-from lagwise.data.names import counted, flag, quoted
+from lagwise.data.names import flag, quoted
 from lagwise.data.numerals import MISSING, matches, proven_marks
 from lagwise.data.options import Options
 from lagwise.data.table import Cells, Table, Text, is_empty, require_shape
 from lagwise.errors import DataError
+from lagwise.wording import counted
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
 _SAMPLE_BYTES = 1 << 21

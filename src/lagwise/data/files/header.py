@@ -11,11 +11,12 @@ import numpy as np
 from lagwise.arrays import Array
 from lagwise.data.files.levels import column_names
 from lagwise.data.files.sections import Row
-from lagwise.data.names import counted, flag, quoted
+from lagwise.data.names import flag, quoted
 from lagwise.data.numerals import MISSING, are_numbers, has_unit, without_words
 from lagwise.data.table import Table, Text, is_empty, spelled
 from lagwise.data.time.dates import are_dates, are_times_of_day, period_names
 from lagwise.errors import DataError
+from lagwise.wording import counted
 
 HEAD_ROWS = 400  # the header is looked for among so many
 _TELLING_COLUMNS = 30  # enough to tell a row of data from a remark

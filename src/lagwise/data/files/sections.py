@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from lagwise.data.names import counted, flag, quoted
+from lagwise.data.names import flag, quoted
 from lagwise.data.panel import Label
+from lagwise.wording import counted
 
 Row = Sequence[str]
 

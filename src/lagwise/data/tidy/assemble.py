@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lagwise.arrays import Array, Floats, Ints
-from lagwise.data.names import counted, find, flag, listed, quoted, series_of
+from lagwise.data.names import find, flag, listed, quoted, series_of
 from lagwise.data.options import NONE, Options
 from lagwise.data.panel import BUSINESS_DAY, Extra, Label, Panel, Series
 from lagwise.data.table import require_size, spelled
@@ -15,6 +15,7 @@ from lagwise.data.tidy.recording import Recording
 from lagwise.data.tidy.redundant import filled_notes, mark_derived, on_observed_rows
 from lagwise.data.time.spacing import Spacing, measure
 from lagwise.errors import DataError
+from lagwise.wording import counted
 
 SHORT_ABSENCE = 10  # rows; a longer one is jumped over instead of filled
 _FEWEST_ROWS = 3

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lagwise.arrays import Array, Ints
-from lagwise.data.names import counted, listed
+from lagwise.data.names import listed
 from lagwise.data.numerals import read_numbers
 from lagwise.data.options import Options
 from lagwise.data.table import Table, is_empty, rows_into, spelled
@@ -17,6 +17,7 @@ from lagwise.data.tidy.respell import mend_labels
 from lagwise.data.tidy.trials import Groups
 from lagwise.data.time.clocks import Timing, find_clock
 from lagwise.errors import DataError
+from lagwise.wording import counted
 
 
 @dataclass(frozen=True)

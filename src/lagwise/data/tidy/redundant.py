@@ -11,11 +11,12 @@ from lagwise.data.derived.filled import find_filled, in_rhythm
 from lagwise.data.derived.rounding import Rounding
 from lagwise.data.derived.shifts import SHIFT_NAME, find_filters, find_shifts
 from lagwise.data.derived.sums import find_sums
-from lagwise.data.names import counted, flag, is_among, listed, quoted
+from lagwise.data.names import flag, is_among, listed, quoted
 from lagwise.data.options import Options
 from lagwise.data.panel import Label
 from lagwise.data.tidy.columns import Column
 from lagwise.data.tidy.recording import Recording
+from lagwise.wording import counted
 
 
 @np.errstate(over="ignore", invalid="ignore")  # what overflows fits no formula

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Bools
-from lagwise.data.names import counted, quoted
+from lagwise.data.names import quoted
 from lagwise.data.options import NONE, Options
 from lagwise.data.panel import Label
 from lagwise.data.table import Table, Text
@@ -17,6 +17,7 @@ from lagwise.data.time.clocks import Timing
 from lagwise.data.time.stagger import shared_ticks
 from lagwise.data.time.zones import summer_offsets
 from lagwise.errors import DataError
+from lagwise.wording import counted
 
 # The table, its trials, its clock, and the columns that name the series if the table is long.
 Structure = tuple[Table, Groups, Timing, tuple[Label, ...]]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Array, Bools, Floats, Ints
-from lagwise.data.names import counted, flag, quoted
+from lagwise.data.names import flag, quoted
 from lagwise.data.panel import BUSINESS_DAY
 from lagwise.data.tidy.columns import NO_EVENT, THE_TRIAL, Column
 from lagwise.data.tidy.recording import Recording
@@ -16,6 +16,7 @@ from lagwise.data.time.dates import DAY, MONTH, as_duration
 from lagwise.data.time.spacing import SECONDS, measure
 from lagwise.data.time.stagger import shared_ticks
 from lagwise.errors import DataError, SettingError
+from lagwise.wording import counted
 
 _RULE = re.compile(r"(\d{1,9}(?:\.\d+)?)?\s*([a-zA-Z]*)(?::(mean|sum|last|max|min|median))?")
 _UNITS = {name: unit for unit in SECONDS for name in (unit, f"{unit}s", f"{unit}ly")} | {

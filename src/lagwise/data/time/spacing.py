@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Array, Floats, Ints
-from lagwise.data.names import counted, flag, quoted
+from lagwise.data.names import flag, quoted
 from lagwise.data.panel import BUSINESS_DAY, Clock
 from lagwise.data.table import spelled
 from lagwise.data.time.calendars import weekday
 from lagwise.data.time.clocks import Timing
 from lagwise.data.time.dates import DAY, MONTH
 from lagwise.errors import DataError
+from lagwise.wording import counted
 
 SECONDS = {
     "year": 12 * MONTH,
