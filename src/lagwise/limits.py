@@ -7,14 +7,25 @@ from pathlib import Path
 from lagwise.errors import LimitError
 
 MAX_ROWS = 20_000_000
-MAX_SERIES = 5_000
+MAX_SERIES = 10_000
 MAX_LAG = 500
 MAX_CATEGORIES = 50
+# Past this many series, the pairs are most of the memory, and are held in narrower types.
+COMPACT_SERIES = 5_000
 
 # Where a container states its limits, under version 2 and version 1 of Linux's control groups.
 _CONTROL_GROUP = Path("/sys/fs/cgroup")
 _MEMORY_FILES = ("memory.max", "memory/memory.limit_in_bytes")
 _CPU_FILES = ("cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+
+
+def is_compact(n_series: int) -> bool:
+    return n_series > COMPACT_SERIES
+
+
+def pair_float(n_series: int) -> str:
+    """The type of a measure that every pair has. A p-value always needs double precision."""
+    return "float32" if is_compact(n_series) else "float64"
 
 
 def core_count() -> int:

@@ -143,7 +143,7 @@ def test_a_job_past_ulimit_is_refused_with_one_message(tmp_path):
     command = [sys.executable, "-c", UNDER_A_LIMIT, tmp_path / "wide.npy"]
     run = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert (run.returncode, len(run.stderr.splitlines())) == (2, 1)
-    assert "needs about 1.6 GB" in run.stderr
+    assert "needs about 0.8 GB" in run.stderr
 
 
 def test_a_containers_limits_count(tmp_path, monkeypatch):

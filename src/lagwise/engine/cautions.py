@@ -49,7 +49,9 @@ def same_step_cautions(task: Task, table: Table, conditional: bool, resolved: bo
     return notes
 
 
-def link_doubts(task: Task, evidence: Evidence, pairs: Table, same_step: Table) -> Table:
+def link_doubts(
+    task: Task, evidence: Evidence, pairs: Table, same_step: Table, direct: bool
+) -> Table:
     """A sentence for each doubt about a selected link: those seen here, and the method's own."""
     names, rare = task.data.names, _few_events(task)
     sizes = np.abs(same_step.get("correlation", np.empty(0)))
@@ -71,7 +73,7 @@ def link_doubts(task: Task, evidence: Evidence, pairs: Table, same_step: Table) 
             for k in (cause, effect)
             if k in rare
         ]
-        if (cause, effect) in together and evidence.status is None:
+        if (cause, effect) in together and not direct:
             doubts.append(
                 "The two also move together within one step, as if something drives both."
             )

@@ -7,14 +7,15 @@ import numpy as np
 from lagwise.data import Panel
 from lagwise.engine.question import Question
 from lagwise.errors import DataError, SettingError
-from lagwise.limits import require_memory
+from lagwise.limits import pair_float, require_memory
 from lagwise.method.base import Method
 from lagwise.method.registry import name_of
 from lagwise.stats.windows import Timeline
 from lagwise.wording import counted, listed
 
 _LEAST_ROWS = 10
-_BYTES_PER_CELL, _BYTES_PER_PAIR = 60, 400
+_BYTES_PER_CELL = 60
+_BYTES_PER_PAIR = {"float64": 200, "float32": 120}
 
 
 def check_methods(methods: Sequence[Method], question: Question) -> None:
@@ -52,7 +53,8 @@ def check_panel(panel: Panel, method: Method | None = None) -> None:
             f"At least {_LEAST_ROWS} consecutive rows are needed to look for links."
         )
     require_memory(
-        _BYTES_PER_CELL * panel.values.size + _BYTES_PER_PAIR * panel.n_series**2,
+        _BYTES_PER_CELL * panel.values.size
+        + _BYTES_PER_PAIR[pair_float(panel.n_series)] * panel.n_series**2,
         f"A table of {panel.n_rows:,} rows and {panel.n_series:,} series",
         "Choose fewer series with --columns, or coarser rows with --resample.",
     )

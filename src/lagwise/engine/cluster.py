@@ -50,12 +50,14 @@ def run_on_cluster(job: Job, pending: dict[int, Ints], client: Any) -> Iterator[
         if not pending:
             return
         _check_workers(client)
-        futures = []
+        futures = set()
         try:
             [sent] = client.scatter([job], broadcast=True, hash=False)
-            futures = [client.submit(_fit, sent, *item, pure=False) for item in pending.items()]
+            futures = {client.submit(_fit, sent, *item, pure=False) for item in pending.items()}
             for future in as_completed(futures, loop=client.loop):
                 number, block = future.result()
+                # A worker keeps a block for as long as its future is held.
+                futures.remove(future)
                 if isinstance(block, OSError):
                     raise ClusterError(f"A worker could not use its disk or system: {block}.")
                 del pending[number]
@@ -66,7 +68,7 @@ def run_on_cluster(job: Job, pending: dict[int, Ints], client: Any) -> Iterator[
             continue
         finally:
             if client.status == "running":
-                client.cancel(futures)
+                client.cancel(list(futures))
     if pending:
         _check_workers(client)
         raise ClusterError("The cluster's workers kept dying. Give each of them more memory.")

@@ -34,7 +34,7 @@ def across_trials(verdict: Verdict, panel: Panel, population: bool) -> Verdict:
     varies[linked] |= benjamini_hochberg(summary["p_varies"][linked]) <= verdict.task.alpha
     pairs["varies"] = np.zeros(len(pairs["cause"]))
     pairs["varies"][found.rows] = varies
-    word = "predictive" if verdict.evidence.status is None else "direct"
+    word = "direct" if verdict.direct else "predictive"
     stray = varies & _rest_on_a_few(found, verdict.task.alpha, len(pairs["cause"]))
     stray &= not population
     pairs["status"][found.rows[stray & ~cancelling]] = "faint" if word == "direct" else ""

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from lagwise.arrays import Array, Floats, Ints
 from lagwise.engine.cautions import data_cautions, link_doubts, same_step_cautions
 from lagwise.errors import FitError
+from lagwise.limits import pair_float
 from lagwise.method.base import Evidence, Method, Table, Task
 from lagwise.method.same_step import correlated_errors
 from lagwise.stats.combining import simes
 from lagwise.stats.fdr import benjamini_hochberg
 
 SLOPES = ("slope", "slope_low", "slope_high")
+_MEASURES = ("score", "lag", "sign", "strength")
+_MATRICES = (*_MEASURES, *SLOPES, "p_value", "selected", "status", "via")
 # A pair of groups takes the first of these that any of its pairs of series has.
 _STATUSES = ("direct", "predictive", "undirected", "faint", "indirect", "shared-driver", "")
 
@@ -25,6 +29,8 @@ class Verdict:
     """A method's answer, with positions of series in place of names.
 
     Attributes:
+        evidence: without its matrices, which `pairs` holds.
+        direct: whether the method judged which links are direct.
         pairs: the columns of `Result.pairs`, for each pair of series.
         tables: further details, which unlike the method's own hold positions of nodes.
     """
@@ -35,6 +41,7 @@ class Verdict:
     pairs: Table
     same_step: Table
     notes: tuple[str, ...]
+    direct: bool
     tables: Mapping[str, Table] = field(default_factory=dict)
 
     @classmethod
@@ -42,63 +49,72 @@ class Verdict:
         same_step = evidence.same_step
         if same_step is None:
             same_step = correlated_errors(task, evidence.innovations, evidence.max_lag)
+        direct = evidence.status is not None
         notes = (
             *evidence.notes,
             *data_cautions(task, method.conditional),
-            *same_step_cautions(task, same_step, method.conditional, evidence.status is not None),
+            *same_step_cautions(task, same_step, method.conditional, direct),
         )
-        pairs = judge_pairs(task, evidence)
+        # With thousands of series, each matrix must be let go as soon as it has become a column.
+        matrices = {name: getattr(evidence, name) for name in _MATRICES}
+        cleared: dict[str, Any] = dict.fromkeys(_MATRICES)
+        evidence = replace(evidence, **cleared)
+        pairs = _judged(task, matrices)
         tables = {name: table for name, table in evidence.tables.items() if name != "doubts"}
-        if doubts := link_doubts(task, evidence, pairs, same_step):
+        if doubts := link_doubts(task, evidence, pairs, same_step, direct):
             tables["doubts"] = doubts
-        return cls(method, task, replace(evidence, tables=tables), pairs, same_step, notes)
+        return cls(method, task, replace(evidence, tables=tables), pairs, same_step, notes, direct)
 
 
 def judge_pairs(task: Task, evidence: Evidence) -> Table:
     """A row for each examined pair, most likely first, with false discoveries controlled."""
-    cause, effect = _ranked(task, evidence)
+    return _judged(task, {name: getattr(evidence, name) for name in _MATRICES})
 
-    def cells(matrix: Floats | None) -> Floats:
-        if matrix is None:
-            return np.full(len(cause), np.nan)
-        return np.add(matrix[cause, effect], 0.0, dtype=float)
+
+def _judged(task: Task, matrices: dict[str, Any]) -> Table:
+    """`judge_pairs`, which uses up the evidence's `matrices`."""
+    cells, kind = _ranked(task, matrices["score"]), pair_float(task.data.n_series)
+
+    def column(name: str, empty: Any) -> Array:
+        if (matrix := matrices.pop(name)) is None:
+            return np.broadcast_to(empty, len(cells))
+        return np.asarray(matrix.ravel()[cells])
+
+    def measure(name: str, dtype: str = kind) -> Floats:
+        return np.add(column(name, np.nan), 0.0, dtype=dtype)
 
     # A method that gives a status has allowed for period levels before it decided.
-    tested = evidence.p_value
-    if tested is not None and evidence.status is None:
-        tested = task.data.discounted(tested)
-    p_value = cells(tested)
+    if matrices["p_value"] is not None and matrices["status"] is None:
+        matrices["p_value"] = task.data.discounted(matrices["p_value"])
+    p_value = measure("p_value", "float64")
     q_value = benjamini_hochberg(p_value)
-    if evidence.status is not None:
-        status = evidence.status[cause, effect].astype(object)
+    if matrices["status"] is not None:
+        status = column("status", "").astype(object, copy=False)
         selected = status == "direct"
     else:
-        own_rule = evidence.selected
-        selected = q_value <= task.alpha if own_rule is None else own_rule[cause, effect]
-        status = np.array(["", "predictive"], dtype=object)[selected.astype(int)]
-    nothing = np.broadcast_to(np.array(None), len(cause))
-    via = nothing if evidence.via is None else evidence.via[cause, effect]
+        selected = q_value <= task.alpha if matrices["selected"] is None else column("selected", 0)
+        status = np.array(["", "predictive"], dtype=object)[selected.astype(np.int8)]
+    cause, effect = np.divmod(cells, task.data.n_series)
     return {
         "cause": cause,
         "effect": effect,
         "selected": selected,
-        **{name: cells(getattr(evidence, name)) for name in ("score", "lag", "sign", "strength")},
+        **{name: measure(name) for name in _MEASURES},
         "p_value": p_value,
         "q_value": q_value,
         "status": status,
-        "via": via,
-        **{name: cells(getattr(evidence, name)) for name in SLOPES},
-        "varies": np.full(len(cause), np.nan, dtype=np.float32),
+        "via": column("via", np.array(None)),
+        **{name: measure(name) for name in SLOPES},
+        "varies": np.broadcast_to(np.nan, len(cells)),
     }
 
 
-def _ranked(task: Task, evidence: Evidence) -> tuple[Ints, Ints]:
-    score = evidence.score[task.examined]
+def _ranked(task: Task, score: Floats) -> Ints:
+    """The examined cells of a flattened matrix, the highest score first."""
+    score = -score[task.examined]
     if not np.isfinite(score).all():
         raise FitError("The fit gave scores that are not finite. Try the default method.")
-    order = np.argsort(-score, kind="stable")
-    cause, effect = (end.astype(np.int32)[order] for end in np.nonzero(task.examined))
-    return cause, effect
+    return np.flatnonzero(task.examined).astype(np.int32)[np.argsort(score, kind="stable")]
 
 
 def merge_pairs(pairs: Table, node: Ints) -> Table:

@@ -205,9 +205,9 @@ class Fitted:
     arrays: Mapping[str, Array]
 
 
-def gather(task: Task, blocks: Sequence[Block], name: str) -> Floats:
+def gather(task: Task, blocks: Sequence[Block], name: str, dtype: str = "float64") -> Floats:
     """The (cause, effect) matrix from each block's (cause, its effects) array called `name`."""
-    matrix = np.full(task.examined.shape, np.nan)
+    matrix = np.full(task.examined.shape, np.nan, dtype)
     matrix[:, task.effects] = np.concatenate([block[name] for block in blocks], axis=1)
     return matrix
 

@@ -33,9 +33,9 @@ class ErrorCorrelations:
         varies = np.nanmax(np.abs(errors), axis=0, initial=0.0) > 1e-4
         correlation, p_value = correlation_tests(errors * varies)
         p_value = task.data.discounted(p_value)
-        first, second = np.nonzero(np.triu(_family(task) & varies & varies[:, None], k=1))
+        tested = np.triu(_family(task) & varies & varies[:, None], k=1)
         q_value = np.full(p_value.shape, np.nan)
-        q_value[first, second] = q_value[second, first] = benjamini_hochberg(p_value[first, second])
+        q_value[tested] = q_value.T[tested] = benjamini_hochberg(p_value[tested])
         return cls(correlation, p_value, q_value, len(errors))
 
     def significant(self, alpha: float) -> Floats:

@@ -13,6 +13,7 @@ import pandas as pd
 from lagwise.data.panel import Clock, Series
 from lagwise.engine.provenance import Provenance
 from lagwise.errors import StorageError
+from lagwise.limits import is_compact
 from lagwise.prepare import Preparation
 from lagwise.result.discovery import Details, ResultRecord
 from lagwise.result.folder import STAGING, Folder, as_path, check_folder, write_folder
@@ -46,6 +47,8 @@ def write_result(result: ResultRecord, folder: Folder, views: Mapping[str, str])
         "record": _add_record(result, files),
     }
     tables = {f"{name}.csv": getattr(result, name) for name in _CSV_TABLES}
+    if is_compact(len(result.series)):
+        del tables["pairs.csv"]  # gigabytes of text, which no spreadsheet opens
     for name, stem in file_stems(list(result.details)).items():
         tables[f"details/{stem}.csv"] = result.details[name]
     texts = {name: to_csv(table) for name, table in tables.items()} | dict(views)

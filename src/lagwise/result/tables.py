@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lagwise.arrays import Array
 from lagwise.data.panel import Label
+from lagwise.limits import is_compact
 from lagwise.method.base import Table
 
 SERIES_COLUMNS = ("cause", "effect", "series", "first", "second")
 
 
-def named_frame(table: Table, labels: Sequence[Label], copy: bool = True) -> pd.DataFrame:
+def named_frame(table: Table, labels: Sequence[Label]) -> pd.DataFrame:
     """`table` as a frame, with names in place of the positions of series."""
     names = pd.Index(labels)
     return pd.DataFrame(
@@ -21,8 +23,7 @@ def named_frame(table: Table, labels: Sequence[Label], copy: bool = True) -> pd.
             if column in SERIES_COLUMNS
             else values
             for column, values in table.items()
-        },
-        copy=copy,
+        }
     )
 
 
@@ -33,17 +34,31 @@ def pairs_frame(pairs: Table, labels: Sequence[Label], via_labels: Sequence[Labe
         named = (one if isinstance(one, str) else str(via_labels[one]) for one in via or ())
         return ", ".join(dict.fromkeys(named))
 
+    def text(codes: Array, words: Sequence[Label]) -> Any:
+        if compact:
+            return pd.Categorical.from_codes(codes, pd.Index(words))
+        return pd.Index(words).take(codes)
+
     def sparse_text(column: str, word: Callable[[Any], str]) -> Any:
         filled, codes = np.flatnonzero(pairs[column]), np.zeros(len(pairs[column]), dtype=np.int32)
-        codes[filled] = np.arange(len(filled)) + 1
-        return pd.Index(["", *map(word, pairs[column][filled])]).array.take(codes)
+        words, slots = np.unique(["", *map(word, pairs[column][filled])], return_inverse=True)
+        codes[filled] = slots[1:]
+        return text(codes, words.tolist())
 
+    def masked(column: str, kind: type, array: Any = pd.arrays.IntegerArray) -> Any:
+        with np.errstate(invalid="ignore"):
+            return array(pairs[column].astype(kind), np.isnan(pairs[column]))
+
+    compact = is_compact(len(via_labels))
+    typed = {
+        **{end: text(pairs[end], labels) for end in ("cause", "effect")},
+        **{name: masked(name, np.int16 if compact else np.int64) for name in ("lag", "sign")},
+        "status": sparse_text("status", str),
+        "via": sparse_text("via", names),
+        "varies": masked("varies", np.bool_, pd.arrays.BooleanArray),
+    }
     # With thousands of series this table is most of the memory, so its columns are not copied.
-    typed = {"status": sparse_text("status", str), "via": sparse_text("via", names)}
-    for name, kind in (("lag", np.int64), ("sign", np.int64), ("varies", np.bool_)):
-        masked: Any = pd.arrays.BooleanArray if kind is np.bool_ else pd.arrays.IntegerArray
-        typed[name] = masked(np.nan_to_num(pairs[name]).astype(kind), np.isnan(pairs[name]))
-    return named_frame(pairs | typed, labels, copy=False)
+    return pd.DataFrame(pairs | typed, copy=False)
 
 
 def hidden_frame(hidden: Table | None, labels: Sequence[Label]) -> pd.DataFrame:

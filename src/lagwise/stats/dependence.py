@@ -1,10 +1,16 @@
 """Correlation between serially uncorrelated columns that may have gaps."""
 
 import numpy as np
+from scipy import linalg
 
 from lagwise.arrays import Floats
+from lagwise.limits import pair_float
 from lagwise.stats.regression import ProductMoments
 from lagwise.stats.tails import log_chi2_tail
+from lagwise.stats.windows import in_chunks
+
+# Negative eigenvalues within this share of the shrinkage do no harm.
+_CONTRADICTION = 0.1
 
 
 def correlation_tests(errors: Floats) -> tuple[Floats, Floats]:
@@ -13,15 +19,30 @@ def correlation_tests(errors: Floats) -> tuple[Floats, Floats]:
     The variance is the larger of the classical one and White's, so neither shared volatility
     nor a few coinciding outliers pass for dependence.
     """
-    moments = ProductMoments.of(errors, errors)
-    chi2 = moments.cross**2 / (moments.variance() + 1e-300)
-    return moments.cross / np.sqrt(moments.spreads + 1e-300), np.exp(log_chi2_tail(chi2))
+    width = errors.shape[1]
+    correlation, p_value = np.empty((width, width), pair_float(width)), np.empty((width, width))
+    for some in in_chunks(np.arange(width), width):
+        at = some, slice(some.start, None)
+        moments = ProductMoments.of(errors[:, at[0]], errors[:, at[1]])
+        chi2 = moments.cross**2 / (moments.variance() + 1e-300)
+        correlation[at] = correlation.T[at] = moments.cross / np.sqrt(moments.spreads + 1e-300)
+        p_value[at] = p_value.T[at] = np.exp(log_chi2_tail(chi2))
+    return correlation, p_value
 
 
 def partial_correlations(correlation: Floats, rows: int) -> Floats:
     """The correlation of each pair given all other columns, shrunk as far as the rows demand."""
-    strengths, directions = np.linalg.eigh(correlation)
-    shrunk = np.maximum(strengths, 0) + len(correlation) / max(rows, 1)
-    precision = (directions / shrunk) @ directions.T
-    scale = np.sqrt(np.diag(precision))
-    return -precision / np.outer(scale, scale)
+    shrunk, ridge = correlation.copy(order="F"), len(correlation) / max(rows, 1)
+    np.fill_diagonal(shrunk, correlation.diagonal() + _CONTRADICTION * ridge)
+    # Gaps can make the correlations contradict each other.
+    if linalg.get_lapack_funcs("potrf", [shrunk])(shrunk)[1]:
+        strengths, directions = np.linalg.eigh(correlation)
+        shrunk = (directions * np.maximum(strengths, 0)) @ directions.T
+        np.fill_diagonal(shrunk, shrunk.diagonal() + ridge)
+    else:
+        np.fill_diagonal(shrunk, correlation.diagonal() + ridge)
+    precision = linalg.inv(shrunk, overwrite_a=True, check_finite=False)
+    scale = np.sqrt(precision.diagonal())
+    precision /= -scale
+    precision /= scale[:, None]
+    return np.asarray(precision)

@@ -11,7 +11,7 @@ import numpy as np
 from lagwise.arrays import Bools, Floats, Ints
 
 # So many cells take a few megabytes, and so many stay in the processor's cache.
-CELLS_PER_CHUNK, CACHED_CELLS = 2_000_000, 50_000
+CELLS_PER_CHUNK, _CACHED_CELLS = 2_000_000, 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,9 +136,9 @@ class Timeline:
         return float(np.clip(series[both] @ previous[both] / spread, -1, 1)) if spread else 0.0
 
 
-def in_chunks(rows: Ints, width: int, cells: int = CELLS_PER_CHUNK) -> Iterator[slice]:
-    """Slices of `rows` on which a design `width` columns wide has about that many `cells`."""
-    size = max(cells // max(width, 1), 512)
+def in_chunks(rows: Ints, width: int, cached: bool = False) -> Iterator[slice]:
+    """Slices of `rows` on which a design `width` columns wide is small, or even `cached`."""
+    size = max((_CACHED_CELLS if cached else CELLS_PER_CHUNK) // max(width, 1), 512)
     return (slice(start, start + size) for start in range(0, len(rows), size))
 
 

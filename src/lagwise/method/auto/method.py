@@ -67,6 +67,7 @@ class Auto(Method):
             )
             source, terms = found.source, terms | found.terms
             undirected = np.argwhere(np.triu(found.undirected))
+            del errors, coupling, found  # gigabytes, with thousands of series
         model = source.fit_model(terms, undirected, task.exogenous, task.jobs)
         evidence = replace(evidence, p_value=None if task.max_lag == 0 else p_value)
         return read_from(model, source, task, evidence, linked)

@@ -5,9 +5,11 @@
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from lagwise.limits import pair_float
 from lagwise.method.auto.findings import Findings, examine
 from lagwise.method.auto.library import Library
 from lagwise.method.auto.score import combined_score, simple_views
@@ -31,7 +33,8 @@ def predictive_block(task: Task, library: Library, effect: int) -> Block:
     """
     data, responses = task.data, library.source.columns_of(effect).tolist()
     found = [one for k in responses if (one := examine(library, k)) is not None]
-    block: Block = {name: np.full((data.n_series, 1), np.nan) for name in _MATRICES}
+    kind = pair_float(data.n_series)
+    block: Block = {name: np.full((data.n_series, 1), np.nan, kind) for name in _MATRICES}
     if found:
         # A categorical effect has several responses: take the best, and charge for choosing.
         best = np.argmin([one.log_p for one in found], axis=0), np.arange(data.n_series)
@@ -76,15 +79,16 @@ def predictive_evidence(task: Task, library: Library, blocks: Sequence[Block]) -
     innovations = np.full(task.data.scaled.shape, np.nan, dtype=np.float32)
     for effect, block in zip(task.effects, blocks, strict=True):
         innovations[:, effect] = block["innovations"]
-    found = {name: gather(task, blocks, name) for name in _MATRICES}
+    matrix = partial(gather, task, blocks, dtype=pair_float(task.data.n_series))
+    views = simple_views(task.data)
     return Evidence(
-        score=combined_score(found["log_odds"], found["first_order"], simple_views(task.data)),
+        score=combined_score(matrix("log_odds"), matrix("first_order"), views),
         max_lag=library.lag_range.longest,
         # The charged p-value can exceed 1. This equals it where it is small, and never ties.
-        p_value=-np.expm1(-np.exp(np.minimum(found["log_p"], 5))),
-        lag=found["lag"],
-        sign=found["sign"],
-        strength=found["strength"],
+        p_value=-np.expm1(-np.exp(np.minimum(matrix("log_p"), 5), dtype=float)),
+        lag=matrix("lag"),
+        sign=matrix("sign"),
+        strength=matrix("strength"),
         innovations=innovations,
         tables={name: stack(blocks, name) for name in ("terms", "self_links")},
         notes=_notes(task, library, blocks),

@@ -7,6 +7,7 @@ a view that sees nothing adds little, and none can overrule strong evidence from
 import numpy as np
 
 from lagwise.arrays import Floats
+from lagwise.limits import pair_float
 from lagwise.prepare import Prepared
 from lagwise.stats.dependence import correlation_tests, partial_correlations
 from lagwise.stats.innovations import joint_innovations
@@ -38,16 +39,21 @@ def simple_views(data: Prepared) -> Floats:
     rows = spread_sample(np.arange(data.n_rows), _MOST_ROWS)
     timeline = data.timeline.take(rows)
     numeric = np.flatnonzero(~data.categorical)
-    views = np.zeros((data.n_series, data.n_series))
+    kind = pair_float(data.n_series)
+    views = np.zeros((data.n_series, data.n_series), kind)
     if len(numeric) < 2:
         return views
-    cells = np.ix_(rows, numeric)
-    pairwise = _pairwise(normal_scores(data.scaled[cells]), timeline)
+
+    def evidence(correlation: Floats) -> Floats:
+        return np.log1p(correlation**2 * (len(rows) / 2 / _KNEE))
+
+    cells, pairs = np.ix_(rows, numeric), np.ix_(numeric, numeric)
+    scores = normal_scores(data.scaled[cells]).astype(kind)
+    views[pairs] = _PAIRWISE * evidence(_pairwise(scores, timeline))
     order = int(np.clip(timeline.typical_run // 8, 1, 4))
     errors = normal_scores(joint_innovations(data.levels[cells], timeline, order))
     same_step = partial_correlations(correlation_tests(errors)[0], len(rows))
-    for weight, correlation in ((_PAIRWISE, pairwise), (_SAME_STEP, same_step)):
-        views[np.ix_(numeric, numeric)] += weight * np.log1p(len(rows) * correlation**2 / 2 / _KNEE)
+    views[pairs] += _SAME_STEP * evidence(same_step)
     return views
 
 
@@ -58,9 +64,10 @@ def _pairwise(scores: Floats, timeline: Timeline) -> Floats:
     before, after = _unit(filled[rows - 1]), _unit(filled[rows])
     together, across = before.T @ before, before.T @ after
     own = np.diag(across)
-    return (across - together * own) / np.sqrt((1 + 1e-9 - together**2) * (1 + 1e-9 - own**2))
+    left, own_left = (np.maximum(1 - one**2, 0) + 1e-9 for one in (together, own))
+    return np.asarray((across - together * own) / np.sqrt(left * own_left))
 
 
 def _unit(columns: Floats) -> Floats:
     columns = columns - columns.mean(axis=0)
-    return columns / (np.linalg.norm(columns, axis=0) + 1e-300)
+    return columns / (np.linalg.norm(columns, axis=0) + 1e-30)

@@ -29,7 +29,7 @@ from lagwise.stats.terms import (
     STRAIGHT,
     Term,
 )
-from lagwise.stats.windows import CACHED_CELLS, in_chunks, spread_sample
+from lagwise.stats.windows import in_chunks, spread_sample
 
 # Single precision cannot resolve less than this share of a feature's sum of squares.
 _LEAST_TOLERANCE = 1e-5
@@ -93,7 +93,7 @@ class Screen:
         residuals = working.residuals() * design.roots
         residuals /= np.sqrt(working.model.error / working.model.freedom)
         linear = np.zeros((len(design.library.owner), len(lags)))
-        for piece in in_chunks(design.groups, len(linear), CACHED_CELLS):
+        for piece in in_chunks(design.groups, len(linear), cached=True):
             probe = residuals[piece]
             for k, start in enumerate(design.span.start + piece.start - lags):
                 linear[:, k] += probe @ design.source.values[start : start + len(probe)]

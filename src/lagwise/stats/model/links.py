@@ -16,6 +16,7 @@ import numpy as np
 from scipy import sparse, special
 
 from lagwise.arrays import Array, Floats, Ints
+from lagwise.limits import pair_float
 from lagwise.stats.model.atoms import Atoms
 from lagwise.stats.model.columns import ModelColumns
 from lagwise.stats.model.equation import Equation
@@ -50,7 +51,7 @@ class LinkReadings:
         main = {name: column[self.profile["main"]] for name, column in self.profile.items()}
         matrices = {}
         for name in ("lag", "sign", "slope", "slope_low", "slope_high"):
-            matrices[name] = np.full((n_series, n_series), np.nan)
+            matrices[name] = np.full((n_series, n_series), np.nan, pair_float(n_series))
             meant = ~np.isnan(main["sign"]) | (name == "lag")
             matrices[name][main["cause"], main["effect"]] = np.where(meant, main[name], np.nan)
         return matrices
@@ -59,7 +60,7 @@ class LinkReadings:
         """The notable lags, with a pair's (cause, effect) `strength` shared out by their sizes."""
         rows = {name: column[self.profile["notable"]] for name, column in self.profile.items()}
         cause, effect, main = rows["cause"], rows["effect"], rows["main"]
-        largest = np.ones(strength.shape)
+        largest = np.zeros(strength.shape)
         largest[cause[main], effect[main]] = np.maximum(rows["size"][main], 1e-300)
         share = np.minimum(rows["size"] / largest[cause, effect], 1.0)
         shared = strength[cause, effect] * share

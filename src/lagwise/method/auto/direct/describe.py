@@ -14,24 +14,29 @@ from lagwise.wording import counted, listed
 def with_structure(
     task: Task, evidence: Evidence, found: Structure, errors: ErrorCorrelations
 ) -> Evidence:
-    """The predictive `evidence`, with each pair's status, the same-step links and the drivers."""
-    assert not (evidence.lag is None or evidence.sign is None or evidence.strength is None)
-    direct, undirected = found.status == "direct", found.status == "undirected"
+    """The predictive `evidence`, with each pair's status, the same-step links and the drivers.
+
+    Its matrices may take gigabytes, so they are changed in place.
+    """
+    score, lag, sign, strength = evidence.score, evidence.lag, evidence.sign, evidence.strength
+    assert not (lag is None or sign is None or strength is None)
+    undirected = found.status == "undirected"
     instant, (hidden, course) = task.max_lag == 0, _hidden_tables(found)
-    # A partial correlation that also counts what the cause explains within the step.
-    left = 1 - (0 if instant else evidence.strength**2)
-    left = left * (1 - errors.correlation**2 * (found.within | undirected))
+    score[found.status == "direct"] += 1
+    score[undirected] += 0.5
+    if instant:
+        lag[:], sign[:], strength[:] = 0, np.nan, 0
     # The best term of an indirect or faint pair only corrects for something else.
-    sign = np.where((found.status == "") & (not instant), evidence.sign, np.nan)
+    sign[found.status != ""] = np.nan
+    lag[undirected], sign[undirected] = 0, np.sign(errors.correlation[undirected])
+    # A partial correlation that also counts what the cause explains within the step.
+    at = found.within | undirected
+    strength[at] = np.sqrt(1 - (1 - strength[at] ** 2) * (1 - errors.correlation[at] ** 2))
     return replace(
         evidence,
-        score=evidence.score + direct + undirected / 2,
         max_lag=0 if instant else evidence.max_lag,
         status=found.status,
         via=found.via,
-        lag=np.where(undirected | instant, 0, evidence.lag),
-        sign=np.where(undirected, np.sign(errors.correlation), sign),
-        strength=np.sqrt(1 - left),
         same_step=errors.table(found.undirected, found.within),
         hidden=hidden,
         tables={**evidence.tables, **course},

@@ -22,15 +22,15 @@ def explain_pairs(
     `driven` is (driver, series). Unless a series is `leaky`, the forecast test has allowed for its
     mediators, so a hidden driver is the likelier reason.
     """
-    status = np.full(direct.shape, "", dtype="U13")
+    status = np.full(direct.shape, "", dtype=object)
     via = np.full(direct.shape, None, dtype=object)
     status[others], status[undirected], status[direct] = "faint", "undirected", "direct"
-    causes, effects = np.nonzero((status == "faint") & explained)
+    causes, effects = np.nonzero(others & ~undirected & ~direct & explained)
     # Routes follow the arrows where they can.
-    upstream = csr_array((direct + _UNDIRECTED_LENGTH * (undirected & ~direct)).T)
+    lengths = csr_array(direct) + _UNDIRECTED_LENGTH * csr_array(undirected & ~direct)
     ends = np.union1d(causes, effects)
     # From each series up to its ancestors: how far, and the next step back from each.
-    distances, steps = dijkstra(upstream, indices=ends, return_predecessors=True)
+    distances, steps = dijkstra(lengths.T, indices=ends, return_predecessors=True)
     for cause, effect in zip(causes, effects, strict=True):
         to_cause, to_effect = distances[np.searchsorted(ends, [cause, effect])]
         onward, around = steps[np.searchsorted(ends, effect)], to_cause + to_effect
