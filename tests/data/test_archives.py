@@ -152,3 +152,14 @@ def test_spreads_are_set_aside_and_not_their_rates(noise):
     rates = noise(400, ["base", "short", "long"]).cumsum().round(2) + 90
     frame = rates.assign(s=rates.short - rates.base, l=rates.long - rates.base).round(2)
     assert read(frame).names == tuple(rates)
+
+
+def test_a_name_that_follows_each_series_belongs_to_it(noise, save):
+    text = noise(30, "abcdef").to_csv(index=False, header=["N", "ANOM", "E", "ANOM", "W", "ANOM"])
+    assert read(save(text)).names == ("N", "N.ANOM", "E", "E.ANOM", "W", "W.ANOM")
+
+
+def test_words_keep_their_meaning_across_files(noise, save):
+    frame = noise(freq="D").assign(sky=["rain", "sun"] * 15 + ["fog", "sun"] * 15)
+    joined = read(save(frame[:30], "one.csv"), save(frame[30:], "two.csv")).to_frame()
+    assert joined.sky.tolist() == frame.sky.tolist()

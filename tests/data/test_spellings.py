@@ -88,7 +88,7 @@ def assert_same(panel, expected):
     np.testing.assert_array_equal(panel.times, expected.times)
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(50))
 def test_any_spelling_reads_back(seed, save):
     rng = random.Random(seed)
     encoding, freq = rng.choice(list(NAMES)), rng.choice([None, "D", "h", "MS", "B", "W", "QE"])

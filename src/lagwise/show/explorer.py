@@ -10,7 +10,7 @@ from lagwise.show.charts import hidden_course, link_charts
 from lagwise.show.findings import Finding, link_findings
 from lagwise.show.glossary import defined
 from lagwise.show.layout import MOST_SERIES, Drawing
-from lagwise.show.lookup import SLOPES, detail
+from lagwise.show.lookup import SLOPES, among, detail
 from lagwise.show.summary import Summary
 from lagwise.show.text import name_text, short_names
 
@@ -33,13 +33,8 @@ def explorer_data(result: ResultRecord, summary: Summary, drawing: Drawing) -> d
     def keys(frame: pd.DataFrame) -> np.ndarray:
         return names.get_indexer(frame["cause"]) * len(names) + names.get_indexer(frame["effect"])
 
-    others = result.pairs[~result.pairs["selected"]]
-    others = others.iloc[np.argsort(others["status"].eq("").to_numpy(), kind="stable")]
-    listed = pd.concat([links, others.head(_MOST_LISTED)]).head(_MOST_LISTED)
     in_matrix = np.sort([node.position for node in drawing.nodes if not node.hidden])
-    cells = np.add.outer(in_matrix * len(names), in_matrix).ravel()
-    unlisted = np.isin(keys(result.pairs), np.setdiff1d(cells, keys(listed)))
-    pairs = pd.concat([listed, result.pairs[unlisted]])
+    pairs, n_listed = _pairs_held(result, names[in_matrix])
     columns = {name: pairs[name] for name in _NUMBERS}
     if len(stability := detail(result, "stability")):
         shares = stability["stability"].groupby(keys(stability)).first()
@@ -52,8 +47,8 @@ def explorer_data(result: ResultRecord, summary: Summary, drawing: Drawing) -> d
         "short": short_names(result.names, 24),
         "examined": names.get_indexer(result.pairs["effect"].unique()).tolist(),
         "matrix": in_matrix.tolist(),
-        "listed": len(listed),
-        "complete": len(links) <= len(listed),
+        "listed": n_listed,
+        "complete": len(links) <= n_listed,
         "statuses": statuses.tolist(),
         "pairs": {
             "key": keys(pairs).tolist(),
@@ -67,6 +62,17 @@ def explorer_data(result: ResultRecord, summary: Summary, drawing: Drawing) -> d
         "via": dict(zip(map(str, keys(explained)), map(name_text, explained["via"]), strict=True)),
         **_sentences(result, summary, drawing),
     }
+
+
+def _pairs_held(result: ResultRecord, in_matrix: pd.Index) -> tuple[pd.DataFrame, int]:
+    """The pairs of the page's table, and their number; then the rest of its matrix."""
+    pairs, links = result.pairs, result.links.head(_MOST_LISTED)
+    # By position, since a copy of all the pairs may not fit in memory.
+    others, found = ~pairs["selected"].to_numpy(), (pairs["status"] != "").to_numpy()
+    rows = [np.flatnonzero(others & kind)[:_MOST_LISTED] for kind in (found, ~found)]
+    listed = pd.concat([links, pairs.iloc[np.concatenate(rows)]]).head(_MOST_LISTED)
+    cells = pairs[pairs["cause"].isin(in_matrix) & pairs["effect"].isin(in_matrix)]
+    return pd.concat([listed, cells[~among(cells, listed)]]), len(listed)
 
 
 def _sentences(result: ResultRecord, summary: Summary, drawing: Drawing) -> dict[str, Any]:

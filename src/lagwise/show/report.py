@@ -4,6 +4,7 @@ import base64
 import json
 from dataclasses import replace
 
+from lagwise.limits import is_compact
 from lagwise.result import ResultRecord
 from lagwise.result.manifest import file_stems
 from lagwise.show.colours import PALETTE
@@ -54,6 +55,7 @@ def report_page(result: ResultRecord) -> str:
         notes=result.notes,
         data=data | {"galleries": [gallery.charts for gallery in shown], "palette": PALETTE},
         n_pairs=len(result.pairs),
+        all_pairs="lagwise.load(DIR).pairs" if is_compact(len(result.names)) else "pairs.csv",
         same_step=page_table("same_step", result.same_step, "same_step.csv"),
         galleries=shown,
         files=files,
