@@ -183,3 +183,10 @@ def test_column_order_does_not_matter():
 def test_brain_signals_give_their_network(shared_data, case):
     result = lagwise.discover(shared_data / f"{case}.csv")
     assert lagwise.score(result, shared_data / f"{case}.truth.csv").f1 > 0.8
+
+
+def test_one_short_scan_gives_most_directions(shared_data):
+    scans = pd.read_csv(shared_data / "netsim/sim2_50subjects.csv").groupby("trial")
+    results = (lagwise.discover(scans.get_group(k).drop(columns="trial")) for k in (41, 42, 43))
+    truth = shared_data / "netsim/sim2_50subjects.truth.csv"
+    assert np.mean([lagwise.score(result, truth).f1 for result in results]) > 0.5

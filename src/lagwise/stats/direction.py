@@ -4,9 +4,20 @@ Each kind of evidence is a z-score, positive for first → second, and is about 
 has nothing to say. Only significant evidence counts, so a pair without any has no direction.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Bools, Floats, Ints
+from lagwise.stats.least_squares import solve
+from lagwise.stats.non_gaussian import (
+    CumulantPattern,
+    lagged_cumulants,
+    likelihood_ratio,
+    skewness_difference,
+    window_ends,
+)
 from lagwise.stats.tails import chi2_cut
 from lagwise.stats.window_covariance import (
     WindowCovariance,
@@ -22,9 +33,7 @@ _TABLE_LEVEL = 0.05
 CUT = float(np.sqrt(chi2_cut(LEVEL)))
 # Two sensors seldom have quite the same delay, so a lead counts for less than its z-score.
 _LEAD_WEIGHT = 1 / 3
-_MOST_ROWS = 20_000
-# Hyvärinen's (1998) approximation of negentropy: two weights, and E log cosh of a normal variable.
-_EVEN, _ODD, _NORMAL_LOG_COSH = 79.047, 7.4129, 0.37457
+_LEAST_ROWS, _MOST_ROWS = 30, 20_000
 
 
 def same_step_direction(values: Floats, timeline: Timeline, pairs: Ints, depth: int = 3) -> Floats:
@@ -34,20 +43,16 @@ def same_step_direction(values: Floats, timeline: Timeline, pairs: Ints, depth: 
     """
     rows = timeline.rows(depth)
     blocks = WindowCovariance.of(values, timeline, rows, depth).blocks(pairs)
-    likelihood, skew = shape_evidence(values, timeline, rows, pairs, blocks)
-    return combined(lead_evidence(blocks, len(rows)), likelihood, skew)
+    shapes = ShapeEvidence(values, rows, depth, pairs)
+    return significant_lead(blocks, len(rows)) + shapes.significant(pairs)
 
 
-def combined(lead: Floats, likelihood: Floats, skew: Floats) -> Floats:
-    """The significant evidence, summed."""
-    # In a table whose shocks are known to be skewed, half the usual skewness is evidence enough.
-    usual = np.sqrt(max(np.mean(skew**2) - 1, 0)) if len(skew) else 0.0
-    skew = np.where((abs(likelihood) > CUT) & (likelihood * skew < 0), 0.0, skew)
-    parts = (_LEAD_WEIGHT, lead, CUT), (1, likelihood, CUT), (1, skew, min(CUT, usual / 2))
-    return np.sum([weight * z * (abs(z) > cut) for weight, z, cut in parts], axis=0)
+def significant_lead(blocks: Floats, rows: int) -> Floats:
+    lead = _lead_evidence(blocks, rows)
+    return np.asarray(_LEAD_WEIGHT * lead * (abs(lead) > CUT))
 
 
-def lead_evidence(blocks: Floats, rows: int) -> Floats:
+def _lead_evidence(blocks: Floats, rows: int) -> Floats:
     """How much better the first series forecasts the second than the other way round.
 
     The cleaner of two readings of one signal forecasts the other, also backwards in time (Haufe
@@ -64,69 +69,109 @@ def lead_evidence(blocks: Floats, rows: int) -> Floats:
     return np.where(delayed, lead - (lead + echo) / 4, lead * one_way)
 
 
-def shape_evidence(
-    values: Floats, timeline: Timeline, rows: Ints, pairs: Ints, blocks: Floats
-) -> tuple[Floats, Floats]:
-    """What non-Gaussianity says: the likelihood ratio of the pair's errors, and its skewness.
+@dataclass(frozen=True)
+class _Skew:
+    """How a table's pairs show skewness.
 
-    Gaussian noise in the readings leaves the skewness alone, so it is often the stronger. It
-    takes shocks to lean upwards, as bursts do. It is turned round if the likelihood ratios say
-    the opposite, and is 0 if they say neither, or if the pairs together show no skewness.
+    Attributes
+    ----------
+    lean
+        1 if shocks lean upwards, -1 if downwards, and 0 if some do each.
+    pattern
+        Of the lagged third cumulants, if there is one.
+    weights, cut
+        Of the skewness and the lagged cumulants, by their usual sizes; what their sum must pass.
     """
-    rows, width = spread_sample(rows, _MOST_ROWS), blocks.shape[-1] // 2
-    # These rows of the inverse turn the two windows into multiples of the two forecast errors.
-    filters = np.linalg.inv(blocks)[:, ::width]
-    filters = np.linalg.solve(filters[:, :, ::width], filters)
-    likelihood, skew = np.zeros((2, len(pairs)))
-    for k, pair in enumerate(pairs):
-        windows = np.array([values[rows - lag, series] for series in pair for lag in range(width)])
-        likelihood[k] = likelihood_ratio(*(filters[k] @ windows))
-        skew[k] = skewness_difference(*windows[::width])
-    count, size = len(pairs), np.linalg.norm(skew)
-    if not count or size**2 < chi2_cut(_TABLE_LEVEL if count > 2 else LEVEL, count):
-        return likelihood, 0 * skew
-    agreement, telling = likelihood @ skew / size, likelihood @ likelihood > chi2_cut(LEVEL, count)
-    if telling and abs(agreement) < np.linalg.norm(likelihood) / 3:
-        return likelihood, 0 * skew
-    return likelihood, -skew if agreement < -2 else skew
+
+    lean: float
+    pattern: CumulantPattern | None
+    weights: Floats
+    cut: float
 
 
-def likelihood_ratio(first: Floats, second: Floats) -> float:
-    """The z-score of the pairwise likelihood ratio of Hyvärinen and Smith (2013).
+class ShapeEvidence:
+    """What non-Gaussianity says of the direction of a table's pairs.
 
-    In the true direction, the cause and what it leaves of the effect are furthest from normal.
+    There is the likelihood ratio of a pair's errors, and there are its third moments. Gaussian
+    noise in the readings leaves those alone, so they are often the stronger. One pair shows little
+    of how the shocks are skewed, so that is learnt from the `typical` pairs.
+
+    `values` is (rows, series) and z-scored, with its `missing` cells filled. Each of `rows` has
+    `depth` rows before it.
     """
-    x, y = _standard(first), _standard(second)
-    r = x @ y / len(x)
-    parts = np.array([x, _standard(y - r * x), y, _standard(x - r * y)])
-    bell = np.exp(-(parts**2) / 2)
-    even = np.abs(parts) + np.log1p(np.exp(-2 * np.abs(parts))) - np.log(2) - _NORMAL_LOG_COSH
-    odd = parts * bell
-    # Standardising fixes two moments, which takes these terms off each row's influence.
-    even -= _mean(np.tanh(parts) * parts) * (parts**2 - 1) / 2
-    odd -= _mean((1 - parts**2) * bell) * parts
-    negentropy = _EVEN * _mean(even) * even + _ODD * _mean(odd) * odd
-    # It is a square of means, so its error is twice that of the mean of these rows.
-    return _batch_z([1, 1, -1, -1] @ negentropy) / 2
 
+    def __init__(
+        self, values: Floats, rows: Ints, depth: int, typical: Ints, missing: Bools | None = None
+    ) -> None:
+        self._values, self._missing, self._typical = values, missing, typical
+        self._rows, self._depth = spread_sample(rows, _MOST_ROWS), depth
+        self._ends = window_ends(self._rows)
+        self._scores: dict[tuple[int, int], tuple[float, float, float]] = {}
 
-def skewness_difference(first: Floats, second: Floats) -> float:
-    """The z-score of E[x²y] - E[xy²], signed by the correlation (Hyvärinen and Smith, 2013)."""
-    x, y = _standard(first), _standard(second)
-    r = x @ y / len(x)
-    return float(np.sign(r)) * _batch_z(x * y * (x - y) - (2 * r - 1) * (x - y))
+    def significant(self, pairs: Ints) -> Floats:
+        """The sum of the significant z-scores of each of (pairs, 2) columns."""
+        if not len(pairs):
+            return np.empty(0)
+        likelihood, *moments = self._of(pairs)
+        skew = self._skew.weights @ moments
+        likelihood *= abs(likelihood) > CUT
+        return np.asarray(
+            likelihood + skew * (abs(skew) > self._skew.cut) * (likelihood * skew >= 0)
+        )
 
+    def skewness(self, pairs: Ints) -> Floats:
+        """The z-scores of the same-step skewness alone."""
+        return self._skew.lean * self._of(pairs)[1] if len(pairs) else np.empty(0)
 
-def _standard(series: Floats) -> Floats:
-    return np.asarray((series - series.mean()) / (series.std() + 1e-300))
+    def _of(self, pairs: Ints) -> Floats:
+        """(likelihood ratio, skewness or lagged cumulants, pair)."""
+        pattern = self._skew.pattern
+        for a, b in pairs.tolist():
+            if (a, b) not in self._scores:
+                likelihood, skew, cumulants = self._measure(a, b, pattern is not None)
+                self._scores[a, b] = (
+                    likelihood,
+                    skew,
+                    pattern.direction(cumulants) if pattern else 0.0,
+                )
+        return np.array([self._scores[a, b] for a, b in pairs.tolist()]).T
 
+    def _measure(self, a: int, b: int, lagged: bool) -> tuple[float, float, Floats]:
+        at = self._rows - np.arange(self._depth + 1)[:, None]
+        windows = np.stack([self._values[:, a][at], self._values[:, b][at]], axis=1)
+        seen = np.ones(len(self._rows), dtype=bool)
+        if self._missing is not None:
+            seen = ~(self._missing[:, a] | self._missing[:, b])[at].any(axis=0)
+        errors, likelihood, skew = np.zeros((2, len(seen))), 0.0, 0.0
+        if seen.sum() >= _LEAST_ROWS:
+            windows = windows.reshape(-1, len(seen))[:, seen]
+            windows -= windows.mean(axis=1, keepdims=True)
+            now, past = windows[:2], windows[2:]
+            errors[:, seen] = left = now - solve(past @ past.T, past @ now.T).T @ past
+            likelihood, skew = likelihood_ratio(*left), skewness_difference(*now)
+        cumulants = lagged_cumulants(errors[0], errors[1], self._ends) if lagged else np.empty(0)
+        return likelihood, skew, cumulants
 
-def _mean(rows: Floats) -> Floats:
-    return np.asarray(rows.mean(axis=1, keepdims=True))
-
-
-def _batch_z(series: Floats) -> float:
-    """The z-score of a mean, by the spread of the means of batches, which allows for memory."""
-    length = max(int(np.sqrt(len(series)) / 2), 1)
-    means = series[: len(series) // length * length].reshape(-1, length).mean(axis=1)
-    return float(means.mean() / (means.std() + 1e-300) * np.sqrt(len(means) - 1))
+    @cached_property
+    def _skew(self) -> _Skew:
+        pairs, enough = list(map(tuple, self._typical.tolist())), len(self._ends) >= _LEAST_ROWS
+        likelihood, skew, cumulants = map(
+            np.array, zip(*(self._measure(a, b, enough) for a, b in pairs), strict=True)
+        )
+        pattern = CumulantPattern.of(cumulants, LEVEL) if enough else None
+        lagged = np.array([pattern.direction(one) if pattern else 0.0 for one in cumulants])
+        self._scores |= dict(zip(pairs, zip(likelihood, skew, lagged, strict=True), strict=True))
+        count, agreement = len(pairs), likelihood @ skew / (np.linalg.norm(skew) + 1e-300)
+        # Shocks are taken to lean upwards, as bursts do, unless the likelihood ratios disagree.
+        lean = -1.0 if agreement < -2 else 1.0
+        contrary = likelihood[likelihood * skew * lean < 0]
+        if contrary @ contrary > chi2_cut(LEVEL, count):
+            lean = 0.0
+        weights = np.array([lean * np.linalg.norm(skew), np.linalg.norm(lagged)])
+        weights /= np.linalg.norm(weights) or 1
+        total = weights @ [skew, lagged]
+        # In a table whose shocks are known to be skewed, half the usual size is evidence enough.
+        cut = min(CUT, np.sqrt(max(np.mean(total**2) - 1, 0)) / 2)
+        if total @ total < chi2_cut(_TABLE_LEVEL if count > 2 else LEVEL, count):
+            cut = np.sqrt(chi2_cut(LEVEL / count))
+        return _Skew(lean, pattern, weights, float(cut))

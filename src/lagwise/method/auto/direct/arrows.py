@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lagwise.arrays import Bools, Ints
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.method.auto.direct.cluster import Cluster
 from lagwise.stats import direction
 from lagwise.stats.structural import StructuralFit, regressed, search
@@ -18,7 +18,7 @@ FEW_PAIRS = 6
 
 
 def compare_directions(
-    fit: StructuralFit, covariance: WindowCovariance
+    fit: StructuralFit, cluster: Cluster, covariance: WindowCovariance
 ) -> tuple[StructuralFit, Bools]:
     """Try each same-step pair both ways and as correlated shocks, and keep the best.
 
@@ -27,6 +27,10 @@ def compare_directions(
     size, places = covariance.n_series, fit.layout.split(np.arange(fit.layout.size))
     settled = np.zeros((size, size), dtype=bool)
     pairs = np.argwhere(np.triu(same_step_pairs(fit))).tolist()
+    # The likelihood is Gaussian, so an arrow also pays the χ² that non-Gaussianity has against it.
+    usual, fit = fit.penalties, replace(fit, penalties=fit.penalties.copy())
+    against = np.maximum(_shape_evidence(cluster, same_step_pairs(fit)), 0)
+    fit.layout.split(fit.penalties)[0][0, :size, :size] += against**2
     # An arrow that turns bears on those beside it, so a few are tried twice.
     for a, b in pairs * (2 if 1 < len(pairs) <= FEW_PAIRS else 1):
         forms = np.array([places[0][0, b, a], places[0][0, a, b], places[1][a, b]])
@@ -42,7 +46,14 @@ def compare_directions(
         rivals = [one.cost for one in fits.values() if one and one is not best]
         fit, clear = best, min(rivals, default=np.inf) > best.cost + MARGIN
         settled[a, b] = settled[b, a] = clear
-    return fit, settled
+    return replace(fit, penalties=usual), settled
+
+
+def _shape_evidence(cluster: Cluster, wanted: Bools) -> Floats:
+    """(cause, effect): the z-score by which non-Gaussianity favours each `wanted` link."""
+    pairs, arrows = np.argwhere(np.triu(wanted)), np.zeros(wanted.shape)
+    arrows[tuple(pairs.T)] = cluster.shapes.significant(cluster.columns[pairs])
+    return arrows - arrows.T
 
 
 def _with_form(
@@ -110,13 +121,10 @@ def directed_links(
     strength = np.nan_to_num(cluster.strength) * (cluster.predictive & cluster.tested)
     linked = lags.any(axis=0) | (strength > strength.T / 2)
     pairs = np.argwhere(np.triu(undirected | (linked & linked.T & same_step_pairs(fit))))
-    blocks, rows = pasts.blocks(pairs), cluster.rows(pasts.depth)
+    blocks = pasts.blocks(pairs)
     # Two readings or mixtures of the same signals forecast each other, and are reversible.
     a, b = pairs[pasts.rows * irreversibility(blocks) < chi2_cut(direction.LEVEL, pasts.depth)].T
     lags[:, a, b] = lags[:, b, a] = False
     undirected[a, b] = undirected[b, a] = True
-    shape = direction.shape_evidence(cluster.values, cluster.timeline, rows, pairs, blocks)
-    arrows = np.zeros((size, size))
-    arrows[tuple(pairs.T)] = direction.combined(np.zeros(len(pairs)), *shape)
-    lags[0] |= undirected & allowed & ((arrows > arrows.T) | ~allowed.T)
+    lags[0] |= undirected & allowed & ((_shape_evidence(cluster, undirected) > 0) | ~allowed.T)
     return lags, undirected & ~(lags[0] | lags[0].T)

@@ -43,12 +43,12 @@ def model_reading(cluster: Cluster) -> Reading | None:
     if not cluster.whole or order < 2:
         return None
     covariance = cluster.covariance(order)
-    fit = _without_drivers(cluster, covariance)
+    fit = first = _without_drivers(cluster, covariance)
     # A wrong arrow is enough to spoil the fit, and a few are quick to try.
     if _fits(fit) or np.count_nonzero(same_step_pairs(fit)) <= 2 * FEW_PAIRS:
-        fit, settled = compare_directions(fit, covariance)
-    if driven := _with_drivers(fit, cluster, covariance):
-        fit, settled = compare_directions(driven, covariance)
+        fit, settled = compare_directions(fit, cluster, covariance)
+    if driven := _with_drivers(min(first, fit, key=lambda one: one.cost), cluster, covariance):
+        fit, settled = compare_directions(driven, cluster, covariance)
     elif not _fits(fit):
         return None
     elif not (same_step_pairs(fit).any() or _is_noisy(fit)):

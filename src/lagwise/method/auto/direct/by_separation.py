@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.method.auto.direct.cluster import NEAR, Cluster, Reading
+from lagwise.method.auto.direct.cluster import Cluster, Reading, near_depth
 from lagwise.method.auto.direct.factors import common_factors
 from lagwise.method.auto.direct.separation import separate
 from lagwise.stats import direction
@@ -28,8 +28,7 @@ _FADING = 0.7 ** np.arange(12)
 
 def separation_reading(cluster: Cluster) -> Reading:
     """Separate, set the floor, and orient what is left."""
-    rows, run = len(cluster.timeline.rows(0)), cluster.timeline.typical_run
-    depth = int(np.clip(min(rows // 30, run // 5), 1, NEAR))
+    depth = near_depth(cluster.timeline)
     covariance = cluster.covariance(depth)
     reading = _read(cluster, covariance, covariance)
     loadings, courses = common_factors(cluster, covariance, reading.lags)
@@ -64,7 +63,9 @@ def _read(cluster: Cluster, plain: WindowCovariance, covariance: WindowCovarianc
     if covariance is not plain:
         # These pairs were picked out by the driver and by chance, from among all.
         level = cluster.task.alpha / size**2
-    dependence *= covariance.rows * dependence > chi2_cut(level, 2 * depth + 1)
+    # In a short table, the lags that add nothing would drown a same-step link.
+    within = cluster.coupled & (covariance.rows * left[..., 2] > chi2_cut(level))
+    dependence *= within | (covariance.rows * dependence > chi2_cut(level, 2 * depth + 1))
     strongest = dependence.max(axis=0)
     floor = _OF_STRONGEST * np.minimum.outer(strongest, strongest)
     # A leak keeps little of the timing, so a clear delay needs only half as much.
@@ -80,7 +81,7 @@ def _read(cluster: Cluster, plain: WindowCovariance, covariance: WindowCovarianc
     leaky = np.any(cluster.coupled, axis=0) | np.full(size, covariance is not plain)
     doubtful = cluster.coupled | (leaky & leaky[:, None]) | (explained & (leaky | leaky[:, None]))
     adjacent = np.where(doubtful, adjacent, cluster.dependent)
-    lags, undirected = _orient(cluster, covariance, adjacent, left, level)
+    lags, undirected = _orient(cluster, covariance, adjacent, within, level)
     found = {"lags": lags, "undirected": undirected, "explained": explained}
     return replace(cluster.as_predicted(), **found, floor=floor * doubtful)
 
@@ -104,7 +105,7 @@ def _as_matrix(pairs: Ints, parts: Floats, size: int) -> Floats:
 
 
 def _orient(
-    cluster: Cluster, covariance: WindowCovariance, adjacent: Bools, left: Floats, level: float
+    cluster: Cluster, covariance: WindowCovariance, adjacent: Bools, within: Bools, level: float
 ) -> tuple[Bools, Bools]:
     """The (lag, cause, effect) links of the adjacent pairs, and the pairs with no direction."""
     depth, rows, allowed = covariance.depth, covariance.rows, cluster.allowed
@@ -112,12 +113,10 @@ def _orient(
     if not len(pairs := np.argwhere(np.triu(adjacent))):
         return lags, undirected
     (a, b), blocks = pairs.T, covariance.blocks(pairs)
-    within = cluster.coupled[a, b] & (rows * left[a, b, 2] > chi2_cut(level))
-    likelihood, skew = np.zeros((2, len(pairs)))
-    likelihood[within], skew[within] = direction.shape_evidence(
-        cluster.values, cluster.timeline, cluster.rows(depth), pairs[within], blocks[within]
-    )
-    arrow = direction.combined(direction.lead_evidence(blocks, rows), likelihood, skew)
+    within = within[a, b]
+    arrow, skew = direction.significant_lead(blocks, rows), np.zeros(len(pairs))
+    arrow[within] += cluster.shapes.significant(cluster.columns[pairs[within]])
+    skew[within] = cluster.shapes.skewness(cluster.columns[pairs[within]])
     # A pair that was not tested is judged by the lags of the two series alone.
     whole = geweke_parts(blocks)
     alone = rows * whole[:, :2] > chi2_cut(level, depth)

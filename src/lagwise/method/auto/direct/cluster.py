@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.limits import require_memory
 from lagwise.method.base import Task
 from lagwise.method.dynamic import ModelData
+from lagwise.stats.direction import ShapeEvidence
 from lagwise.stats.gaps import rows_despite_gaps
 from lagwise.stats.window_covariance import WindowCovariance
 from lagwise.stats.windows import Timeline, spread_sample
@@ -45,6 +47,8 @@ class Cluster:
         The user has not ruled the link out.
     strength
         The partial correlation of the forecast test.
+    shapes
+        Of the whole table, by the model's `columns`.
     """
 
     task: Task
@@ -55,6 +59,7 @@ class Cluster:
     coupling: Floats
     allowed: Bools
     strength: Floats
+    shapes: ShapeEvidence
 
     @property
     def size(self) -> int:
@@ -82,8 +87,7 @@ class Cluster:
 
     @cached_property
     def columns(self) -> Ints:
-        owner = self.source.columns.owner
-        return np.searchsorted(owner[owner >= 0], self.members)
+        return first_columns(self.source)[self.members]
 
     def rows(self, depth: int) -> Ints:
         """Rows whose windows are complete, as far as the gaps allow."""
@@ -144,6 +148,12 @@ class Reading:
         return np.asarray(self.lags.any(axis=0))
 
 
+def first_columns(source: ModelData) -> Ints:
+    """The model's first column for each series."""
+    owner = source.columns.owner
+    return np.searchsorted(owner[owner >= 0], np.arange(source.data.n_series))
+
+
 def readable(task: Task) -> Bools:
     """The series whose windows can be read. One that is mostly filled in would seem to lag."""
     return np.asarray(~task.data.categorical & (task.data.missing.mean(axis=0) < 0.5))
@@ -160,6 +170,7 @@ def clusters(
     for pair in task.forbidden:
         allowed[pair] = False
     labels = connected_components(joined, directed=False)[1]
+    shapes = _shape_evidence(task, source, coupling, usable)
     for label in np.flatnonzero(np.bincount(labels) > 1):
         members = np.flatnonzero(labels == label)
         whole = len(members) <= MOST_SERIES
@@ -177,7 +188,26 @@ def clusters(
         at = np.ix_(members, members)
         possible = predictive[at] | (allowed[at] & ~task.examined[at] & (task.max_lag != 0) & whole)
         near = coupling[at] if whole else _strongest(coupling[at])
-        yield Cluster(task, source, members, whole, possible, near, allowed[at], strength[at])
+        yield Cluster(
+            task, source, members, whole, possible, near, allowed[at], strength[at], shapes
+        )
+
+
+def _shape_evidence(
+    task: Task, source: ModelData, coupling: Floats, usable: Bools
+) -> ShapeEvidence:
+    """The strongest pairs that close no cycle are typical, as they are likely to be adjacent."""
+    tree = minimum_spanning_tree(-abs(csr_array(coupling) * usable * usable[:, None])).tocoo()
+    pairs = np.sort(np.column_stack([tree.row, tree.col]))[np.argsort(tree.data, kind="stable")]
+    data, depth = task.data, near_depth(task.data.timeline)
+    missing = data.missing[:, source.columns.owner] if data.gappy.any() else None
+    typical = first_columns(source)[pairs[:MOST_SERIES]]
+    return ShapeEvidence(source.values, data.timeline.rows(depth), depth, typical, missing)
+
+
+def near_depth(timeline: Timeline) -> int:
+    """As many of the near lags as the rows allow."""
+    return int(np.clip(min(len(timeline.rows(0)) // 30, timeline.typical_run // 5), 1, NEAR))
 
 
 def _strongest(coupling: Floats) -> Floats:
