@@ -71,7 +71,7 @@ def test_the_predictive_verdict_is_still_offered():
     assert list(lagwise.discover(table, lagwise.Auto(direct=False)).pairs.selected) == [True, True]
 
 
-def test_a_hidden_driver_is_estimated_with_its_lags_and_course():
+def test_a_hidden_driver_is_estimated_with_its_lags_and_course(tmp_path):
     shocks, *own = noise(6, 2000)
     driver, lags = ar(shocks, 0.7), [0, 1, 2, 0, 1]
     columns = {f"s{k}": ar(np.roll(driver, lag) + own[k], 0.4) for k, lag in enumerate(lags)}
@@ -82,6 +82,11 @@ def test_a_hidden_driver_is_estimated_with_its_lags_and_course():
     assert list(found - found.min()) == lags
     course = np.roll(result.details.hidden_course["hidden 1"], found.min())
     assert np.corrcoef(course, driver)[0, 1] > 0.9
+    # Row by row, a saved course would give the series back.
+    result.save(tmp_path)
+    saved = lagwise.load(tmp_path).details.hidden_course["hidden 1"]
+    means = result.details.hidden_course["hidden 1"].to_numpy().reshape(-1, 20).mean(axis=1)
+    assert saved.to_numpy() == pytest.approx(means, abs=1e-5)
 
 
 def test_a_mediator_within_the_step_is_named():

@@ -147,3 +147,12 @@ def test_a_band_allows_for_a_link_that_was_narrowly_missed():
     ][:, 1, 1, 0]
     assert response == 0
     assert -0.02 < low <= 0 < 0.13 < high
+
+
+def test_a_slope_may_be_zero_if_its_lag_only_stands_in_for_another():
+    rng = np.random.default_rng(10)
+    x = persistent(rng, 500, 0.9)
+    source = model_data(x=x, y=0.1 * np.roll(x, 1) + rng.normal(size=500))
+    profile = read_links(source.columns, [source.fit(1, [Term(0, 2)])]).profile
+    assert profile["slope_low"] <= 0 < profile["slope"]
+    assert links_of(source, [Term(0, 2)])["slope_low"] > 0.03

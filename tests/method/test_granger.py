@@ -186,3 +186,20 @@ def test_a_table_too_wide_is_refused_with_the_method_that_can():
     values = np.random.default_rng(0).standard_normal((120, 60))
     with pytest.raises(lagwise.DataError, match="default method, auto"):
         lagwise.discover(values, "granger")
+
+
+def test_a_common_cause_makes_no_same_step_pair_in_a_wide_table():
+    values = np.random.default_rng(0).normal(size=(300, 40))
+    values[1:, 1:9] += values[:-1, :1]
+    values[:, 11] += values[:, 10]
+    pairs = lagwise.discover(values, lagwise.Granger(order=1), adjust=False).same_step
+    assert pairs[["first", "second"]].to_numpy().tolist() == [["x10", "x11"]]
+
+
+def test_bands_allow_for_a_weak_link_beyond_the_order():
+    x, noise = np.random.default_rng(3).normal(size=(2, 500))
+    noise -= np.roll(x, 3) * (noise @ np.roll(x, 3)) / (x @ x)
+    table = pd.DataFrame({"x": x, "y": 0.12 * np.roll(x, 3) + noise})
+    found = lagwise.effects(table, "x", 3, method="granger")
+    assert found.result.max_lag == 1
+    assert found.responses.high.iloc[-1] > 0.12

@@ -172,3 +172,16 @@ def test_a_nonlinear_response_is_the_average_over_the_states():
     assert to_y.high - 0.4 < to_y.low < 0.5 * 1.4**2 < to_y.high
     held = found.what_if.query("series == 'y' and step == 3").iloc[0]
     assert held.high - 0.3 < held.low < 0.5 * (4 - m.var()) < held.high
+
+
+def test_an_exogenous_series_moves_first_within_a_step(table):
+    result = lagwise.discover(table, CLASSICAL, adjust=False, exogenous="c")
+    found, ordered = (
+        lagwise.effects(result, steps=3, order=order) for order in (None, list("cab"))
+    )
+    for cause, column in (("c", "response"), ("a", "response_if_first"), ("b", "response")):
+        ours, theirs = (one.responses.query(f"cause == {cause!r}") for one in (found, ordered))
+        np.testing.assert_allclose(ours[column], theirs.response, atol=1e-9)
+    np.testing.assert_allclose(found.shares.share, ordered.shares.share)
+    assert found.shares.query("effect == cause == 'c'").share_if_reversed.tolist() == [1] * 3
+    assert not any("with c" in note for note in found.setup.notes())

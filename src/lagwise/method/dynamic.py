@@ -24,7 +24,7 @@ from lagwise.stats.windows import spread_sample
 from lagwise.threads import on_threads
 
 # A longer design is fitted on rows spread over the table, which only widens its intervals.
-_MOST_CELLS, _MOST_SPARE_CELLS = 20_000_000, 2_000_000
+_MOST_CELLS, _MOST_SPARE_CELLS = 20_000_000, 1_000_000
 _MOST_RESIDUALS, _FEWEST_SAMPLED_ROWS = 1_000_000, 5_000
 _PERSISTENCE_ROWS = 50_000
 _MOST_BORROWED = 30
@@ -187,14 +187,16 @@ class ModelData:
         undirected
             The pairs of series whose errors are correlated within a step. By default any may be.
         exogenous
-            Series to carry on from their own past, unless they have an equation.
+            Series to carry on from their own past, unless they have an equation. They move first
+            within a step.
         residuals
             (rows of `sample`, columns) of the equations, if they are at hand.
         """
         found = {one.response: one for one in equations if one is not None}
         known = set() if residuals is None else set(found)
         lags = range(1, int(np.clip(self.data.timeline.typical_run // 20, 1, _OWN_LAGS)) + 1)
-        for own in (self.columns_of(series).tolist() for series in exogenous):
+        given = [self.columns_of(series).tolist() for series in exogenous]
+        for own in given:
             fits = (
                 self.fit(k, lagged_terms(own, lags), selected=False) for k in own if k not in found
             )
@@ -213,8 +215,9 @@ class ModelData:
         for response in found.keys() - known:
             if not self.columns.hidden[response] and (pairs is None or response in pairs):
                 residuals[:, response] = self.residuals(found[response], self.sample)
+        first = np.array([k for own in given for k in own], dtype=int)
         ordered = tuple(found[response] for response in sorted(found))
-        return DynamicModel(self.columns, ordered, *error_correlations(residuals, pairs))
+        return DynamicModel(self.columns, ordered, *error_correlations(residuals, pairs), first)
 
     def arrays(self, model: DynamicModel) -> dict[str, Array]:
         """What goes in `Evidence.arrays`. `DynamicModel.from_arrays` gives the model back."""

@@ -11,8 +11,11 @@ from lagwise.method.base import Table, Task
 from lagwise.stats.dependence import correlation_tests, partial_correlations
 from lagwise.stats.fdr import benjamini_hochberg
 from lagwise.stats.innovations import joint_innovations
+from lagwise.stats.lag_range import USUAL_LAGS
+from lagwise.stats.sparse_innovations import sparse_innovations
 
-_MOST_LAGS = 10
+# A full autoregression may have so many coefficients, and needs so many rows for each.
+_MOST_COEFFICIENTS, _ROWS_PER_COEFFICIENT = 600, 10
 _DIRECTIONS = np.array(["undirected", "directed", "both"])
 
 
@@ -27,11 +30,11 @@ class ErrorCorrelations:
 
     @classmethod
     def of(cls, task: Task, innovations: Floats | None, max_lag: int) -> ErrorCorrelations:
-        errors, where = _innovations(task, innovations, max_lag), task.data.timeline.where
+        (errors, free), where = _innovations(task, innovations, max_lag), task.data.timeline.where
         errors = errors if where is None else errors[where]
         # A series that its past determines has no errors, only rounding.
         varies = np.nanmax(np.abs(errors), axis=0, initial=0.0) > 1e-4
-        correlation, p_value = correlation_tests(errors * varies)
+        correlation, p_value = correlation_tests(errors * varies, free)
         p_value = task.data.discounted(p_value)
         tested = np.triu(_family(task) & varies & varies[:, None], k=1)
         q_value = np.full(p_value.shape, np.nan)
@@ -78,15 +81,26 @@ def _family(task: Task) -> Bools:
     return np.asarray((is_effect[:, None] | is_effect) & (node[:, None] != node))
 
 
-def _innovations(task: Task, own: Floats | None, max_lag: int) -> Floats:
+def _innovations(task: Task, own: Floats | None, max_lag: int) -> tuple[Floats, float]:
+    """Each series' errors, and the share of the rows that no regressor common to all used up."""
     data = task.data
     lacking = np.array([kind != "categorical" for kind in data.kinds])
     if own is not None:
         lacking &= np.array([np.isnan(column).all() for column in own.T])
         if not lacking.any():
-            return own
+            return own, 1.0
     errors = np.full(data.scaled.shape, np.nan, dtype=np.float32) if own is None else own.copy()
     columns, owner = data.as_columns(data.levels, drop_one=True)
-    order = int(np.clip(min(max_lag + 1, data.timeline.typical_run // 8), 1, _MOST_LAGS))
-    errors[:, lacking] = joint_innovations(columns, data.timeline, order)[:, lacking[owner]]
-    return errors
+    # A method's own range may be short only because its rows allowed no more.
+    order = max(min(max(max_lag + 1, USUAL_LAGS), data.timeline.typical_run // 8), 1)
+    rows, width = len(data.timeline.rows(order)), order * len(owner)
+    if width <= min(rows // _ROWS_PER_COEFFICIENT, _MOST_COEFFICIENTS):
+        found, free = joint_innovations(columns, data.timeline, order), 1 - width / rows
+    else:
+        # One clean end is enough for a pair's test, and each pair has an effect at one end.
+        wanted = lacking[owner] & (
+            np.isin(owner, task.effects) | (len(owner) <= _MOST_COEFFICIENTS)
+        )
+        found, free = sparse_innovations(columns, data.timeline, order, np.flatnonzero(wanted)), 1.0
+    errors[:, lacking] = found[:, lacking[owner]]
+    return errors, free

@@ -121,8 +121,8 @@ class EffectsRecord:
         kept = np.isin(firsts, setup.causes) | (not setup.asked.cause)
         self._check_size("shares", steps * len(setup.shown) * int(kept.sum()))
         orders = {"share": setup.order}
-        if len(setup.undirected):
-            orders["share_if_reversed"] = setup.order[::-1]
+        if len(setup.undirected[0]):
+            orders["share_if_reversed"] = setup.reversed_order
         columns = {}
         for name, order in orders.items():
             shares = variance_shares(model, order, max(steps, 1))[:steps, setup.shown]

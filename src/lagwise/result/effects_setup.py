@@ -86,42 +86,68 @@ class EffectsSetup:
 
     @cached_property
     def impacts(self) -> Floats:
-        """(columns, causes). Without an order, a push moves no other error."""
-        impacts = np.zeros((self.dynamics.size, len(self.causes)))
+        """(columns, causes). Without an order, only an exogenous cause moves other errors."""
+        impacts, exogenous = (
+            np.zeros((self.dynamics.size, len(self.causes))),
+            self.dynamics.exogenous,
+        )
         if self.asked.order:
             own = np.diag(self._shocks)[self.causes]
             impacts = self._shocks[:, self.causes] / np.where(own > 0, own, np.inf)
+        else:
+            slot, place = np.nonzero(self.causes[:, None] == exogenous)
+            impacts[:, slot] = self._on_exogenous[:, place]
+            impacts[exogenous] = 0.0
         impacts[self.causes, np.arange(len(self.causes))] = 1.0
         return impacts
 
     @cached_property
-    def undirected(self) -> Ints:
-        """Which of the model's correlated pairs are beyond doubt, and not ordered by the user."""
+    def undirected(self) -> tuple[Ints, Floats]:
+        """The pairs whose errors are correlated beyond doubt, in no known order.
+
+        Also (pairs, 2): the slope of the second's error on the first's, and the other way round.
+        The exogenous series come first, so two others are compared with what these move taken out.
+        """
         model, owner = self.dynamics, self.dynamics.columns.owner
-        if self.asked.order or not len(model.pairs):
-            return np.empty(0, dtype=int)
+        pairs, exogenous = model.pairs, np.isin(model.pairs, model.exogenous)
+        if self.asked.order or not len(pairs):
+            return pairs[:0], np.empty((0, 2))
+        explained = model.error_covariance(model.exogenous)[pairs] * ~exogenous[..., None]
+        explained = explained @ self._on_exogenous[pairs].swapaxes(1, 2)
+        variances = np.maximum(model.variances[pairs] - explained[:, [0, 1], [0, 1]], 1e-30)
+        covariance = model.correlations * np.sqrt(model.variances[pairs].prod(axis=1))
+        slopes = (covariance - explained[:, 0, 1])[:, None] / variances
         freedom = np.median([equation.freedom for equation in model.equations])
-        chi2 = freedom * np.arctanh(model.correlations.clip(-0.999, 0.999)) ** 2
-        apart = owner[model.pairs[:, 0]] != owner[model.pairs[:, 1]]
-        return np.flatnonzero(apart & (chi2 > chi2_cut(self._alpha / len(model.pairs))))
+        chi2 = freedom * np.arctanh(np.sqrt(slopes.prod(axis=1)).clip(max=0.999)) ** 2
+        open_ = (owner[pairs[:, 0]] != owner[pairs[:, 1]]) & (exogenous[:, 0] == exogenous[:, 1])
+        open_ &= chi2 > chi2_cut(self._alpha / len(pairs))
+        return pairs[open_], slopes[open_]
 
     @cached_property
     def impacts_if_first(self) -> Floats | None:
         """`impacts` if each cause comes before those it is correlated with; None if the same."""
-        model, impacts = self.dynamics, self.impacts.copy()
-        slots, spreads = {c: k for k, c in enumerate(self.causes)}, np.sqrt(model.variances)
-        for pair, r in zip(
-            model.pairs[self.undirected], model.correlations[self.undirected], strict=True
-        ):
-            for cause, other in (pair, pair[::-1]):
-                if cause in slots:
-                    impacts[other, slots[cause]] = r * spreads[other] / spreads[cause]
-        return None if np.array_equal(impacts, self.impacts) else impacts
+        (pairs, slopes), exogenous = self.undirected, self.dynamics.exogenous
+        slots, moved = np.full(self.dynamics.size, -1), np.zeros_like(self.impacts)
+        slots[self.causes] = np.arange(len(self.causes))
+        pushed = slots[pairs] >= 0
+        moved[pairs[:, ::-1][pushed], slots[pairs[pushed]]] = slopes[pushed]
+        # An exogenous series that is moved passes that on to the others.
+        passed = self._on_exogenous @ moved[exogenous]
+        passed[exogenous] = 0.0
+        return self.impacts + moved + passed if moved.any() else None
+
+    @property
+    def reversed_order(self) -> Ints:
+        """`order` the other way round, except that the exogenous series stay first."""
+        turned = self.order[::-1]
+        return turned[np.argsort(~np.isin(turned, self.dynamics.exogenous), kind="stable")]
 
     def notes(self) -> list[str]:
         model, notes = self.dynamics, []
-        if len(self.undirected):
-            pairs = [" with ".join(map(str, self.names(p))) for p in model.pairs[self.undirected]]
+        if len(self.undirected[0]):
+            pairs = [
+                " with ".join(str(self.model.labels[k]) for k in p) for p in self.undirected[0]
+            ]
             notes.append(
                 f"Within a step, {listed(pairs, 4)} move together in an order that the data do not "
                 "show, so both orders are given. `response` has the cause last, and "
@@ -150,12 +176,18 @@ class EffectsSetup:
     def _shocks(self) -> Floats:
         return ordered_shocks(self.dynamics.error_covariance(), self.order)
 
+    @cached_property
+    def _on_exogenous(self) -> Floats:
+        """(columns, exogenous): the slopes of each error on those of the exogenous columns."""
+        covariance = self.dynamics.error_covariance(self.dynamics.exogenous)
+        return covariance @ np.linalg.pinv(covariance[self.dynamics.exogenous], hermitian=True)
+
     def _columns_of(self, name: Any, role: str) -> Ints:
         series = find(self.model.names, name, role)
         return np.flatnonzero(self.dynamics.columns.owner == series)
 
     def _order(self) -> Ints:
-        """The columns that the user ordered, then the others as they stand."""
+        """Exogenous columns, those that the user ordered, then the others as they stand."""
         named = [
             k
             for name in as_list(self.asked.order)
@@ -163,4 +195,5 @@ class EffectsSetup:
         ]
         if len(set(named)) < len(named):
             raise SettingError("order names a series twice. Give each once, the first mover first.")
-        return np.array(list(dict.fromkeys([*named, *range(self.dynamics.size)])))
+        first = [k for k in self.dynamics.exogenous if k not in named]
+        return np.array(list(dict.fromkeys([*first, *named, *range(self.dynamics.size)])))

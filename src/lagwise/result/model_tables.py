@@ -9,13 +9,17 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from lagwise.arrays import Floats
+from lagwise.arrays import Bools, Floats
 from lagwise.limits import require_memory
 from lagwise.method.base import Fitted
 from lagwise.stats.model import DynamicModel, Equation
 from lagwise.stats.model.estimates import COVERAGE
 from lagwise.stats.model.sampling import coefficient_covariance
 from lagwise.stats.terms import LINEAR, SHAPES, Term
+
+_UNBENT = np.array([shape.bend is None for shape in SHAPES])
+# What each shape makes of a constant 1, if it has no bend.
+_GAINS = np.array([1.0 if shape.span else sum(shape.taps) for shape in SHAPES])
 
 
 class ModelTables:
@@ -35,25 +39,37 @@ class ModelTables:
             labels.append(f"hidden {drivers[k]}" if columns.hidden[k] else label)
         return labels
 
-    @cached_property
-    def _equations(self) -> list[Equation]:
-        """With errors that allow for the selection of their terms."""
-        return [e.wide.first(len(e.terms)) if len(e.spare) else e for e in self._model.equations]
-
     def coefficients(self) -> pd.DataFrame:
-        rows = [row for equation in self._equations for row in self._rows(equation)]
-        names = ["effect", "term", "cause", "lag", "coefficient", "error", "freedom"]
-        frame = pd.DataFrame(rows, columns=names).astype(
-            {"lag": "Int64"} | dict.fromkeys(names[4:], "float64")
+        equations = self._model.equations
+        parts = [self._rows(equation) for equation in equations]
+        rows, sizes = [row for part in parts for row in part], [len(part) for part in parts]
+        term, cause, lag, *numbers = zip(*rows, strict=True) if rows else [()] * 5
+        freedom = np.array([one.freedom for one in equations])
+        estimate, error = np.array(numbers, dtype=float)
+        margin = np.repeat(special.stdtrit(freedom, (1 + COVERAGE) / 2), sizes) * error
+        with np.errstate(divide="ignore", invalid="ignore"):
+            p_value = 2 * special.stdtr(np.repeat(freedom, sizes), -np.abs(estimate / error))
+        return pd.DataFrame(
+            {
+                "effect": pd.Index(self.labels).take(np.repeat(self._model.responses, sizes)),
+                "term": term,
+                "cause": cause,
+                "lag": pd.array(lag, dtype="Int64"),
+                "coefficient": estimate,
+                "error": error,
+                "low": estimate - margin,
+                "high": estimate + margin,
+                "p_value": p_value,
+            }
         )
-        freedom, estimate, error = frame.pop("freedom"), frame["coefficient"], frame["error"]
-        margin = special.stdtrit(freedom, (1 + COVERAGE) / 2) * error
-        p_value = 2 * special.stdtr(freedom, -(estimate / error).abs())
-        return frame.assign(low=estimate - margin, high=estimate + margin, p_value=p_value)
 
     def covariance(self, effect: int | None) -> pd.DataFrame:
         model = self._model
-        chosen = [e for e in self._equations if effect in (None, model.columns.owner[e.response])]
+        chosen = [
+            e.with_wider_errors()
+            for e in model.equations
+            if effect in (None, model.columns.owner[e.response])
+        ]
         size = sum(len(equation.terms) for equation in chosen)
         require_memory(
             32 * size**2, f"The covariance of {size:,} coefficients", "Use covariance_of(effect)."
@@ -63,7 +79,7 @@ class ModelTables:
             [(self.labels[response], self._name(term)) for response, term in terms],
             names=["effect", "term"],
         )
-        units = np.array([model.columns.unit[k] / self._unit(term) for k, term in terms])
+        units = np.hstack([[], *(model.columns.unit[e.response] / self._units(e) for e in chosen)])
         cells = coefficient_covariance(model, chosen) * np.outer(units, units)
         return pd.DataFrame(cells, index=index, columns=index)
 
@@ -75,17 +91,18 @@ class ModelTables:
         return pd.DataFrame(cells[np.ix_(kept, kept)], index=labels, columns=labels)
 
     def _rows(self, equation: Equation) -> list[tuple[Any, ...]]:
+        """Each term's name, cause, lag, coefficient and error; the constant first."""
         columns, arrays = self._model.columns, self._fitted.arrays
-        effect, unit = self.labels[equation.response], columns.unit[equation.response]
+        equation, unit = equation.with_wider_errors(), columns.unit[equation.response]
         terms = [Term(*row) for row in equation.terms.tolist()]
-        rows: list[tuple[Any, ...]] = []
-        for term, estimate, error in zip(
-            terms, equation.coefficients, equation.errors, strict=True
-        ):
-            factor, cause = unit / self._unit(term), self.labels[term.column]
-            rows.append((self._name(term), cause, term.lag, estimate * factor, error * factor))
+        sizes = np.array([equation.coefficients, equation.errors]) * unit / self._units(equation)
+        rows: list[tuple[Any, ...]] = [
+            (self._name(term), self.labels[term.column], term.lag, *pair)
+            for term, pair in zip(terms, sizes.T.tolist(), strict=True)
+        ]
         # The constant is the equation's value where the straight terms and the controls are 0.
-        zero = np.array([self._zero(term) for term in terms])
+        zero = -(columns.origin / columns.unit)[equation.terms[:, 0]] * _straight(equation)
+        zero *= _GAINS[equation.terms[:, 2]]
         constant = equation.intercept(-1) + equation.coefficients @ zero
         away: Floats = zero - equation.means
         variance = away @ equation.covariance @ away
@@ -100,8 +117,7 @@ class ModelTables:
                 constant -= slope * (origin / size + mean)
                 variance += (error * (origin / size + mean)) ** 2
         constant = columns.origin[equation.response] + constant * unit
-        rows.insert(0, ("constant", "", None, constant, np.sqrt(abs(variance)) * unit))
-        return [(effect, *row, equation.freedom) for row in rows]
+        return [("constant", "", None, constant, np.sqrt(abs(variance)) * unit), *rows]
 
     def _name(self, term: Term) -> str:
         def variable(column: int, lag: int) -> str:
@@ -112,16 +128,10 @@ class ModelTables:
             return f"{text} × {variable(term.partner, term.partner_lag)}"
         return text if term.shape == LINEAR else f"{SHAPES[term.shape].name}({text})"
 
-    def _unit(self, term: Term) -> float:
-        """The user's units in one of the term's. A bend or a product has none."""
-        return float(self._model.columns.unit[term.column]) if _is_straight(term) else 1.0
-
-    def _zero(self, term: Term) -> float:
-        """The term's value where its series is 0 in the user's units."""
-        shape, columns = SHAPES[term.shape], self._model.columns
-        gain = (1.0 if shape.span else sum(shape.taps)) * _is_straight(term)
-        return float(-gain * columns.origin[term.column] / columns.unit[term.column])
+    def _units(self, equation: Equation) -> Floats:
+        """The user's units in one of each term's. A bend or a product has none."""
+        return np.where(_straight(equation), self._model.columns.unit[equation.terms[:, 0]], 1.0)
 
 
-def _is_straight(term: Term) -> bool:
-    return not term.is_product and SHAPES[term.shape].bend is None
+def _straight(equation: Equation) -> Bools:
+    return np.asarray(_UNBENT[equation.terms[:, 2]] & (equation.terms[:, 3] < 0))

@@ -3,7 +3,7 @@
 import json
 import warnings
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -26,6 +26,7 @@ _KIND = "result"
 _TABLES = ("pairs", "lags", "same_step", "hidden")
 _CSV_TABLES = (*_TABLES, "links")
 _VIEWS = ("report.html", "graph.graphml", "graph.dot")
+_STRETCH = 20
 _FACTS = ("method", "conditional", "alpha", "seed", "max_lag", "device", "notes")
 
 
@@ -33,6 +34,20 @@ def check_destination(folder: Folder) -> None:
     """Raise a StorageError now if saving a result in `folder` would be refused. Writes nothing."""
     names = [*_VIEWS, *(f"{name}.csv" for name in _CSV_TABLES)]
     check_folder(folder, _KIND, names, subfolders=("record", "details"))
+
+
+def without_rows(result: ResultRecord) -> ResultRecord:
+    """`result` as it may be saved: a hidden driver's course only as means over stretches of rows.
+
+    Row by row the course is a filter of the series, and can give one of them back almost whole.
+    """
+    course = result.details.get("hidden_course")
+    if course is None or not course["row"].equals(pd.Series(range(len(course)))):
+        return result
+    drivers = course.drop(columns=["row", "time"], errors="ignore")
+    means = drivers.rolling(_STRETCH, min_periods=_STRETCH // 2, center=True).mean()
+    course = course.assign(**means).iloc[_STRETCH // 2 :: _STRETCH].reset_index(drop=True)
+    return replace(result, details=Details({**result.details, "hidden_course": course}))
 
 
 def write_result(result: ResultRecord, folder: Folder, views: Mapping[str, str]) -> None:

@@ -13,18 +13,19 @@ from lagwise.stats.windows import in_chunks
 _CONTRADICTION = 0.1
 
 
-def correlation_tests(errors: Floats) -> tuple[Floats, Floats]:
+def correlation_tests(errors: Floats, free: float = 1.0) -> tuple[Floats, Floats]:
     """Correlations and two-sided p-values of centred columns, each pair on the rows that it has.
 
     The variance is the larger of the classical one and White's, so neither shared volatility
-    nor a few coinciding outliers pass for dependence.
+    nor a few coinciding outliers pass for dependence. Of residuals on one design, `free` is the
+    degrees of freedom as a share of the rows.
     """
     width = errors.shape[1]
     correlation, p_value = np.empty((width, width), pair_float(width)), np.empty((width, width))
     for some in in_chunks(np.arange(width), width):
         at = some, slice(some.start, None)
         moments = ProductMoments.of(errors[:, at[0]], errors[:, at[1]])
-        chi2 = moments.cross**2 / (moments.variance() + 1e-300)
+        chi2 = free * moments.cross**2 / (moments.variance() + 1e-300)
         correlation[at] = correlation.T[at] = moments.cross / np.sqrt(moments.spreads + 1e-300)
         p_value[at] = p_value.T[at] = np.exp(log_chi2_tail(chi2))
     return correlation, p_value

@@ -38,17 +38,21 @@ class DynamicModel:
         At most one for each column.
     pairs, correlations
         (pairs, 2) columns whose errors are correlated within a step, and how strongly.
+    exogenous
+        The columns that the user declared to be driven by no other.
     """
 
     columns: ModelColumns
     equations: tuple[Equation, ...]
     pairs: Ints
     correlations: Floats
+    exogenous: Ints
 
     def to_arrays(self) -> dict[str, Array]:
         arrays = {f"column.{f.name}": getattr(self.columns, f.name) for f in fields(self.columns)}
         arrays |= pack_equations(self.equations) | shape_names()
         arrays |= {"pairs": self.pairs, "correlations": self.correlations}
+        arrays["exogenous"] = self.exogenous
         return {_PREFIX + name: array for name, array in arrays.items()}
 
     @classmethod
@@ -58,7 +62,9 @@ class DynamicModel:
         if not own:
             return None
         columns = ModelColumns(*(own[f"column.{one.name}"] for one in fields(ModelColumns)))
-        return cls(columns, tuple(unpack_equations(own)), own["pairs"], own["correlations"])
+        exogenous = own.get("exogenous", np.empty(0, dtype=int))
+        equations = tuple(unpack_equations(own))
+        return cls(columns, equations, own["pairs"], own["correlations"], exogenous)
 
     @cached_property
     def doubted(self) -> list[Equation]:
@@ -74,7 +80,7 @@ class DynamicModel:
 
     def widened(self) -> DynamicModel:
         """The same model, with those near misses as terms of coefficient 0."""
-        return replace(self, equations=tuple(one.wide for one in self.doubted))
+        return replace(self, equations=tuple(one.with_spare_terms() for one in self.doubted))
 
     @property
     def size(self) -> int:
@@ -146,10 +152,10 @@ class DynamicModel:
             root[np.ix_(members, members)] = block / np.linalg.norm(block, axis=1)[:, None]
         return root.tocsr()
 
-    def error_covariance(self) -> Floats:
-        """(columns, columns), of the equations' errors."""
-        root = self.correlation_root.toarray() * np.sqrt(self.variances)[:, None]
-        return np.asarray(root @ root.T)
+    def error_covariance(self, columns: Ints | slice = slice(None)) -> Floats:
+        """Of every equation's error with those of `columns`."""
+        root = sparse.diags_array(np.sqrt(self.variances)) @ self.correlation_root
+        return np.asarray(root @ root[columns].toarray().T)
 
     @cached_property
     def jacobian(self) -> sparse.coo_array:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -66,26 +65,18 @@ class Equation:
     def moves(self) -> Floats:
         return self.spare_moves.reshape(len(self.terms) + len(self.spare), len(self.spare))
 
-    @cached_property
-    def wide(self) -> Equation:
-        """With the near misses as further terms, of coefficient 0, and errors that allow for them.
-
-        Each adds the square of the change that it is expected to bring, as a bias would.
-        """
+    def with_wider_errors(self) -> Equation:
+        """With errors that count the change expected of each near miss as a bias."""
         if not len(self.spare):
             return self
-        (chance, z), size, zeros = self.spare_evidence.T, len(self.terms), np.zeros(len(self.spare))
-        covariance = self.moves * (chance * z) ** 2 @ self.moves.T
-        covariance[:size, :size] += self.covariance
-        errors, correlation = split_covariance(covariance)
-        return replace(
-            self.first(size),
-            terms=np.r_[self.terms, self.spare],
-            coefficients=np.r_[self.coefficients, zeros],
-            errors=errors,
-            correlation=correlation,
-            means=np.r_[self.means, zeros],
-        )
+        changes = self.moves[: len(self.terms)] * self.spare_evidence.prod(axis=1)
+        errors, correlation = split_covariance(self.covariance + changes @ changes.T)
+        return replace(self, errors=errors, correlation=correlation)
+
+    def with_spare_terms(self) -> Equation:
+        """With the near misses as further terms, of coefficient 0. Its errors no longer apply."""
+        coefficients = np.append(self.coefficients, np.zeros(len(self.spare)))
+        return replace(self, terms=np.vstack([self.terms, self.spare]), coefficients=coefficients)
 
     def first(self, terms: int, spare: int = 0) -> Equation:
         """The part that concerns the first so many terms and near misses, without a new fit."""
