@@ -133,6 +133,7 @@ def test_a_slip_among_zones_makes_no_series(noise):
     frame = noise(600, "a").assign(time=times.tz_localize(None), zone=times.strftime("%Z"))
     frame.loc[0, "zone"] = "summer"
     assert read(frame).names == ("a",)
+    assert read(frame.replace("CEST", "summer")).names == ("a", "zone")
 
 
 def test_a_smooth_index_with_fewer_digits_at_first_was_not_interpolated():
@@ -163,3 +164,12 @@ def test_words_keep_their_meaning_across_files(noise, save):
     frame = noise(freq="D").assign(sky=["rain", "sun"] * 15 + ["fog", "sun"] * 15)
     joined = read(save(frame[:30], "one.csv"), save(frame[30:], "two.csv")).to_frame()
     assert joined.sky.tolist() == frame.sky.tolist()
+
+
+def test_a_season_does_not_stand_in_for_the_month_nor_rain_for_minutes(noise):
+    times = pd.date_range("2021", periods=1200, freq="6h")
+    clock = {"season": SEASONS[times.quarter * 3 - 3], "year": times.year, "month": times.month}
+    rain = np.random.default_rng(0).poisson(2, 1200)
+    panel = read(noise(1200).assign(**clock, day=times.day, hour=times.hour, mm=rain))
+    np.testing.assert_array_equal(panel.times, times)
+    assert "mm" in panel.names

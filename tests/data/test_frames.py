@@ -180,7 +180,7 @@ def test_what_is_not_a_table_is_refused(data):
 def test_limits(save, noise, monkeypatch):
     with pytest.raises(LimitError, match="20,000,000 rows"):
         as_panel(np.broadcast_to(0.0, (limits.MAX_ROWS + 1, 2)))
-    with pytest.raises(LimitError, match="5,001 series"):
+    with pytest.raises(LimitError, match="10,001 series"):
         as_panel(np.random.default_rng(0).normal(size=(5, limits.MAX_SERIES + 1)))
     monkeypatch.setattr(limits, "MAX_ROWS", 50)
     with pytest.raises(LimitError, match="50 rows"):

@@ -20,10 +20,8 @@ def find_copies(columns: Sequence[Floats], categorical: Sequence[bool]) -> dict[
     copies: dict[int, int] = {}
     seen: dict[bytes, int] = {}
     for position in np.flatnonzero(categorical).tolist():
-        original = seen.setdefault(
-            pd.factorize(columns[position])[0].astype(np.int8).tobytes(), position
-        )
-        if original != position:
+        pattern = pd.factorize(columns[position])[0].astype(np.int8).tobytes()
+        if (original := seen.setdefault(pattern, position)) != position:
             copies[position] = original
     numeric = np.flatnonzero(np.logical_not(categorical)).tolist()
     if len(numeric) < 2 or len(columns[0]) < 8:

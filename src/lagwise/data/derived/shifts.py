@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from lagwise.arrays import Floats, Ints
 from lagwise.data.derived.copies import is_copy
@@ -143,7 +144,7 @@ def _log(values: Floats) -> Floats:
 
 
 def _change(values: Floats, lag: int) -> Floats:
-    return np.concatenate([np.full_like(values[:lag], np.nan), values[lag:] - values[:-lag]])
+    return pd.Series(values).diff(lag).to_numpy()
 
 
 def _growth(values: Floats, lag: int, logs: bool) -> Floats:
@@ -152,11 +153,7 @@ def _growth(values: Floats, lag: int, logs: bool) -> Floats:
 
 
 def _moving(values: Floats, span: int, ahead: int) -> Floats:
-    gaps = np.isnan(values)
-    sums = _change(np.cumsum(np.where(gaps, 0, values - np.nan_to_num(values[:1])), axis=0), span)
-    if gaps.any():
-        sums[_change(np.cumsum(gaps, axis=0, dtype=float), span) > 0] = np.nan
-    return np.roll(sums / span, -ahead, axis=0)
+    return pd.Series(values).rolling(span).mean().shift(-ahead).to_numpy()
 
 
 def _unit(values: Floats) -> Floats:
@@ -171,9 +168,8 @@ def _holds(
 ) -> bool:
     """Whether the formula gives the series in every row, in some units and within rounding."""
     cuts = np.flatnonzero(np.diff(trial)) + 1
-    moved = source + coarse.steps(source) * np.random.default_rng(0).choice(
-        [-0.5, 0.5], len(source)
-    )
+    signs = np.random.default_rng(0).choice([-1, 1], len(source))
+    moved = source + signs * coarse.steps(source) / 2
     made, shaken = (
         np.concatenate([formula(part) for part in np.split(x, cuts)]) for x in (source, moved)
     )

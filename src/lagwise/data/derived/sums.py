@@ -205,19 +205,19 @@ def _result_of(terms: _Terms, members: Ints, weights: Floats, names: Sequence[st
 
 
 def _formula(recipe: Floats, names: Sequence[str], logs: bool) -> str:
-    parts = sorted(
-        np.flatnonzero(np.abs(recipe[:-1]) > 1e-12).tolist(), key=lambda part: recipe[part] < 0
-    )
+    parts = [*np.flatnonzero(recipe[:-1] > 1e-12), *np.flatnonzero(recipe[:-1] < -1e-12)]
     is_mean = not logs and np.allclose(recipe[parts], 1 / len(parts))
     text = "1" if logs and recipe[parts].max() < 0 else ""
     for part in parts[:_FEW_TERMS]:
         size = 1 if is_mean else abs(recipe[part])
         sign = ("×/" if logs else "+-")[int(recipe[part] < 0)]
-        text += f" {sign} {'' if np.isclose(size, 1) else f'{size:.3g} × '}{quoted(names[part])}"
+        text += (
+            f" {sign} {'' if np.isclose(size, 1, 5e-3) else f'{size:.3g} × '}{quoted(names[part])}"
+        )
     text = text.lstrip(" +×") + (" ..." if len(parts) > _FEW_TERMS else "")
     text = f"({text}) / {len(parts)}" if is_mean else text
     if not (offset := recipe[-1]):
         return text
-    return text + (
-        f" × {np.exp(offset):.3g}" if logs else f" {'+-'[int(offset < 0)]} {abs(offset):.4g}"
-    )
+    if logs:
+        return f"{text} × {np.exp(offset):.3g}"
+    return f"{text} {'+-'[int(offset < 0)]} {abs(offset):.4g}"

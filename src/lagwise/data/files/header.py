@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 
-from lagwise.arrays import Array
+from lagwise.arrays import Array, Bools
 from lagwise.data.files.levels import column_names
 from lagwise.data.files.sections import Row
 from lagwise.data.names import flag, quoted
@@ -58,12 +58,8 @@ def find_header(rows: Sequence[Row], source: str, skipped_rows: int = 0) -> Head
         notes = ["No row names the columns, so they are called x0, x1 and so on."]
         start = filled[body]
     else:
-        values = np.flatnonzero((kinds[body:] == _NUMBER).any(axis=0)).tolist()
-        # A line of another length is a title, whatever its commas make of it.
-        top = max((n + 1 for n in range(chosen) if len(cells[n]) != len(cells[chosen])), default=0)
-        above = [row if len(row) > 1 or n == chosen else [] for n, row in enumerate(cells[:body])]
-        names, used = column_names(above[top:], chosen - top, [place for place in values if place])
-        used = {top + number for number in used}
+        values = np.flatnonzero((kinds[body:, 1:] == _NUMBER).any(axis=0)) + 1
+        names, used = column_names(cells[:body], chosen, values.tolist())
         notes, start = [], filled[body - 1] + 1
         if len(names) == width - 1 and len({row[0] for row in cells[body:]}) == len(cells) - body:
             # R leaves out the name of its row labels. Other programs end each row with a separator.
@@ -122,8 +118,7 @@ def _end_of_data(table: Table, filled: Array) -> int:
         return [[spelled(cells, row) for cells in columns] for row in rows]
 
     usual = _kinds(written(filled[: len(filled) // 2 + 1][:: len(filled) // 20 + 1]))
-    measured = (usual > _WORD).sum(axis=0) > (usual == _WORD).sum(axis=0)
-    dated = (usual == _DATE).mean(axis=0) > 0.5
+    measured, dated = _column_kinds(usual)
     if not measured.any():
         return len(filled)
     for stop in range(len(filled), 0, -20):
@@ -159,17 +154,20 @@ def _kinds(rows: Sequence[Row]) -> Array:
     return text.spread(kind, _EMPTY).reshape(len(rows), -1)
 
 
+def _column_kinds(kinds: Array) -> tuple[Bools, Bools]:
+    """The columns that mostly hold readings, and those that mostly hold times."""
+    measured = (kinds > _WORD).sum(axis=0) > (kinds == _WORD).sum(axis=0)
+    return np.asarray(measured), np.asarray((kinds == _DATE).mean(axis=0) > 0.5)
+
+
 def _names_and_body(cells: list[list[str]], kinds: Array) -> tuple[int | None, int]:
     """The row of names, if there is one, and the first row of data."""
-    late = kinds[len(kinds) // 2 :]
-    measured = (late > _WORD).sum(axis=0) > (late == _WORD).sum(axis=0)
-    if not measured.any():
-        measured = (kinds > _WORD).sum(axis=0) > (kinds == _WORD).sum(axis=0)
+    measured, dated = _column_kinds(kinds[len(kinds) // 2 :])
+    measured = measured if measured.any() else _column_kinds(kinds)[0]
     words = (kinds[:, measured] == _WORD).sum(axis=1)
     readings = (kinds[:, measured] > _WORD).sum(axis=1)
     lengths = np.array(list(map(len, cells)))
-    dated = (late == _DATE).mean(axis=0) > 0.5
-    undated = ~(kinds[:, dated] > _WORD).any(axis=1) & dated.any()
+    undated = (np.sum(kinds[:, dated] > _WORD, axis=1) == 0) & dated.any()
     is_data = (readings > 0) & (words == 0) & ~undated & (2 * lengths > np.median(lengths))
     firsts = [n for n in np.flatnonzero(is_data).tolist() if 2 * is_data[n : n + 4].sum() > 4]
     first = firsts[0] if firsts else int(np.argmax(readings > 0))
@@ -199,8 +197,7 @@ def _names_and_body(cells: list[list[str]], kinds: Array) -> tuple[int | None, i
         return max(run, key=lambda number: _name_merit(cells[number], lengths[first])), body
     if (
         first
-        and 2 * (kinds[first - 1] != _EMPTY).sum() + 2 * (not cells[first - 1][0])
-        > measured.sum() + 1
+        and 2 * (np.count_nonzero(kinds[first - 1]) + (not cells[first - 1][0])) > len(places) + 1
     ):
         return first - 1, first
     return (first, first + 1) if _has_numbers_for_names(cells, kinds, first) else (None, first)

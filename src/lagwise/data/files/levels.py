@@ -18,6 +18,11 @@ def column_names(
     """
     width = len(rows[chosen])
     values = [place for place in values if place < width]
+    # A line of another length is a title, whatever its commas make of it.
+    rows = [
+        row if len(row) == width or (n > chosen and len(row) > 1) else []
+        for n, row in enumerate(rows)
+    ]
     rows = [[" ".join(c.split()) if "\n" in c else c for c in row] + [""] * width for row in rows]
     names, levels = rows[chosen][:width], _levels(rows, chosen, values)
     if len(levels) > 1:

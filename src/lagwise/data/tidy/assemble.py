@@ -86,7 +86,6 @@ def assemble(recording: Recording, options: Options, sources: tuple[str, ...]) -
 
 def _extra(column: Column, before: Ints, past: Ints, trial: Ints) -> Extra:
     """A column on the filled clock. What holds for a whole trial holds in its added rows too."""
-    assert column.values is not None
     values = column.values[before]
     changes = (np.diff(column.values) != 0) & (np.diff(trial) == 0)
     if column.aside != THE_TRIAL and changes.any():
@@ -117,7 +116,7 @@ def _choose(recording: Recording, options: Options) -> list[Column]:
         column = recording.columns[position]
         if column.fault:
             raise DataError(column.fault)
-        if column.values is not None and not column.aside:
+        if column.values.size and not column.aside:
             column = replace(column, aside=_why_flat(column.values, starts))
         columns[position] = column
     mark_derived(columns, targets, recording.trial)
@@ -144,7 +143,7 @@ def _choose(recording: Recording, options: Options) -> list[Column]:
         if position not in columns and column.is_series and column.categories:
             column = replace(column, aside="not chosen")
         column = columns.get(position, column)
-        if column.aside and column.values is not None:
+        if column.aside and column.values.size:
             kept.append(column)
     return kept
 
@@ -167,7 +166,7 @@ def _space(recording: Recording) -> tuple[Recording, Spacing | None]:
     if spacing.clock.size == 1 and spacing.clock.unit in ("day", BUSINESS_DAY):
         filled = np.zeros(len(recording.trial), dtype=bool)
         for column in recording.columns:
-            filled |= column.is_series & ~np.isnan(np.asarray(column.values))
+            filled |= column.is_series & ~np.isnan(column.values)
         every_trial = len(np.unique(recording.trial[filled])) == recording.trial[-1] + 1
         if 0.6 < filled.mean() < 1 and every_trial:
             timing = recording.timing.take(filled)
@@ -187,7 +186,6 @@ def _space(recording: Recording) -> tuple[Recording, Spacing | None]:
 
 
 def _series(column: Column) -> Series:
-    assert column.values is not None
     if column.categories:
         two = len(column.categories) == 2
         return Series(column.label, "binary" if two else "categorical", column.categories)
@@ -211,7 +209,7 @@ def _series_notes(columns: list[Column]) -> list[str]:
     worded = [f"{quoted(c.label)} ({len(c.categories)} values)" for c in columns if c.categories]
     if worded:
         notes.append(f"Read as categories: {series_of(worded)}.")
-    gaps = [(np.count_nonzero(np.isnan(np.asarray(c.values))), c.label) for c in columns]
+    gaps = [(np.count_nonzero(np.isnan(c.values)), c.label) for c in columns]
     gaps.sort(key=lambda gap: -gap[0])
     if gaps[0][0]:
         found = [f"{count:,} in {quoted(label)}" for count, label in gaps if count]

@@ -1,7 +1,7 @@
 """What each column is: a series of some kind, or something to set aside."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from lagwise.data.table import Cells, Table, Text, is_numeric, is_whole, restart
 from lagwise.data.tidy.codes import find_codes, given_codes
 from lagwise.data.tidy.layouts import infinity_fault
 from lagwise.data.tidy.trials import ROW_NAME
-from lagwise.data.time.calendars import PARTS
+from lagwise.data.time.calendars import PARTS, are_years
 from lagwise.data.time.dates import MONTHS, WEEKDAY, holds_dates, holds_times_of_day
 
 THE_CLOCK, THE_TRIAL, THE_MASK = "the clock", "the trial's name", "the mask of the rows"
@@ -39,7 +39,7 @@ class Column:
     """A column with its rows in order. It is a series unless it is `aside` or has a `fault`.
 
     Attributes:
-        values: also of a column that is aside, if it could serve as a control or a condition.
+        values: none if it is aside, unless it could serve as a control or a condition.
         aside: what it is instead of a series, to follow "it is".
         fault: the message to stop with, if the column is wanted.
         codes: the numbers in it that were read as missing.
@@ -48,7 +48,7 @@ class Column:
     """
 
     label: Label
-    values: Floats | None = None
+    values: Floats = field(default_factory=lambda: np.empty(0))
     categories: tuple[str, ...] = ()
     aside: str = ""
     fault: str = ""
@@ -58,7 +58,7 @@ class Column:
 
     @property
     def is_series(self) -> bool:
-        return self.values is not None and not self.aside
+        return self.values.size > 0 and not self.aside
 
     @property
     def has_role(self) -> bool:
@@ -95,9 +95,7 @@ def classify(table: Table, roles: dict[Label, str], order: Order, options: Optio
         columns.append(Column(THE_MASK, order.apply(1.0 * table.mask), ("no", "yes"), THE_MASK))
     if NONE[0] in options.missing:
         return columns
-    found = find_codes(
-        {c.label: c.values for c in columns if c.values is not None and not c.categories}
-    )
+    found = find_codes({c.label: c.values for c in columns if c.values.size and not c.categories})
     return [_without(column, found.get(column.label, [])) for column in columns]
 
 
@@ -149,7 +147,7 @@ def _marks_quality(label: Label, measured: set[str], options: Options) -> bool:
 
 
 def _without(column: Column, codes: list[float]) -> Column:
-    if column.values is None or not codes:
+    if not codes:
         return column
     present = [code for code in codes if (column.values == code).any()]
     values = np.where(np.isin(column.values, present), np.nan, column.values)
@@ -181,7 +179,7 @@ def _categorical(label: Label, text: Text, order: Order, options: Options) -> Co
     named = text.declared or options.asks_for(label)
     remark = _LABEL_NAME.fullmatch(plain(label)) or count > max(2, filled / 2)
     if _are_events(text, order) and (named or not (remark or filled < 3)):
-        values = np.nan_to_num(np.asarray(column.values) + 1)
+        values = np.nan_to_num(column.values + 1)
         return Column(label, values, (NO_EVENT, *column.categories))
     if count > 1 and not named:
         if remark or filled < 3:
@@ -234,13 +232,12 @@ def _is_steady(moves: Floats) -> bool:
 
 
 def _is_calendar(column: Column, times: Array | None) -> bool:
-    """Named like a part of the calendar, and moving as one."""
+    """The clock's years, or named like a part of the calendar and moving as one."""
     name, values = plain(column.label), column.values
-    if values is not None and times is not None and times.dtype.kind == "M":
-        ends = times[[0, -1]].astype("M8[Y]").astype(int) + 1970
-        if np.array_equal(values[[0, -1]] // 1, ends) and np.all(np.diff(values) > 0):
-            return True  # years with a fraction
-    if values is None or not (name in PARTS or _CALENDAR_NAME.fullmatch(name)):
+    dated = times is not None and times.dtype.kind == "M"
+    if dated and values.size and are_years(values[:1]) and np.ptp(values) > 1:
+        return np.allclose(values, pd.DatetimeIndex(times).year + 0.5, rtol=0, atol=0.51)
+    if not values.size or not (name in PARTS or _CALENDAR_NAME.fullmatch(name)):
         return False
     if not is_whole(values) or np.isnan(values).any() or values.min() == values.max():
         return False
@@ -248,7 +245,7 @@ def _is_calendar(column: Column, times: Array | None) -> bool:
     moves = moves[moves != 0]
     if np.mean((moves == 1) | (moves == values.min() - values.max())) >= 0.9 and np.ptp(values) > 1:
         return True
-    if times is None or times.dtype.kind != "M":
+    if not dated:
         return False
     clock = pd.DatetimeIndex(times)
     parts = (clock.year, clock.month, clock.day, clock.day_of_week, clock.hour, clock.minute)

@@ -144,8 +144,8 @@ def _agree(merged: list[Column], files: list[list[Column]], places: Sequence[Int
         np.any(np.abs(values[rows] - column.values) > 0)
         for columns, rows in zip(files, places, strict=True)
         for column in columns
-        if column.values is not None and not (column.categories or column.aside)
-        if (values := whole[column.label]) is not None
+        if column.values.size and not (column.categories or column.aside)
+        if (values := whole[column.label]).size
     )
 
 
@@ -160,13 +160,12 @@ def _merged(files: list[list[Column]], places: Sequence[Ints], length: int) -> l
 
 def _merged_column(pieces: list[tuple[Column, Ints]], length: int) -> Column:
     columns = [column for column, _ in pieces]
-    if unusable := [column for column in columns if column.values is None]:
+    if unusable := [column for column in columns if not column.values.size]:
         return max(unusable, key=lambda column: bool(column.fault))
     spellings = {column.categories for column in columns}
     words = list(*spellings) if len(spellings) == 1 else sorted(set().union(*spellings))
     values = np.full(length, np.nan)
     for column, rows in pieces:
-        assert column.values is not None
         known = ~np.isnan(column.values)
         readings = column.values[known]
         if words and len(readings):

@@ -47,7 +47,7 @@ def mark_categories(columns: list[Column], options: Options) -> list[Column]:
     def marked(column: Column) -> Column:
         values, asked = column.values, is_among(column.label, options.categorical)
         tried = len(series) <= MOST_UNNAMED or _CODE_NAME.fullmatch(plain(column.label))
-        if values is None or column.categories or not (asked or (tried and is_whole(values))):
+        if not values.size or column.categories or not (asked or (tried and is_whole(values))):
             return column
         codes, levels = pd.factorize(values, sort=True)
         if asked and len(levels) > limits.MAX_CATEGORIES:
@@ -84,7 +84,7 @@ def _creeps(codes: Ints, counts: Ints) -> bool:
 
 def _surprises(columns: list[Column]) -> Floats:
     """What each last value does not foretell, in standard units, with wild ones clipped."""
-    values = np.column_stack([np.asarray(column.values)[:_ROWS] for column in columns])
+    values = np.column_stack([column.values[:_ROWS] for column in columns])
     values = standardised(values)[0]
     memory = (values[1:] * values[:-1]).sum(axis=0) / np.maximum((values**2).sum(axis=0), 1e-300)
     values[1:] = values[1:] - memory * values[:-1]

@@ -12,7 +12,7 @@ from lagwise.data.table import Table, is_empty, rows_into, spelled
 from lagwise.data.tidy import layouts, trials
 from lagwise.data.tidy.columns import THE_CLOCK, THE_TRIAL, Column, Order, classify
 from lagwise.data.tidy.cycles import unroll
-from lagwise.data.tidy.repeats import settle_times
+from lagwise.data.tidy.repeats import Structure, settle_times
 from lagwise.data.tidy.respell import mend_labels
 from lagwise.data.tidy.trials import Groups
 from lagwise.data.time.clocks import Timing, find_clock
@@ -36,15 +36,9 @@ class Recording:
         return self.timing or Timing(("row",), 1.0 * rows_into(self.trial))
 
     def take(self, rows: Array) -> "Recording":
-        return replace(
-            self,
-            columns=[
-                column if column.values is None else replace(column, values=column.values[rows])
-                for column in self.columns
-            ],
-            trial=self.trial[rows],
-            timing=self.timing and self.timing.take(rows),
-        )
+        columns = [replace(c, values=c.values[rows]) if c.values.size else c for c in self.columns]
+        timing = self.timing and self.timing.take(rows)
+        return replace(self, columns=columns, trial=self.trial[rows], timing=timing)
 
 
 def record(table: Table, options: Options, name: str = "") -> Recording:
@@ -59,7 +53,8 @@ def record(table: Table, options: Options, name: str = "") -> Recording:
     table, groups, timing = _find_structure(table, options)
     by = layouts.series_column(table, [*groups.labels, *(timing.labels if timing else ())], options)
     if timing:
-        table, groups, timing, by = settle_times(table, groups, timing, by, options)
+        found = settle_times(Structure(table, groups, timing, by), options)
+        table, groups, timing, by = found.table, found.groups, found.timing, found.by
     if not by and options.layout == "long":
         raise DataError(
             f"No column{table.of_source} says which series each row belongs to. A long table has "

@@ -26,7 +26,7 @@ def mark_derived(columns: dict[int, Column], targets: list[int], trial: Ints) ->
 
     def numeric() -> tuple[list[int], list[Floats], list[str]]:
         kept = [p for p, c in columns.items() if c.is_series and not (c.categories or c.formula)]
-        values = [np.asarray(columns[p].values) for p in kept]
+        values = [columns[p].values for p in kept]
         return kept, values, [str(columns[p].label) for p in kept]
 
     def mark(position: int, formula: str, stays: bool = False) -> None:
@@ -57,7 +57,7 @@ def mark_derived(columns: dict[int, Column], targets: list[int], trial: Ints) ->
 
 def _mark_copies(columns: dict[int, Column], targets: list[int]) -> None:
     """Of two copies a target is kept, else the one with fewer gaps, else the first."""
-    usable = {p: c.values for p, c in columns.items() if c.values is not None and not c.aside}
+    usable = {p: c.values for p, c in columns.items() if c.values.size and not c.aside}
     ranked = sorted(usable, key=lambda p: (p not in targets, np.count_nonzero(np.isnan(usable[p]))))
     found = find_copies(
         [usable[p] for p in ranked], [len(columns[p].categories) > 2 for p in ranked]
@@ -72,7 +72,7 @@ def without_filled_rows(recording: Recording) -> Recording:
     """With gaps in place of the values that were interpolated or carried forward."""
     columns, timing = list(recording.columns), recording.timing
     numeric = [p for p, column in enumerate(columns) if column.is_series and not column.categories]
-    series = [np.asarray(columns[position].values) for position in numeric]
+    series = [columns[position].values for position in numeric]
     elapsed = (timing.times - timing.times[0]).astype(float) if timing else None
     if elapsed is not None and len(np.unique(np.diff(elapsed[:50]))) < 2:
         elapsed = None
@@ -98,7 +98,7 @@ def on_observed_rows(recording: Recording, options: Options) -> tuple[Recording,
     series = [column for column in recording.columns if column.is_series]
     beats = {}
     for column in series:
-        if 2.2 * np.count_nonzero(gaps := np.isnan(np.asarray(column.values))) > len(gaps):
+        if 2.2 * np.count_nonzero(gaps := np.isnan(column.values)) > len(gaps):
             beats[column.label] = in_rhythm(~gaps, recording.trial)
     sparse = {label: rows for label, rows in beats.items() if rows is not None}
     leading = [rows for label, rows in sparse.items() if is_among(label, options.targets)]

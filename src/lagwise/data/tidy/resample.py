@@ -45,8 +45,8 @@ def resample(recording: Recording, rule: str) -> Recording:
         return reduced
     starts, lost = np.flatnonzero(first), np.zeros(first.sum(), dtype=bool)
     for column, summed in zip(recording.columns, reduced.columns, strict=True):
-        if column.is_series and not column.categories and summed.values is not None:
-            partial = np.logical_or.reduceat(absent | np.isnan(np.asarray(column.values)), starts)
+        if column.is_series and not column.categories:
+            partial = np.logical_or.reduceat(absent | np.isnan(column.values), starts)
             lost |= partial & ~np.isnan(summed.values)
             summed.values[partial] = np.nan
     if lost.any():
@@ -60,7 +60,7 @@ def in_rounds(recording: Recording) -> Recording:
     timing, rows = recording.timing, []
     for column in recording.columns if timing else ():
         if column.is_series:
-            rows.append(np.flatnonzero(~np.isnan(np.asarray(column.values))))
+            rows.append(np.flatnonzero(~np.isnan(column.values)))
             if 1.5 * len(rows[-1]) > len(recording.trial):
                 return recording
     if timing is None or len(rows) < 2 or not len(filled := np.concatenate(rows)):
@@ -165,9 +165,9 @@ def _parse(rule: str) -> tuple[float, str | None, str]:
     )
 
 
-def _reduce(column: Column, bins: Ints, how: str) -> Floats | None:
-    if column.values is None:
-        return None
+def _reduce(column: Column, bins: Ints, how: str) -> Floats:
+    if not column.values.size:
+        return column.values
     known = ~np.isnan(column.values)
     if column.aside == THE_TRIAL:
         reduced = column.values[np.flatnonzero(np.diff(bins, prepend=-1))]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Array, Bools, Ints
-from lagwise.data.names import flag, plain, quoted
+from lagwise.data.names import plain
 from lagwise.data.options import BY_FILE, NONE, Options
 from lagwise.data.panel import Label
 from lagwise.data.table import Cells, Table, Text, is_empty, is_whole, restarts, spelled
@@ -60,6 +60,10 @@ class Groups:
     def runs(self) -> int:
         return 1 + int(np.count_nonzero(np.diff(self.codes)))
 
+    @property
+    def in_blocks(self) -> bool:
+        return self.runs == self.count
+
     def names(self, table: Table) -> tuple[str, ...]:
         firsts = first_rows(self.codes)
         parts = [[spelled(table.columns[label], row) for row in firsts] for label in self.labels]
@@ -86,7 +90,7 @@ def declared_trials(table: Table, options: Options) -> Groups:
         certain = label in named or re.fullmatch("trial" + _SUFFIX, plain(label))
         if not (label in named or finer.count <= len(table) / 2):
             continue  # a row for each trial: it numbers the rows
-        if certain or groups.count < finer.count == finer.runs:
+        if certain or (groups.count < finer.count and finer.in_blocks):
             _require_labels(table, label)
             groups = finer
     return groups
@@ -102,12 +106,15 @@ def unclocked_trials(table: Table, groups: Groups, options: Options) -> Groups:
             numbers_rows = ROW_NAME.fullmatch(plain(label)) and groups.count == 1
             if numbers_rows and is_whole(cells) and (blocks := restarts(cells)) is not None:
                 return Groups(blocks, (label,))
-            if _names_groups(table, label) and not (
-                is_empty(cells).any() or _is_state(label, cells)
+            if is_empty(cells).any() or _is_state(label, cells) or not _names_groups(table, label):
+                continue
+            finer = groups.split(table, label)
+            if (
+                groups.count < finer.count
+                and finer.in_blocks
+                and np.bincount(finer.codes).min() >= 5
             ):
-                finer = groups.split(table, label)
-                if groups.count < finer.count == finer.runs and np.bincount(finer.codes).min() >= 5:
-                    return finer
+                return finer
     if groups.count < groups.runs <= len(table) / 5:
         return Groups(np.cumsum(np.diff(groups.codes, prepend=0) != 0), groups.labels)
     return groups
@@ -147,48 +154,26 @@ def repeated(codes: Ints, times: Array) -> Bools:
     return np.asarray(pd.DataFrame({"group": codes, "time": times}).duplicated())
 
 
-def separating_labels(
+def separating_label(
     table: Table, groups: Groups, times: Array, taken: Sequence[Label], options: Options
-) -> tuple[Label | None, Label | None]:
-    """The one label that tells repeated times apart, if there is one; and the likeliest."""
+) -> tuple[tuple[Label, ...], bool]:
+    """The label that best tells repeated times apart, if any does; and whether it surely does."""
     before, ranked = repeated(groups.codes, times).sum(), []
     for label in _possible_labels(table, options):
         if label not in taken and label not in groups.labels:
             finer = groups.split(table, label)
             left = int(repeated(finer.codes, times).sum())
-            proven = before >= len(table) / 5 or finer.runs == finer.count
+            proven = before >= len(table) / 5 or finer.in_blocks
             if left <= before / 2 and proven and finer.count <= len(table) / 2:
                 named = options.carries(label) or _names_groups(table, label)
                 ranked.append((left, not named, finer.count, label, finer))
     if not ranked:
-        return None, None
-    ranked.sort(key=lambda entry: entry[:3])
-    left, doubtful, count, best, finer = ranked[0]
-    rivals = [one for one in ranked if one[:3] == (0, False, count)]
-    clear = all(np.array_equal(one[4].codes, finer.codes) for one in rivals)
-    sure = not left and not doubtful and clear and not is_empty(table.columns[best]).any()
-    return best if sure else None, best
-
-
-def repeat_error(
-    table: Table,
-    groups: Groups,
-    times: Array,
-    repeats: Bools,
-    likely: Label | None,
-    scope: str = "",
-) -> DataError:
-    row = int(np.argmax(repeats))
-    first = int(np.argmax((times == times[row]) & (groups.codes == groups.codes[row])))
-    if likely is None:
-        cure = f"If the rows are separate trials, name their column with {flag('trial')}."
-    else:
-        cure = f"Column {quoted(likely)} is likely to mark trials: name it with {flag('trial')}."
-    return DataError(
-        f"The time {spelled(times, row)} is repeated{scope}: in row {table.rows[first]} and again "
-        f"in {table.where(row)}. {cure} Otherwise remove the repeats, average them with "
-        f"{flag('resample')}, or name another clock, or 'none', with {flag('time')}."
+        return (), False
+    left, doubtful, count, best, finer = min(ranked, key=lambda entry: entry[:3])
+    clear = all(
+        np.array_equal(one[4].codes, finer.codes) for one in ranked if one[:3] == (0, False, count)
     )
+    return (best,), clear and not (left or doubtful or is_empty(table.columns[best]).any())
 
 
 def _codes(cells: Cells) -> Ints:

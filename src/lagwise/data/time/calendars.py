@@ -25,6 +25,7 @@ _PART_NAMES = {
 PARTS = {name: part for part, names in _PART_NAMES.items() for name in [part, *names.split()]}
 # Running means of three or two months are dated by the middle or the later one.
 RUNNING_MEANS = [{"djfmamjjasondj"[n : n + size]: n + 1 for n in range(12)} for size in (3, 2)]
+_MONTH_WORDS = RUNNING_MEANS[0] | MONTHS
 DAY_ZERO = np.datetime64("1899-12-30", "us")  # of spreadsheets
 # In seconds. As fractions of a unit they are neither round nor a usual rate of sampling.
 _CLOCK_STEPS = np.append(np.outer([1, 60], [1, 2, 5, 10, 15, 20, 30]), [3600, 7200, 7 * DAY])
@@ -44,11 +45,11 @@ _RANGES = {
 def find_parts(table: Table, labels: Sequence[Label]) -> dict[str, Label]:
     """Columns that are named like parts of a date, and mostly hold what such a part would."""
     parts: dict[str, Label] = {}
-    for label in labels:
+    for label in sorted(labels, key=lambda label: plain(label) not in PARTS):
         cells, part = table.columns[label], PARTS.get(plain(label))
-        if isinstance(cells, Text) and 3 < len(cells.words) <= 12 and part_values(cells).min() > 0:
-            part = part or ("month" if cells.words[0].as_py().isalpha() else None)
-        if plain(label) == "mm" and "hour" in parts and "month" in parts:
+        if not part and _holds_months(cells):
+            part = "month"
+        elif plain(label) == "mm" == plain(parts.get("month", "")):  # as in YY MM DD hh mm
             part = "minute"
         if part and is_whole(values := part_values(cells)):
             low, high = _RANGES[part]
@@ -57,15 +58,18 @@ def find_parts(table: Table, labels: Sequence[Label]) -> dict[str, Label]:
     return parts
 
 
+def _holds_months(cells: Cells) -> bool:
+    words = cells.words[:13].to_pylist() if isinstance(cells, Text) else []
+    return len(words) > 3 and all(word.lower() in _MONTH_WORDS for word in words)
+
+
 def part_values(cells: Cells) -> Floats:
     """A part as numbers: "March" and "FMA" are 3, "Q2" is 2, and any other word is -1."""
     if not isinstance(cells, Text):
         return cells
     words = [word.lower().rstrip(".") for word in cells.words.to_pylist()]
-    named = RUNNING_MEANS[0] | MONTHS
-    numbers = [
-        int(w.lstrip("q")) if re.fullmatch(r"q?\d\d?", w) else named.get(w, -1) for w in words
-    ]
+    known = _MONTH_WORDS | {w: int(w.lstrip("q")) for w in words if re.fullmatch(r"q?\d\d?", w)}
+    numbers = [known.get(word, -1) for word in words]
     return cells.spread(np.array(numbers, dtype=float), np.nan)
 
 
@@ -128,13 +132,10 @@ def _keep_a_calendar(times: Array) -> bool:
     apart, days = np.diff(times) / np.timedelta64(1, "s"), times.astype("M8[D]")
     usual = np.quantile(apart, 0.5, method="lower")
     step = apart[np.abs(apart - usual) <= 1 + usual / 10].mean()
+    same_day = any(len(np.unique(day - day.astype("M8[M]"))) == 1 for day in (days, days + 1))
+    working = usual == DAY and len(times) > 10 and weekday(times).max() < 5
     return bool(
-        np.isclose(step, _CLOCK_STEPS, rtol=0.005).any()
-        or (usual == DAY and len(times) > 10 and weekday(times).max() < 5)
-        or (
-            any(len(np.unique(day - day.astype("M8[M]"))) == 1 for day in (days, days + 1))
-            and usual > 27 * DAY
-        )
+        np.isclose(step, _CLOCK_STEPS, 0.005).any() or working or (same_day and usual > DAY)
     )
 
 

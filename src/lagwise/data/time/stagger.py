@@ -25,11 +25,9 @@ def shared_ticks(series: Ints, timing: Timing) -> tuple[Array, str] | None:
     if not len(apart) or np.mean(apart == 0) > _LATE:
         return None
     # The round is that of most series. One that is read more often has several readings in it.
-    paces = pd.Series(apart).groupby(series[order][1:][own]).transform("median").to_numpy()
-    usual = np.quantile(
-        paces[np.diff(series[order][1:][own], prepend=-1) > 0], 0.5, method="higher"
-    )
-    in_step = paces > 0.75 * usual
+    paces = pd.Series(apart).groupby(series[order][1:][own])
+    usual = paces.median().quantile(0.5, interpolation="higher")
+    in_step = paces.transform("median").to_numpy() > 0.75 * usual
     clock, step = clock_of(timing, usual_step(apart[in_step & (apart > 0)]))
     if dated and step > 27 * DAY:
         ticks = times.astype("M8[M]").astype("M8[us]")
@@ -40,9 +38,8 @@ def shared_ticks(series: Ints, timing: Timing) -> tuple[Array, str] | None:
         first = phases[np.argmax(pauses)]
         starts = first + step * np.floor((elapsed - first + pauses.max() / 2) / step)
         ticks = start + (as_duration(starts) if dated else starts)
-    if np.mean((np.diff(ticks[order]) == 0 * (ticks[0] - ticks[0]))[own][in_step]) > _LATE:
-        return None
-    if 1.5 * len(np.unique(ticks)) > moments:
+    late = (ticks[order][1:] == ticks[order][:-1])[own][in_step]
+    if late.mean() > _LATE or 1.5 * len(np.unique(ticks)) > moments:
         return None
     return ticks, (
         f"The series are read every {clock.describe()}, each at its own moment. The readings of "
