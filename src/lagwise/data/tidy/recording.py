@@ -12,7 +12,7 @@ from lagwise.data.table import Table, is_empty, rows_into, spelled
 from lagwise.data.tidy import layouts, trials
 from lagwise.data.tidy.columns import THE_CLOCK, THE_TRIAL, Column, Order, classify
 from lagwise.data.tidy.cycles import unroll
-from lagwise.data.tidy.repeats import Structure, settle_times
+from lagwise.data.tidy.repeats import TimedTable, settle_times
 from lagwise.data.tidy.respell import mend_labels
 from lagwise.data.tidy.trials import Groups
 from lagwise.data.time.clocks import Timing, find_clock
@@ -53,7 +53,7 @@ def record(table: Table, options: Options, name: str = "") -> Recording:
     table, groups, timing = _find_structure(table, options)
     by = layouts.series_column(table, [*groups.labels, *(timing.labels if timing else ())], options)
     if timing:
-        found = settle_times(Structure(table, groups, timing, by), options)
+        found = settle_times(TimedTable(table, groups, timing, by), options)
         table, groups, timing, by = found.table, found.groups, found.timing, found.by
     if not by and options.layout == "long":
         raise DataError(

@@ -21,7 +21,7 @@ from lagwise.wording import counted
 
 
 @dataclass(frozen=True)
-class Structure:
+class TimedTable:
     """A table with its trials, its clock, and the columns that name its series if it is long."""
 
     table: Table
@@ -36,16 +36,16 @@ class Structure:
     def repeats(self, *labels: Label) -> Bools:
         return trials.repeated(self.split(*labels).codes, self.timing.times)
 
-    def without(self, rows: Bools) -> "Structure":
+    def without(self, rows: Bools) -> "TimedTable":
         groups = replace(self.groups, codes=self.groups.codes[~rows])
-        return Structure(self.table.take(~rows), groups, self.timing.take(~rows), self.by)
+        return TimedTable(self.table.take(~rows), groups, self.timing.take(~rows), self.by)
 
-    def noting(self, note: str) -> "Structure":
+    def noting(self, note: str) -> "TimedTable":
         return replace(self, table=replace(self.table, notes=[*self.table.notes, note]))
 
 
-def settle_times(given: Structure, options: Options) -> Structure:
-    """The structure in which each series of each trial has a time once."""
+def settle_times(given: TimedTable, options: Options) -> TimedTable:
+    """The table in which each series of each trial has a time once."""
     for label in () if options.resample else given.by or _staggered_labels(given, options):
         if found := shared_ticks(given.split(label).codes, given.timing):
             given = replace(given, timing=replace(given.timing, times=found[0])).noting(found[1])
@@ -53,7 +53,7 @@ def settle_times(given: Structure, options: Options) -> Structure:
     return _explain_repeats(given, options)
 
 
-def _explain_repeats(given: Structure, options: Options) -> Structure:
+def _explain_repeats(given: TimedTable, options: Options) -> TimedTable:
     if not given.repeats().any():
         return given
     table, timing = given.table, given.timing
@@ -87,7 +87,7 @@ def _explain_repeats(given: Structure, options: Options) -> Structure:
     raise _repeat_error(given, likely, options)
 
 
-def _on_standard_time(given: Structure, likely: tuple[Label, ...]) -> Structure | None:
+def _on_standard_time(given: TimedTable, likely: tuple[Label, ...]) -> TimedTable | None:
     timing = given.timing
     if timing.times.dtype.kind != "M" or timing.offsets is not None:
         return None
@@ -101,7 +101,7 @@ def _on_standard_time(given: Structure, likely: tuple[Label, ...]) -> Structure 
     return None
 
 
-def _without_duplicates(given: Structure) -> Structure | None:
+def _without_duplicates(given: TimedTable) -> TimedTable | None:
     """Without the rows that equal an earlier row in every cell, if there are any."""
     cells = [one.codes if isinstance(one, Text) else one for one in given.table.columns.values()]
     frame = pd.DataFrame(
@@ -117,7 +117,7 @@ def _without_duplicates(given: Structure) -> Structure | None:
     )
 
 
-def _repeat_error(given: Structure, likely: tuple[Label, ...], options: Options) -> DataError:
+def _repeat_error(given: TimedTable, likely: tuple[Label, ...], options: Options) -> DataError:
     # Naming the likely column would not help if times repeat within it too.
     within = likely if not options.trial and given.repeats(*likely).any() else ()
     times, codes = given.timing.times, given.split(*within).codes
@@ -134,7 +134,7 @@ def _repeat_error(given: Structure, likely: tuple[Label, ...], options: Options)
     )
 
 
-def _staggered_labels(given: Structure, options: Options) -> list[Label]:
+def _staggered_labels(given: TimedTable, options: Options) -> list[Label]:
     """Labels that could name series. On an even clock they are categories that take turns."""
     table, timing = given.table, given.timing
     labels = [
