@@ -55,10 +55,9 @@ def study(epochs, method, out):
 
 
 def shuffled_apart(epochs, seed):
-    """No two channels from one trial: the evoked response stays, and no link does."""
+    """Each channel's trials in an order of their own: the evoked response stays, and no link."""
     rng, trials = np.random.default_rng(seed), epochs.get_data()
-    trials, shifts = rng.permutation(trials), rng.permutation(len(trials))
-    apart = np.stack([np.roll(trials[:, k], shifts[k], 0) for k in range(trials.shape[1])], axis=1)
+    apart = np.stack([rng.permutation(channel) for channel in trials.swapaxes(0, 1)], axis=1)
     return mne.EpochsArray(apart, epochs.info, tmin=epochs.tmin, verbose="error")
 
 

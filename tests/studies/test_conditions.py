@@ -99,7 +99,8 @@ def test_a_link_that_cancels_between_subjects_is_found():
 
 
 def test_a_link_in_two_trials_of_sixty_is_an_accident():
-    found = lagwise.discover([pair(3.0 * (k < 2), 100, k) for k in range(60)], "granger", max_lag=1)
+    trials = [pair(3.0 * (k < 2), 100, k) for k in range(60)]
+    found = lagwise.discover(trials, lagwise.Granger(robust=False), max_lag=1)
     assert found.pairs.q_value[0] < 0.05 and found.links.empty
     assert any("Only a few trials show x → y" in note for note in found.notes)
 

@@ -13,11 +13,12 @@ from lagwise.method.base import Table
 from lagwise.stats.change.units import one_sample_test
 from lagwise.stats.change_points import evenness_p_value
 from lagwise.stats.fdr import benjamini_hochberg
+from lagwise.stats.trials import MANY_TRIALS
 from lagwise.wording import counted, listed
 
 _NORMAL_95 = 1.959964
 # Among many trials, what only one in fifteen shows is their own accident, such as an artefact.
-_TRIALS_PER_STRAY, _LEAST_TRIALS = 15, 30
+_TRIALS_PER_STRAY = 15
 
 
 def across_trials(verdict: Verdict, panel: Panel, population: bool) -> Verdict:
@@ -70,7 +71,7 @@ def _rest_on_a_few(found: PairSlopes, alpha: float, n_pairs: int) -> Bools:
     mean = np.abs((weights * found.slopes).sum(axis=0)) / np.sqrt(weights.sum(axis=0) + 1e-300)
     even = evenness_p_value(found.slopes.T[..., None], weights.T[..., None])
     return np.asarray(
-        (trials >= _LEAST_TRIALS) & (np.minimum(even, 2 * special.ndtr(-mean)) > alpha / n_pairs)
+        (trials >= MANY_TRIALS) & (np.minimum(even, 2 * special.ndtr(-mean)) > alpha / n_pairs)
     )
 
 

@@ -13,6 +13,7 @@ from lagwise.stats.fdr import benjamini_hochberg
 from lagwise.stats.innovations import joint_innovations
 from lagwise.stats.lag_range import USUAL_LAGS
 from lagwise.stats.sparse_innovations import sparse_innovations
+from lagwise.stats.trials import trial_clusters
 
 # A full autoregression may have so many coefficients, and needs so many rows for each.
 _MOST_COEFFICIENTS, _ROWS_PER_COEFFICIENT = 600, 10
@@ -30,11 +31,12 @@ class ErrorCorrelations:
 
     @classmethod
     def of(cls, task: Task, innovations: Floats | None, max_lag: int) -> ErrorCorrelations:
-        (errors, free), where = _innovations(task, innovations, max_lag), task.data.timeline.where
-        errors = errors if where is None else errors[where]
+        (errors, free), timeline = _innovations(task, innovations, max_lag), task.data.timeline
+        errors = errors if timeline.where is None else errors[timeline.where]
+        clusters = trial_clusters(timeline.trial[timeline.wanted])
         # A series that its past determines has no errors, only rounding.
         varies = np.nanmax(np.abs(errors), axis=0, initial=0.0) > 1e-4
-        correlation, p_value = correlation_tests(errors * varies, free)
+        correlation, p_value = correlation_tests(errors * varies, free, clusters)
         p_value = task.data.discounted(p_value)
         tested = np.triu(_family(task) & varies & varies[:, None], k=1)
         q_value = np.full(p_value.shape, np.nan)

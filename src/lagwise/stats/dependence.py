@@ -1,5 +1,7 @@
 """Correlation between serially uncorrelated columns that may have gaps."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import linalg
 
@@ -7,18 +9,22 @@ from lagwise.arrays import Floats
 from lagwise.limits import pair_float
 from lagwise.stats.regression import ProductMoments
 from lagwise.stats.tails import log_chi2_tail
+from lagwise.stats.trials import clustered_log_p
 from lagwise.stats.windows import in_chunks
 
 # Negative eigenvalues within this share of the shrinkage do no harm.
 _CONTRADICTION = 0.1
 
 
-def correlation_tests(errors: Floats, free: float = 1.0) -> tuple[Floats, Floats]:
+def correlation_tests(
+    errors: Floats, free: float = 1.0, clusters: Sequence[slice] = ()
+) -> tuple[Floats, Floats]:
     """Correlations and two-sided p-values of centred columns, each pair on the rows that it has.
 
     The variance is the larger of the classical one and White's, so neither shared volatility
     nor a few coinciding outliers pass for dependence. Of residuals on one design, `free` is the
-    degrees of freedom as a share of the rows.
+    degrees of freedom as a share of the rows. A pair must also pass a test over the `clusters`
+    of rows, if there are any.
     """
     width = errors.shape[1]
     correlation, p_value = np.empty((width, width), pair_float(width)), np.empty((width, width))
@@ -27,7 +33,15 @@ def correlation_tests(errors: Floats, free: float = 1.0) -> tuple[Floats, Floats
         moments = ProductMoments.of(errors[:, at[0]], errors[:, at[1]])
         chi2 = free * moments.cross**2 / (moments.variance() + 1e-300)
         correlation[at] = correlation.T[at] = moments.cross / np.sqrt(moments.spreads + 1e-300)
-        p_value[at] = p_value.T[at] = np.exp(log_chi2_tail(chi2))
+        log_p, scatter = log_chi2_tail(chi2), np.zeros_like(chi2)
+        for rows in clusters:
+            part = np.nan_to_num(errors[rows].astype(float))
+            scatter += (
+                part[:, at[0]].T @ part[:, at[1]] - moments.cross * len(part) / len(errors)
+            ) ** 2
+        if clusters:
+            log_p = np.maximum(log_p, clustered_log_p(moments.cross, scatter, len(clusters)))
+        p_value[at] = p_value.T[at] = np.exp(log_p)
     return correlation, p_value
 
 

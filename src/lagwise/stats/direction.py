@@ -49,7 +49,14 @@ def same_step_direction(values: Floats, timeline: Timeline, pairs: Ints, depth: 
 
 def significant_lead(blocks: Floats, rows: int) -> Floats:
     lead = _lead_evidence(blocks, rows)
-    return np.asarray(_LEAD_WEIGHT * lead * (abs(lead) > CUT))
+    return np.asarray(_LEAD_WEIGHT * lead * (abs(lead) > _cut(lead)))
+
+
+def _cut(scores: Floats, usual: float = CUT) -> float:
+    """The `usual` cut if the pairs together show this kind of evidence, else Bonferroni's."""
+    count = max(len(scores), 1)
+    shown = scores @ scores > chi2_cut(_TABLE_LEVEL if count > 2 else LEVEL, count)
+    return usual if shown else float(np.sqrt(chi2_cut(LEVEL / count)))
 
 
 def _lead_evidence(blocks: Floats, rows: int) -> Floats:
@@ -70,8 +77,8 @@ def _lead_evidence(blocks: Floats, rows: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Skew:
-    """How a table's pairs show skewness.
+class _TableShape:
+    """How a table's pairs differ from a normal law.
 
     Attributes
     ----------
@@ -81,12 +88,15 @@ class _Skew:
         Of the lagged third cumulants, if there is one.
     weights, cut
         Of the skewness and the lagged cumulants, by their usual sizes; what their sum must pass.
+    likelihood_cut
+        What a likelihood ratio must pass.
     """
 
     lean: float
     pattern: CumulantPattern | None
     weights: Floats
     cut: float
+    likelihood_cut: float
 
 
 class ShapeEvidence:
@@ -113,19 +123,19 @@ class ShapeEvidence:
         if not len(pairs):
             return np.empty(0)
         likelihood, *moments = self._of(pairs)
-        skew = self._skew.weights @ moments
-        likelihood *= abs(likelihood) > CUT
+        skew = self._table.weights @ moments
+        likelihood *= abs(likelihood) > self._table.likelihood_cut
         return np.asarray(
-            likelihood + skew * (abs(skew) > self._skew.cut) * (likelihood * skew >= 0)
+            likelihood + skew * (abs(skew) > self._table.cut) * (likelihood * skew >= 0)
         )
 
     def skewness(self, pairs: Ints) -> Floats:
         """The z-scores of the same-step skewness alone."""
-        return self._skew.lean * self._of(pairs)[1] if len(pairs) else np.empty(0)
+        return self._table.lean * self._of(pairs)[1] if len(pairs) else np.empty(0)
 
     def _of(self, pairs: Ints) -> Floats:
         """(likelihood ratio, skewness or lagged cumulants, pair)."""
-        pattern = self._skew.pattern
+        pattern = self._table.pattern
         for a, b in pairs.tolist():
             if (a, b) not in self._scores:
                 likelihood, skew, cumulants = self._measure(a, b, pattern is not None)
@@ -153,7 +163,7 @@ class ShapeEvidence:
         return likelihood, skew, cumulants
 
     @cached_property
-    def _skew(self) -> _Skew:
+    def _table(self) -> _TableShape:
         pairs, enough = list(map(tuple, self._typical.tolist())), len(self._ends) >= _LEAST_ROWS
         likelihood, skew, cumulants = map(
             np.array, zip(*(self._measure(a, b, enough) for a, b in pairs), strict=True)
@@ -171,7 +181,5 @@ class ShapeEvidence:
         weights /= np.linalg.norm(weights) or 1
         total = weights @ [skew, lagged]
         # In a table whose shocks are known to be skewed, half the usual size is evidence enough.
-        cut = min(CUT, np.sqrt(max(np.mean(total**2) - 1, 0)) / 2)
-        if total @ total < chi2_cut(_TABLE_LEVEL if count > 2 else LEVEL, count):
-            cut = np.sqrt(chi2_cut(LEVEL / count))
-        return _Skew(lean, pattern, weights, float(cut))
+        half = float(np.sqrt(max(np.mean(total**2) - 1, 0)) / 2)
+        return _TableShape(lean, pattern, weights, _cut(total, min(CUT, half)), _cut(likelihood))

@@ -64,21 +64,21 @@ def lagged_cumulants(first: Floats, second: Floats, ends: Ints) -> Floats:
     """
     x, y, width = _standard(first), _standard(second), _CUMULANT_LAGS + 1
     total, gap = _standard(x + y), _standard(x - y)
-    apart = np.array([total + gap, total - gap]) / np.sqrt(2)
-    u = apart[:, _batches(ends)[:, None] - np.arange(width)[:, None]]
-    v, (i, j) = u[::-1], (index[1:] for index in np.triu_indices(width))
-
-    def moments(now: Floats, one: Floats, other: Floats) -> Floats:
-        products = (now[:, :, :1] * one) @ other.swapaxes(2, 3) / now.shape[3]
-        return np.asarray(products[:, :, i, j])
-
-    def chance(third: Floats) -> Floats:
-        # What a batch's mean adds to the product of a square and a third factor.
-        return np.asarray(third.mean(axis=3)[:, :, np.where(i == 0, j, 0)] * repeated)
-
-    repeated = (i == 0) | (i == j)
-    own = moments(u, u, u) - chance(u)
-    mixed = moments(v, u, u) + moments(u, v, u) + moments(u, u, v) - chance(v)
+    apart = np.array([total + gap, total - gap], dtype=np.float32) / np.float32(np.sqrt(2))
+    at = _batches(ends)[:, None] - np.arange(width)[:, None]
+    windows = np.hstack([series.take(at) for series in apart])
+    products = windows[:, ::width, None] * windows[:, None] @ windows.swapaxes(1, 2)[:, None]
+    # (batch, the series now, one series and its lag, another and its lag)
+    moments = products.reshape(len(at), 2, 2, width, 2, width) / at.shape[2]
+    means = windows.mean(axis=2).reshape(len(at), 2, width)
+    i, j = (lags[1:] for lags in np.triu_indices(width))
+    repeated, single = (i == 0) | (i == j), np.where(i == 0, j, 0)
+    own, mixed = np.zeros((2, 2, len(at), len(i)))
+    for u, v in (0, 1), (1, 0):
+        # A square has mean 1, so a batch's mean of the third factor is taken off their product.
+        own[u] = moments[:, u, u, i, u, j] - repeated * means[:, u, single]
+        mixed[u] = moments[:, v, u, i, u, j] + moments[:, u, v, i, u, j] + moments[:, u, u, i, v, j]
+        mixed[u] -= repeated * means[:, v, single]
     return np.asarray(np.array([own, np.sign(x @ y) * mixed]) / np.sqrt(1 + repeated))
 
 

@@ -10,12 +10,13 @@ from lagwise.arrays import Floats, Ints
 from lagwise.method.dynamic import trend_terms
 from lagwise.method.granger.design import VarDesign
 from lagwise.stats.cointegration import level_chi2
-from lagwise.stats.least_squares import invert, moments
+from lagwise.stats.least_squares import invert, moments, solve
 from lagwise.stats.model import Equation
 from lagwise.stats.model.doubt import with_doubt
 from lagwise.stats.model.equation import split_covariance
 from lagwise.stats.regression import Regression, leave_one_out, robust_log_p
 from lagwise.stats.terms import lagged_terms
+from lagwise.stats.trials import clustered_log_p, trial_clusters
 from lagwise.stats.windows import in_chunks
 
 # A perfect fit is given this residual variance, so that its statistics stay finite.
@@ -92,6 +93,8 @@ class VarFit:
                 log_p[k] = robust_log_p(plain, wald, size, self.freedom, few)
             statistic[k] = np.minimum(wald, plain) / size
             strength[k] = np.sqrt(plain / (plain + self.freedom))
+        if robust and (clusters := trial_clusters(design.data.timeline.trial[self.rows])):
+            log_p = np.maximum(log_p, self._over_trials(blocks, responses, clusters))
         return WaldTests(
             log_p, statistic, strength, self._equations(responses, diagonals, covariances)
         )
@@ -130,6 +133,24 @@ class VarFit:
         trends, levels = trend_terms(design.patterns), int(np.count_nonzero(self.group_sizes))
         fair = level_chi2(of_level, np.abs(together).max(axis=0).clip(0, 1), trends, levels)
         return np.asarray(wald - sums.shape[1] * (of_level - fair))
+
+    def _over_trials(self, blocks: list[Ints], responses: Ints, clusters: list[slice]) -> Floats:
+        """The one-sided log p of each block's gain beyond chance, by its scatter over trials."""
+        own = [block.ravel() for block in blocks]
+        estimates = self.coefficients[:, responses]
+        directions = [solve(self.inverse[np.ix_(k, k)], estimates[k]) for k in own]
+
+        def along(change: Floats) -> Floats:
+            return np.array(
+                [(one * change[k]).sum(axis=0) for k, one in zip(own, directions, strict=True)]
+            )
+
+        scatter = np.zeros((len(blocks), len(responses)))
+        for rows in clusters:
+            cross = sum(x.T @ errors for _, x, errors in self._pieces(self.rows[rows], responses))
+            scatter += along(self.inverse @ cross) ** 2
+        gain = along(estimates) - np.outer([len(k) for k in own], self.variance[responses])
+        return np.asarray(clustered_log_p(np.maximum(gain, 0), scatter, len(clusters)) - np.log(2))
 
     def _testable(self, columns: Ints) -> Floats:
         """A basis of those combinations of `columns` that no other column can stand in for."""
