@@ -47,7 +47,7 @@ def test_a_saved_pattern_is_removed_from_later_rows(case):
     noise = np.random.default_rng(0).standard_normal((len(times), 2))
     panel = as_panel(pd.DataFrame(noise + 10 * np.asarray(pattern, dtype=float)[:, None], times))
     cut = 4 * len(times) // 5
-    fitted = fit_preparation(panel.take_rows(0, cut))
+    fitted = fit_preparation(panel.take(slice(0, cut)))
     loaded = Preparation.from_record(json.loads(json.dumps(fitted.to_record())))
     assert loaded == fitted
     later = loaded.apply(panel.take_rows(cut, len(times)))

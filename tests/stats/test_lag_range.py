@@ -37,8 +37,15 @@ def test_noise_does_not_extend_the_range(memory):
     assert sum(longest(lfilter([1], [1, -memory], one, axis=0)) > 6 for one in noise) <= 1
 
 
+def test_one_event_is_no_evidence_of_a_distant_lag_and_several_are():
+    values = np.random.default_rng(0).standard_normal((300, 3))
+    values[:, 0] = 0.0
+    for events, expected in (([50], 6), ([50, 83, 170, 231], 20)):
+        values[events, 0], values[np.add(events, 20), 1] = 1.0, 12.0
+        assert longest(values) == expected
+
+
 def test_a_cap_is_told():
     values, timeline = delayed(40), Timeline.single(400)
     assert "capped at 100" in choose_lag_range(values, timeline, max_lag=300).notes[0]
-    assert "call for 40" in choose_lag_range(values, timeline).at_most(12).notes[0]
     assert choose_lag_range(values, timeline, max_lag=0).longest == 0

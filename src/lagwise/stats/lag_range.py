@@ -38,6 +38,8 @@ _TOLERANCE_ROWS, _LEAST_TOLERANCE = 500, 1e-4
 # A long table has real but faint echoes at every lag. A pair that also acts within the usual
 # range extends it only for a lag that explains this share of the errors.
 _NOTABLE_SHARE = 0.01
+# Up to four equal events each have more than this share of a term.
+_HEAVY_ROW = 0.2
 
 
 @dataclass(frozen=True)
@@ -69,19 +71,11 @@ class LagRange:
         needed = max((term.lag for term in self.distant.get(column, [])), default=self.usual)
         return min(needed, self.longest)
 
-    def at_most(self, most: int) -> LagRange:
-        """The range of a model that the rows allow no more than `most` lags."""
-        if self.longest <= most:
-            return self
-        return LagRange(most, min(self.usual, most), self.scanned, True, self.distant)
-
     @property
     def notes(self) -> list[str]:
         """What the user should know of the range."""
         if self.capped:
-            needed = max((t.lag for terms in self.distant.values() for t in terms), default=0)
-            call = f", though the data call for {needed}" if needed > self.longest else ""
-            return [f"Lags were capped at {self.longest}: the rows allow no more{call}."]
+            return [f"Lags were capped at {self.longest}: the rows allow no more."]
         if self.scanned > self.longest:
             return [
                 f"Lags up to {self.longest} were searched in full, after a scan up to "
@@ -172,14 +166,26 @@ def _distant_terms(
             # The padded rows served to compare the lags, and are no evidence.
             real = age >= proposed[k].lag
             others = candidates[real][:, [other for other in chosen if other != k]]
-            fit, tested = Regression(others, response[real]), candidates[real, k]
-            test = fit.test(tested)
+            tested = candidates[real, k]
+            if (lone := _lone_event(tested, response[real])) is not None:
+                spared = base.residualise(rows == rows[seen][real][lone])[seen][real]
+                others = np.c_[others, spared]
+            test = Regression(others, response[real]).test(tested)
             notable = proposed[k].column not in acts_sooner or test.share[0] > _NOTABLE_SHARE
             roughness = np.sum(np.diff(tested) ** 2) / (tested.var() + 1e-12)
             t = -special.ndtri_exp(test.log_p[0] - np.log(2)) - wandering_shift(roughness / 2)
             if notable and t > np.sqrt(cut):
                 distant.setdefault(effect, []).append(proposed[k])
     return distant
+
+
+def _lone_event(term: Floats, response: Floats) -> int | None:
+    """The most telling row of those that hold much of a term, as a one-off dummy's does.
+
+    Among dozens of lags, one joins it to an outlier. So a lag must stand without that row.
+    """
+    heavy = term**2 > _HEAVY_ROW * (term @ term)
+    return int(np.abs(term * response * heavy).argmax()) if heavy.any() else None
 
 
 def _tolerances(

@@ -227,19 +227,11 @@ def wandering_shift(reversion: Floats | float) -> Floats:
     return np.asarray(np.minimum(7.0 / (reversion + 1e-9), 1.4))
 
 
-def robust_variance(left: Floats, right: Floats, freedom: float | None = None) -> Floats:
-    """The variance of `left.T @ right` under independence: the larger of classical and White's.
+def robust_chi2(left: Floats, right: Floats, freedom: float | None = None) -> Floats:
+    """The χ²(1) score statistic of each pair, by the larger of the classical and White's variance.
 
     Both are centred (rows, columns). `freedom` is the rows less what was fitted to them. A NaN
     is a gap, and each pair of columns is then judged on the rows that it has.
-    """
-    return ProductMoments.of(left, right).variance(freedom)
-
-
-def robust_chi2(left: Floats, right: Floats, freedom: float | None = None) -> Floats:
-    """The χ²(1) score statistic of each column of `left` with each of `right`.
-
-    The arguments are those of `robust_variance`.
     """
     moments = ProductMoments.of(left, right)
     return np.asarray(moments.cross**2 / (moments.variance(freedom) + 1e-30))

@@ -61,7 +61,6 @@ SHAPES = SEARCHED + REFINING + _LEVELS
 SHAPE_WEIGHTS = np.array([shape.weight for shape in SHAPES])
 LEVELS = range(len(SHAPES) - len(_LEVELS), len(SHAPES))
 LINEAR, CHANGE, MEAN, SATURATING, ABSOLUTE, SQUARE = range(6)
-CUBE = [shape.name for shape in SHAPES].index("cube")
 STRAIGHT = (LINEAR, CHANGE, MEAN)
 PRODUCT_WEIGHT = 0.12
 REFINING_WEIGHT = 0.01
