@@ -9,12 +9,14 @@ from functools import cached_property
 import numpy as np
 
 from lagwise.arrays import Floats
-from lagwise.prepare.patterns import Pattern, Ramp, Shift
+from lagwise.prepare.patterns import Pattern, Ramp, Shift, Wave
 from lagwise.prepare.rows import Rows
 from lagwise.stats.least_squares import group_sums, solve
 
 # What k slow terms leave of a random walk has about 3 k independent stretches; 5 k is rare.
 _STRETCHES_PER_TERM = 5
+# A cycle that the calendar lacks, seen fewer times than this, is as slow as a trend.
+_FEW_TURNS = 3
 # A mean square of z-scores below this is rounding error.
 _EXACT = 1e-14
 # χ² at 0.5%.
@@ -93,8 +95,11 @@ class PatternFit:
 
     @property
     def overreaches(self) -> bool:
-        """Whether the trends and shifts are so many that they only trace the series' wandering."""
+        """Whether the slow patterns are so many that they only trace the series' wandering."""
         slow = sum(3 if isinstance(p, Ramp) else p.width for p in self.patterns if p.slow)
+        cycles = [p.cycle for p in self.patterns if isinstance(p, Wave)]
+        free = (cycle for cycle in cycles if cycle not in self.rows.cycles)
+        slow += 2 * sum(cycle.frequency * self.rows.span < _FEW_TURNS for cycle in free)
         if slow < 2 or self.exact:
             return False
         changes = np.diff(self.rest)
