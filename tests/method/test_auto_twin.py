@@ -109,5 +109,5 @@ def test_the_search_is_fully_charged(design):
     lags = range(1, 4)
     terms = lagged_terms([1], lags, range(len(SEARCHED)))
     terms += [Term.product((1, a), (k, b)) for a in lags for b in lags for k in range(3)]
-    assert 0.9 < np.exp(priors.weigh(design, list(set(terms)))[0]).sum() <= 1
+    assert 0.9 < sum(np.exp(priors.weigh(design, term)[0]) for term in set(terms)) <= 1
     assert round(priors.SINGLE_SHARE + priors.BLOCK_SHARE + priors.SET_SHARE, 9) == 1

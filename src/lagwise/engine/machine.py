@@ -2,10 +2,11 @@
 
 import os
 from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded for the thread limit to reach it)
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from lagwise.errors import SettingError
 from lagwise.limits import core_count
@@ -19,8 +20,11 @@ def count_jobs(jobs: int | None) -> int:
 
 def one_blas_thread() -> AbstractContextManager[Any]:
     """Keep BLAS to one thread: cores are not oversubscribed, and sums keep their order."""
-    limit: AbstractContextManager[Any] = threadpool_limits(1, user_api="blas")
+    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1, user_api="blas")
     return limit
+
+
+_thread_pools = cache(ThreadpoolController)
 
 
 def choose_device(device: str, uses_jax: bool, jobs: int) -> str:

@@ -1,5 +1,6 @@
 """From a method's evidence to the tables that users see, with their own names in them."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from lagwise.limits import is_compact
 from lagwise.method.base import Table
 
 SERIES_COLUMNS = ("cause", "effect", "series", "first", "second")
+_LAG_COLUMNS = ("cause", "effect", "lag", "strength")
 
 
 def named_frame(table: Table, labels: Sequence[Label]) -> pd.DataFrame:
@@ -70,11 +72,14 @@ def hidden_frame(hidden: Table | None, labels: Sequence[Label]) -> pd.DataFrame:
 
 def lags_frame(pairs: Table, lags: Table | None, labels: Sequence[Label]) -> pd.DataFrame:
     """Each delay of each link: those that the method lists, and always the main one."""
-    columns = ["cause", "effect", "lag", "strength"]
-    links = pd.DataFrame({name: pairs[name][pairs["selected"]] for name in columns})
-    rows = links.dropna(subset="lag")
-    if lags is not None:
-        listed = pd.DataFrame({name: lags[name] for name in columns})
-        rows = pd.concat([listed.merge(links[["cause", "effect"]]), rows])
-    rows = rows.astype({"lag": int}).drop_duplicates(columns[:3]).sort_values(columns[:3])
-    return named_frame({name: rows[name].to_numpy() for name in columns}, labels)
+    strengths: dict[tuple[int, int, int], float] = {}
+    links = {name: pairs[name][pairs["selected"]] for name in _LAG_COLUMNS}
+    linked = set(zip(links["cause"].tolist(), links["effect"].tolist(), strict=True))
+    for table in (links, lags or links):
+        for *ends, lag, size in zip(*(table[name].tolist() for name in _LAG_COLUMNS), strict=True):
+            if tuple(ends) in linked and not math.isnan(lag):
+                strengths[int(ends[0]), int(ends[1]), int(lag)] = size
+    delays = sorted(strengths)
+    places = np.array(delays, dtype=int).reshape(-1, 3).T
+    columns = *places, np.array([strengths[delay] for delay in delays])
+    return named_frame(dict(zip(_LAG_COLUMNS, columns, strict=True)), labels)

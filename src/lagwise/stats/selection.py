@@ -179,6 +179,6 @@ class Stepwise:
 
     def remainder(self, columns: list[int]) -> Floats:
         """(columns, all columns) weights that form what the model leaves of each of `columns`."""
-        weights = -self.table[columns] * self.chosen
+        weights = -self.table.T.take(columns, axis=0) * self.chosen
         weights[np.arange(len(columns)), columns] = 1.0
         return weights

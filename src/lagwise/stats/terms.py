@@ -90,9 +90,11 @@ class Term(NamedTuple):
     @property
     def variables(self) -> list[tuple[int, int]]:
         """Each (column, lag) that the term reads."""
-        if self.is_product:
-            return [(self.column, self.lag), (self.partner, self.partner_lag)]
-        return [(self.column, self.lag + k) for k in range(len(SHAPES[self.shape].taps))]
+        column, lag, shape, partner, partner_lag = self
+        if partner >= 0:
+            return [(column, lag), (partner, partner_lag)]
+        taps = len(SHAPES[shape].taps)
+        return [(column, lag)] if taps == 1 else [(column, lag + k) for k in range(taps)]
 
     @property
     def deepest(self) -> int:
@@ -147,4 +149,4 @@ def term_matrix(values: Floats, timeline: Timeline, terms: Sequence[Term], rows:
 def lag_weights(longest: int) -> Floats:
     """The prior weight of lags 1 to `longest`, at those indices."""
     weights = 1 / np.arange(1, longest + 1)
-    return np.r_[0.0, weights / weights.sum()]
+    return np.concatenate([[0.0], weights / weights.sum()])

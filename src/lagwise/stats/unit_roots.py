@@ -3,7 +3,7 @@
 import numpy as np
 
 from lagwise.arrays import Floats
-from lagwise.stats.least_squares import group_sums, invert
+from lagwise.stats.least_squares import group_sums, whitener
 from lagwise.stats.windows import Timeline, spread_sample
 
 # The 1% critical value of the t statistic as a polynomial in 1 / rows (MacKinnon, 2010), with a
@@ -21,18 +21,17 @@ def dickey_fuller(series: Floats, timeline: Timeline, lags: int) -> tuple[float,
     previous = timeline.shift(series, 1)
     change = series - previous
     rows = spread_sample(timeline.rows(lags + 1), _MOST_ROWS)
-    table = np.column_stack(
-        [change[rows], previous[rows], timeline.window(change, rows, range(1, lags + 1))]
-    )
-    complete = ~np.isnan(table).any(axis=1)
-    table, trial = table[complete], timeline.trial[rows[complete]]
+    table = np.array([change[rows], previous[rows], *(change[rows - k - 1] for k in range(lags))])
+    complete = ~np.isnan(table.sum(axis=0))
+    table, trial = table.compress(complete, axis=1), timeline.trial[rows[complete]]
     sizes = np.bincount(trial, minlength=timeline.n_trials)
-    freedom = len(table) - lags - 1 - np.count_nonzero(sizes)
+    freedom = len(trial) - lags - 1 - np.count_nonzero(sizes)
     if freedom < 5:
         return -np.inf, 0.0
-    table -= (group_sums(table, trial, len(sizes)) / np.maximum(sizes, 1)[:, None])[trial]
-    gram = table.T @ table
-    inverse, _ = invert(gram[1:, 1:])
+    table -= (group_sums(table.T, trial, len(sizes)).T / np.maximum(sizes, 1)).take(trial, axis=1)
+    gram = table @ table.T
+    root = whitener(gram[1:, 1:])
+    inverse = root @ root.T
     slopes = inverse @ gram[1:, 0]
     variance = max(gram[0, 0] - slopes @ gram[1:, 0], 0.0) / freedom * inverse[0, 0]
     if variance <= 0:

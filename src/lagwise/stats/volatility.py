@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lagwise.arrays import Floats, Ints
+from lagwise.stats.windows import in_chunks
 
 # Each row of weights, from the latest row back, fades over its memory and ends after five.
 _AGES = np.arange(80)
@@ -22,7 +23,7 @@ _MIXTURES = np.array(
         for own in (0.0, 0.5, 0.9)
     ]
 )
-_MOST_ROWS, _CACHED_ROWS = 50_000, 1_000
+_MOST_ROWS = 50_000
 
 
 def recent_power(errors: Floats) -> Floats:
@@ -53,10 +54,12 @@ def volatility_weights(errors: Floats, shared_power: Floats) -> Floats | None:
 
 def _fading_means(squares: Floats, rows: Ints | None = None) -> Floats:
     """(memories, rows) means of the earlier squares, which are 1 before the first."""
-    windows = sliding_window_view(np.concatenate([np.ones(len(_AGES)), squares]), len(_AGES))
-    rows = np.arange(len(squares)) if rows is None else rows
-    pieces = np.array_split(rows, len(rows) // _CACHED_ROWS + 1)
-    return np.vstack([windows[piece] @ _KERNELS.T[::-1].copy() for piece in pieces]).T
+    padded = np.concatenate([np.ones(len(_AGES)), squares[:-1]])
+    if rows is not None and len(rows) < len(squares) / 2:
+        windows, pieces = sliding_window_view(padded, len(_AGES)), in_chunks(rows, len(_AGES), True)
+        return np.vstack([windows[rows[piece]] @ _KERNELS.T[::-1].copy() for piece in pieces]).T
+    means = np.array([np.convolve(padded, kernel, "valid") for kernel in _KERNELS])
+    return means if rows is None else means[:, rows]
 
 
 def _unit_squares(errors: Floats) -> Floats:

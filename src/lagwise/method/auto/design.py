@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.method.auto import limits
 from lagwise.method.auto.library import Library
 from lagwise.method.dynamic import ModelData
@@ -55,7 +55,7 @@ class Design:
         """The design of a column, or None if it has too few rows."""
         lag_range, effect = library.lag_range, int(library.owner[response])
         distant = [term.lag + k for term in lag_range.distant.get(response, []) for k in (-1, 0, 1)]
-        lags = np.union1d(np.arange(1, lag_range.usual + 1), distant).astype(int)
+        lags = np.array(sorted({*range(1, lag_range.usual + 1), *distant}))
         lags, depth = lags[lags <= lag_range.of_column(response)], library.own_depth
         if last_step_only:
             lags, depth = lags[:1], 1
@@ -69,7 +69,7 @@ class Design:
         weights = source.data.weights(effect)
         return cls(library, source, response, lags, depth, rows, weights, patterns)
 
-    @property
+    @cached_property
     def effect(self) -> int:
         return int(self.library.owner[self.response])
 
@@ -85,6 +85,11 @@ class Design:
             return owner
         _, first, inverse = np.unique(nodes, return_index=True, return_inverse=True)
         return np.where(nodes[owner] == nodes[self.effect], owner, first[inverse][owner])
+
+    @cached_property
+    def column_shares(self) -> Floats:
+        """The share of its cause's prior weight that each column has."""
+        return 1 / np.bincount(self.cause_of)[self.cause_of]
 
     @cached_property
     def lag_weights(self) -> Floats:
@@ -105,6 +110,14 @@ class Design:
         roots = np.zeros(self.span.stop - self.span.start)
         roots[self.kept] = 1.0 if self.weights is None else np.sqrt(self.weights[self.rows])
         return roots
+
+    @cached_property
+    def follows(self) -> Bools:
+        """Which rows of the span are used, and so is the step before."""
+        follows = (self.roots > 0) & (self.timeline.age[self.span] > 0)
+        follows[1:] &= self.roots[:-1] > 0
+        follows[0] = False
+        return follows
 
     @cached_property
     def groups(self) -> Ints:

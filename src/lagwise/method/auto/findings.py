@@ -22,11 +22,12 @@ from lagwise.method.auto.screen import Screen
 from lagwise.method.auto.search import final_design, refit, search
 from lagwise.method.auto.working_set import WorkingSet
 from lagwise.stats.tails import log_chi2_tail
-from lagwise.stats.terms import SATURATING, STRAIGHT, Term
+from lagwise.stats.terms import SATURATING, SHAPES, STRAIGHT, Term
 
 # Volatility weights give the most power if a link is steady, and lose one that acts mainly in the
 # volatile stretches. So the test without them has this share of the prior.
 _UNWEIGHTED_SHARE = 0.3
+_MONOTONE = np.isin(range(len(SHAPES)), (*STRAIGHT, SATURATING))
 
 # Each tested cause's log p-value and most telling terms.
 Tests = dict[int, tuple[float, list[Term]]]
@@ -139,10 +140,10 @@ def _findings(
     gains = screen.gains[best].astype(float)
     # The screen's test is not robust, so it may order the causes but never speak for one.
     log_p = np.maximum(log_chi2_tail(gains) - screen.log_prior[best], 0.0)
-    cause_of_series = design.cause_of[np.searchsorted(design.library.owner, range(len(log_p)))]
+    cause_of_series = design.cause_of[np.searchsorted(design.library.owner, np.arange(len(log_p)))]
     for cause, (tested, _) in tests.items():
         log_p[cause_of_series == cause] = tested
-    monotone = np.isin(screen.features.shape[feature], (*STRAIGHT, SATURATING)) & (gains > 0)
+    monotone = _MONOTONE[screen.features.shape[feature]] & (gains > 0)
     shares, terms = np.minimum(gains / len(design.rows), 1.0), working.chosen_terms()
     in_model: dict[int, list[int]] = {}
     for term in terms:
@@ -150,7 +151,7 @@ def _findings(
             in_model.setdefault(series, []).append(working.position[term])
     for series, own in in_model.items():
         slopes = model.table[own, 0]
-        explained = slopes @ np.linalg.solve(-model.table[np.ix_(own, own)], slopes)
+        explained = slopes @ np.linalg.solve(-model.table[own][:, own], slopes)
         shares[series] = np.clip(explained / (explained + model.error), 0, 1)
     modelled = set(cause_of_series[list(in_model)].tolist())
     columns = [working.position[term] for term in terms]

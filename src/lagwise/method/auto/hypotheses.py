@@ -97,7 +97,8 @@ def null_models(working: WorkingSet) -> dict[int, NullModel]:
     given_all, chosen = _log_odds(working, model), set(working.chosen_columns())
     for cause, columns in working.columns_of.items():
         if chosen.isdisjoint(columns):
-            found[cause] = NullModel(model, given_all[columns].max(), given_all[columns])
+            of_terms = given_all[columns]
+            found[cause] = NullModel(model, max(of_terms.tolist()), of_terms)
             continue
         null = _without(working, columns)
         # The penalties include that of choosing among causes, and one for the coefficient.

@@ -81,7 +81,7 @@ class Factors:
             partners = np.flatnonzero(np.any(is_read, axis=0))
             spreads = np.outer(self.squares[:count], self.squares[partners]) / len(probe)
         cross = inner_products(values, values[partners] * probe)
-        gains = cross * cross / (spreads * np.mean(probe**2) + 1e-6)
+        gains = cross * cross / (spreads * (probe @ probe / len(probe)) + 1e-6)
         # At lag 1, a product's weight is about this share among all that compete.
         least = np.log(count * np.count_nonzero(self.lag == 1) / PRODUCT_WEIGHT) - limits.NEAR_MISS
         first, second = np.nonzero(gains > 2 * least)

@@ -123,8 +123,7 @@ def _row_sums(working: WorkingSet, hypotheses: list[Hypothesis]) -> Floats:
         [null.remainder([0]) for null in nulls] + [directions / sizes[:, None]]
     )
     slots = np.array([nulls.index(one.null) for one in hypotheses])
-    used = design.roots > 0
-    follows = used & np.r_[False, used[:-1]] & (design.timeline.age[design.span] > 0)
+    used, follows = design.roots > 0, design.follows
     sums = np.zeros((5, len(hypotheses)))
     for piece, combined in working.combine(coefficients):
         if not (kept := np.flatnonzero(used[piece])).size:
@@ -143,7 +142,7 @@ def _row_sums(working: WorkingSet, hypotheses: list[Hypothesis]) -> Floats:
                 np.einsum("ht,ht->h", squares, squares),
                 np.einsum("ht,ht->h", leverage, leverage),
                 (np.add.reduceat(scores, starts, axis=1) ** 2).sum(axis=1),
-                np.diff(direction, axis=1) ** 2 @ adjacent,
+                (direction[:, 1:] - direction[:, :-1]) ** 2 @ adjacent,
             )
     sums[4] *= len(design.rows) / max(follows.sum(), 1)
     return sums

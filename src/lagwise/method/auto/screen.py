@@ -15,7 +15,7 @@ import numpy as np
 from lagwise.arrays import Array, Floats, Ints
 from lagwise.method.auto import limits
 from lagwise.method.auto.design import Design
-from lagwise.method.auto.priors import column_shares, lag_shares, log_choices
+from lagwise.method.auto.priors import lag_shares, log_choices
 from lagwise.method.auto.products import largest
 from lagwise.method.auto.working_set import WorkingSet
 from lagwise.stats.least_squares import inner_products, whitener
@@ -65,9 +65,12 @@ class Screen:
         self._sample = design.kept
         if len(design.rows) > 1.5 * limits.TOLERANCE_ROWS:
             self._sample = spread_sample(design.kept, limits.TOLERANCE_ROWS, pieces=25)
-        read = self._sample + design.span.start - design.lags[:, None]
-        is_read = np.bincount(read.ravel()) > 0
-        self._read, self._slots = np.flatnonzero(is_read), (np.cumsum(is_read) - 1)[read]
+        # The rows that the sample reads, and where among them each of its rows is at each lag.
+        self._slots = self._sample + design.span.start - design.lags[:, None]
+        self._read: Ints | None = None
+        if len(self._residuals) > 1.5 * len(self._sample):
+            is_read = np.bincount(self._slots.ravel()) > 0
+            self._read, self._slots = np.flatnonzero(is_read), np.cumsum(is_read)[self._slots] - 1
         self._sampled: Floats | None = None
 
     def scan(self, working: WorkingSet, thorough: bool = False) -> None:
@@ -194,7 +197,9 @@ class Screen:
         """|x⊥|² of each shortlisted term: exact in a short table, else scaled from a sample."""
         design, roots = self.design, self.design.roots[self._sample]
         if self._sampled is None:
-            self._sampled = self.features.values[self._shortlist].take(self._read, axis=1)
+            self._sampled = self.features.values[self._shortlist]
+            if self._read is not None:
+                self._sampled = self._sampled.take(self._read, axis=1)
             self._spreads = self._at_each_lag(self._sampled**2, roots[None] ** 2)[..., 0]
         regressors = np.vstack([working.regressors(self._sample), roots])
         basis = whitener(regressors @ regressors.T).T @ regressors
@@ -204,16 +209,19 @@ class Screen:
         if len(self._sample) == len(design.rows):
             return np.asarray(left + 1e-6)
         variance = self.features.variance[self._shortlist, None]
-        sampled = np.einsum("ft,ft->f", self._sampled, self._sampled)[:, None] / len(self._read)
+        sampled = np.vecdot(self._sampled, self._sampled)[:, None] / self._sampled.shape[1]
         seen = sampled > _LEAST_SAMPLED_VARIANCE * variance
         share = np.where(seen, left / (roots @ roots) / (sampled + 1e-30), 1.0)
         return np.asarray(share * variance * design.group_weights.sum() + 1e-6)
 
     def _at_each_lag(self, features: Floats, vectors: Floats) -> Floats:
         """(features, lags, vectors): products over the sample, with the features lagged."""
-        ahead = np.zeros((len(self._read), len(self._slots), len(vectors)), dtype=np.float32)
-        ahead[self._slots, np.arange(len(self._slots))[:, None]] = vectors.T
-        return (features @ ahead.reshape(len(ahead), -1)).reshape(len(features), *ahead.shape[1:])
+        ahead = np.zeros((len(self._slots), len(vectors), features.shape[1]), dtype=np.float32)
+        for lagged, slots in zip(ahead, self._slots, strict=True):
+            unbroken = slots[-1] - slots[0] < len(slots)
+            lagged[:, slice(slots[0], slots[-1] + 1) if unbroken else slots] = vectors
+        products = features @ ahead.reshape(-1, features.shape[1]).T
+        return products.reshape(len(features), *ahead.shape[:2])
 
     def _log_prior(self) -> Floats:
         design, column, shape = self.design, self.features.column, self.features.shape
@@ -222,7 +230,7 @@ class Screen:
         for row, one in zip(of_lag, SEARCHED, strict=True):
             # A change or a mean reads further lags, which must be in range too.
             row[[lag + len(one.taps) - 1 not in lags for lag in lags]] = -np.inf
-        weights = SHAPE_WEIGHTS[shape] * column_shares(design)[column]
+        weights = SHAPE_WEIGHTS[shape] * design.column_shares[column]
         # A wide table has many features and few lags, so the features run along the memory.
         log_prior = np.add(np.log(weights), of_lag.T.take(shape, axis=1), dtype=np.float32).T
         log_prior[(shape == CHANGE) & (design.library.owner[column] == design.effect)] = -np.inf

@@ -17,6 +17,7 @@ from lagwise.stats.terms import LEVELS, SHAPES, Term
 # An error is wild beyond this many times the 90th percentile: four sigma if errors are normal.
 # Wild errors are cut back once that removes a fifth of the variance, and so of the power.
 _WILD, _WORTH_WINSORISING = 2.5, 0.8
+_BENDS = [k for k, shape in enumerate(SHAPES) if shape.bend]
 
 
 def search(design: Design, start: WorkingSet | None = None) -> tuple[WorkingSet, Screen]:
@@ -78,19 +79,18 @@ def _refinements(working: WorkingSet) -> list[Term]:
     """Other shapes and products of the variables that the model leans on most."""
     design, terms, most = working.design, working.chosen_terms(), limits.REFINED_VARIABLES
 
-    def leading(found: list[Term], count: int) -> list[tuple[int, int]]:
+    def leading(found: list[Term]) -> list[tuple[int, int]]:
         variables = (v for term in found for v in term.variables if design.library.bendable[v[0]])
-        return list(dict.fromkeys(variables))[:count]
+        return list(dict.fromkeys(variables))
 
-    bent = leading([term for term in terms if SHAPES[term.shape].bend], most // 2)
-    bends = [k for k, shape in enumerate(SHAPES) if shape.bend]
-    pairs = list(combinations_with_replacement(leading(terms, most), 2))
+    variables, bent = leading(terms), leading([t for t in terms if t.shape in _BENDS])[: most // 2]
+    pairs = list(combinations_with_replacement(variables[:most], 2))
     # The screen's products ignore their overlap with the model, which a linear one hardly has.
     if (factors := design.library.factors) and not (bent or any(t.is_product for t in terms)):
         pairs = [pair for pair in pairs if max(lag for _, lag in pair) > factors.lag[-1]]
     return [
-        *(Term(*variable, shape) for variable in bent for shape in bends),
-        *(Term(*variable) for variable in leading(terms, 3 * most)),
+        *(Term(*variable, shape) for variable in bent for shape in _BENDS),
+        *(Term(*variable) for variable in variables[: 3 * most]),
         *(Term.product(*pair) for pair in pairs),
     ]
 
@@ -118,7 +118,7 @@ def _winsorised(working: WorkingSet) -> Floats | None:
     if not design.source.columns.continuous[design.response]:
         return None
     errors = working.residuals()[design.kept]
-    limit = _WILD * np.quantile(np.abs(errors), 0.9)
+    limit = _WILD * np.sort(np.abs(errors))[round(0.9 * (len(errors) - 1))]
     tame = np.clip(errors, -limit, limit)
     if tame @ tame > _WORTH_WINSORISING * (errors @ errors) or limit < 1e-4:
         return None

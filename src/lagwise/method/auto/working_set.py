@@ -44,13 +44,14 @@ class WorkingSet:
         self.terms: list[Term] = []
         self.columns_of: dict[int, list[int]] = {}
         self.log_priors = np.full(self.first, -np.inf)
-        self.penalties = np.r_[np.inf, np.full(self.first - 1, -np.inf)]
+        self.penalties = np.array([np.inf] + [-np.inf] * (self.first - 1))
         self.freedom = len(design.rows) - design.n_intercepts
-        room = np.clip(self.freedom // limits.ROWS_PER_TERM, 2, limits.MOST_TERMS)
-        self.most = self.first - 1 + int(room)
+        room = min(max(self.freedom // limits.ROWS_PER_TERM, 2), limits.MOST_TERMS)
+        self.most = self.first - 1 + room
         self._holds = design.source is design.library.searched
         self._held = np.empty((0, len(design.roots)))
         self._gram, self._sums = np.empty((0, 0)), np.empty((0, len(design.group_weights)))
+        self._residuals: tuple[list[int], Floats] | None = None
         start = list(start)
         self._admit([*start, *terms])
         self._select([self.position[term] for term in start])
@@ -104,15 +105,18 @@ class WorkingSet:
 
     def residuals(self) -> Floats:
         """The weighted residuals over the span, 0 on the rows that are left out."""
-        pieces = self.combine(self.model.remainder([0]))
-        return np.concatenate([combined[0] for _, combined in pieces])
+        chosen = self.model.chosen.nonzero()[0].tolist()
+        if self._residuals is None or self._residuals[0] != chosen:
+            pieces = self.combine(self.model.remainder([0]))
+            self._residuals = chosen, np.concatenate([combined[0] for _, combined in pieces])
+        return self._residuals[1]
 
     def regressors(self, places: Ints) -> Floats:
         """The model's weighted and centred (columns, rows), at some places of the span."""
         chosen, design = np.flatnonzero(self.model.chosen), self.design
         levels = self._means[chosen].take(design.groups[places], axis=1) * design.roots[places]
-        cells = chosen[:, None] * self._held.shape[1] + places
-        return np.asarray(self._held.take(cells) - levels)
+        held = [self._held[column][places] for column in chosen]
+        return np.reshape(held, levels.shape) - levels
 
     def _admit(self, terms: Iterable[Term]) -> bool:
         new = [term for term in dict.fromkeys(terms) if term not in self.position]
@@ -125,7 +129,7 @@ class WorkingSet:
             for cause in causes:
                 self.columns_of.setdefault(int(cause), []).append(column)
         self.terms += new
-        log_priors, penalties = weigh(self.design, new)
+        log_priors, penalties = zip(*(weigh(self.design, term) for term in new), strict=True)
         self.log_priors = np.concatenate([self.log_priors, log_priors])
         self.penalties = np.concatenate([self.penalties, penalties])
         self._border(new)

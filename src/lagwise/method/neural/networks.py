@@ -41,6 +41,11 @@ class Architecture(ABC):
     def recurrent(self) -> bool:
         return isinstance(self, LSTM | GRU)
 
+    @property
+    def weighs_each_lag(self) -> bool:
+        """Whether the data enter only through one weight for each unit, lag and column."""
+        return isinstance(self, Linear | MLP)
+
     def reliance(self, weights: Floats) -> Floats:
         """(heads, lags, columns): how heavily the input weights of many heads read each cell."""
         return np.asarray(np.linalg.norm(weights, axis=1))
@@ -107,6 +112,10 @@ class WithSkip(Architecture):
     @property
     def recurrent(self) -> bool:
         return self.inner.recurrent
+
+    @property
+    def weighs_each_lag(self) -> bool:
+        return self.inner.weighs_each_lag
 
     def initial(self, rng: np.random.Generator, lags: int, columns: int) -> Initial:
         ahead = max(self.inner.offsets(lags)) + 1

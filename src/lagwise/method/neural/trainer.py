@@ -283,5 +283,10 @@ def predict(
 
 @jitted
 def _predict(network: Architecture, heads: Any, seen: Array, arrays: Arrays, rows: Array) -> Array:
-    past, _ = windows_of(arrays, rows)
-    return jax.vmap(network.forward)(heads, past * seen[:, None])[:, 0]
+    past, axis = windows_of(arrays, rows)
+    if not network.weighs_each_lag:
+        return jax.vmap(network.forward)(heads, past * seen[:, None])[:, 0]
+    # Hiding the weights in place of the data lets all heads share one product.
+    inputs = {name: heads[name] for name in ("input", "skip") if name in heads}
+    heads = heads | {name: one * seen[:, None, : one.shape[2]] for name, one in inputs.items()}
+    return jax.vmap(network.forward, (0, axis))(heads, past)[:, 0]
