@@ -14,6 +14,7 @@ from lagwise.stats.least_squares import invert, moments, solve
 from lagwise.stats.model import Equation
 from lagwise.stats.model.doubt import with_doubt
 from lagwise.stats.model.equation import split_covariance
+from lagwise.stats.model.fit import cautious_covariance
 from lagwise.stats.regression import Regression, leave_one_out, robust_log_p
 from lagwise.stats.terms import lagged_terms
 from lagwise.stats.trials import clustered_log_p, trial_clusters
@@ -218,10 +219,20 @@ class VarFit:
         for slot, response in enumerate(responses):
             slopes, variance = self.coefficients[:, response], self.variance[response]
             errors, correlation = spreads * np.sqrt(variance), shared
-            if diagonals is not None:
-                errors = np.maximum(errors, np.sqrt(diagonals[:, slot]))
-            if covariances is not None:
-                correlation = split_covariance(covariances[slot, fixed:, fixed:])[1]
+            if diagonals is not None and covariances is not None:
+                sandwich = covariances[slot] * np.mean(
+                    diagonals[:, slot] / (np.diag(covariances[slot]) + 1e-300)
+                )
+                errors, correlation = split_covariance(
+                    cautious_covariance(sandwich, self.inverse * variance)
+                )
+                correlation = correlation[fixed:, fixed:]
+            elif diagonals is not None:
+                # A column's lags are widened alike, so that their errors still cancel.
+                ratios = np.maximum(np.sqrt(diagonals[:, slot]) / (errors + 1e-300), 1.0)
+                by_lag = ratios[fixed:].reshape(-1, len(design.columns))
+                by_lag[:] = by_lag.max(axis=0)
+                errors = errors * ratios
             equation = Equation(
                 response=int(design.columns[response]),
                 terms=design.terms,

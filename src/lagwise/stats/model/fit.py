@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.stats.least_squares import group_sums
+from lagwise.stats.least_squares import group_sums, whitener
 from lagwise.stats.model.doubt import with_doubt
 from lagwise.stats.model.equation import Equation, split_covariance, term_table
 from lagwise.stats.regression import Regression
@@ -21,6 +21,7 @@ _WEAK_INSTRUMENTS = 10.0
 # In a wider model only the correlations that stand out are kept, so that it stays sparse.
 _MOST_FULLY_CORRELATED = 200
 _CHANCE_OF_SPARE_PAIR = 0.05
+_LEAST_RATIO = 0.5
 
 
 def estimate_equation(
@@ -37,7 +38,7 @@ def estimate_equation(
     instruments: Floats | None = None,
     spare: tuple[Sequence[Term], Floats] | None = None,
 ) -> Equation:
-    """Weighted least squares, with the larger of the HC3 and the classical standard errors.
+    """Weighted least squares, with HC3 standard errors that do not fall far below the classical.
 
     Parameters
     ----------
@@ -60,8 +61,9 @@ def estimate_equation(
         # The coefficients stay as they are, and the residuals become those of the real terms.
         adjusted = target - (design - used) @ slopes
     fit = Regression(used, adjusted, weights, groups)
-    coefficients, (errors, correlation) = fit.coefficients[:, 0], split_covariance(fit.covariance())
-    errors = np.maximum(errors, split_covariance(fit.covariance(robust=False))[0])
+    coefficients = fit.coefficients[:, 0]
+    covariance = cautious_covariance(fit.covariance(), fit.covariance(robust=False))
+    errors, correlation = split_covariance(covariance)
     means = design.mean(axis=0) if weights is None else weights @ design / weights.sum()
     left = target - design @ coefficients + means[size:] @ coefficients[size:]
     totals = np.bincount(groups, weights)
@@ -82,6 +84,19 @@ def estimate_equation(
         trend_terms=trend_terms,
     )
     return with_doubt([equation], fit, *spare)[0] if spare else equation
+
+
+def cautious_covariance(robust: Floats, classical: Floats) -> Floats:
+    """The sandwich, on average no smaller than the classical one, and nowhere far below it.
+
+    It collapses where a few rows carry a term. Raising single errors instead would undo the way
+    in which those of neighbouring lags cancel, and inflate that of their sum.
+    """
+    to_unit = whitener(classical)
+    ratios, directions = np.linalg.eigh(to_unit.T @ robust @ to_unit)
+    ratios = ratios * max(len(ratios) / (ratios.sum() + 1e-300), 1.0)
+    factor = classical @ to_unit @ directions * np.sqrt(np.maximum(ratios, _LEAST_RATIO))
+    return np.asarray(factor @ factor.T)
 
 
 def _first_stage(
