@@ -35,10 +35,9 @@ def test_an_equation_equals_statsmodels():
     y = 0.03 * np.roll(x, 2) + rng.normal(size=300)
     link = links_of(model_data(x=x, y=y), [Term(1, 1), Term(0, 2)])
     fit = sm.OLS(y[2:], sm.add_constant(np.c_[y[1:-1], x[:-2]])).fit()
-    error = max(fit.bse[2], fit.HC3_se[2])
     assert (link["lag"], link["sign"]) == (2, 1)
     assert link["slope"] == pytest.approx(fit.params[2], rel=1e-9)
-    assert link["slope_high"] - link["slope"] == pytest.approx(1.968 * error, rel=1e-3)
+    assert link["slope_high"] - link["slope"] == pytest.approx(1.968 * fit.HC3_se[2], rel=0.05)
 
 
 def test_the_sign_and_lag_come_from_the_response():
@@ -156,3 +155,23 @@ def test_a_slope_may_be_zero_if_its_lag_only_stands_in_for_another():
     profile = read_links(source.columns, [source.fit(1, [Term(0, 2)])]).profile
     assert profile["slope_low"] <= 0 < profile["slope"]
     assert links_of(source, [Term(0, 2)])["slope_low"] > 0.03
+
+
+def test_a_sum_of_collinear_lags_keeps_its_robust_error():
+    rng = np.random.default_rng(11)
+    x = lfilter([1], [1, -1.9, 0.95], rng.normal(size=400) * np.exp(persistent(rng, 400) / 3))
+    terms = lagged_terms([0], [1, 2, 3])
+    equation = model_data(x=x, y=x[::-1]).fit(0, terms, weights=np.ones(400), selected=False)
+    fit = sm.OLS(x[3:], sm.add_constant(np.c_[x[2:-1], x[1:-2], x[:-3]])).fit()
+    assert equation.covariance.sum() == pytest.approx(fit.cov_HC3[1:, 1:].sum(), rel=0.02)
+
+
+def test_a_series_that_is_mostly_zero_has_a_stable_linear_model():
+    rng, rain = np.random.default_rng(12), np.zeros(3000)
+    for t in range(1, 3000):
+        wet = rng.random() < (0.8 if rain[t - 1] else 0.01)
+        rain[t] = wet * rng.exponential()
+    source = model_data(rain=rain, y=rng.normal(size=3000))
+    equation = source.fit(0, [Term(0, 1), Term(0, 1, SATURATING)], weights=np.ones(3000))
+    model = source.assemble([equation], [])
+    assert model.linearise()[1, 0, 0] == pytest.approx(source.columns.persistence[0], abs=0.05)

@@ -185,3 +185,16 @@ def test_an_exogenous_series_moves_first_within_a_step(table):
     np.testing.assert_allclose(found.shares.share, ordered.shares.share)
     assert found.shares.query("effect == cause == 'c'").share_if_reversed.tolist() == [1] * 3
     assert not any("with c" in note for note in found.setup.notes())
+
+
+def test_a_categorical_series_is_one_mediator_and_one_finding():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1500)
+    kind = np.digitize(np.roll(x, 1) + rng.normal(size=1500), [-1, 0, 1])
+    table = pd.DataFrame({"x": x, "k": np.array(list("abcd"))[kind]})
+    table["y"] = np.roll(kind, 1) + rng.normal(size=1500)
+    found = lagwise.effects(table, "x", 4, method=CLASSICAL, rate=250)
+    assert list(found.paths.via) == ["", "k"]
+    assert found.paths.part[1] == pytest.approx(found.responses.summed.iloc[-1], abs=0.15)
+    assert str(found).count("the chance of k=") == 1
+    assert "y most eight milliseconds later" in str(found)

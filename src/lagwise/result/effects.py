@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Floats
+from lagwise.data.panel import Clock
 from lagwise.engine.machine import one_blas_thread
 from lagwise.errors import FitError, LimitError, SettingError
 from lagwise.result.discovery import ResultRecord
@@ -58,6 +59,12 @@ class EffectsRecord:
         return found
 
     @property
+    def clock(self) -> Clock | None:
+        """What one step stands for, by `rate` if that was given."""
+        rate = self.setup.asked.rate
+        return Clock("", 1000 / rate, "millisecond") if rate and rate > 1 else self.result.clock
+
+    @property
     def hertz(self) -> float | None:
         """The rows in a second, if frequencies are in hertz; else they are in cycles per row."""
         return self.setup.asked.hertz(self.result.clock)
@@ -101,7 +108,7 @@ class EffectsRecord:
                 "cause": setup.names(setup.causes[slot]),
                 "effect": setup.names(effect),
                 "path": np.where(direct, "direct", "indirect"),
-                "via": setup.names(source).astype(object).where(~direct, ""),
+                "via": setup.series_names(source).astype(object).where(~direct, ""),
                 "part": part,
                 "low": low,
                 "high": high,
@@ -129,8 +136,7 @@ class EffectsRecord:
             columns[name] = (
                 np.add.reduceat(shares, firsts, axis=2)[..., kept].transpose(1, 2, 0).ravel()
             )
-        names = setup.model.names
-        causes = [setup.model.labels[k] if owner[k] < 0 else names[owner[k]] for k in firsts[kept]]
+        causes = setup.series_names(firsts[kept])
         axes = {"effect": setup.names(setup.shown), "cause": causes, "step": range(1, steps + 1)}
         return _grid(axes, columns)
 

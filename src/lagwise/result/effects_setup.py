@@ -59,6 +59,13 @@ class EffectsSetup:
     def names(self, columns: Ints) -> pd.Index:
         return pd.Index(self.model.labels).take(columns)
 
+    def series_names(self, columns: Ints) -> pd.Index:
+        """Like `names`, but without the category."""
+        known = self.dynamics.columns
+        series = zip(self.model.labels, known.owner, known.code, strict=True)
+        labels = [label if code < 0 else self.model.names[k] for label, k, code in series]
+        return pd.Index(labels).take(columns)
+
     @property
     def complete(self) -> bool:
         """Whether every series has an equation."""
@@ -143,7 +150,11 @@ class EffectsSetup:
         return turned[np.argsort(~np.isin(turned, self.dynamics.exogenous), kind="stable")]
 
     def notes(self) -> list[str]:
-        model, notes = self.dynamics, []
+        model = self.dynamics
+        notes = [
+            "A cause is pushed once, at step 0, and then goes its own way, which may carry it "
+            "further. For a lasting change, give hold= (--hold)."
+        ] * (self.asked.hold is None)
         if len(self.undirected[0]):
             pairs = [
                 " with ".join(str(self.model.labels[k]) for k in p) for p in self.undirected[0]
@@ -157,11 +168,11 @@ class EffectsSetup:
         if not model.is_linear:
             notes.append(
                 "The model is nonlinear. Responses are simulated averages over its states; paths, "
-                "shares and spectra come from its average slopes."
+                "shares and spectra come from the straight lines that fit its curves best."
             )
             if len(scaled := self.causes[self.pushes != self.sizes]):
                 notes.append(
-                    f"Such a push is far outside the data of {listed(list(self.names(scaled)))}, "
+                    f"The push is far outside the data of {listed(list(self.names(scaled)))}, "
                     "so the response to one standard deviation was scaled up."
                 )
         if not self.complete:

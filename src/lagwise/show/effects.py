@@ -9,7 +9,7 @@ import pandas as pd
 
 from lagwise.errors import FitError, LimitError
 from lagwise.result.effects import EffectsRecord
-from lagwise.show.effects_summary import clear_responses, push_words
+from lagwise.show.effects_summary import clear_only_if_first, clear_responses, push_words
 from lagwise.show.phrases import interval_text, left_unsaid, span_text, verb_of, when_text
 from lagwise.wording import counted
 
@@ -33,7 +33,7 @@ _TERMS = {
 def headline(found: EffectsRecord) -> str:
     return (
         f"{counted(len(clear_responses(found)), 'clear response')} to {push_words(found)}, over "
-        f"{span_text(found.setup.asked.steps, found.result.clock)}, with 95% intervals "
+        f"{span_text(found.setup.asked.steps, found.clock)}, with 95% intervals "
         f"({found.result.method})"
     )
 
@@ -52,6 +52,7 @@ def sections(found: EffectsRecord) -> dict[str, pd.DataFrame]:
     what_if = what_if[~what_if["held"].astype(bool)].drop(columns="held")
     return {
         "": clear,
+        "Clear only if the cause moves first within a step": clear_only_if_first(found),
         "What passes through a mediator, summed": mediated.drop(columns="path"),
         "What if": what_if,
     }
@@ -91,8 +92,9 @@ def save(found: EffectsRecord, folder: str | PathLike[str]) -> None:
 def _sentence(found: EffectsRecord, row: dict[Any, Any]) -> str:
     sign, push = 1 if row["peak"] > 0 else -1, push_words(found, row["cause"])
     peak = interval_text(abs(row["peak"]), *sorted([sign * row["low"], sign * row["high"]]))
+    chance = "" if row["effect"] in found.setup.model.names else "the chance of "
     return (
-        f"{push[0].upper()}{push[1:]} {verb_of(sign)} {row['effect']} most "
-        f"{when_text(row['peak_step'], found.result.clock)}, by {peak}. The changes add up to "
+        f"{push[0].upper()}{push[1:]} {verb_of(sign)} {chance}{row['effect']} most "
+        f"{when_text(row['peak_step'], found.clock)}, by {peak}. The changes add up to "
         f"{interval_text(row['summed'], row['summed_low'], row['summed_high'])}."
     )

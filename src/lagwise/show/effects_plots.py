@@ -48,7 +48,7 @@ def draw(found: EffectsRecord, kind: str, cause: Any, effect: Any) -> Figure:
     if not len(table):
         cure = " Say what to hold: effects(result, hold={name: value})." * (kind == "what_if")
         raise SettingError(f"There is nothing to draw for {kind!r}.{cure}")
-    clock = found.result.clock
+    clock = found.clock
     steps = "Steps" if clock is None or clock.unit == "step" else f"Steps of {clock.describe()}"
     push, unit = label(push_words(found)), "Hz" if found.hertz else "cycles per row"
     if kind == "shares":

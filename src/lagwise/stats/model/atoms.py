@@ -113,12 +113,21 @@ class Atoms:
         """The slope of each atom's bend at its row of `points`."""
         return (self.bend(points + _NUDGE) - self.bend(points - _NUDGE)) / (2 * _NUDGE)
 
-    def gradients(self, grid: Floats) -> tuple[Ints, Ints, Ints, Floats]:
-        """The atom, column, lag and mean slope for each variable that an atom reads."""
+    def gradients(self, grid: Floats, best_line: bool = False) -> tuple[Ints, Ints, Ints, Floats]:
+        """The atom, column, lag and mean slope for each variable that an atom reads.
+
+        With `best_line`, the slope is that of least squares. The two agree for a normal column. For
+        one that is mostly at a steep point, as rain is at 0, the mean slope makes a model explode.
+        """
         slopes, paired = self.tap.copy(), self.products
         bent = self.curved & ~paired
-        if bent.any():
-            slopes[bent] *= self.take(bent).slopes_at(grid[self.column[bent]]).mean(axis=1)
+        curves, points = self.take(bent), grid[self.column[bent]]
+        if best_line:
+            centred = points - points.mean(axis=1, keepdims=True)
+            slopes[bent] *= np.sum(curves.bend(points) * centred, axis=1)
+            slopes[bent] /= np.sum(centred**2, axis=1) + 1e-300
+        else:
+            slopes[bent] *= curves.slopes_at(points).mean(axis=1)
         slopes[paired] *= grid[self.partner[paired]].mean(axis=1)
         return (
             np.r_[np.arange(len(self)), np.flatnonzero(paired)],

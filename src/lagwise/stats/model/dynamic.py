@@ -66,21 +66,19 @@ class DynamicModel:
         equations = tuple(unpack_equations(own))
         return cls(columns, equations, own["pairs"], own["correlations"], exogenous)
 
-    @cached_property
-    def doubted(self) -> list[Equation]:
-        """The equations with the near misses that count: a linear model stays linear."""
-        if not self.is_linear:
-            return list(self.equations)
-        return [
+    def without_curved_misses(self) -> DynamicModel:
+        """The same model, with the straight ones of its near misses only."""
+        equations = (
             one.first(len(one.terms), int(np.sum(one.spare[:, 2] == LINEAR)))
             if len(one.spare)
             else one
             for one in self.equations
-        ]
+        )
+        return replace(self, equations=tuple(equations))
 
     def widened(self) -> DynamicModel:
-        """The same model, with those near misses as terms of coefficient 0."""
-        return replace(self, equations=tuple(one.with_spare_terms() for one in self.doubted))
+        """The same model, with its near misses as terms of coefficient 0."""
+        return replace(self, equations=tuple(one.with_spare_terms() for one in self.equations))
 
     @property
     def size(self) -> int:
@@ -159,14 +157,14 @@ class DynamicModel:
 
     @cached_property
     def jacobian(self) -> sparse.coo_array:
-        """Takes the coefficients to the mean slopes, in the flattened order of `linearise`."""
-        atom, column, lag, slope = self.atoms.gradients(self.columns.grid)
+        """Takes the coefficients to the best lines' slopes, in the flat order of `linearise`."""
+        atom, column, lag, slope = self.atoms.gradients(self.columns.grid, best_line=True)
         cell = (lag.astype(np.int64) * self.size + self.atoms.response[atom]) * self.size + column
         shape = ((self.depth + 1) * self.size**2, len(self.coefficients))
         return sparse.coo_array((slope, (cell, self.atoms.term[atom])), shape=shape)
 
     def slopes(self) -> sparse.csr_array:
-        """(effect, lag × columns + cause): the mean slope of each equation in each variable."""
+        """(effect, lag × columns + cause): each equation's best line in each variable."""
         lag, effect, cause = np.unravel_index(
             self.jacobian.row, (self.depth + 1, self.size, self.size)
         )
@@ -175,7 +173,7 @@ class DynamicModel:
         return sparse.csr_array((values, (effect, lag * self.size + cause)), shape=shape)
 
     def linearise(self, coefficients: Floats | None = None) -> Floats:
-        """(lags from 0, effect, cause) mean slopes; with a leading axis for (terms, draws)."""
+        """(lags from 0, effect, cause) slopes; with a leading axis for (terms, draws)."""
         shape = (self.depth + 1, self.size, self.size)
         if coefficients is None:
             return np.asarray(self.jacobian @ self.coefficients).reshape(shape)

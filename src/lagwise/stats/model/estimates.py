@@ -106,6 +106,11 @@ class Estimates:
         return found
 
 
+def bonferroni_cut(count: Ints | int) -> Floats:
+    """How many standard errors the largest of so many estimates must lie from 0."""
+    return np.asarray(-special.ndtri((1 - COVERAGE) / 2 / count))
+
+
 def matches(keys: Ints, among: Ints) -> tuple[Ints, Ints]:
     """The positions of every pair of a key and an equal one `among` others."""
     order = np.argsort(among, kind="stable")

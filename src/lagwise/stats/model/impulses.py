@@ -36,8 +36,13 @@ class Impulses:
     """
 
     def __init__(self, model: DynamicModel, causes: Ints, steps: int, seed: int) -> None:
-        self.model, self.causes, self.steps, self._seed = model.widened(), causes, steps, seed
-        self._chosen = model
+        self._chosen = model.without_curved_misses() if model.is_linear else model
+        self.model, self.causes, self.steps, self._seed = (
+            self._chosen.widened(),
+            causes,
+            steps,
+            seed,
+        )
         cells = (steps + 1) * model.size * len(causes) + len(self.model.coefficients)
         most = _DRAWS if model.is_linear else _NONLINEAR_DRAWS
         self.draws = int(np.clip(_CELLS_IN_ALL // cells, _FEWEST_DRAWS, most))
@@ -67,9 +72,10 @@ class Impulses:
     def paths(self, impacts: Floats) -> tuple[Ints, Ints, Ints, Floats]:
         """The cause's slot, the effect, the source and the (3, rows) part of each path's last link.
 
-        Every pair has a direct row, whose source is the cause. It holds the impact too.
+        Every pair of numeric columns has a direct row, whose source is the cause. It holds the
+        impact too. A categorical source is one mediator, known by its first column.
         """
-        rows = []
+        rows, numeric = [], self.model.columns.code < 0
         for first, course in self._linear_courses(impacts):
             effect, source, parts = self._linear.split(course)
             direct = course.sum(axis=0)
@@ -77,7 +83,10 @@ class Impulses:
                 cause = self.causes[first + k]
                 others, real = (source != cause) & (effect != cause), parts[:, 0, k] != 0
                 np.subtract.at(direct[:, :, k].T, effect[others], parts[others, :, k])
-                kept, reached = others & real, np.flatnonzero(course[:, 0, :, k].any(axis=0))
+                kept, reached = (
+                    others & real,
+                    np.flatnonzero(course[:, 0, :, k].any(axis=0) & numeric),
+                )
                 reached = reached[reached != cause]
                 linked = np.isin(reached, effect[real & ~others]) | (
                     impacts[reached, first + k] != 0

@@ -13,14 +13,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from lagwise.arrays import Array, Floats, Ints
 from lagwise.limits import pair_float
 from lagwise.stats.model.atoms import Atoms
 from lagwise.stats.model.columns import ModelColumns
 from lagwise.stats.model.equation import Equation
-from lagwise.stats.model.estimates import COVERAGE, Estimates, matches
+from lagwise.stats.model.estimates import Estimates, bonferroni_cut, matches
 from lagwise.stats.signs import sign_if_monotone
 
 # A lag is listed if it has this share of the main lag's size.
@@ -89,7 +89,7 @@ def read_links(columns: ModelColumns, equations: Iterable[Equation]) -> LinkRead
     rows = {name: column[order] for name, column in rows.items()}
     main = np.diff(link[order], prepend=-1) != 0
     pair = np.cumsum(main) - 1
-    cut = _bonferroni(np.bincount(pair)[pair])
+    cut = bonferroni_cut(np.bincount(pair)[pair])
     large = rows["size"] >= np.maximum(_NOTABLE * rows["size"][main][pair], cut * rows.pop("error"))
     # The main lag was picked for its size, so it may only stand in for another, and have no slope.
     unsure = rows.pop("unsure") & main
@@ -151,7 +151,7 @@ class _LagTable:
             "error": np.sqrt(self.variances) * spread[column],
             "sign": np.where(numeric, sign, np.nan),
             "echo": (signed != 0) & (opposed >= _TAKEN_BACK * size),
-            "unsure": np.abs(self.z_if_all) < _bonferroni(self.read.sum(axis=0)),
+            "unsure": np.abs(self.z_if_all) < bonferroni_cut(self.read.sum(axis=0)),
             "slope": self.slopes * unit,
             "slope_low": (self.slopes - margin) * unit,
             "slope_high": (self.slopes + margin) * unit,
@@ -212,8 +212,3 @@ class _LagTable:
             back = backs[(backs > 0) & (backs <= lag)]
             response[lag] += np.einsum("bl,blp->lp", self.own_past[back], response[lag - back])
         return response
-
-
-def _bonferroni(lags: Ints) -> Floats:
-    """How many standard errors the largest of so many lags must lie from 0."""
-    return np.asarray(-special.ndtri((1 - COVERAGE) / 2 / lags))

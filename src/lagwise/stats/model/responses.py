@@ -16,7 +16,7 @@ _ROUNDING = 1e-14
 
 
 class LinearDraws:
-    """The model's mean slopes under each of the (terms, draws) `coefficients`.
+    """The linearised model's slopes under each of the (terms, draws) `coefficients`.
 
     Attributes
     ----------
@@ -28,7 +28,7 @@ class LinearDraws:
 
     def __init__(self, model: DynamicModel, coefficients: Floats) -> None:
         self.size, self.depth, self.draws = model.size, model.depth, coefficients.shape[1]
-        jacobian = model.jacobian
+        self._columns, jacobian = model.columns, model.jacobian
         cells, slot = np.unique(jacobian.row, return_inverse=True)
         shape = (len(cells), len(coefficients))
         self.slopes = sparse.csr_array((jacobian.data, (slot, jacobian.col)), shape) @ coefficients
@@ -53,7 +53,7 @@ class LinearDraws:
         return course[depth:].reshape(steps + 1, self.draws, self.size, pushes)
 
     def split(self, responses: Floats) -> tuple[Ints, Ints, Floats]:
-        """Each column's summed response, by the column from which it arrives.
+        """Each numeric column's summed response, by the series from which it arrives.
 
         Returns the effect and the source of each link, and its (links, draws, pushes) part. What
         arrives goes on through the effect's own past, so the parts add up to the whole.
@@ -68,10 +68,11 @@ class LinearDraws:
             echo[step] = np.sum(own_past[back:0:-1] * echo[step - back : step], axis=0)
         # kept[k]: what one unit that arrives at step k adds up to by the last step.
         kept = np.concatenate([echo.cumsum(axis=0)[::-1], np.zeros((self.depth, *echo.shape[1:]))])
-        links, link = np.unique(np.c_[self.cause, self.effect][~own], axis=0, return_inverse=True)
+        cross = ~own & (self._columns.code[self.effect] < 0)
+        links, link = np.unique(np.c_[self.cause, self.effect][cross], axis=0, return_inverse=True)
         source, effect = links.T
         by_lag = np.zeros((self.depth + 1, len(links), self.draws))
-        by_lag[self.lag[~own], link.ravel()] = self.slopes[~own]
+        by_lag[self.lag[cross], link.ravel()] = self.slopes[cross]
         parts = np.empty((len(links), self.draws, responses.shape[-1]))
         for column in np.unique(source):
             mine = np.flatnonzero(source == column)
@@ -81,7 +82,14 @@ class LinearDraws:
             )
             by_draw = np.transpose(weights, (2, 1, 0)) @ responses[:, :, column].swapaxes(0, 1)
             parts[mine] = by_draw.swapaxes(0, 1)
-        return effect, source, parts
+        for indicators in self._columns.categorical:
+            source[np.isin(source, indicators)] = indicators[0]
+        merged, link = np.unique(source * self.size + effect, return_inverse=True)
+        if len(merged) == len(links):
+            return effect, source, parts
+        sums = np.zeros((len(merged), *parts.shape[1:]))
+        np.add.at(sums, link, parts)
+        return merged % self.size, merged // self.size, sums
 
     @cached_property
     def _earlier(self) -> sparse.csr_array:

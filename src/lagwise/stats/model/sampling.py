@@ -38,7 +38,7 @@ def draw_coefficients(model: DynamicModel, draws: int, rng: np.random.Generator)
     """
     drawn = _less_root_bias(model, _draw_normal(model, draws, rng))
     ends, parts = np.cumsum([len(one.terms) for one in model.equations]), []
-    for equation, own in zip(model.doubted, np.split(drawn, ends[:-1]), strict=True):
+    for equation, own in zip(model.equations, np.split(drawn, ends[:-1]), strict=True):
         chance, z = equation.spare_evidence.T[..., None]
         shape = (len(chance), draws)
         parts.append(equation.moves @ ((rng.random(shape) < chance) * rng.normal(z, 1.0, shape)))
@@ -73,7 +73,7 @@ def _less_root_bias(model: DynamicModel, drawn: Floats) -> Floats:
     long responses would fall short. In standard errors it is the Dickey-Fuller drift at a unit
     root, and `pull` / distance far from one (Kendall, 1954; Pope, 1990).
     """
-    atom, column, lag, slope = model.atoms.gradients(model.columns.grid)
+    atom, column, lag, slope = model.atoms.gradients(model.columns.grid, best_line=True)
     term, effect = model.atoms.term[atom], model.atoms.response[atom]
     slopes, own = slope * model.coefficients[term], column == effect
     roots = np.bincount(effect[own], slopes[own], minlength=model.size).clip(0.0, _HIGHEST_ROOT)
