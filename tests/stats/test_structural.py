@@ -64,7 +64,7 @@ def test_score_and_information_are_the_derivatives_of_the_deviance():
         steps = 1e-5 * np.eye(layout.size)[free]
         return np.array([function(parameters + h) - function(parameters - h) for h in steps]) / 2e-5
 
-    observed = covariance(rng.standard_normal((200, 3)), 2).spectrum()
+    observed = covariance(rng.standard_normal((200, 3)), 2).spectrum
     expected = slopes(lambda at: Likelihood(layout, at, observed).deviance / -2)
     fit = Likelihood(layout, parameters, observed)
     assert fit.score(free)[0] == pytest.approx(expected, abs=1e-6)

@@ -133,6 +133,11 @@ class ShapeEvidence:
         """The z-scores of the same-step skewness alone."""
         return self._table.lean * self._of(pairs)[1] if len(pairs) else np.empty(0)
 
+    @property
+    def skewed(self) -> bool:
+        """Whether skewness alone points most typical pairs."""
+        return bool(np.median(np.abs(self.skewness(self._typical))) > CUT)
+
     def _of(self, pairs: Ints) -> Floats:
         """(likelihood ratio, skewness or lagged cumulants, pair)."""
         pattern = self._table.pattern

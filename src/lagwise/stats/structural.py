@@ -256,7 +256,7 @@ def _start(covariance: WindowCovariance, depth: int, drivers: int) -> Structural
     variances[own, own], variances[hidden, hidden] = spread**2 - (loadings**2).sum(axis=1), 1.0
     costs[1:, own, own], costs[1:3, hidden, hidden] = _OWN_LAG, _OWN_LAG
     costs[1, hidden, hidden] = costs[:, :size, size:] = shock_costs[own, own] = -np.inf
-    spectrum, order = covariance.spectrum(), covariance.depth
+    spectrum, order = covariance.spectrum, covariance.depth
     return StructuralFit(
         Likelihood(layout, parameters, spectrum),
         active=(penalties == -np.inf) | ((parameters != 0) & (penalties < np.inf)),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -80,6 +81,7 @@ class WindowCovariance:
         coefficients = np.vstack([np.zeros((size, size)), slopes]).reshape(-1, size, size)
         return coefficients.swapaxes(1, 2), by_lag[:size, :size] - by_lag[:size, size:] @ slopes
 
+    @cached_property
     def spectrum(self) -> Array:
         """The spectrum of the full autoregression, at `whittle.FREQUENCIES`."""
         coefficients, errors = self.autoregression()

@@ -84,7 +84,11 @@ def _without_drivers(cluster: Cluster, covariance: WindowCovariance) -> Structur
     starts = [regressed(fit, covariance, np.arange(cluster.size), lead[:, None] < lead)]
     if 0 < np.count_nonzero(same_step_pairs(fit)) <= 2 * FEW_PAIRS:
         starts.append(with_noise(fit, covariance))
-    found = [search(start) for start in starts if start and start.cost < 1.5 * fit.cost]
+    found = [
+        search(start)
+        for start in starts
+        if start and start.cost < 1.5 * fit.cost and not (start.hopeless and fit.hopeless)
+    ]
     return min([fit, *found], key=lambda one: one.cost)
 
 
@@ -118,7 +122,12 @@ def _with_drivers(
             break
     left, saved = best.deviance - best.freedom, plain.cost - best.cost
     close = left < max(min(_DRIVER_GAIN * saved, best.freedom), min(saved, best.freedom) / 3)
-    return best if best is not plain and (close or _fits(best)) else None
+    # Strong feedback passes for a driver in the spectrum, but its skewness shows the links.
+    return (
+        best
+        if best is not plain and (_fits(best) or (close and not cluster.shapes.skewed))
+        else None
+    )
 
 
 def _is_noisy(fit: StructuralFit) -> bool:

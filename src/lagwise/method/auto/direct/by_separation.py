@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.method.auto.direct.cluster import Cluster, Reading, near_depth
-from lagwise.method.auto.direct.factors import common_factors
+from lagwise.method.auto.direct.factors import common_factors, count_factors
 from lagwise.method.auto.direct.separation import separate
 from lagwise.stats import direction
 from lagwise.stats.tails import chi2_cut
@@ -23,6 +23,8 @@ from lagwise.stats.window_covariance import WindowCovariance, geweke_parts, irre
 _OF_DETOUR, _OF_STRONGEST = 0.55, 0.15
 # A reverse link with less than this share of the forward one's dependence is an echo of it.
 _OF_FORWARD = 1 / 3
+# A principal component of fewer series is too like each of them to be told from a hub.
+_MANY_SERIES = 10
 _FADING = 0.7 ** np.arange(12)
 
 
@@ -31,7 +33,11 @@ def separation_reading(cluster: Cluster) -> Reading:
     depth = near_depth(cluster.timeline)
     covariance = cluster.covariance(depth)
     reading = _read(cluster, covariance, covariance)
-    loadings, courses = common_factors(cluster, covariance, reading.lags)
+    # Same-step links can soak up a driver, so one is tried even if they leave no trace of it.
+    shown = count_factors(cluster, covariance, reading.lags)
+    loadings, courses = common_factors(
+        cluster, covariance, shown or int(cluster.size >= _MANY_SERIES)
+    )
     if not len(loadings):
         return reading
     # A fading mean of the driver's shocks also covers those from before the window.
@@ -40,8 +46,10 @@ def separation_reading(cluster: Cluster) -> Reading:
     # An estimated driver takes up some of the real links too, so it must have faked many.
     linked = np.argwhere(reading.links | reading.undirected)
     before, after = (_dependence(one, linked) for one in (covariance, given))
-    if np.count_nonzero(after < before / 4) > len(linked) / 5:
+    if np.count_nonzero(after < before / 4) > len(linked) / (5 if shown else 2):
         reading = _read(cluster, covariance, given)
+    elif not shown:
+        return reading
     return replace(reading, loadings=loadings, courses=courses, draws=courses)
 
 
@@ -81,7 +89,9 @@ def _read(cluster: Cluster, plain: WindowCovariance, covariance: WindowCovarianc
     leaky = np.any(cluster.coupled, axis=0) | np.full(size, covariance is not plain)
     doubtful = cluster.coupled | (leaky & leaky[:, None]) | (explained & (leaky | leaky[:, None]))
     adjacent = np.where(doubtful, adjacent, cluster.dependent)
-    lags, undirected = _orient(cluster, covariance, adjacent, within, level)
+    # The series' own shapes would show the drivers' loadings, not a direction.
+    shaped = within & (covariance is plain)
+    lags, undirected = _orient(cluster, covariance, adjacent, within, shaped, level)
     found = {"lags": lags, "undirected": undirected, "explained": explained}
     return replace(cluster.as_predicted(), **found, floor=floor * doubtful)
 
@@ -105,7 +115,12 @@ def _as_matrix(pairs: Ints, parts: Floats, size: int) -> Floats:
 
 
 def _orient(
-    cluster: Cluster, covariance: WindowCovariance, adjacent: Bools, within: Bools, level: float
+    cluster: Cluster,
+    covariance: WindowCovariance,
+    adjacent: Bools,
+    within: Bools,
+    shaped: Bools,
+    level: float,
 ) -> tuple[Bools, Bools]:
     """The (lag, cause, effect) links of the adjacent pairs, and the pairs with no direction."""
     depth, rows, allowed = covariance.depth, covariance.rows, cluster.allowed
@@ -113,10 +128,10 @@ def _orient(
     if not len(pairs := np.argwhere(np.triu(adjacent))):
         return lags, undirected
     (a, b), blocks = pairs.T, covariance.blocks(pairs)
-    within = within[a, b]
+    within, shaped = within[a, b], shaped[a, b]
     arrow, skew = direction.significant_lead(blocks, rows), np.zeros(len(pairs))
-    arrow[within] += cluster.shapes.significant(cluster.columns[pairs[within]])
-    skew[within] = cluster.shapes.skewness(cluster.columns[pairs[within]])
+    arrow[shaped] += cluster.shapes.significant(cluster.columns[pairs[shaped]])
+    skew[shaped] = cluster.shapes.skewness(cluster.columns[pairs[shaped]])
     # A pair that was not tested is judged by the lags of the two series alone.
     whole = geweke_parts(blocks)
     alone = rows * whole[:, :2] > chi2_cut(level, depth)

@@ -15,8 +15,14 @@ _MOST_FACTORS = 12
 _LEAST_LOADING = np.sqrt(0.1)
 
 
+def count_factors(cluster: Cluster, covariance: WindowCovariance, lags: Bools) -> int:
+    """How many common components the errors have, given the (lag, cause, effect) links."""
+    rows, errors = cluster.rows(covariance.depth), _structural_errors(cluster, covariance, lags)
+    return _components(errors, rows, _chance(cluster, rows)).shape[1]
+
+
 def common_factors(
-    cluster: Cluster, covariance: WindowCovariance, lags: Bools
+    cluster: Cluster, covariance: WindowCovariance, most: int
 ) -> tuple[Floats, Floats]:
     """The (driver, lag from 0, series) loadings, and the drivers' (rows, drivers) courses.
 
@@ -24,22 +30,24 @@ def common_factors(
     other, so the drivers are the components of their forecast errors (Bai and Ng, 2007).
     """
     size, depth, timeline = cluster.size, covariance.depth, cluster.timeline
-    rows = cluster.rows(depth)
-    chance = _LEAST_SERIES * (1 + np.sqrt(size / len(rows))) ** 2
-    count = _components(_structural_errors(cluster, covariance, lags), rows, chance).shape[1]
-    if not count:
-        return np.empty((0, 1, size)), np.empty((len(timeline), 0))
-    # The links show that there are drivers, but false ones would hide a part of their course.
-    errors = _structural_errors(cluster, covariance, np.zeros_like(lags))
-    news = joint_innovations(_components(errors, rows, chance), timeline, depth)
-    courses = _components(np.nan_to_num(news).astype(float), rows, 0.5)[:, :count]
+    rows, none = cluster.rows(depth), (np.empty((0, 1, size)), np.empty((len(timeline), 0)))
+    # No link is allowed for, since false ones would hide a part of a driver's course.
+    errors = _structural_errors(cluster, covariance, np.zeros((depth + 1, size, size), dtype=bool))
+    if not (components := _components(errors, rows, _chance(cluster, rows))).size:
+        return none
+    news = joint_innovations(components, timeline, depth)
+    courses = _components(np.nan_to_num(news).astype(float), rows, 0.5)[:, :most]
     if not courses.size:
-        return np.empty((0, 1, size)), courses
+        return none
     past = timeline.window(courses, rows, range(depth + 1)).swapaxes(1, 2).reshape(len(rows), -1)
     loadings = Regression(past, errors[rows]).coefficients.reshape(-1, depth + 1, size)
     loadings *= np.abs(loadings) > _LEAST_LOADING
     real = loadings.any(axis=1).sum(axis=1) >= _LEAST_SERIES
     return loadings[real], courses[:, real]
+
+
+def _chance(cluster: Cluster, rows: Ints) -> float:
+    return float(_LEAST_SERIES * (1 + np.sqrt(cluster.size / len(rows))) ** 2)
 
 
 def _components(errors: Floats, rows: Ints, least: float) -> Floats:
