@@ -30,6 +30,13 @@ def seasonal(_):
     return cycles + rng.standard_normal(cycles.shape)
 
 
+def eeg(folder):
+    import mne
+
+    epochs = mne.read_epochs_eeglab(next(folder.glob("eeglab/*.set")), verbose="error")
+    return [trial.T for trial in epochs.get_data()]
+
+
 def discover(method):
     return lambda data: lagwise.discover(data, method, jobs=1)
 
@@ -46,6 +53,7 @@ JOBS = {
         lambda f: next(f.glob("beijing_air/*.csv")),
         discover("auto"),
     ),
+    "eeg": ("`auto`, EEG of 32 channels × 80 trials", eeg, discover("auto")),
     "danube": (
         "`auto`, the upper Danube",
         lambda f: f / "danube/upper_danube_30.csv",

@@ -25,7 +25,8 @@ def search_on(values: Floats, rows: Rows, by_trial: bool = False) -> PatternSear
     places = np.arange(_PIECES) + (np.arange(_PIECES) * _GOLDEN) ** 2 % 1
     starts = np.r_[places / _PIECES * (rows.size - length), rows.size - length].astype(int)
     starts = np.r_[starts, np.clip(_jumps(values, length // 3), 0, rows.size - length)]
-    chosen = np.unique(starts[:, None] + np.arange(length))
+    chosen = np.zeros(rows.size, dtype=bool)
+    chosen[starts[:, None] + np.arange(length)] = True
     return PatternSearch(
         values[chosen], rows.take(chosen, rows.size), by_trial, _lines(values, rows)
     )

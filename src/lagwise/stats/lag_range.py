@@ -125,7 +125,7 @@ def _distant_terms(
     if len(values) > _MOST_ROWS:
         sample = spread_sample(np.arange(len(values)), _MOST_ROWS, pieces=10)
         values, timeline = values[sample], timeline.take(sample)
-    known = np.ma.masked_invalid(values)
+    known = np.ma.masked_invalid(np.asfortranarray(values))
     values = ((known - known.mean(axis=0)) / known.std(axis=0)).filled(0.0)
     values[np.ma.getmaskarray(known)] = np.nan
     filled, rows, width = timeline.fill_from_past(values), timeline.rows(near), values.shape[1]
@@ -135,9 +135,11 @@ def _distant_terms(
     errors = np.zeros((len(values), len(effects)), dtype=np.float32)
     tolerance = np.ones((farthest + 1, 3 * width))
     joint = None
+    recent_chi2: Floats = np.zeros((0, len(effects)))
     if near * width <= min(len(rows) // _ROWS_PER_COEFFICIENT, _MOST_COEFFICIENTS):
         recent = timeline.window(filled, rows, range(1, near + 1)).reshape(len(rows), -1)
         joint = Regression(recent, filled[rows][:, effects])
+        recent_chi2 = robust_chi2(shocks[rows - 1], shocks[rows][:, effects])
         tolerance[near + 1 :, width : 2 * width] = _tolerances(
             filled, timeline, rows, recent, np.arange(near + 1, farthest + 1)
         )
@@ -149,8 +151,8 @@ def _distant_terms(
     distant: dict[int, list[Term]] = {}
     for place, proposed in _scan(views, errors, timeline, near, tolerance * cut).items():
         effect = int(effects[place])
-        own = timeline.window(filled[:, effect], rows, range(1, near + 1))
-        base, seen = joint or Regression(own, filled[rows, effect]), ~np.isnan(values[rows, effect])
+        own, seen = filled[:, effect], ~np.isnan(values[rows, effect])
+        base = joint or Regression(timeline.window(own, rows, range(1, near + 1)), own[rows])
         candidates = np.array([_padded(filled, timeline, term, rows) for term in proposed]).T
         candidates = base.residualise(candidates)[seen]
         response = base.residuals[seen, place if joint else 0]
@@ -158,9 +160,7 @@ def _distant_terms(
         penalties = np.where(beyond, cut, np.log(len(rows)))
         chosen = forward_selection(candidates, response, penalties, _PROPOSALS)
         acts_sooner = {effect} | {proposed[k].column for k in chosen if not beyond[k]}
-        if joint is not None and beyond[chosen].any():
-            recent_chi2 = robust_chi2(shocks[rows - 1], shocks[rows, effect, None])[:, 0]
-            acts_sooner |= set(np.flatnonzero(recent_chi2 > cut).tolist())
+        acts_sooner |= set(np.flatnonzero(recent_chi2[:, place] > cut).tolist())
         age = timeline.age[rows[seen]]
         for k in (k for k in chosen if beyond[k]):
             # The padded rows served to compare the lags, and are no evidence.
@@ -242,4 +242,4 @@ def _scan(
 def _padded(values: Floats, timeline: Timeline, term: Term, rows: Ints) -> Floats:
     """The term, with a run's first value standing in for earlier ones, so that no row is lost."""
     back = np.minimum(term.lag, timeline.age[rows])
-    return term.evaluate(lambda column, _: values[:, column].take(rows - back))
+    return term.evaluate(lambda column, _: values[:, column][rows - back])

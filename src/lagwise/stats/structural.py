@@ -101,11 +101,21 @@ def fit_structure(
     for letting two series' shocks be correlated.
     """
     start = _start(covariance, len(links) - 1, drivers)
-    best = _in_stages(start, links, same_step, alone=3 if drivers else 0, lagged=3)
-    if drivers and best.deviance > _FAIR_DISPERSION * best.freedom and not best.hopeless:
-        again = _in_stages(start, links, same_step, alone=1, lagged=6)
+    if not drivers:
+        return _in_stages(start, links, same_step, lagged=3)
+    best = _in_stages(_with_loadings(start), links, same_step, lagged=3)
+    if best.deviance > _FAIR_DISPERSION * best.freedom and not best.hopeless:
+        again = _in_stages(search(start, rounds=1), links, same_step, lagged=6)
         best = min(best, again, key=lambda fit: fit.cost)
     return best
+
+
+def _with_loadings(start: StructuralFit) -> StructuralFit:
+    """A few rounds with no links. The drivers' memory is held, lest it run off to a unit root."""
+    held, size = start.penalties.copy(), start.layout.observed
+    start.layout.split(held)[0][:, size:, size:] = np.inf
+    fit = search(replace(start, penalties=held, active=start.active & (held < np.inf)), rounds=3)
+    return replace(fit, penalties=start.penalties, active=fit.active | (start.penalties == -np.inf))
 
 
 def with_noise(fit: StructuralFit, covariance: WindowCovariance) -> StructuralFit | None:
@@ -122,16 +132,14 @@ def with_noise(fit: StructuralFit, covariance: WindowCovariance) -> StructuralFi
     return moved and replace(search(moved, rounds=8), penalties=fit.penalties)
 
 
-def _in_stages(
-    fit: StructuralFit, links: Floats, same_step: Floats, alone: int, lagged: int
-) -> StructuralFit:
-    """Some rounds with the drivers `alone`, some with `lagged` links and noise, then with all.
+def _in_stages(fit: StructuralFit, links: Floats, same_step: Floats, lagged: int) -> StructuralFit:
+    """Some rounds with `lagged` links and noise, then some with same-step links too.
 
     Whatever comes in first can take the place of what comes later, so no order suits every table.
     """
     penalties, size = fit.penalties.copy(), fit.layout.observed
     coefficients, shocks, noise = fit.layout.split(penalties)
-    fit, cross = search(fit, rounds=alone), ~np.eye(size, dtype=bool)
+    cross = ~np.eye(size, dtype=bool)
     coefficients[:, :size, size:] = np.log(fit.rows)
     coefficients[1:, :size, :size][:, cross] = links[1:, cross]
     noise[:] = _NOISE

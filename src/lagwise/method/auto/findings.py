@@ -52,7 +52,7 @@ class Findings:
     telling
         The terms that spoke most for each tested cause which has none in the model.
     residuals
-        At the design's rows, unless the table is so long that it was searched on a sample.
+        At the design's rows.
     """
 
     design: Design
@@ -66,7 +66,7 @@ class Findings:
     coefficients: Floats
     gains: Floats
     telling: dict[int, list[Term]]
-    residuals: Floats | None
+    residuals: Floats
 
 
 def examine(library: Library, response: int) -> Findings | None:
@@ -155,7 +155,6 @@ def _findings(
         shares[series] = np.clip(explained / (explained + model.error), 0, 1)
     modelled = set(cause_of_series[list(in_model)].tolist())
     columns = [working.position[term] for term in terms]
-    sampled = design.library.source is not design.library.searched
     return Findings(
         design=design,
         log_p=log_p,
@@ -168,5 +167,5 @@ def _findings(
         coefficients=model.table[columns, 0],
         gains=model.gains()[columns],
         telling={cause: test[1] for cause, test in tests.items() if cause not in modelled},
-        residuals=None if sampled else working.residuals()[design.kept] / design.roots[design.kept],
+        residuals=working.residuals()[design.kept] / design.roots[design.kept],
     )

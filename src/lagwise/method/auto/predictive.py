@@ -43,7 +43,7 @@ def predictive_block(task: Task, library: Library, effect: int) -> Block:
         block["log_p"] += np.log(len(found))
         block["sign"][data.categorical | data.categorical[effect]] = np.nan
     block["innovations"] = np.full(data.n_rows, np.nan, dtype=np.float32)
-    if found and not data.categorical[effect] and found[0].residuals is not None:
+    if found and not data.categorical[effect] and found[0].design.source is library.source:
         block["innovations"][found[0].design.rows] = found[0].residuals
     chosen = [(one.design.response, t) for one in found for t in _kept(task, one, found)]
     own = block["log_p"][effect][: len(found)]
