@@ -85,6 +85,11 @@ def _read(cluster: Cluster, plain: WindowCovariance, covariance: WindowCovarianc
     floor = np.minimum(floor, 2 * np.maximum.outer(misfit, misfit))
     # The only bridge between two parts of the graph has nothing to leak along.
     adjacent = dependence > np.minimum(floor, widest * (1 - 1e-9))
+    if covariance is not plain:
+        # A driver is estimated from its series, and ties them as a collider would. So a link must
+        # show without it too.
+        without = _as_matrix(pairs, separate(plain, pairs, whole), size).sum(axis=2)
+        adjacent &= without > np.minimum(floor, dependence / 2)
     # Where nothing suggests a leak, the forecast test stands.
     leaky = np.any(cluster.coupled, axis=0) | np.full(size, covariance is not plain)
     doubtful = cluster.coupled | (leaky & leaky[:, None]) | (explained & (leaky | leaky[:, None]))

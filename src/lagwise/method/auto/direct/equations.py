@@ -1,7 +1,8 @@
 """Each effect's terms once its direct causes are known, and the links that no line describes.
 
 The readings of a cluster are linear, and see only a few lags. A bend, a product, a distant lag or
-a category is therefore tested here, given the linear terms that could stand in for it.
+a series that they cannot read is therefore tested here, given the linear terms that could stand in
+for it.
 """
 
 from collections.abc import Sequence
@@ -26,18 +27,23 @@ def causes_of(source: ModelData, term: Term) -> set[int]:
 
 
 def beyond_linear(
-    source: ModelData, response: int, searched: Sequence[Term], given: Sequence[Term], wanted: Bools
+    source: ModelData,
+    response: int,
+    searched: Sequence[Term],
+    given: Sequence[Term],
+    wanted: Bools,
+    unread: Bools,
 ) -> dict[int, tuple[float, float]]:
     """The log p and the dependence of each `wanted` cause's terms beyond the readings."""
     if not wanted.any():
         return {}
-    categorical = source.data.categorical[source.columns.owner]
-    effect = int(source.columns.owner[response])
+    owner = source.columns.owner
+    effect = int(owner[response])
 
     def is_plain(term: Term) -> bool:
         straight = term.shape in STRAIGHT and not term.is_product and term.deepest <= NEAR
-        coded = categorical[[response, term.column]].any() and causes_of(source, term) != {effect}
-        return bool(SHAPES[term.shape].span or (straight and not coded))
+        unseen = owner[term.column] != effect and unread[[effect, owner[term.column]]].any()
+        return bool(SHAPES[term.shape].span or (straight and not unseen))
 
     special = [term for term in searched if not is_plain(term)]
     causes = sorted({k for term in special for k in causes_of(source, term) if wanted[k]})

@@ -86,7 +86,7 @@ def direct_links(
 
 def _leave_undirected(task: Task, table: Reading, predictive: Bools, coupling: Floats) -> None:
     """Mark the same-step pairs whose timing is hidden by gaps, or by rows that were left out."""
-    unread = ~(readable(task) & readable(task)[:, None])
+    unread = ~(readable(task.data) & readable(task.data)[:, None])
     table.undirected[unread & (coupling != 0) & ~predictive & ~predictive.T] = True
     if task.thinned:
         # A delay within the rows that were left out looks like an arrow the other way.
@@ -168,11 +168,11 @@ def _joined(task: Task, predictive: Bools, readings: list[tuple[Cluster, Reading
         floor[at] = reading.floor
         loadings.append(np.zeros((len(reading.loadings), depth, size)))
         loadings[-1][:, : reading.loadings.shape[1], cluster.members] = reading.loadings
-    # A category has no reading, so it faces the usual floor of the series at the other end.
-    coded = task.data.categorical
+    # A series that has no reading faces the usual floor of the one at the other end.
+    unread = ~readable(task.data)
     usual = np.array([np.median(row[row > 0]) if row.any() else 0 for row in floor])
-    floor[coded], floor[:, coded] = usual, usual[:, None]
-    lags[1] &= ~((coded | coded[:, None]) & (floor > 0))
+    floor[unread], floor[:, unread] = usual, usual[:, None]
+    lags[1] &= ~((unread | unread[:, None]) & (floor > 0))
     stacked = np.concatenate(loadings)
     # A driver has no sign of its own, so it is turned to raise most of its series.
     signs = np.where(stacked.sum(axis=(1, 2)) < 0, -1, 1)
@@ -204,11 +204,13 @@ def _beyond_the_readings(
     searched: Mapping[int, Sequence[Term]],
     offered: Mapping[int, Sequence[Term]],
 ) -> Bools:
-    """The `doubted` links that stand on a bend, a product, a distant lag or a category."""
+    """The `doubted` links that stand on a bend, a product, a distant lag or an unread series."""
     standing, level = np.zeros_like(doubted), np.log(task.alpha / doubted.size / NEAR)
+    unread = ~readable(task.data)
     for response, terms in searched.items():
         effect = source.columns.owner[response]
-        tests = beyond_linear(source, response, terms, offered[response], doubted[:, effect])
+        given, wanted = offered[response], doubted[:, effect]
+        tests = beyond_linear(source, response, terms, given, wanted, unread)
         for cause, (log_p, dependence) in tests.items():
             standing[cause, effect] |= log_p < level and dependence > table.floor[cause, effect]
     return standing
