@@ -195,3 +195,14 @@ def test_one_short_scan_gives_most_directions(shared_data):
     results = (lagwise.discover(scans.get_group(k).drop(columns="trial")) for k in (41, 42, 43))
     truth = shared_data / "netsim/sim2_50subjects.truth.csv"
     assert np.mean([lagwise.score(result, truth).f1 for result in results]) > 0.5
+
+
+def test_sensors_of_one_air_are_never_said_to_oppose_each_other(shared_data):
+    result = lagwise.discover(shared_data / "messy/AirQualityUCI.csv")
+    together = pd.DataFrame(np.diff(lagwise.read(shared_data / "messy/AirQualityUCI.csv").values.T))
+    together = together.T.set_axis([one.label for one in result.series], axis=1).corr()
+    within = result.links.query("lag == 0")
+    assert len(within) > 0 and result.hidden.driver.nunique() == 1
+    assert all(row.slope * together.at[row.cause, row.effect] > 0 for row in within.itertuples())
+    # This one is missing in nine rows of ten.
+    assert "NMHC(GT)" not in set(result.links.cause)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 from statsmodels.tsa.api import VAR
 
 import lagwise
@@ -114,6 +115,17 @@ def test_net_and_category_effects(method, tmp_path):
     assert by_mode.response.tolist() == pytest.approx([0, 2, -3] - lift.mean(), abs=0.1)
     assert result.details.lag_profiles.query("notable").lag.tolist() == [1, 2, 3]
     pd.testing.assert_frame_equal(lagwise.load(tmp_path).model.covariance, result.model.covariance)
+
+
+@pytest.mark.parametrize("method", ["auto", "granger"])
+def test_a_smooth_cause_has_a_clear_net_effect_though_its_delay_is_not_sure(method):
+    shocks = np.random.default_rng(0).standard_normal((2, 400))
+    rain = lfilter([1], np.poly([0.95, 0.6]), shocks[0]) / 8
+    level = lfilter([1], [1, -0.5], 0.25 * np.r_[0, 0, rain[:-2]] + shocks[1])
+    result = lagwise.discover(pd.DataFrame({"rain": rain, "level": level}), method)
+    [link], [net] = result.links.itertuples(), result.details.net_effects.itertuples()
+    assert link.slope_low <= 0 < net.net_low < 0.25 < net.net_high
+    assert "The delay is not sure; over all its delays it raises level" in str(result)
 
 
 def test_a_wild_reading_at_the_start_does_not_hide_the_start(seasonal):

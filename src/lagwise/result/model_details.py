@@ -8,6 +8,7 @@ from lagwise.result.model_tables import ModelTables
 from lagwise.result.tables import named_frame
 from lagwise.stats.model import DynamicModel
 from lagwise.stats.model.contrasts import category_states, slope_sums
+from lagwise.stats.model.doubt import NEAR_LAGS
 
 _MOST_COEFFICIENTS = 20_000
 _PROFILE = ("cause", "effect", "lag", "slope", "slope_low", "slope_high", "notable")
@@ -43,14 +44,24 @@ def model_details(fitted: Fitted, pairs: Table, profile: Table | None) -> dict[s
 
 
 def _net_effects(model: DynamicModel, profile: Table) -> Table:
-    """The sum of the slopes of each link that acts at several lags, and where its sign turns."""
+    """The sum of the slopes of each link whose delay is not one sure lag, and where its sign turns.
+
+    Lags with no clear slope are summed too, since the errors of neighbours cancel.
+    """
+    keys = profile["cause"] * model.size + profile["effect"]
     rows = {name: column[profile["notable"]] for name, column in profile.items()}
-    link = np.cumsum(np.diff(rows["cause"] * model.size + rows["effect"], prepend=-1) != 0) - 1
-    summed = (np.bincount(link) > 1) & (np.bincount(link, np.isnan(rows["sign"])) == 0)
+    links, link = np.unique(keys[profile["notable"]], return_inverse=True)
+    unsure = np.bincount(link, rows["slope_low"] * rows["slope_high"] <= 0) > 0
+    summed = ((np.bincount(link) > 1) | unsure) & (np.bincount(link, np.isnan(rows["sign"])) == 0)
     rows = {name: column[summed[link]] for name, column in rows.items()}
     link, main = (np.cumsum(summed) - 1)[link[summed[link]]], rows["main"]
-    response, column = (model.columns.first_of(rows[end]) for end in ("effect", "cause"))
-    variables = np.array([link, response, column, rows["lag"]])
+    reach = profile["lag"].max(initial=0) + 1 + NEAR_LAGS
+    counted = np.ones((np.count_nonzero(summed), reach), dtype=bool)
+    skipped = np.isin(keys, links[summed]) & profile["corrects"]
+    counted[np.searchsorted(links[summed], keys[skipped]), profile["lag"][skipped]] = False
+    each, lag = np.nonzero(counted)
+    response, column = (model.columns.first_of(rows[e][main])[each] for e in ("effect", "cause"))
+    variables = np.array([each, response, column, lag])
     net = slope_sums(model.columns, model.equations, variables, 1 / model.columns.unit[column])
     turns = np.full(net.shape[1], np.nan)
     np.fmin.at(

@@ -61,7 +61,7 @@ def link_findings(result: ResultRecord, links: pd.DataFrame) -> list[Finding]:
             *(_in_the_trials(link, row) for row in rows["population"][:1]),
         ]
         doubts = [visible(row["doubt"]) for row in rows["doubts"]]
-        if link["slope_low"] < 0 < link["slope_high"] and link["varies"] != 1:
+        if link["slope_low"] < 0 < link["slope_high"] and link["varies"] != 1 and not _clear(net):
             doubts.append("At this delay alone, even its sign is not sure.")
         for share in (row["stability"] for row in rows["stability"][:1]):
             text = f"It was found in {'only ' * (share < _STEADY)}{share:.0%} of the refits."
@@ -167,10 +167,14 @@ def _by(value: float, low: float, high: float) -> list[Part]:
     return [(" by ", ""), (amount, "amount"), (interval and f" {interval}", "interval")]
 
 
+def _clear(net: Row | None) -> bool:
+    return net is not None and bool(net["net_low"] > 0 or net["net_high"] < 0)
+
+
 def _in_all(link: Row, net: Row) -> list[Part]:
     """The net effect, as the end of a sentence."""
     sizes, verb = (net["net"], net["net_low"], net["net_high"]), verb_of(net["net"])
-    if not (net["net_low"] > 0 or net["net_high"] < 0):
+    if not _clear(net):
         return [(f"over all its delays there is no clear effect: {interval_text(*sizes)}.", "")]
     start = [("over all its delays it ", ""), (verb, verb), (" ", ""), _name(link["effect"])]
     return [*start, *_by(*sizes), (".", "")]
@@ -183,13 +187,17 @@ def _reversal(link: Row, net: Row, clock: Clock | None) -> list[Part]:
 
 def _further_lags(link: Row, lags: list[Row], net: Row | None, clock: Clock | None) -> str:
     others = [row["lag"] for row in lags if row["lag"] != link["lag"]]
-    if not others:
-        return ""
     times = [when_text(lag, clock) for lag in others]
     text = f"It also acts {listed(times) if len(times) < 3 else f'at {len(times)} other delays'}"
+    ends = link["slope_low"] * link["slope_high"]
+    if ends == 0 or (ends < 0 and _clear(net)):
+        text = f"{text}, and the main delay" if others else "The delay"
+        text += " is not sure"
+    elif not others:
+        return ""
     if net:
         return f"{text}; {''.join(words for words, _ in _in_all(link, net))}"
-    return f"{text}{', perhaps the other way' * bool(pd.notna(link['sign']))}."
+    return f"{text}{', perhaps the other way' * bool(others and pd.notna(link['sign']))}."
 
 
 def _without_a_sign(link: Row, categories: list[Row], has_curve: bool) -> str:

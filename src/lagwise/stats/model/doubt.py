@@ -27,20 +27,20 @@ _ODDS_IF_READ, _ODDS_IF_NOT = 0.5, 0.25
 _MISSED_VARIANCE = 6.0
 # A series that is this plainly predictive was left out on purpose, not by chance.
 _DELIBERATE = 5.0
-_NEAR_LAGS, _MOST_CANDIDATES, _MOST_STRAIGHT, _MOST_CURVED = 3, 150, 16, 4
+NEAR_LAGS, _MOST_CANDIDATES, _MOST_STRAIGHT, _MOST_CURVED = 3, 150, 16, 4
 
 
 def spare_terms(columns: ModelColumns, response: int, terms: Sequence[Term]) -> list[Term]:
     """Terms that a search might have chosen as well, the likeliest first."""
     read = [(c, lag) for t in terms for c, lag in t.variables if not columns.hidden[c]]
     read = list(dict.fromkeys([*read, (response, 1)]))
-    near, others = range(1, _NEAR_LAGS + 1), np.flatnonzero(~columns.hidden)
+    near, others = range(1, NEAR_LAGS + 1), np.flatnonzero(~columns.hidden)
     curved = [(c, lag) for c, lag in read if lag and columns.continuous[c]]
     candidates = [
         *(Term(c, lag + k) for c, lag in read for k in (0, -1, 1) if lag + k > 0),
         *lagged_terms(dict.fromkeys(c for c, _ in read), near),
         *(Term(c, lag, shape) for c, lag in curved for shape in (SQUARE, SATURATING)),
-        *lagged_terms(others if len(others) * _NEAR_LAGS <= _MOST_CANDIDATES else [], near),
+        *lagged_terms(others if len(others) * NEAR_LAGS <= _MOST_CANDIDATES else [], near),
     ]
     chosen = set(terms)
     return [term for term in dict.fromkeys(candidates) if term not in chosen]

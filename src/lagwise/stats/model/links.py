@@ -40,8 +40,8 @@ class LinkReadings:
         A row for each cause, effect and lag that has a term. `size` is the standard deviation of
         what the cause adds at that lag, in those of the effect. `slope` is the change for one
         unit more with all else equal, in the user's units, and NaN for categories. `sign` is NaN
-        too where the curve turns back. `main` marks one row of each pair, and `notable` those
-        worth listing.
+        too where the curve turns back. `main` marks one row of each pair, `notable` those worth
+        listing, and `corrects` those that clearly only correct for the effect's own past.
     """
 
     profile: dict[str, Array]
@@ -90,12 +90,14 @@ def read_links(columns: ModelColumns, equations: Iterable[Equation]) -> LinkRead
     main = np.diff(link[order], prepend=-1) != 0
     pair = np.cumsum(main) - 1
     cut = bonferroni_cut(np.bincount(pair)[pair])
-    large = rows["size"] >= np.maximum(_NOTABLE * rows["size"][main][pair], cut * rows.pop("error"))
+    least = cut * rows.pop("error")
+    notable = main | (rows["size"] >= np.maximum(_NOTABLE * rows["size"][main][pair], least))
+    corrects = ~notable & (rows.pop("coefficient") - rows["size"] >= least)
     # The main lag was picked for its size, so it may only stand in for another, and have no slope.
     unsure = rows.pop("unsure") & main
     rows["slope_low"][unsure] = np.minimum(rows["slope_low"][unsure], 0.0)
     rows["slope_high"][unsure] = np.maximum(rows["slope_high"][unsure], 0.0)
-    return LinkReadings(rows | {"main": main, "notable": main | large})
+    return LinkReadings(rows | {"main": main, "notable": notable, "corrects": corrects})
 
 
 class _LagTable:
@@ -148,6 +150,7 @@ class _LagTable:
             "lag": np.arange(self.shape[0])[:, None],
             # Of a mean's equal lags, the middle one is the best guess.
             "size": size + 1e-5 * np.minimum(size, np.minimum(beside[2:], beside[:-2])),
+            "coefficient": np.abs(self.slopes) * spread[column],
             "error": np.sqrt(self.variances) * spread[column],
             "sign": np.where(numeric, sign, np.nan),
             "echo": (signed != 0) & (opposed >= _TAKEN_BACK * size),
