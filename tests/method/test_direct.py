@@ -179,6 +179,14 @@ def test_a_driver_of_many_series_is_found_by_its_factor():
     assert len(result.links) <= 4
 
 
+@pytest.mark.parametrize(("series", "seed"), [(20, 5), (10, 1000)], ids=["stalls", "gains-little"])
+def test_a_pair_of_drivers_is_found_where_one_alone_does_poorly(series, seed):
+    system = lagwise.simulate("sparse-var", series=series, drivers=2, seed=seed)
+    result = lagwise.discover(system.data)
+    assert result.hidden.driver.nunique() == 2
+    assert lagwise.score(result, system).f1 > 0.9
+
+
 def test_column_order_does_not_matter():
     table = lagwise.simulate("sparse-var", series=6, rows=1000, averaged=4).data
     assert statuses(lagwise.discover(table)) == statuses(lagwise.discover(table.iloc[:, ::-1]))

@@ -30,8 +30,9 @@ from lagwise.stats.window_covariance import WindowCovariance, geweke_parts
 # The full model needs more lags than the sparse one, since noise and drivers leave long echoes.
 _FULL_DEPTH, _DEPTH, _ROWS_PER_COEFFICIENT = 6, 4, 5
 _MISFIT_LEVEL = 0.01
-# A driver must take this share off the cost that chance does not account for. Drivers that leave
-# more misfit than this share of what they took off are only standing in for something else.
+# A driver must take this share off the cost that chance does not account for, or complete the fit
+# of earlier ones. Drivers that leave more misfit than this share of what they took off are only
+# standing in for something else.
 _DRIVER_GAIN = 0.2
 _LEAST_DRIVEN = 3
 
@@ -113,12 +114,12 @@ def _with_drivers(
     for drivers in range(1, coupled // _LEAST_DRIVEN + 1):
         fit = fit_structure(covariance, drivers, *_penalties(cluster, plain.layout.depth))
         driven = loadings(fit).any(axis=0).sum(axis=0).min()
-        if driven >= _LEAST_DRIVEN and excess(fit) < excess(best) * (
-            1 - _DRIVER_GAIN * driven / size
-        ):
+        completes = best is not plain and _fits(fit) and not _fits(best)
+        gain = 0.0 if completes else _DRIVER_GAIN * driven / size
+        if driven >= _LEAST_DRIVEN and excess(fit) < excess(best) * (1 - gain):
             best = fit
         # Half of a pair of drivers may gain little, so one more is tried while there is hope.
-        elif _fits(best) or fit.hopeless or drivers > best.layout.hidden + 1:
+        elif _fits(best) or (fit.hopeless and best.hopeless) or drivers > best.layout.hidden + 1:
             break
     left, saved = best.deviance - best.freedom, plain.cost - best.cost
     close = left < max(min(_DRIVER_GAIN * saved, best.freedom), min(saved, best.freedom) / 3)

@@ -46,7 +46,7 @@ def separation_reading(cluster: Cluster) -> Reading:
     # An estimated driver takes up some of the real links too, so it must have faked many.
     linked = np.argwhere(reading.links | reading.undirected)
     before, after = (_dependence(one, linked) for one in (covariance, given))
-    if np.count_nonzero(after < before / 4) > len(linked) / (5 if shown else 2):
+    if np.count_nonzero(after < before / 4) > len(linked) / (8 if shown else 2):
         reading = _read(cluster, covariance, given)
     elif not shown:
         return reading
