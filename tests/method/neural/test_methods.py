@@ -203,9 +203,12 @@ def test_a_like_table_compiles_nothing(caplog):
 
 def test_double_precision_changes_nothing():
     method = CLSTM(steps=120, hidden=3)
-    with jax.enable_x64(True):
+    jax.config.update("jax_enable_x64", True)
+    try:
         doubled = fit(linked(), method)
         assert np.isfinite(doubled.model.forecast().to_numpy()).all()
+    finally:
+        jax.config.update("jax_enable_x64", False)
     assert links(doubled) == {("x", "y")}
 
 
