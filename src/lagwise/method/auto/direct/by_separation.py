@@ -21,6 +21,8 @@ from lagwise.stats.window_covariance import WindowCovariance, geweke_parts, irre
 # A leak is weaker than the weakest link of the path that it takes, and far weaker than the
 # strongest links at its ends. These are the shares of each that a link must reach.
 _OF_DETOUR, _OF_STRONGEST = 0.55, 0.15
+# A delay is clear if one direction exceeds the other by this share of the pair's dependence.
+_CLEAR_LEAD = 0.7
 # A reverse link with less than this share of the forward one's dependence is an echo of it.
 _OF_FORWARD = 1 / 3
 # A principal component of fewer series is too like each of them to be told from a hub.
@@ -74,12 +76,10 @@ def _read(cluster: Cluster, plain: WindowCovariance, covariance: WindowCovarianc
     # In a short table, the lags that add nothing would drown a same-step link.
     within = cluster.coupled & (covariance.rows * left[..., 2] > chi2_cut(level))
     dependence *= within | (covariance.rows * dependence > chi2_cut(level, 2 * depth + 1))
-    strongest = dependence.max(axis=0)
-    floor = _OF_STRONGEST * np.minimum.outer(strongest, strongest)
+    strongest, widest = dependence.max(axis=0), widest_paths(dependence)
+    floor = np.maximum(_OF_STRONGEST * np.minimum.outer(strongest, strongest), _OF_DETOUR * widest)
     # A leak keeps little of the timing, so a clear delay needs only half as much.
-    one_way = left[..., :2].max(axis=2) > 0.9 * dependence
-    widest = widest_paths(dependence)
-    floor = np.maximum(floor, _OF_DETOUR * widest * np.where(one_way, 0.5, 1))
+    floor[np.abs(left[..., 0] - left[..., 1]) > _CLEAR_LEAD * left.sum(axis=2)] /= 2
     # Nor can it be much more than the same-step dependence that shows the misfit.
     misfit = -np.log1p(-np.minimum(cluster.coupling**2, 1 - 1e-12)).min(axis=0)
     floor = np.minimum(floor, 2 * np.maximum.outer(misfit, misfit))
