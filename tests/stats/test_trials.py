@@ -23,7 +23,7 @@ def test_the_clustered_correlation_test_is_that_of_statsmodels():
     fit = sm.OLS(errors.prod(axis=1), np.ones(len(trial))).fit(
         cov_type="cluster", cov_kwds={"groups": trial, "use_correction": False}
     )
-    expected = stats.chi2(1).sf(1.4 * fit.tvalues[0] ** 2)
+    expected = stats.f(1, 49).sf(1.4 * fit.tvalues[0] ** 2)
     assert correlation_tests(errors, 1.0, trial_clusters(trial))[1][0, 1] == pytest.approx(expected)
 
 
@@ -34,3 +34,11 @@ def test_a_signal_that_a_few_trials_share_is_no_link(method, shared, dependent):
     b[:shared] = lfilter([0.6, 0.5, 0.4, 0.4], 1, a[:shared]) + 0.2 * b[:shared]
     result = lagwise.discover(list(np.stack([a, b], axis=2)), method)
     assert result.matrix("selected").iloc[0, 1] == len(result.same_step) == dependent
+
+
+def test_channels_whose_trials_are_shuffled_apart_do_not_oppose_each_other():
+    rng = np.random.default_rng(0)
+    shared = rng.standard_normal((30, 3000)) + 2 * rng.standard_normal(3000)
+    a, b = shared + 0.2 * rng.standard_normal((2, 30, 3000))
+    result = lagwise.discover(list(np.stack([a, np.roll(b, 1, axis=0)], axis=2)))
+    assert result.same_step.empty and result.links.empty

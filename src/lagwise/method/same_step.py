@@ -36,7 +36,9 @@ class ErrorCorrelations:
         clusters = trial_clusters(timeline.trial[timeline.wanted])
         # A series that its past determines has no errors, only rounding.
         varies = np.nanmax(np.abs(errors), axis=0, initial=0.0) > 1e-4
-        correlation, p_value = correlation_tests(errors * varies, free, clusters)
+        # Once the mean course of m trials is removed, each opposes the others by about 1 / m.
+        least = max(t.periods.share if t.periods else 0 for t in task.data.preparation.treatments)
+        correlation, p_value = correlation_tests(errors * varies, free, clusters, least)
         p_value = task.data.discounted(p_value)
         tested = np.triu(_family(task) & varies & varies[:, None], k=1)
         q_value = np.full(p_value.shape, np.nan)

@@ -17,14 +17,14 @@ _CONTRADICTION = 0.1
 
 
 def correlation_tests(
-    errors: Floats, free: float = 1.0, clusters: Sequence[slice] = ()
+    errors: Floats, free: float = 1.0, clusters: Sequence[slice] = (), least: float = 0.0
 ) -> tuple[Floats, Floats]:
     """Correlations and two-sided p-values of centred columns, each pair on the rows that it has.
 
     The variance is the larger of the classical one and White's, so neither shared volatility
     nor a few coinciding outliers pass for dependence. Of residuals on one design, `free` is the
     degrees of freedom as a share of the rows. A pair must also pass a test over the `clusters`
-    of rows, if there are any.
+    of rows, if there are any, that the size of its correlation is above `least`.
     """
     width = errors.shape[1]
     correlation, p_value = np.empty((width, width), pair_float(width)), np.empty((width, width))
@@ -40,7 +40,8 @@ def correlation_tests(
                 part[:, at[0]].T @ part[:, at[1]] - moments.cross * len(part) / len(errors)
             ) ** 2
         if clusters:
-            log_p = np.maximum(log_p, clustered_log_p(moments.cross, scatter, len(clusters)))
+            beyond = np.abs(moments.cross) - least * np.sqrt(moments.spreads)
+            log_p = np.maximum(log_p, clustered_log_p(beyond.clip(0), scatter, len(clusters)))
         p_value[at] = p_value.T[at] = np.exp(log_p)
     return correlation, p_value
 

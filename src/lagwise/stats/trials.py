@@ -3,7 +3,7 @@
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.stats.tails import log_chi2_tail
+from lagwise.stats.tails import log_f_tail
 
 # Fewer trials give no useful variance. More are joined into so many clusters.
 MANY_TRIALS, _MOST_CLUSTERS = 30, 100
@@ -18,9 +18,13 @@ def trial_clusters(trial: Ints) -> list[slice]:
     return list(map(slice, bounds[:-1], bounds[1:]))
 
 
-def clustered_log_p(total: Floats, scatter: Floats, clusters: int) -> Floats:
+def clustered_log_p(
+    total: Floats, scatter: Floats, clusters: int, width: Floats | int = 1
+) -> Floats:
     """The cluster-robust test of a sum, whose clusters' centred parts have squares of `scatter`.
 
-    It only backs up a test on the rows, so the variance is taken two standard errors lower.
+    The sum may be taken along the fitted combination of `width` terms. The test only backs up one
+    on the rows, so the variance is taken two standard errors lower.
     """
-    return log_chi2_tail(total**2 / (scatter + 1e-300) * (1 + 2 * np.sqrt(2 / clusters)))
+    wald = total**2 / (scatter + 1e-300) * (1 + 2 * np.sqrt(2 / clusters))
+    return log_f_tail(wald / width, width, clusters - 1)

@@ -136,7 +136,7 @@ class VarFit:
         return np.asarray(wald - sums.shape[1] * (of_level - fair))
 
     def _over_trials(self, blocks: list[Ints], responses: Ints, clusters: list[slice]) -> Floats:
-        """The one-sided log p of each block's gain beyond chance, by its scatter over trials."""
+        """The log p of each block, by the scatter of its evidence over the trials."""
         own = [block.ravel() for block in blocks]
         estimates = self.coefficients[:, responses]
         directions = [solve(self.inverse[np.ix_(k, k)], estimates[k]) for k in own]
@@ -150,8 +150,8 @@ class VarFit:
         for rows in clusters:
             cross = sum(x.T @ errors for _, x, errors in self._pieces(self.rows[rows], responses))
             scatter += along(self.inverse @ cross) ** 2
-        gain = along(estimates) - np.outer([len(k) for k in own], self.variance[responses])
-        return np.asarray(clustered_log_p(np.maximum(gain, 0), scatter, len(clusters)) - np.log(2))
+        widths = np.array([[len(k)] for k in own], dtype=float)
+        return clustered_log_p(along(estimates), scatter, len(clusters), widths)
 
     def _testable(self, columns: Ints) -> Floats:
         """A basis of those combinations of `columns` that no other column can stand in for."""
