@@ -3,8 +3,8 @@
     python benchmarks/direct.py --data FOLDER [--peers PYTHON] [--only real,simulated,pairs,beijing]
 
 PYTHON is an interpreter that has tigramite and lingam. lagwise gets each table as it is, with no
-option. The peers get two lags, and the table as `peers.tidied` leaves it. They see the first
-tables of a set only; one that runs out of patience is dropped from that set.
+option. The peers get two lags, and the table as `peers.tidied` leaves it. A peer that has
+used up its patience on a set sees no more of its tables, and its cell says how many it saw.
 """
 
 import argparse
@@ -65,15 +65,21 @@ def our_run(table, truth):
 
 def peer_cell(peer, cases, options):
     runs = []
-    for table, truth in cases[: options.peer_tables]:
+    for table, truth in cases:
         trial = table["trial"].to_numpy() if "trial" in table else np.zeros(len(table), dtype=int)
         series = table.drop(columns=["trial", "time"], errors="ignore")
         values = tidied(series.to_numpy(dtype=float), trial)
         found = measure(peer, values, PEER_LAGS, trial, options.peers, options.patience)
         if isinstance(found, str):
+            if found.startswith("over"):
+                break
             return found
         runs.append((lagwise.score(as_pairs(found, series.columns), truth).f1, found["seconds"]))
-    return cell(runs)
+        if sum(seconds for _, seconds in runs) > options.patience:
+            break
+    if not runs:
+        return found
+    return cell(runs) + f", first {len(runs)}" * (len(runs) < len(cases))
 
 
 def cell(runs):
@@ -129,7 +135,6 @@ def main():
     parser.add_argument("--peers", metavar="PYTHON")
     parser.add_argument("--only", default=",".join(TABLES))
     parser.add_argument("--tables", type=int, default=20, help="of each simulation")
-    parser.add_argument("--peer-tables", type=int, default=4, help="of each set, at most")
     parser.add_argument("--patience", type=int, default=60, metavar="CPU_SECONDS")
     parser.add_argument("--seed", type=int, default=1000)
     options = parser.parse_args()

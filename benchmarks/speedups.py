@@ -108,6 +108,8 @@ def main():
         return run_job(options.job, options.data)
     print("| Work | Before, CPU s | Now, CPU s | Times quicker |\n|---|---|---|---|")
     for name in options.only.split(","):
+        if name == "eeg" and not (options.data / "eeglab").exists():
+            continue
         before, now = (seconds(name, source, options.data) for source in (options.before, HERE))
         print(f"| {JOBS[name][0]} | {before:.3g} | {now:.3g} | {before / now:.1f} |", flush=True)
 
