@@ -38,7 +38,7 @@ def estimate_equation(
     instruments: Floats | None = None,
     spare: tuple[Sequence[Term], Floats] | None = None,
 ) -> Equation:
-    """Weighted least squares, with HC3 standard errors that do not fall far below the classical.
+    """Weighted least squares, with robust standard errors that do not fall far below the classical.
 
     Parameters
     ----------

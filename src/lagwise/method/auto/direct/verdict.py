@@ -1,6 +1,5 @@
 """From predictive links to direct ones: read each cluster, add what is not linear, and explain."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,17 +8,12 @@ import numpy as np
 from lagwise.arrays import Array, Bools, Floats
 from lagwise.method.auto.direct.by_model import model_reading
 from lagwise.method.auto.direct.by_separation import separation_reading
-from lagwise.method.auto.direct.cluster import NEAR, Cluster, Reading, clusters, readable
-from lagwise.method.auto.direct.equations import (
-    beyond_linear,
-    causes_of,
-    linear_log_p,
-    structural_terms,
-)
+from lagwise.method.auto.direct.candidates import Candidates
+from lagwise.method.auto.direct.cluster import Cluster, Reading, clusters, readable
 from lagwise.method.auto.direct.statuses import explain_pairs
 from lagwise.method.base import Task
 from lagwise.method.dynamic import ModelData
-from lagwise.stats.terms import Term, lagged_terms
+from lagwise.stats.terms import Term
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,18 +62,19 @@ def direct_links(
     if len(table.loadings):
         source = source.with_hidden(table.draws)
     lags = table.lags[: None if task.max_lag is None else task.max_lag + 1]
-    offered = _offered_terms(source, lags, table.loadings)
-    _confirm_new_links(task, source, lags, predictive, searched, offered)
+    candidates = Candidates.of(task, source, searched, lags, table.loadings)
+    for cause, effect in np.argwhere(lags.any(axis=0) & ~predictive & task.examined).tolist():
+        lags[:, cause, effect] &= candidates.confirm(cause, effect)
     direct = np.asarray(lags.any(axis=0))
     if task.max_lag != 0:
         # A link that is under the floor as a whole has no part that is over it.
         doubted = predictive & ~direct & (strength**2 > -np.expm1(-table.floor))
-        direct |= _beyond_the_readings(task, source, table, doubted, searched, offered)
+        direct |= candidates.beyond_the_readings(doubted, table.floor)
     driven, floored = np.count_nonzero(table.loadings, axis=1) > 0, table.floor.max(axis=0) > 0
     others = predictive & (task.max_lag != 0)
     status, via = explain_pairs(direct, table.undirected, others, table.explained, driven, floored)
     changed = ((direct != predictive) | lags[0]).any(axis=0) | driven.any(axis=0)
-    terms = _revised_terms(task, source, direct, changed, searched, offered)
+    terms = candidates.revised(direct, changed)
     drivers = table.loadings, table.courses
     return Structure(status, via, lags[0], table.undirected, source, terms, floored, *drivers)
 
@@ -92,46 +87,6 @@ def _leave_undirected(task: Task, table: Reading, predictive: Bools, coupling: F
         # A delay within the rows that were left out looks like an arrow the other way.
         unsure = table.lags[0] & ~predictive & task.examined.T
         table.lags[:, unsure], table.undirected[unsure | unsure.T] = False, True
-
-
-def _confirm_new_links(
-    task: Task,
-    source: ModelData,
-    lags: Bools,
-    predictive: Bools,
-    searched: Mapping[int, Sequence[Term]],
-    offered: dict[int, list[Term]],
-) -> None:
-    """Drop from `lags` and `offered` the links that the forecast test lacks and a robust one fails.
-
-    The readings assume a steady variance.
-    """
-    for cause, effect in np.argwhere(lags.any(axis=0) & ~predictive & task.examined).tolist():
-        column = int(source.columns_of(effect)[0])
-        log_p = linear_log_p(source, column, searched.get(column, ()), offered[column], cause)
-        if log_p > np.log(task.alpha / 5):
-            lags[:, cause, effect] = False
-            offered[column] = [t for t in offered[column] if cause not in causes_of(source, t)]
-
-
-def _revised_terms(
-    task: Task,
-    source: ModelData,
-    direct: Bools,
-    changed: Bools,
-    searched: Mapping[int, Sequence[Term]],
-    offered: Mapping[int, Sequence[Term]],
-) -> dict[int, list[Term]]:
-    """Drop the terms of unlinked pairs, and select afresh where the causes have `changed`."""
-    owner, barred = source.columns.owner, task.examined & ~(direct & (task.max_lag != 0))
-    terms = {k: lagged_terms([k], (1, 2)) for k in np.flatnonzero(owner < 0).tolist()}
-    for k, own in searched.items():
-        kept = [term for term in own if not barred[list(causes_of(source, term)), owner[k]].any()]
-        if changed[owner[k]]:
-            terms[k] = structural_terms(source, k, kept, offered[k], direct[:, owner[k]])
-        elif len(kept) < len(own):
-            terms[k] = kept
-    return terms
 
 
 def _read(cluster: Cluster) -> Reading | None:
@@ -181,36 +136,3 @@ def _joined(task: Task, predictive: Bools, readings: list[tuple[Cluster, Reading
     return Reading(
         lags, undirected, explained, floor, stacked * signs[:, None, None], courses, draws
     )
-
-
-def _offered_terms(source: ModelData, lags: Bools, loadings: Floats) -> dict[int, list[Term]]:
-    """The linear terms that the readings offer to each column."""
-    owner = source.columns.owner
-    column = np.searchsorted(owner[owner >= 0], np.arange(lags.shape[1])).tolist()
-    numeric, drivers = ~source.data.categorical, np.flatnonzero(owner < 0).tolist()
-    terms: dict[int, list[Term]] = defaultdict(list)
-    for lag, cause, effect in np.argwhere(lags & numeric & numeric[:, None]).tolist():
-        terms[column[effect]].append(Term(column[cause], lag))
-    for driver, lag, effect in np.argwhere(loadings).tolist():
-        terms[column[effect]].append(Term(drivers[driver], lag))
-    return terms
-
-
-def _beyond_the_readings(
-    task: Task,
-    source: ModelData,
-    table: Reading,
-    doubted: Bools,
-    searched: Mapping[int, Sequence[Term]],
-    offered: Mapping[int, Sequence[Term]],
-) -> Bools:
-    """The `doubted` links that stand on a bend, a product, a distant lag or an unread series."""
-    standing, level = np.zeros_like(doubted), np.log(task.alpha / doubted.size / NEAR)
-    unread = ~readable(task.data)
-    for response, terms in searched.items():
-        effect = source.columns.owner[response]
-        given, wanted = offered[response], doubted[:, effect]
-        tests = beyond_linear(source, response, terms, given, wanted, unread)
-        for cause, (log_p, dependence) in tests.items():
-            standing[cause, effect] |= log_p < level and dependence > table.floor[cause, effect]
-    return standing
