@@ -49,11 +49,11 @@ def peak(found, effect):
     return responses.loc[responses["response"].abs().idxmax()]
 
 
-def assert_states_slope(page, link):
+def assert_states_slope(page, link, name="slope"):
     """The page quotes the link's slope and interval, to three decimals."""
-    low, high = sorted([abs(link["slope_low"]), abs(link["slope_high"])])
+    low, high = sorted([abs(link[f"{name}_low"]), abs(link[f"{name}_high"])])
     text = " ".join(page.read_text("utf-8").split())
-    assert f" {abs(link['slope']):.3f} " in text
+    assert f" {abs(link[name]):.3f} " in text
     assert f"{low:.3f} to {high:.3f}" in text
 
 
@@ -72,13 +72,13 @@ def test_the_economics_study_finds_what_it_says(run):
     assert_states_slope(ECONOMICS, causes.iloc[0])
     assert study.result.matrix("status").at["consumption_growth", "investment_growth"] == "indirect"
     lowest = peak(study.found, "unemployment")
-    assert (round(lowest["response"], 1), round(lowest["step"] / 4)) == (-0.4, 2)
+    assert (round(lowest["response"], 2), round(lowest["step"] / 4)) == (-0.26, 1)
 
 
 def test_the_environment_study_finds_what_it_says(run):
     study = run(ENVIRONMENT)
     assert arrows(study.result.links) == {("sea", "co2", 6)}
-    assert_states_slope(ENVIRONMENT, study.result.links.iloc[0])
+    assert_states_slope(ENVIRONMENT, study.result.details.net_effects.iloc[0], "net")
     assert round(peak(study.found, "co2")["response"], 1) == 0.2
 
 

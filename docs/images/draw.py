@@ -17,7 +17,7 @@ HERE = Path(__file__).resolve().parent
 
 def draw_studies():
     with chdir(HERE), matplotlib.rc_context({"savefig.dpi": 110}):
-        for name in ("economics", "environment", "neuroscience"):
+        for name in ("economics", "environment", "neuroscience", "evolve"):
             page = (HERE.parent / f"{name}.md").read_text("utf-8")
             exec("\n".join(re.findall(r"^```python\n(.*?)^```", page, flags=re.M | re.S)), {})
 
