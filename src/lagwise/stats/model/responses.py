@@ -13,6 +13,8 @@ from lagwise.stats.model.dynamic import DynamicModel
 
 # Solving the same-step links leaves this much where there is no path at all.
 _ROUNDING = 1e-14
+# With this share of all possible slopes, dense products are the quicker.
+_DENSE = 0.3
 
 
 class LinearDraws:
@@ -46,7 +48,7 @@ class LinearDraws:
         now = np.broadcast_to(impacts, (self.draws, self.size, pushes)).reshape(-1, pushes)
         for step in range(steps + 1):
             if step:
-                now = self._earlier @ course[step : step + depth].reshape(-1, pushes)
+                now = self._next(course[step : step + depth])
             course[depth + step] = now if self._present is None else self._present.solve(now)
         if self._present is not None:
             course[np.abs(course) < _ROUNDING] = 0.0
@@ -91,10 +93,22 @@ class LinearDraws:
         np.add.at(sums, link, parts)
         return merged % self.size, merged // self.size, sums
 
+    def _next(self, past: Floats) -> Floats:
+        """From the last `depth` steps of every draw, oldest first."""
+        earlier, pushes = self._earlier, past.shape[-1]
+        if sparse.issparse(earlier):
+            return np.asarray(earlier @ past.reshape(-1, pushes))
+        by_lag = earlier @ past.reshape(self.depth, self.draws, self.size, pushes)
+        return np.asarray(by_lag.sum(axis=0).reshape(-1, pushes))
+
     @cached_property
-    def _earlier(self) -> sparse.csr_array:
-        """Takes the last `depth` steps of every draw, oldest first, to the next."""
-        return self._blocks(self.lag > 0, self.depth - self.lag, self.depth).tocsr()
+    def _earlier(self) -> sparse.csr_array | Floats:
+        lagged, slot = self.lag > 0, self.depth - self.lag
+        if lagged.sum() <= _DENSE * self.depth * self.size**2:
+            return self._blocks(lagged, slot, self.depth).tocsr()
+        dense = np.zeros((self.depth, self.draws, self.size, self.size))
+        dense[slot[lagged], :, self.effect[lagged], self.cause[lagged]] = self.slopes[lagged]
+        return dense
 
     @cached_property
     def _present(self) -> sparse.linalg.SuperLU | None:
