@@ -24,6 +24,7 @@ from lagwise.show.text import summary_of
         (1, Clock("t", 1, "quarter"), "a quarter later"),
         (3, Clock("t", 15, "minute"), "45 minutes later"),
         (1, Clock("t", 0.5, "second"), "0.5 seconds later"),
+        (2, Clock("t", 1 / 128, "second"), "15.6 ms later"),
         (2, None, "two rows later"),
         (2, Clock("t", 0.1, "step"), "two rows later"),
         (0, Clock("t", 1, "hour"), "in the same hour"),

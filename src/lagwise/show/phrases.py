@@ -21,6 +21,8 @@ def verb_of(sign: Any) -> str:
 
 def span_text(rows: int, clock: Clock | None) -> str:
     """A number of rows in the clock's words: "one hour", "45 minutes", "two rows"."""
+    if clock and clock.unit == "second" and clock.size < 0.1:
+        return f"{float(f'{1000 * rows * clock.size:.3g}'):g} ms"
     text = counted(rows, "row") if clock is None or clock.unit == "step" else clock.describe(rows)
     amount, unit = text.split(" ", 1)
     return f"{_NUMBERS.get(int(amount), amount) if amount.isdigit() else amount} {unit}"
