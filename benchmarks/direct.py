@@ -84,7 +84,7 @@ def peer_cell(peer, cases, options):
 
 def cell(runs):
     f1, seconds = np.mean(runs, axis=0)
-    return f"{f1:.2f} ({seconds:.2g} s)"
+    return f"{f1:.2f} ({float(f'{seconds:.2g}'):g} s)"
 
 
 def print_sets(title, sets, options):

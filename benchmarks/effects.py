@@ -122,9 +122,9 @@ def one_table(kind, method, seed):
 def coverage(options):
     methods, seeds = options.methods.split(","), range(options.seed, options.seed + options.tables)
     titles = "".join(f" `{method}`: slopes/responses/sums | Width |" for method in methods)
-    print(f"| System | Series × rows |{titles}\n" + "|---" * (2 + 2 * len(methods)) + "|")
+    print(f"| System |{titles}\n" + "|---" * (1 + 2 * len(methods)) + "|")
     for kind in options.systems.split(","):
-        cells = [kind, "{} × {:,}".format(*SYSTEMS[kind])]
+        cells = [kind]
         for method in methods:
             if method != "auto" and kind in ONLY_AUTO:
                 cells += ["", ""]
