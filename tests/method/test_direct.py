@@ -206,9 +206,9 @@ def test_one_short_scan_gives_most_directions(shared_data):
 
 
 def test_sensors_of_one_air_are_never_said_to_oppose_each_other(shared_data):
-    result = lagwise.discover(shared_data / "messy/AirQualityUCI.csv")
-    together = pd.DataFrame(np.diff(lagwise.read(shared_data / "messy/AirQualityUCI.csv").values.T))
-    together = together.T.set_axis([one.label for one in result.series], axis=1).corr()
+    panel = lagwise.read(shared_data / "messy/AirQualityUCI.csv")
+    result = lagwise.discover(panel)
+    together = pd.DataFrame(panel.values, columns=panel.names).diff().corr()
     within = result.links.query("lag == 0")
     assert len(within) > 0 and result.hidden.driver.nunique() == 1
     assert all(row.slope * together.at[row.cause, row.effect] > 0 for row in within.itertuples())

@@ -124,11 +124,8 @@ def _with_drivers(
     left, saved = best.deviance - best.freedom, plain.cost - best.cost
     close = left < max(min(_DRIVER_GAIN * saved, best.freedom), min(saved, best.freedom) / 3)
     # Strong feedback passes for a driver in the spectrum, but its skewness shows the links.
-    return (
-        best
-        if best is not plain and (_fits(best) or (close and not cluster.shapes.skewed))
-        else None
-    )
+    stands = best is not plain and (_fits(best) or (close and not cluster.shapes.skewed))
+    return best if stands else None
 
 
 def _is_noisy(fit: StructuralFit) -> bool:

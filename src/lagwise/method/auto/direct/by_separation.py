@@ -6,6 +6,7 @@ more than could have leaked along the links around it.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
@@ -30,16 +31,25 @@ _MANY_SERIES = 10
 _FADING = 0.7 ** np.arange(12)
 
 
+class _Separated(NamedTuple):
+    """Each pair's `whole` dependence, and the (cause, effect, 3) parts `left` by its separators."""
+
+    covariance: WindowCovariance
+    whole: Floats
+    left: Floats
+
+
 def separation_reading(cluster: Cluster) -> Reading:
     """Separate, set the floor, and orient what is left."""
     depth = near_depth(cluster.timeline)
     covariance = cluster.covariance(depth)
-    reading = _read(cluster, covariance, covariance)
+    plain = _separated(cluster, covariance)
+    reading = _read(cluster, plain, plain)
     # Same-step links can soak up a driver, so one is tried even if they leave no trace of it.
     shown = count_factors(cluster, covariance, reading.lags)
-    loadings, courses = common_factors(
-        cluster, covariance, shown or int(cluster.size >= _MANY_SERIES)
-    )
+    if not shown and cluster.size < _MANY_SERIES:
+        return reading
+    loadings, courses = common_factors(cluster, covariance, max(shown, 1))
     if not len(loadings):
         return reading
     # A fading mean of the driver's shocks also covers those from before the window.
@@ -49,7 +59,7 @@ def separation_reading(cluster: Cluster) -> Reading:
     linked = np.argwhere(reading.links | reading.undirected)
     before, after = (_dependence(one, linked) for one in (covariance, given))
     if np.count_nonzero(after < before / 4) > len(linked) / (8 if shown else 2):
-        reading = _read(cluster, covariance, given)
+        reading = _read(cluster, plain, _separated(cluster, given))
     elif not shown:
         return reading
     return replace(reading, loadings=loadings, courses=courses, draws=courses)
@@ -59,18 +69,21 @@ def _dependence(covariance: WindowCovariance, pairs: Ints) -> Floats:
     return np.asarray(geweke_parts(covariance.blocks(pairs)).sum(axis=1))
 
 
-def _read(cluster: Cluster, plain: WindowCovariance, covariance: WindowCovariance) -> Reading:
-    """`covariance` is `plain`, or that given the hidden drivers."""
-    size, depth, pairs = cluster.size, plain.depth, np.argwhere(np.triu(cluster.dependent))
-    whole, closeness = np.zeros((2, size, size))
-    for matrix, one in ((whole, plain), (closeness, covariance)):
-        matrix[tuple(pairs.T)] = matrix[tuple(pairs.T[::-1])] = _dependence(one, pairs)
-    left = _as_matrix(pairs, separate(covariance, pairs, closeness), size)
-    dependence = left.sum(axis=2)
-    explained = dependence < whole / 2
+def _separated(cluster: Cluster, covariance: WindowCovariance) -> _Separated:
+    pairs, whole = np.argwhere(np.triu(cluster.dependent)), np.zeros((cluster.size, cluster.size))
+    whole[tuple(pairs.T)] = whole[tuple(pairs.T[::-1])] = _dependence(covariance, pairs)
+    left = _as_matrix(pairs, separate(covariance, pairs, whole), cluster.size)
+    return _Separated(covariance, whole, left)
+
+
+def _read(cluster: Cluster, plain: _Separated, separated: _Separated) -> Reading:
+    """`separated` is `plain`, or the same given the hidden drivers."""
+    covariance, left, driven = separated.covariance, separated.left, separated is not plain
+    size, depth, dependence = cluster.size, covariance.depth, left.sum(axis=2)
+    explained = dependence < plain.whole / 2
     # Milder than Bonferroni's level, since the search for separators errs on the safe side.
-    level = cluster.task.alpha / max(5, len(pairs) / 4)
-    if covariance is not plain:
+    level = cluster.task.alpha / max(5, np.count_nonzero(np.triu(cluster.dependent)) / 4)
+    if driven:
         # These pairs were picked out by the driver and by chance, from among all.
         level = cluster.task.alpha / size**2
     # In a short table, the lags that add nothing would drown a same-step link.
@@ -85,17 +98,16 @@ def _read(cluster: Cluster, plain: WindowCovariance, covariance: WindowCovarianc
     floor = np.minimum(floor, 2 * np.maximum.outer(misfit, misfit))
     # The only bridge between two parts of the graph has nothing to leak along.
     adjacent = dependence > np.minimum(floor, widest * (1 - 1e-9))
-    if covariance is not plain:
+    if driven:
         # A driver is estimated from its series, and ties them as a collider would. So a link must
         # show without it too.
-        without = _as_matrix(pairs, separate(plain, pairs, whole), size).sum(axis=2)
-        adjacent &= without > np.minimum(floor, dependence / 2)
+        adjacent &= plain.left.sum(axis=2) > np.minimum(floor, dependence / 2)
     # Where nothing suggests a leak, the forecast test stands.
-    leaky = np.any(cluster.coupled, axis=0) | np.full(size, covariance is not plain)
+    leaky = np.any(cluster.coupled, axis=0) | np.full(size, driven)
     doubtful = cluster.coupled | (leaky & leaky[:, None]) | (explained & (leaky | leaky[:, None]))
     adjacent = np.where(doubtful, adjacent, cluster.dependent)
     # The series' own shapes would show the drivers' loadings, not a direction.
-    shaped = within & (covariance is plain)
+    shaped = within & (not driven)
     lags, undirected = _orient(cluster, covariance, adjacent, within, shaped, level)
     found = {"lags": lags, "undirected": undirected, "explained": explained}
     return replace(cluster.as_predicted(), **found, floor=floor * doubtful)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Bools, Floats
-from lagwise.method.auto.direct.cluster import NEAR, first_columns, readable
+from lagwise.method.auto.direct.cluster import NEAR, first_columns
 from lagwise.method.auto.direct.equations import (
     beyond_linear,
     causes_of,
@@ -64,11 +64,10 @@ class Candidates:
     def beyond_the_readings(self, doubted: Bools, floor: Floats) -> Bools:
         """The `doubted` links that stand on a bend, product, distant lag or unread series."""
         standing, level = np.zeros_like(doubted), np.log(self.task.alpha / doubted.size / NEAR)
-        unread = ~readable(self.task.data)
         for response, terms in self.searched.items():
             effect = self.source.columns.owner[response]
             given, wanted = self.offered[response], doubted[:, effect]
-            tests = beyond_linear(self.source, response, terms, given, wanted, unread)
+            tests = beyond_linear(self.source, response, terms, given, wanted)
             for cause, (log_p, dependence) in tests.items():
                 standing[cause, effect] |= log_p < level and dependence > floor[cause, effect]
         return standing

@@ -14,7 +14,6 @@ from lagwise.arrays import Bools, Floats, Ints
 from lagwise.limits import require_memory
 from lagwise.method.base import Task
 from lagwise.method.dynamic import ModelData
-from lagwise.prepare import Prepared
 from lagwise.stats.direction import ShapeEvidence
 from lagwise.stats.gaps import rows_despite_gaps
 from lagwise.stats.window_covariance import WindowCovariance
@@ -155,16 +154,16 @@ def first_columns(source: ModelData) -> Ints:
     return np.searchsorted(owner[owner >= 0], np.arange(source.data.n_series))
 
 
-def readable(data: Prepared) -> Bools:
+def readable(source: ModelData) -> Bools:
     """The series whose windows can be read. One that is mostly filled in would seem to lag."""
-    return np.asarray(~data.categorical & (data.missing.mean(axis=0) < 0.5))
+    return np.asarray(~source.data.categorical & (source.gap_shares[first_columns(source)] < 0.5))
 
 
 def clusters(
     task: Task, source: ModelData, predictive: Bools, coupling: Floats, strength: Floats
 ) -> Iterator[Cluster]:
     """The connected sets of two or more readable series."""
-    usable = readable(task.data)
+    usable = readable(source)
     joined = (predictive | (coupling != 0)) & usable & usable[:, None]
     allowed = ~np.eye(len(joined), dtype=bool)
     allowed[:, list(task.exogenous)] = False

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.method.auto.direct.cluster import NEAR
+from lagwise.method.auto.direct.cluster import NEAR, readable
 from lagwise.method.dynamic import ModelData
 from lagwise.stats.regression import Regression
 from lagwise.stats.selection import forward_selection
@@ -27,17 +27,12 @@ def causes_of(source: ModelData, term: Term) -> set[int]:
 
 
 def beyond_linear(
-    source: ModelData,
-    response: int,
-    searched: Sequence[Term],
-    given: Sequence[Term],
-    wanted: Bools,
-    unread: Bools,
+    source: ModelData, response: int, searched: Sequence[Term], given: Sequence[Term], wanted: Bools
 ) -> dict[int, tuple[float, float]]:
     """The log p and the dependence of each `wanted` cause's terms beyond the readings."""
     if not wanted.any():
         return {}
-    owner = source.columns.owner
+    owner, unread = source.columns.owner, ~readable(source)
     effect = int(owner[response])
 
     def is_plain(term: Term) -> bool:

@@ -57,8 +57,9 @@ def direct_links(
         (cluster, _read(cluster))
         for cluster in clusters(task, source, predictive, coupling, strength)
     )
-    table = _joined(task, predictive, [(cluster, one) for cluster, one in found if one])
-    _leave_undirected(task, table, predictive, coupling)
+    unread = ~readable(source)
+    table = _joined(task, predictive, unread, [(cluster, one) for cluster, one in found if one])
+    _leave_undirected(task, table, predictive, coupling, unread)
     if len(table.loadings):
         source = source.with_hidden(table.draws)
     lags = table.lags[: None if task.max_lag is None else task.max_lag + 1]
@@ -79,10 +80,12 @@ def direct_links(
     return Structure(status, via, lags[0], table.undirected, source, terms, floored, *drivers)
 
 
-def _leave_undirected(task: Task, table: Reading, predictive: Bools, coupling: Floats) -> None:
+def _leave_undirected(
+    task: Task, table: Reading, predictive: Bools, coupling: Floats, unread: Bools
+) -> None:
     """Mark the same-step pairs whose timing is hidden by gaps, or by rows that were left out."""
-    unread = ~(readable(task.data) & readable(task.data)[:, None])
-    table.undirected[unread & (coupling != 0) & ~predictive & ~predictive.T] = True
+    either = unread | unread[:, None]
+    table.undirected[either & (coupling != 0) & ~predictive & ~predictive.T] = True
     if task.thinned:
         # A delay within the rows that were left out looks like an arrow the other way.
         unsure = table.lags[0] & ~predictive & task.examined.T
@@ -108,7 +111,9 @@ def _may_be_noise(cluster: Cluster) -> bool:
     return bool((strength[cause, effect] < np.maximum(route, strength[effect, cause] / 2)).any())
 
 
-def _joined(task: Task, predictive: Bools, readings: list[tuple[Cluster, Reading]]) -> Reading:
+def _joined(
+    task: Task, predictive: Bools, unread: Bools, readings: list[tuple[Cluster, Reading]]
+) -> Reading:
     """One reading of the whole table. A predictive link that none speaks of stands at lag 1."""
     size, none = task.data.n_series, np.empty((task.data.n_rows, 0))
     depth = max([2, *(max(len(r.lags), r.loadings.shape[1]) for _, r in readings)])
@@ -124,7 +129,6 @@ def _joined(task: Task, predictive: Bools, readings: list[tuple[Cluster, Reading
         loadings.append(np.zeros((len(reading.loadings), depth, size)))
         loadings[-1][:, : reading.loadings.shape[1], cluster.members] = reading.loadings
     # A series that has no reading faces the usual floor of the one at the other end.
-    unread = ~readable(task.data)
     usual = np.array([np.median(row[row > 0]) if row.any() else 0 for row in floor])
     floor[unread], floor[:, unread] = usual, usual[:, None]
     lags[1] &= ~((unread | unread[:, None]) & (floor > 0))
