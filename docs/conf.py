@@ -7,8 +7,8 @@ import re
 
 import lagwise
 from lagwise.method.base import Method
-from lagwise.method.description import inherited_settings
 from lagwise.method.registry import METHODS
+from lagwise.method.settings import inherited_settings
 from lagwise.simulation import SYSTEMS
 
 project, release = "lagwise", lagwise.__version__

@@ -13,7 +13,8 @@ from lagwise.method.registry import METHODS
 PACKAGE = Path(lagwise.__file__).parent
 # Lowest first. The other top-level modules are plain helpers, below all of these.
 LAYERS = [
-    *("data", "stats", "prepare", "method", "engine", "simulation"),
+    *("io", "stats", "prepare", "reading", "model", "structure", "method", "heterogeneity"),
+    *("engine", "simulation"),
     *("result", "show", "outcomes", "studies", "cli", "__main__"),
 ]
 FAMILIES = {entry.family for entry in METHODS.values()}

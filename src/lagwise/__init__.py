@@ -20,7 +20,7 @@ from lagwise.errors import (
 from lagwise.method.registry import METHODS as _METHODS
 
 if TYPE_CHECKING:
-    from lagwise.data import Panel, read
+    from lagwise.io import Panel
     from lagwise.method.auto import Auto
     from lagwise.method.bayes import BayesNet
     from lagwise.method.entropy import PAAVLTE, TE, VLTE, VLGranger
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from lagwise.method.kernel import KernelGranger, RBFGranger
     from lagwise.method.neural import CLSTM, CMLP, CRVAE, GCGAN, TCDF, VARLasso
     from lagwise.outcomes import Result, load
+    from lagwise.reading import read
     from lagwise.simulation import score, simulate
     from lagwise.studies.catalogue import methods
     from lagwise.studies.compare import compare
@@ -82,8 +83,8 @@ __all__ = [
 
 # Everything is imported on first use, so that the command starts quickly.
 _HOMES = {
-    "Panel": "data",
-    "read": "data",
+    "Panel": "io",
+    "read": "reading",
     "Result": "outcomes",
     "load": "outcomes",
     "compare": "studies.compare",

@@ -43,7 +43,7 @@ class Answer:
         return str(self.shown_by().headline(self))
 
     def __repr__(self) -> str:
-        from lagwise.show.text import summary_of
+        from lagwise.text import summary_of
 
         return summary_of(self.shown_by(), self)
 

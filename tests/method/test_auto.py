@@ -88,7 +88,7 @@ def test_more_series_than_rows():
 
 
 def test_a_narrowed_search_says_so_and_tests_on_all_rows(monkeypatch):
-    monkeypatch.setattr("lagwise.method.auto.limits.SEARCH_ROWS", (1000, 1000))
+    monkeypatch.setattr("lagwise.model.search.limits.SEARCH_ROWS", (1000, 1000))
     result = lagwise.discover(pair(lambda x: 0.02 * x, rows=30_000))
     assert found(result) == {("x", "y")}
     assert any("narrowed to 1,000 rows" in note for note in result.notes)

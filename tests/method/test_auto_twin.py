@@ -9,15 +9,16 @@ import statsmodels.api as sm
 from scipy import stats
 from scipy.signal import lfilter
 
-from lagwise.data import as_panel
-from lagwise.method.auto import priors, robust
-from lagwise.method.auto.design import Design
+from lagwise.method.auto import robust
 from lagwise.method.auto.hypotheses import charged_tests, null_models
-from lagwise.method.auto.library import Library
-from lagwise.method.auto.screen import Screen
-from lagwise.method.auto.working_set import WorkingSet
 from lagwise.method.base import Task
-from lagwise.prepare import fit_preparation
+from lagwise.model.search import design as priors
+from lagwise.model.search.design import Design
+from lagwise.model.search.library import Library
+from lagwise.model.search.screen import Screen
+from lagwise.model.search.working_set import WorkingSet
+from lagwise.prepare import Prepared, fit_preparation
+from lagwise.reading import as_panel
 from lagwise.stats.terms import SEARCHED, SQUARE, Term, lagged_terms, term_matrix
 
 OWN = [Term(0, 1)]
@@ -30,7 +31,9 @@ def design():
     x, z, noise = lfilter([1], [1, -0.5], rng.standard_normal((3, 600)))
     y = 0.17 * np.roll(x, 2) + noise * (0.5 + np.abs(np.roll(x, 2)) / 2)
     panel = as_panel(pd.DataFrame({"y": y, "x": x, "z": z}))
-    library = Library.of(Task(fit_preparation(panel).apply(panel), ~np.eye(3, dtype=bool), 3))
+    library = Library.of(
+        Task(Prepared.of(fit_preparation(panel), panel), ~np.eye(3, dtype=bool), 3)
+    )
     whole = Design.of(library, library.source, 0)
     rows = np.setdiff1d(whole.rows, np.arange(100, 120))
     return replace(whole, rows=rows, weights=rng.uniform(0.5, 2, 600))

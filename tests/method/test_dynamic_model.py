@@ -4,18 +4,18 @@ import pytest
 import statsmodels.api as sm
 from scipy.signal import lfilter
 
-from lagwise.data import as_panel
-from lagwise.method.dynamic import ModelData
-from lagwise.prepare import fit_preparation
-from lagwise.stats.model import DynamicModel, read_links, response_curves
-from lagwise.stats.model.impulses import Impulses
-from lagwise.stats.model.running import Stepper, draw_errors, predict
+from lagwise.model import DynamicModel, read_links, response_curves
+from lagwise.model.data import ModelData
+from lagwise.model.recursion import Stepper, draw_errors, predict
+from lagwise.model.responses import Impulses
+from lagwise.prepare import Prepared, fit_preparation
+from lagwise.reading import as_panel
 from lagwise.stats.terms import MEAN, SATURATING, SQUARE, Term, lagged_terms
 
 
 def model_data(**series):
     panel = as_panel(pd.DataFrame(series))
-    return ModelData.of(fit_preparation(panel, False).apply(panel))
+    return ModelData.of(Prepared.of(fit_preparation(panel, False), panel))
 
 
 def persistent(rng, rows, root=0.8):

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from pandas.tseries.holiday import USFederalHolidayCalendar
 
-from lagwise.data import as_panel
-from lagwise.prepare import Preparation, fit_preparation
+from lagwise.prepare import Preparation, Prepared, fit_preparation
+from lagwise.reading import as_panel
 
 DAYS = pd.date_range("2019-03-07", periods=1200)
 HOURS = pd.date_range("2022-01-20", periods=7500, freq="h", tz="America/New_York")
@@ -50,7 +50,7 @@ def test_a_saved_pattern_is_removed_from_later_rows(case):
     fitted = fit_preparation(panel.take(slice(0, cut)))
     loaded = Preparation.from_record(json.loads(json.dumps(fitted.to_record())))
     assert loaded == fitted
-    later = loaded.apply(panel.take_rows(cut, len(times)))
+    later = Prepared.of(loaded, panel.take_rows(cut, len(times)))
     left = later.levels[:, 0] * loaded.treatments[0].scale - noise[cut:, 0]
     assert left.std() < 0.5
     restored = loaded.restore(0, later.levels[:, 0], later.timeline)
@@ -70,7 +70,7 @@ def test_a_profile_of_format_1_is_still_removed():
     treatment = {"centre": 5.0, "scale": 2.0, "patterns": [season], "coefficients": [1.0, 0.0]}
     treatment |= {"offsets": [0.0], "differences": 0, "subtract": True, "profile": [0, 0, 0, 3]}
     old = Preparation.from_record({"treatments": [treatment] * 2, "notes": []})
-    timeline = old.apply(as_panel(np.random.default_rng(0).random((40, 2)))).timeline
+    timeline = Prepared.of(old, as_panel(np.random.default_rng(0).random((40, 2)))).timeline
     np.testing.assert_allclose(old.restore(0, np.zeros(40), timeline), [7, 5, 3, 11] * 10)
 
 
@@ -81,5 +81,5 @@ def test_a_long_series_is_searched_on_a_sample_and_keeps_its_rare_patterns():
     pattern = np.sin(steps / 7.3) + 2 * (steps >= 41_234) + 3 * minutes.is_quarter_end
     panel = as_panel(pd.DataFrame(noise + pattern[:, None], minutes))
     fitted = fit_preparation(panel)
-    left = fitted.apply(panel).levels[:, 0] * fitted.treatments[0].scale - noise[:, 0]
+    left = Prepared.of(fitted, panel).levels[:, 0] * fitted.treatments[0].scale - noise[:, 0]
     assert np.abs(left).max() < 0.3

@@ -5,9 +5,9 @@ import pytest
 from scipy.signal import lfilter
 
 import lagwise
-from lagwise.data import as_panel
-from lagwise.prepare import Preparation, fit_preparation
+from lagwise.prepare import Preparation, Prepared, fit_preparation
 from lagwise.prepare.describe import season_periods, shift_steps
+from lagwise.reading import as_panel
 
 ROWS = 500
 TIME = np.arange(ROWS)[:, None]
@@ -38,7 +38,7 @@ def test_shifts_are_dated():
 )
 def test_what_is_left_is_the_noise(pattern):
     panel = as_panel(noise() + pattern)
-    levels = fit_preparation(panel).apply(panel).levels
+    levels = Prepared.of(fit_preparation(panel), panel).levels
     assert min(np.corrcoef(levels[:, k], noise()[:, k])[0, 1] for k in range(3)) > 0.9
 
 
@@ -84,7 +84,7 @@ def test_fitted_on_the_past_it_carries_on_and_can_be_undone():
     preparation = fit_preparation(panel.take_rows(0, 400))
     record = json.loads(json.dumps(preparation.to_record()))
     assert Preparation.from_record(record) == preparation
-    future = preparation.apply(panel.take_rows(400, ROWS))
+    future = Prepared.of(preparation, panel.take_rows(400, ROWS))
     assert np.corrcoef(future.levels[:, 0], noise()[400:, 0])[0, 1] > 0.95
     restored = preparation.restore(0, future.levels[:, 0], future.timeline)
     np.testing.assert_allclose(restored, panel.values[400:, 0])
@@ -94,5 +94,5 @@ def test_the_sharp_edges_of_a_long_season_are_removed():
     working_hours = 4.0 * (np.arange(20_000)[:, None] % 288 < 100)
     values = noise(rows=20_000) + working_hours
     panel = as_panel(values)
-    levels = fit_preparation(panel).apply(panel).levels
+    levels = Prepared.of(fit_preparation(panel), panel).levels
     assert np.corrcoef(levels[:, 0], noise(rows=20_000)[:, 0])[0, 1] > 0.99

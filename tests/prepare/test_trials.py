@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 from scipy.signal import lfilter
 
-from lagwise.data import as_panel
-from lagwise.prepare import Preparation, fit_preparation
+from lagwise.prepare import Preparation, Prepared, fit_preparation
+from lagwise.reading import as_panel
 
 
 def noise(trials=30, rows=64, seed=0):
@@ -22,7 +22,7 @@ def left_over(trials, truth, **reading):
     fitted = fit_preparation(panel)
     loaded = Preparation.from_record(json.loads(json.dumps(fitted.to_record())))
     assert loaded == fitted
-    return np.std(loaded.apply(panel).levels[:, 0] * loaded.treatments[0].scale - truth)
+    return np.std(Prepared.of(loaded, panel).levels[:, 0] * loaded.treatments[0].scale - truth)
 
 
 @pytest.mark.parametrize("spread", [0.0, 0.8])
@@ -59,5 +59,5 @@ def test_trials_that_relax_alike_through_their_links_get_no_period_levels():
 def test_p_values_allow_for_the_freedom_that_period_levels_use():
     panel = as_panel(list(noise(trials=4) + 3 * noise(trials=1, seed=1)))
     naive = stats.chi2.sf(np.array([[np.nan, 12.0], [4.0, np.nan]]), 3)
-    found = fit_preparation(panel).apply(panel).discounted(naive)
+    found = Prepared.of(fit_preparation(panel), panel).discounted(naive)
     np.testing.assert_allclose(found, stats.chi2.sf([[np.nan, 9.0], [3.0, np.nan]], 3))

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from lagwise.data import as_panel
-from lagwise.prepare import fit_preparation
+from lagwise.prepare import Prepared, fit_preparation
+from lagwise.reading import as_panel
 
 ROWS = 300
 
@@ -22,7 +22,7 @@ def table():
 
 def prepared(frame, **options):
     panel = as_panel(frame)
-    return fit_preparation(panel).apply(panel, **options)
+    return Prepared.of(fit_preparation(panel), panel, **options)
 
 
 def test_an_encoding_is_undone():

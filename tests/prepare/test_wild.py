@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from lagwise.data import as_panel
-from lagwise.prepare import fit_preparation
+from lagwise.prepare import Prepared, fit_preparation
+from lagwise.reading import as_panel
 
 ROWS = 600
 
@@ -32,7 +32,7 @@ def test_a_fault_leaves_the_scale_and_the_other_readings_alone():
     values = noise()
     values[100] = 1e6
     panel = as_panel(values)
-    data = fit_preparation(panel).apply(panel)
+    data = Prepared.of(fit_preparation(panel), panel)
     assert data.missing[100].all() and data.missing.sum() == 3
     np.testing.assert_allclose(np.nanstd(data.levels, axis=0), 1)
     assert "1e+06 at row 101" in data.preparation.notes[0]

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import lagwise
-from lagwise.data.panel import Clock, Series
+from lagwise.io.panel import Clock, Series
 from lagwise.result import Details
 from lagwise.result.tables import lags_frame, named_frame, pairs_frame
 

@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 
 import lagwise
-from lagwise.data.panel import Clock, Series
+from lagwise.io.panel import Clock, Series
 from lagwise.show import colours, discovery
 from lagwise.show.findings import link_findings
 from lagwise.show.phrases import interval_text, when_text
 from lagwise.show.report import report_page
 from lagwise.show.summary import Summary
 from lagwise.show.terminal import print_result
-from lagwise.show.text import summary_of
+from lagwise.text import summary_of
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,9 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from lagwise.show.graph import Graph
-from lagwise.show.graph_files import to_dot, to_graphml
+from lagwise.show.graph import Graph, to_dot, to_graphml
 from lagwise.show.layout import BOX_HEIGHT, lay_out
-from lagwise.show.text import short_names, visible
+from lagwise.text import short_names, visible
 
 
 @pytest.fixture

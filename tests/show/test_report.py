@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from lagwise.show.report import report_page
-from lagwise.show.text import visible
+from lagwise.text import visible
 
 AIR = ["WSPM", "PM2.5", "TEMP", "O3"]
 LINKS = [(0, 1, 1, -1), (2, 3, 4, 1), (3, 2, 2, np.nan)]

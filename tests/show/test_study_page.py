@@ -3,7 +3,7 @@ import pytest
 
 import lagwise
 from lagwise import load
-from lagwise.show.study_page import check_study_destination, save_study
+from lagwise.show.page import check_study_destination, save_study
 from lagwise.show.style import label, new_figure
 from lagwise.spreadsheet import read_csv
 

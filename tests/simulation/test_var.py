@@ -5,7 +5,7 @@ import pytest
 
 from lagwise.errors import SettingError
 from lagwise.simulation import simulate
-from lagwise.simulation.systems.var import stable_coefficient
+from lagwise.simulation.systems.autoregressions import stable_coefficient
 
 
 def fitted_coefficients(simulation, lags):

@@ -4,8 +4,8 @@ import statsmodels.api as sm
 from scipy import stats
 from scipy.signal import lfilter
 
-from lagwise.stats.change_points import change_p_value, find_levels, switching_p_value
-from lagwise.stats.local_slopes import echo_factor, local_residuals, local_slopes
+from lagwise.heterogeneity.change_points import change_p_value, find_levels, switching_p_value
+from lagwise.heterogeneity.slopes import echo_factor, local_residuals, local_slopes
 
 
 @pytest.mark.parametrize(("segments", "components"), [(2, 1), (8, 3), (40, 1)])

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from lagwise.stats.cointegration import level_chi2, long_run_relation
 from lagwise.stats.regression import Regression
+from lagwise.stats.unit_roots import level_chi2, long_run_relation
 from lagwise.stats.windows import Timeline
 
 ROWS = 200

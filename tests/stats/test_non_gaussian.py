@@ -2,8 +2,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lagwise.stats.direction import ShapeEvidence
-from lagwise.stats.non_gaussian import CumulantPattern, lagged_cumulants, window_ends
+from lagwise.structure.direction import (
+    CumulantPattern,
+    ShapeEvidence,
+    lagged_cumulants,
+    window_ends,
+)
 
 
 def bilinear(rng, count, rows, weight=0.5):

@@ -4,12 +4,11 @@ import statsmodels.api as sm
 from scipy import stats
 from scipy.signal import lfilter
 
-from lagwise.stats.gaps import rows_despite_gaps
+from lagwise.stats.dependence import sign_of_curve
 from lagwise.stats.least_squares import inner_products
 from lagwise.stats.regression import Regression, robust_chi2, wandering_shift
-from lagwise.stats.signs import sign_of_curve
 from lagwise.stats.terms import ABSOLUTE, CHANGE, Term, term_matrix
-from lagwise.stats.windows import Timeline
+from lagwise.stats.windows import Timeline, rows_despite_gaps
 
 
 @pytest.mark.parametrize("loudest", [0, 4])

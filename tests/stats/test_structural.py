@@ -3,11 +3,11 @@ import pytest
 from scipy import stats
 from scipy.signal import lfilter
 
-from lagwise.stats import direction
-from lagwise.stats.structural import fit_structure
-from lagwise.stats.whittle import Layout, Likelihood
-from lagwise.stats.window_covariance import WindowCovariance, geweke_parts, irreversibility
 from lagwise.stats.windows import Timeline
+from lagwise.structure import direction
+from lagwise.structure.structural import fit_structure
+from lagwise.structure.whittle import Layout, Likelihood
+from lagwise.structure.window_covariance import WindowCovariance, geweke_parts, irreversibility
 
 PAIR = np.array([[0, 1]])
 

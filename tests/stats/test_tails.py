@@ -6,10 +6,8 @@ from scipy import stats
 from statsmodels.tsa.stattools import adfuller
 
 from lagwise.stats.dependence import correlation_tests, partial_correlations
-from lagwise.stats.events import log_coincidence_tail
-from lagwise.stats.fdr import benjamini_hochberg
-from lagwise.stats.ranks import normal_scores
-from lagwise.stats.tails import log_f_tail
+from lagwise.stats.scaling import normal_scores
+from lagwise.stats.significance import benjamini_hochberg, log_coincidence_tail, log_f_tail
 from lagwise.stats.unit_roots import dickey_fuller
 from lagwise.stats.volatility import recent_power, volatility_weights
 from lagwise.stats.windows import Timeline

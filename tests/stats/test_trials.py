@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 import lagwise
 from lagwise.stats.dependence import correlation_tests
-from lagwise.stats.trials import trial_clusters
+from lagwise.stats.robust import trial_clusters
 
 
 def test_many_trials_are_joined_and_few_are_not_used():

@@ -9,8 +9,8 @@ from scipy import stats
 from scipy.signal import lfilter
 
 import lagwise
-from lagwise.stats.change import units
-from lagwise.stats.combining import simes
+from lagwise.heterogeneity import units
+from lagwise.stats.significance import simes
 
 
 def pair(slope, rows=200, seed=0, lag=1):

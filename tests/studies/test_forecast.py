@@ -9,7 +9,7 @@ from sklearn.metrics import mean_absolute_error, root_mean_squared_error
 
 import lagwise
 from lagwise import forecast
-from lagwise.stats.forecast_errors import error_sizes
+from lagwise.stats.diagnostics import error_sizes
 
 QUICK = {"folds": 2, "window": 4}
 FLAGS = [word for name, size in QUICK.items() for word in (f"--{name}", size)]

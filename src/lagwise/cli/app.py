@@ -8,15 +8,8 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 import lagwise
-from lagwise.cli.compare import compare
-from lagwise.cli.contrast import contrast
-from lagwise.cli.discover import discover
-from lagwise.cli.effects import effects
-from lagwise.cli.evolve import evolve
-from lagwise.cli.forecast import forecast
-from lagwise.cli.inspect import inspect
-from lagwise.cli.methods import methods
-from lagwise.cli.simulate import score, simulate
+from lagwise.cli.catalogue import methods, score, simulate
+from lagwise.cli.studies import compare, contrast, discover, effects, evolve, forecast, inspect
 
 
 class _NoTypeNames:

@@ -12,10 +12,58 @@ import typer
 
 import lagwise
 from lagwise.cli import values
-from lagwise.cli.reading import FILES, READ_OPTIONS, reading_keywords
+from lagwise.cli.values import comma_separated
 from lagwise.engine.question import Question, as_list
 
+FILES = Annotated[
+    list[Path], typer.Argument(metavar="FILE...", help="CSV, xlsx, Parquet, netCDF. Several join.")
+]
 Command = Callable[..., None]
+MethodName = Annotated[str, typer.Option(metavar="M", help="See `lagwise methods`.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="Fixes every random choice.")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting. Repeatable.")
+]
+OutFolder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Write the tables and report.html here.")
+]
+_COMPUTING = "Where to compute"
+_OTHER_SPELLINGS = {"--controls": ["--control"], "--group": ["--groups"]}
+
+
+def _reading(help: str, metavar: str) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="Reading the files")
+
+
+READ_OPTIONS = {
+    "columns": Annotated[list[str] | None, _reading("Use only these series.", "A,B")],
+    "time": Annotated[list[str] | None, _reading("The clock's column or columns, or none.", "COL")],
+    "trial": Annotated[
+        str | None, _reading("The column that names each trial; file; none.", "COL")
+    ],
+    "missing": Annotated[
+        list[str] | None, _reading("A missing-value code, or none. Repeatable.", "CODE")
+    ],
+    "layout": Annotated[str | None, _reading("wide, long, or across (time in columns).", "L")],
+    "resample": Annotated[str | None, _reading("Coarser steps: 6h, day, month:sum.", "STEP")],
+    "sheet": Annotated[list[str] | None, _reading("A sheet or table. Repeatable.", "NAME")],
+    "encoding": Annotated[str | None, _reading("Such as shift-jis.", "NAME")],
+    "separator": Annotated[str | None, _reading("Between cells.", "CHAR")],
+    "decimal": Annotated[str | None, _reading("The decimal mark: . or ,", "CHAR")],
+    "date_order": Annotated[str | None, _reading("dmy, mdy or ymd.", "ORDER")],
+    "categorical": Annotated[
+        list[str] | None, _reading("Numbers that are codes of categories, or none.", "A,B")
+    ],
+    "axes": Annotated[str | None, _reading("An array's axes: trials,series,time.", "A,B")],
+    "names": Annotated[list[str] | None, _reading("An array's series.", "A,B")],
+    "rate": Annotated[float | None, _reading("An array's samples per second.", "HZ")],
+}
+
+
+def reading_keywords(given: dict[str, Any]) -> dict[str, Any]:
+    """The values of READ_OPTIONS as typed, as keywords of `lagwise.read`."""
+    lists = ("columns", "time", "categorical", "names")
+    return given | {name: comma_separated(given[name]) or None for name in lists}
 
 
 class Format(StrEnum):
@@ -24,16 +72,8 @@ class Format(StrEnum):
     json = "json"
 
 
-MethodName = Annotated[str, typer.Option(metavar="M", help="See `lagwise methods`.")]
-Seed = Annotated[int, typer.Option(metavar="N", help="Fixes every random choice.")]
-Settings = Annotated[
-    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting. Repeatable.")
-]
 Output = Annotated[
     Format, typer.Option("--format", metavar="F", help="table; or csv or json, for only the data.")
-]
-OutFolder = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Write the tables and report.html here.")
 ]
 
 
@@ -48,7 +88,6 @@ class Flag:
     panel: str = "The question"
 
 
-_COMPUTING = "Where to compute"
 # The rest of a question (columns, time and trial) is among the reading options.
 _FLAGS = {
     "targets": Flag("--target", "COL"),
@@ -66,7 +105,6 @@ _FLAGS = {
     "cluster": Flag("--cluster", "ADDRESS", str | None, panel=_COMPUTING),
     "device": Flag("--device", "D", str, panel=_COMPUTING),
 }
-_OTHER_SPELLINGS = {"--controls": ["--control"], "--group": ["--groups"]}
 
 
 @dataclass(frozen=True)

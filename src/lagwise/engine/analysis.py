@@ -12,19 +12,20 @@ from typing import Any
 import numpy as np
 
 from lagwise.arrays import Bools, Ints
-from lagwise.data import Panel, Series, as_panel, column_of
 from lagwise.engine.checkpoint import Checkpoint
 from lagwise.engine.checks import check_lag_zero, check_methods, check_panel, check_population
-from lagwise.engine.cluster import connected
 from lagwise.engine.machine import choose_device, count_jobs, one_blas_thread
 from lagwise.engine.nodes import Nodes
 from lagwise.engine.provenance import Provenance, code_hash, provenance_of
 from lagwise.engine.question import Names, Question, as_list
 from lagwise.engine.runner import run_method
+from lagwise.engine.workers import connected
 from lagwise.errors import LimitError
+from lagwise.io import Panel, Series, column_of
 from lagwise.method.base import Evidence, Method, Task
 from lagwise.prepare import Adjust, Prepared, fit_preparation
 from lagwise.prepare.fit import chosen_treatments
+from lagwise.reading import as_panel
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ class Analysis:
 
     def _prepare(self, adjust: Adjust) -> Prepared:
         panel, controls = self.panel, control_panel(self.panel, self.question)
-        return fit_preparation(panel, adjust).apply(panel, panel.wanted, controls)
+        return Prepared.of(fit_preparation(panel, adjust), panel, panel.wanted, controls)
 
     def part(self, rows: slice | Ints, series: Sequence[int]) -> Analysis:
         """The same question, put afresh to some rows and series."""

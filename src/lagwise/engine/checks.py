@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lagwise.data import Panel
 from lagwise.engine.question import Question
 from lagwise.errors import DataError, SettingError
+from lagwise.io import Panel
 from lagwise.limits import pair_float, require_memory
 from lagwise.method.base import Method
 from lagwise.method.registry import name_of

@@ -2,8 +2,8 @@
 
 from lagwise.engine.analysis import Analysis
 from lagwise.engine.checkpoint import Checkpoint
-from lagwise.engine.trials import across_trials
 from lagwise.engine.verdict import Verdict
+from lagwise.heterogeneity.trials import across_trials
 from lagwise.method.base import Method
 
 

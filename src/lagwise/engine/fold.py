@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.data import Panel
 from lagwise.engine.analysis import Analysis
 from lagwise.engine.machine import choose_device
 from lagwise.engine.verdict import judge_pairs
 from lagwise.errors import DataError
+from lagwise.io import Panel
 from lagwise.method.base import Method
 from lagwise.method.registry import load_forecaster
 from lagwise.prepare.preparation import Treatment

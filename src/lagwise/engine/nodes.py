@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Bools, Ints
-from lagwise.data import Label, Panel, locate
-from lagwise.data.names import find
 from lagwise.engine.question import Names, Question, as_list
 from lagwise.errors import SettingError
+from lagwise.io import Label, Panel, locate
+from lagwise.io.names import find
 
 
 @dataclass(frozen=True, eq=False)

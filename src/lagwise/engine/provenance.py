@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from lagwise import __version__
-from lagwise.data import Panel, column_of
 from lagwise.engine.question import Question, as_list
+from lagwise.io import Panel, column_of
 from lagwise.prepare.fit import chosen_treatments
 
 

@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from lagwise.engine.checkpoint import Checkpoint
-from lagwise.engine.job import Job
-from lagwise.engine.local import run_locally
 from lagwise.engine.machine import one_blas_thread
+from lagwise.engine.workers import Job, run_locally
 from lagwise.method.base import Evidence, Method, Task
 from lagwise.progress import track
 
@@ -34,7 +33,7 @@ def run_method(
         spare = jobs if client is None and len(pending) == 1 else 1
         job = Job(method, replace(task, jobs=spare), shared)
         if client is not None:
-            from lagwise.engine.cluster import run_on_cluster
+            from lagwise.engine.workers import run_on_cluster
 
             finished = run_on_cluster(job, pending, client)
         else:

@@ -8,7 +8,7 @@ from lagwise.engine.analysis import Analysis
 from lagwise.engine.verdict import Verdict, judge_pairs, node_pairs
 from lagwise.method.base import Table
 from lagwise.progress import track
-from lagwise.stats.resampling import block_resample
+from lagwise.stats.windows import block_resample
 
 _STREAM = 9001
 

@@ -14,8 +14,7 @@ from lagwise.errors import FitError
 from lagwise.limits import pair_float
 from lagwise.method.base import Evidence, Method, Table, Task
 from lagwise.method.same_step import correlated_errors
-from lagwise.stats.combining import simes
-from lagwise.stats.fdr import benjamini_hochberg
+from lagwise.stats.significance import benjamini_hochberg, simes
 
 SLOPES = ("slope", "slope_low", "slope_high")
 _MEASURES = ("score", "lag", "sign", "strength")

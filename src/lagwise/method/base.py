@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from lagwise.arrays import Array, Bools, Floats, Ints
-from lagwise.data.panel import Series
+from lagwise.io.panel import Series
 from lagwise.method.settings import check_types
 from lagwise.prepare import Preparation, Prepared
 

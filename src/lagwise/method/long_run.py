@@ -4,7 +4,7 @@ import numpy as np
 
 from lagwise.arrays import Bools
 from lagwise.method.base import Table, Task
-from lagwise.stats.cointegration import long_run_relation, long_run_report
+from lagwise.stats.unit_roots import long_run_relation, long_run_report
 
 _MOST_NOTES = 3
 

@@ -14,8 +14,8 @@ from lagwise.arrays import Floats, Ints
 from lagwise.method.base import Block, Evidence, Method, Table, Task
 from lagwise.method.settings import require_range
 from lagwise.method.source import series_lag_range
-from lagwise.stats.fdr import benjamini_hochberg
 from lagwise.stats.lag_range import LagRange
+from lagwise.stats.significance import benjamini_hochberg
 from lagwise.stats.surrogates import Outcome, Shuffler, fatal_count, plainly_fails, surrogate_test
 from lagwise.threads import on_threads
 from lagwise.wording import counted, listed

@@ -1,5 +1,7 @@
-"""Checks on a method's settings, shared so that every method words them alike."""
+"""A method's settings: their checks, worded alike for every method, and their help."""
 
+import inspect
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import cache
@@ -19,6 +21,9 @@ _WORDS = {
     str: "text",
     NoneType: "None",
 }
+
+# A numpydoc entry: a line of names, perhaps with a type, then indented text.
+_ENTRY = re.compile(r"^(?P<names>[\w, ]+?)(?: : .*)?(?:\n    .*)+", re.M)
 
 
 def check_types(settings: Any) -> None:
@@ -98,3 +103,16 @@ def _described(hint: Any) -> str:
     if origin is tuple:
         return f"a list of ({', '.join(_described(o) for o in options if o is not Ellipsis)})"
     return _WORDS[hint]
+
+
+def inherited_settings(method: type[Any]) -> list[str]:
+    """The lines of a numpydoc section on the settings that the class's own docstring leaves out."""
+    missing = {field.name for field in fields(method)}
+    lines = []
+    for base in method.__mro__:
+        for entry in _ENTRY.finditer(inspect.cleandoc(base.__doc__ or "")):
+            names = set(entry["names"].split(", "))
+            if base is not method and names & missing:
+                lines += entry[0].splitlines()
+            missing -= names
+    return ["", "Other Parameters", "----------------", *lines] if lines else []

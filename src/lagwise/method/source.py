@@ -10,13 +10,12 @@ import numpy as np
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.method.base import Task
 from lagwise.prepare import Encoding, Prepared
-from lagwise.stats.discrete import symbols as sym
+from lagwise.stats.dependence import sign_if_monotone
+from lagwise.stats.discrete import information
 from lagwise.stats.lag_range import LagRange, choose_lag_range
 from lagwise.stats.least_squares import group_sums
 from lagwise.stats.past_model import PastModel, fit_past
-from lagwise.stats.ranks import normal_scores
-from lagwise.stats.signs import sign_if_monotone
-from lagwise.stats.standardise import z_scores
+from lagwise.stats.scaling import normal_scores, z_scores
 from lagwise.stats.surrogates import local_scale
 from lagwise.stats.terms import Term
 
@@ -77,9 +76,11 @@ class Source:
         patterns = self.data.patterns(self.position) if self.discrete else ()
         return [pattern.value for pattern in patterns if pattern.kind == "seasons"]
 
-    def symbols(self, bins: sym.Bins) -> Ints:
+    def symbols(self, bins: information.Bins) -> Ints:
         return (
-            sym.categories(self.values) if self.categorical else sym.binned(self.stationary, bins)
+            information.categories(self.values)
+            if self.categorical
+            else information.binned(self.stationary, bins)
         )
 
     def columns(self, stationary: bool = False) -> Floats:
@@ -153,7 +154,7 @@ def outlook_bins(models: list[PastModel]) -> list[Ints]:
         last = np.flatnonzero((model.terms[:, :2] == (0, 1)).all(axis=1))
         forecasts.append(np.delete(model.design * model.weights, last, axis=1).sum(axis=1))
     widest = max(forecasts, key=lambda forecast: np.nan_to_num(forecast).std())
-    return [sym.binned(widest, 4)] if np.nan_to_num(widest).any() else []
+    return [information.binned(widest, 4)] if np.nan_to_num(widest).any() else []
 
 
 def series_lag_range(

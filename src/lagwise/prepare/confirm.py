@@ -22,12 +22,12 @@ from lagwise.prepare.patterns import (
     pattern_matrix,
     within,
 )
-from lagwise.prepare.prices import MARGIN, Prices
+from lagwise.prepare.penalties import MARGIN, Prices
 from lagwise.prepare.rows import Rows
 from lagwise.stats.least_squares import solve
 from lagwise.stats.regression import Regression
 from lagwise.stats.selection import forward_selection
-from lagwise.stats.tails import chi2_cut
+from lagwise.stats.significance import chi2_cut
 from lagwise.stats.windows import Timeline, spread_sample
 
 _LAGS, _PRODUCTS_EACH = 2, 4

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
 
 from lagwise.arrays import Bools, Floats
 from lagwise.prepare.patterns import Hum, Pattern, Template, within
-
-if TYPE_CHECKING:
-    from lagwise.prepare.preparation import Treatment
+from lagwise.prepare.preparation import Treatment
 
 # A season is already gone from `levels`. As a covariate it only sets the degrees of freedom right,
 # which hardly matters with this many rows to a column, unless it is slow enough to act as a trend.

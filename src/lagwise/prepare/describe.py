@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lagwise.data.panel import Panel
-from lagwise.prepare.day_rules import describe_rule
+from lagwise.io.panel import Panel
+from lagwise.prepare.calendar import describe_rule
+from lagwise.prepare.faults import stuck_rows
 from lagwise.prepare.patterns import Hum, Seasonal, SpecialDay, Template, Wave
 from lagwise.prepare.preparation import Treatment
-from lagwise.prepare.stuck import stuck_rows
 from lagwise.wording import counted, listed
 
 _OVERTONES = 12

@@ -6,19 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.data.panel import Panel
 from lagwise.errors import DataError, SettingError
+from lagwise.io.panel import Panel
 from lagwise.prepare.calendar import Calendar
 from lagwise.prepare.confirm import Sighting, confirmed
 from lagwise.prepare.describe import describe_treatments
+from lagwise.prepare.faults import stuck_rows, wild_rows
 from lagwise.prepare.hum import hums
 from lagwise.prepare.patterns import Hum, Pattern
 from lagwise.prepare.periods import period_levels
 from lagwise.prepare.preparation import Preparation, Treatment
 from lagwise.prepare.rows import Rows
 from lagwise.prepare.series import SeriesStudy
-from lagwise.prepare.stuck import stuck_rows
-from lagwise.prepare.wild import wild_rows
 from lagwise.stats.windows import Timeline
 
 TREATMENTS = (

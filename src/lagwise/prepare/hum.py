@@ -9,7 +9,7 @@ from lagwise.arrays import Array, Floats
 from lagwise.prepare.pattern_fit import PatternFitter
 from lagwise.prepare.patterns import Hum, rotation
 from lagwise.prepare.rows import Rows
-from lagwise.stats.tails import chi2_cut
+from lagwise.stats.significance import chi2_cut
 
 _LEAST_TRIALS, _LEAST_RUN, _LEAST_TURNS = 5, 32, 4
 _MOST_TONES, _PADDING = 4, 4

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy import special
 
 from lagwise.arrays import Array, Floats, Ints
-from lagwise.prepare.calendar import Calendar
-from lagwise.prepare.day_rules import day_numbers
+from lagwise.prepare.calendar import Calendar, day_numbers
 
 # A level held for fewer steps is a spike, not a shift.
 SHORTEST_LEVEL = 4
@@ -299,3 +298,43 @@ def within(patterns: Sequence[Pattern], columns: int) -> tuple[Pattern, ...]:
         if 0 < added <= columns:
             kept, columns = [p for p in kept if p not in alike] + [pattern], columns - added
     return tuple(kept)
+
+
+_FORMS = {form.__name__: form for form in (Trend, Ramp, Shift, Wave, Template, Hum, SpecialDay)}
+
+
+def pattern_record(pattern: Pattern) -> dict[str, Any]:
+    """A pattern as plain values. The calendar, which all share, is left out."""
+    record = {one.name: getattr(pattern, one.name) for one in fields(pattern)}
+    record.pop("calendar", None)
+    if isinstance(pattern, Seasonal):
+        record["cycle"] = [pattern.cycle.frequency, pattern.cycle.calendar is not None]
+    return {"form": type(pattern).__name__} | record
+
+
+def pattern_from(record: dict[str, Any], calendar: Calendar | None) -> Pattern:
+    """The inverse of `pattern_record`. A record with no form is of format 1."""
+    if "form" not in record:
+        value, trial = record["value"], record["trial"]
+        if record["kind"] == "trends":
+            return Trend(value, record["start"], record["stop"], trial=trial)
+        if record["kind"] == "shifts":
+            return Shift(value, trial=trial)
+        return Wave(value, Cycle(value), trial=trial)
+    record = frozen(record)
+    form = _FORMS[record.pop("form")]
+    if "cycle" in record:
+        frequency, local = record["cycle"]
+        record["cycle"] = Cycle(frequency, calendar if local else None)
+    if form is SpecialDay:
+        record["calendar"] = calendar
+    return form(**record)
+
+
+def frozen(record: dict[str, Any]) -> dict[str, Any]:
+    """JSON's lists as tuples."""
+
+    def freeze(value: Any) -> Any:
+        return tuple(map(freeze, value)) if isinstance(value, list) else value
+
+    return {name: freeze(value) for name, value in record.items()}

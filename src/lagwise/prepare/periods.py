@@ -11,9 +11,9 @@ from lagwise.arrays import Floats, Ints
 from lagwise.prepare.calendar import Calendar
 from lagwise.prepare.pattern_fit import PatternFitter
 from lagwise.prepare.rows import Rows
-from lagwise.prepare.sample import search_on
+from lagwise.prepare.search import search_on
 from lagwise.stats.regression import Regression
-from lagwise.stats.tails import chi2_cut
+from lagwise.stats.significance import chi2_cut
 from lagwise.stats.windows import Timeline
 
 # With fewer trials at a time, the levels would take half of the evidence.

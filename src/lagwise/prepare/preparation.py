@@ -8,15 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats
-from lagwise.data.panel import Panel
+from lagwise.arrays import Floats
 from lagwise.prepare.calendar import Calendar
-from lagwise.prepare.encoding import Encoding
-from lagwise.prepare.patterns import Cycle, Pattern, Template
+from lagwise.prepare.faults import stuck_rows
+from lagwise.prepare.patterns import Cycle, Pattern, Template, frozen, pattern_from, pattern_record
 from lagwise.prepare.periods import PeriodLevels
-from lagwise.prepare.records import frozen, pattern_from, pattern_record
-from lagwise.prepare.stuck import stuck_rows
-from lagwise.prepare.view import Prepared
 from lagwise.stats.windows import Timeline, in_chunks
 
 
@@ -115,39 +111,6 @@ class Preparation:
     notes: tuple[str, ...] = ()
     calendar: Calendar | None = None
 
-    def apply(
-        self, panel: Panel, where: Bools | None = None, controls: Panel | None = None
-    ) -> Prepared:
-        """The views of `panel` that the methods read.
-
-        Parameters
-        ----------
-        panel : Panel
-            The series that were fitted, on the same rows or on others of the same clock.
-        where : ndarray of bool, optional
-            Which rows may be explained. Any row may serve as a past.
-        controls : Panel, optional
-            Covariates on the same rows. They are z-scored, and a categorical one becomes an
-            indicator for each category but its commonest.
-        """
-        timeline = Timeline(panel.trial, panel.steps, where)
-        # Almost all work reads one series at a time.
-        scaled = np.array(panel.values, dtype=float, order="F")
-        scaled -= np.array([treatment.centre for treatment in self.treatments])
-        scaled /= np.array([treatment.scale for treatment in self.treatments])
-        for series, treatment in enumerate(self.treatments):
-            if treatment.sticks or treatment.wild:
-                scaled[:, series] = treatment.scaled(panel.values[:, series], timeline)
-        prepared = Prepared(
-            names=panel.names,
-            categories=tuple(series.categories for series in panel.series),
-            kinds=tuple(series.kind for series in panel.series),
-            timeline=timeline,
-            scaled=scaled,
-            preparation=self,
-        )
-        return _with_controls(prepared, controls) if controls and controls.n_series else prepared
-
     def restore(self, series: int, levels: Floats, timeline: Timeline) -> Floats:
         """One column of `Prepared.levels`, or a forecast of it, back in the user's units."""
         treatment = self.treatments[series]
@@ -187,23 +150,3 @@ def _treatment_from(record: dict[str, Any], calendar: Calendar | None) -> Treatm
     profile = fields.pop("profile", ())
     old = [Template(1 / len(profile), Cycle(1 / len(profile)), profile)] if profile else []
     return Treatment(**fields).with_fixed(old)
-
-
-def _with_controls(data: Prepared, controls: Panel) -> Prepared:
-    timeline = data.timeline
-    categorical = np.array([series.kind == "categorical" for series in controls.series])
-    sizes = np.where(categorical, 1.0, np.nanmax(np.abs(controls.values), axis=0, initial=1e-300))
-    values = controls.values / sizes
-    everything, never = range(controls.n_series), np.zeros(controls.n_series, dtype=int)
-    encoding = Encoding.fit(values, timeline, everything, categorical, never, drop_one=True)
-    names = tuple(
-        controls.names[k] + (f"={controls.series[k].categories[code]}" if code >= 0 else "")
-        for k, code in zip(encoding.owner, encoding.code, strict=True)
-    )
-    return replace(
-        data,
-        controls=encoding.apply(values, timeline),
-        control_names=names,
-        control_centres=tuple((encoding.centre * sizes[encoding.owner]).tolist()),
-        control_scales=tuple((encoding.scale * sizes[encoding.owner]).tolist()),
-    )

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.data.panel import BUSINESS_DAY
+from lagwise.io.panel import BUSINESS_DAY
 from lagwise.prepare.calendar import Calendar
 from lagwise.prepare.patterns import Cycle
 

@@ -12,8 +12,7 @@ from lagwise.prepare.pattern_fit import PatternFit
 from lagwise.prepare.patterns import SHORTEST_LEVEL, Pattern, pattern_matrix
 from lagwise.prepare.preparation import Treatment
 from lagwise.prepare.rows import Rows
-from lagwise.prepare.sample import search_on
-from lagwise.prepare.search import PatternSearch
+from lagwise.prepare.search import PatternSearch, search_on
 from lagwise.prepare.tune import with_dated_shifts, with_fresh_profiles
 from lagwise.stats.least_squares import solve
 from lagwise.stats.unit_roots import integration_order

@@ -7,7 +7,7 @@ import numpy as np
 from lagwise.arrays import Floats
 from lagwise.prepare.pattern_fit import PatternFit, PatternFitter
 from lagwise.prepare.patterns import Cycle, Pattern, Ramp, Shift, Template, Wave
-from lagwise.prepare.prices import MARGIN
+from lagwise.prepare.penalties import MARGIN
 from lagwise.prepare.rows import LEAST_CYCLES
 
 _MOST_STEPS = 8

@@ -5,21 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
+from lagwise.io.panel import Panel
 from lagwise.prepare.covariates import commonest_patterns, discounted, needed_patterns
 from lagwise.prepare.encoding import Encoding
 from lagwise.prepare.patterns import Pattern
+from lagwise.prepare.preparation import Preparation
 from lagwise.stats.innovations import own_innovations
 from lagwise.stats.regression import Regression
 from lagwise.stats.volatility import recent_power, volatility_weights
 from lagwise.stats.windows import Timeline, spread_sample
-
-if TYPE_CHECKING:
-    from lagwise.prepare.preparation import Preparation
 
 # A value that fills a quartile by itself upsets bins, ranks and the normal approximation.
 _LUMP = 0.25
@@ -58,6 +56,44 @@ class Prepared:
     control_names: tuple[str, ...] = ()
     control_centres: tuple[float, ...] = ()
     control_scales: tuple[float, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        preparation: Preparation,
+        panel: Panel,
+        where: Bools | None = None,
+        controls: Panel | None = None,
+    ) -> Prepared:
+        """The views of `panel` that the methods read.
+
+        Parameters
+        ----------
+        panel : Panel
+            The series that were fitted, on the same rows or on others of the same clock.
+        where : ndarray of bool, optional
+            Which rows may be explained. Any row may serve as a past.
+        controls : Panel, optional
+            Covariates on the same rows. They are z-scored, and a categorical one becomes an
+            indicator for each category but its commonest.
+        """
+        timeline = Timeline(panel.trial, panel.steps, where)
+        # Almost all work reads one series at a time.
+        scaled = np.array(panel.values, dtype=float, order="F")
+        scaled -= np.array([treatment.centre for treatment in preparation.treatments])
+        scaled /= np.array([treatment.scale for treatment in preparation.treatments])
+        for series, treatment in enumerate(preparation.treatments):
+            if treatment.sticks or treatment.wild:
+                scaled[:, series] = treatment.scaled(panel.values[:, series], timeline)
+        prepared = cls(
+            names=panel.names,
+            categories=tuple(series.categories for series in panel.series),
+            kinds=tuple(series.kind for series in panel.series),
+            timeline=timeline,
+            scaled=scaled,
+            preparation=preparation,
+        )
+        return _with_controls(prepared, controls) if controls and controls.n_series else prepared
 
     @property
     def n_rows(self) -> int:
@@ -310,3 +346,23 @@ class Prepared:
             treatments = (treatments[series],)
         by_trial = any(treatment.by_trial for treatment in treatments)
         return self.timeline.trial if by_trial else np.zeros(self.n_rows, dtype=int)
+
+
+def _with_controls(data: Prepared, controls: Panel) -> Prepared:
+    timeline = data.timeline
+    categorical = np.array([series.kind == "categorical" for series in controls.series])
+    sizes = np.where(categorical, 1.0, np.nanmax(np.abs(controls.values), axis=0, initial=1e-300))
+    values = controls.values / sizes
+    everything, never = range(controls.n_series), np.zeros(controls.n_series, dtype=int)
+    encoding = Encoding.fit(values, timeline, everything, categorical, never, drop_one=True)
+    names = tuple(
+        controls.names[k] + (f"={controls.series[k].categories[code]}" if code >= 0 else "")
+        for k, code in zip(encoding.owner, encoding.code, strict=True)
+    )
+    return replace(
+        data,
+        controls=encoding.apply(values, timeline),
+        control_names=names,
+        control_centres=tuple((encoding.centre * sizes[encoding.owner]).tolist()),
+        control_scales=tuple((encoding.scale * sizes[encoding.owner]).tolist()),
+    )

@@ -5,14 +5,14 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from lagwise.data import Panel
 from lagwise.engine.analysis import Analysis
 from lagwise.engine.verdict import Verdict, node_pairs
+from lagwise.io import Panel
 from lagwise.method.base import Fitted, Table
 from lagwise.method.registry import name_of
 from lagwise.result.discovery import Details, ResultRecord
-from lagwise.result.model_details import model_details
-from lagwise.result.model_history import Recent, start_mark
+from lagwise.result.history import Recent, start_mark
+from lagwise.result.model_tables import model_details
 from lagwise.result.tables import hidden_frame, lags_frame, named_frame, pairs_frame
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lagwise.engine.analysis import Analysis
-from lagwise.engine.differences import Conditions
+from lagwise.heterogeneity.conditions import Conditions
 from lagwise.method.base import Table
 from lagwise.result.discovery import ResultRecord
 from lagwise.result.tables import named_frame

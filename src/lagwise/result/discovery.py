@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Array
-from lagwise.data.panel import Clock, Label, Series
 from lagwise.engine.provenance import Provenance
 from lagwise.errors import SettingError
+from lagwise.io.panel import Clock, Label, Series
 from lagwise.prepare import Preparation
-from lagwise.result.model_history import Recent
+from lagwise.result.history import Recent
 from lagwise.wording import listed
 
 if TYPE_CHECKING:

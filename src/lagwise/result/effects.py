@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Floats
-from lagwise.data.panel import Clock
 from lagwise.engine.machine import one_blas_thread
 from lagwise.errors import FitError, LimitError, SettingError
+from lagwise.io.panel import Clock
+from lagwise.model import read_links, response_curves
+from lagwise.model.responses import variance_shares
+from lagwise.model.spectrum import GrangerSpectra
 from lagwise.result.discovery import ResultRecord
 from lagwise.result.effects_question import EffectsQuestion
 from lagwise.result.effects_setup import MOST_ROWS, EffectsSetup
 from lagwise.result.model import EquationModel
 from lagwise.result.tables import named_frame
-from lagwise.stats.model import read_links, response_curves
-from lagwise.stats.model.responses import variance_shares
-from lagwise.stats.model.spectrum import GrangerSpectra
 
 _FREQUENCIES, _POINTS_PER_BAND = 257, 129
 # Shares and spectra need every series' response to every other.

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from lagwise.arrays import Floats
-from lagwise.data.panel import Clock
-from lagwise.data.time.spacing import SECONDS
 from lagwise.engine.question import Names, as_list, require_whole
 from lagwise.errors import SettingError
+from lagwise.io.panel import Clock
+from lagwise.io.time.spacing import SECONDS
 
 MOST_STEPS = 1000
 _RHYTHMS = {

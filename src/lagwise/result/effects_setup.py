@@ -9,14 +9,13 @@ import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Floats, Ints
-from lagwise.data.names import find
 from lagwise.engine.question import as_list
 from lagwise.errors import LimitError, SettingError
+from lagwise.io.names import find
+from lagwise.model.responses import Impulses, ordered_shocks
 from lagwise.result.effects_question import EffectsQuestion
 from lagwise.result.model import EquationModel
-from lagwise.stats.model.impulses import Impulses
-from lagwise.stats.model.responses import ordered_shocks
-from lagwise.stats.tails import chi2_cut
+from lagwise.stats.significance import chi2_cut
 from lagwise.wording import listed
 
 MOST_ROWS = 5_000_000

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lagwise.data import Label
-from lagwise.engine.following import Followed
-from lagwise.engine.graphs import COLUMNS, Graphs
-from lagwise.stats.change.change_test import Link
-from lagwise.stats.change.meta import Relation
-from lagwise.stats.change.segments import Segments
+from lagwise.engine.following import COLUMNS, Followed, Graphs
+from lagwise.heterogeneity.change_test import Link
+from lagwise.heterogeneity.history import Relation
+from lagwise.heterogeneity.segments import Segments
+from lagwise.io import Label
 
 
 def segments_table(segments: Segments, graphs: Graphs) -> pd.DataFrame:

@@ -8,9 +8,9 @@ from typing import Self
 
 import pandas as pd
 
-from lagwise.data import Label, Panel
 from lagwise.engine.fold import ALONE, BASELINES, PERSISTENCE, Scored
-from lagwise.stats.forecast_errors import error_sizes, improvement
+from lagwise.io import Label, Panel
+from lagwise.stats.diagnostics import error_sizes, improvement
 from lagwise.wording import counted, listed
 
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from lagwise.data import Panel
+from lagwise.io import Panel
 from lagwise.prepare import Preparation
 from lagwise.prepare.describe import allowances, describe_seasons, describe_step, shift_steps
 from lagwise.prepare.preparation import Treatment

@@ -1,27 +1,204 @@
-"""What `result.model` is: a model of equations, or of networks."""
+"""What `result.model` is: forecasts, predictions and simulations in the user's units."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from functools import cached_property
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Floats
-from lagwise.data.panel import Label
-from lagwise.errors import SettingError
+from lagwise.arrays import Floats, Ints
+from lagwise.errors import DataError, SettingError
+from lagwise.io.panel import Label
+from lagwise.limits import require_memory
 from lagwise.method.base import Fitted
-from lagwise.method.dynamic import all_patterns
+from lagwise.model import DynamicModel, Predictor
+from lagwise.model.data import all_patterns
+from lagwise.model.recursion import Stepper, draw_errors, latest_state, predict, roll
 from lagwise.prepare.patterns import pattern_matrix
-from lagwise.result.model_base import MOST_STEPS, Model
-from lagwise.result.model_history import SPARE_ROWS, Recent, read_controls
+from lagwise.result.history import SPARE_ROWS, Recent, read_controls, read_history
 from lagwise.result.model_tables import ModelTables
-from lagwise.stats.model import DynamicModel, Predictor
-from lagwise.stats.model.recursion import roll, square_root
-from lagwise.stats.model.running import Stepper, draw_errors, latest_state, predict
+from lagwise.stats.least_squares import square_root
 from lagwise.stats.windows import Timeline, in_chunks
 from lagwise.wording import counted, listed
+
+MOST_STEPS, _MOST_SIMULATED = 10_000, 1_000_000
+
+
+class Model(ABC):
+    """A fitted model of how the series move on, with trends and seasons put back.
+
+    A `history` is a frame with the fitted columns, or an array with them in order. It is one
+    unbroken run, oldest first, and may have gaps. If trends, seasons or shifts were removed and
+    it does not begin with the fitted table's first rows, `start` must say at which row it does.
+
+    Attributes
+    ----------
+    lags
+        How many rows a forecast needs.
+    """
+
+    def __init__(self, fitted: Fitted, recent: Recent | None, lags: int, effects: Ints) -> None:
+        self._fitted, self._recent, self._effects, self.lags = fitted, recent, effects, lags
+
+    @property
+    def names(self) -> list[Label]:
+        """The series that it was fitted to."""
+        return [series.label for series in self._fitted.series]
+
+    def forecast(
+        self,
+        steps: int = 1,
+        history: Any = None,
+        *,
+        start: int | None = None,
+        controls: Any = None,
+    ) -> pd.DataFrame:
+        """The next rows, indexed from 1, if no further shock occurs.
+
+        Parameters
+        ----------
+        steps
+            How many rows.
+        history, start
+            The rows to go on from. By default the fitted table, which a loaded result lacks.
+        controls
+            A frame of the controls' values in those rows. By default each is at its mean.
+        """
+        self._check(steps, MOST_STEPS)
+        past = self._past(history, start)
+        return self._go_on(past, int(steps), controls, 1, None).droplevel("path")
+
+    def predict(self, history: Any, *, start: int | None = None) -> pd.DataFrame:
+        """Each row of `history` as forecast from the rows before it. The first few are empty."""
+        run = self._read(history, start)
+        frame = self._in_units(self._one_step(run), run.timeline())
+        return frame.set_axis(getattr(history, "index", frame.index))
+
+    def simulate(
+        self,
+        steps: int,
+        history: Any = None,
+        *,
+        start: int | None = None,
+        controls: Any = None,
+        paths: int = 1,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """Random rows from the model, with normal errors of the fitted covariance.
+
+        Parameters
+        ----------
+        steps, controls
+            As for `forecast`.
+        history, start
+            The rows to go on from. By default a new table begins, where the fitted one did.
+        paths
+            How many runs. More than one are indexed by path and step.
+        seed
+            Fixes the errors.
+        """
+        self._check(steps, _MOST_SIMULATED)
+        for name, value, least in (("paths", paths, 1), ("seed", seed, 0)):
+            if not (isinstance(value, Integral) and value >= least):
+                raise SettingError(
+                    f"{name} must be a whole number, {least} or more, not {value!r}."
+                )
+        width, settling = len(self._fitted.series), 0 if history is not None else SPARE_ROWS
+        cells = (steps + settling + self.lags) * paths * width
+        require_memory(80 * cells, "This simulation", "Ask for fewer steps or paths.")
+        if history is None:
+            rows = self.lags + 2
+            unknown = read_controls(None, rows, self._fitted.arrays)
+            past = Recent(np.zeros((rows, width)), unknown, 0, -rows - settling)
+        else:
+            past = self._read(history, start)
+        rng = np.random.default_rng(seed)
+        frame = self._go_on(past, int(steps), controls, int(paths), rng, settling)
+        return frame if paths > 1 else frame.droplevel("path")
+
+    @property
+    @abstractmethod
+    def residual_covariance(self) -> pd.DataFrame:
+        """The covariance of the errors, in the user's units."""
+
+    @abstractmethod
+    def _one_step(self, run: Recent) -> Floats:
+        """(rows, series) levels, each row forecast from those before it."""
+
+    @abstractmethod
+    def _course(
+        self, past: Recent, controls: Floats, paths: int, rng: np.random.Generator | None
+    ) -> Floats:
+        """(steps, paths, series) levels after `past`, a step for each row of `controls`."""
+
+    def _go_on(
+        self,
+        past: Recent,
+        steps: int,
+        controls: Any,
+        paths: int,
+        rng: np.random.Generator | None,
+        settling: int = 0,
+    ) -> pd.DataFrame:
+        """The rows after `past`, of which the first `settling` are dropped."""
+        arrays = self._fitted.arrays
+        future = read_controls(self._future(controls, steps), steps, arrays)
+        if controls is not None and np.isnan(future).all():
+            known = listed(arrays.get("controls.name", np.empty(0)).tolist()) or "none"
+            raise SettingError(f"controls has none of the model's controls, which are: {known}.")
+        future = np.vstack([read_controls(None, settling, arrays), future])
+        levels = self._course(past, future, paths, rng)[settling:].swapaxes(0, 1)
+        clock = past.timeline(len(past.levels) + settling, steps)
+        frame = self._in_units(np.concatenate(levels), clock.take(np.tile(np.arange(steps), paths)))
+        index = [range(paths), range(1, steps + 1)]
+        return frame.set_axis(pd.MultiIndex.from_product(index, names=["path", "step"]))
+
+    @staticmethod
+    def _future(controls: Any, steps: int) -> pd.DataFrame | None:
+        if controls is None:
+            return None
+        if not hasattr(controls, "keys") or any(np.size(controls[k]) != steps for k in controls):
+            raise DataError(f"controls must be a frame with {counted(steps, 'row')}, one a step.")
+        return pd.DataFrame({name: np.ravel(controls[name]) for name in controls})
+
+    def _check(self, steps: int, most: int) -> None:
+        if not (isinstance(steps, Integral) and 0 < int(steps) <= most):
+            raise SettingError(
+                f"steps must be a whole number from 1 to {most:,}. To go on from other "
+                "data, give it as history=frame."
+            )
+        if steps > 1 and len(self._effects) < len(self._fitted.series):
+            raise SettingError(
+                "Only some series were fitted as effects, so the model sees one step ahead. "
+                "To go further, fit it with every series as a target."
+            )
+
+    def _past(self, history: Any, start: int | None) -> Recent:
+        past = self._recent if history is None else self._read(history, start)
+        if past is None:
+            raise SettingError(
+                "A saved result holds no rows of the data. Give those to go on from, as "
+                "history=frame (--history FILE)."
+            )
+        return past
+
+    def _read(self, history: Any, start: int | None) -> Recent:
+        return read_history(history, start, self._fitted, self.lags)
+
+    def _in_units(self, levels: Floats, timeline: Timeline) -> pd.DataFrame:
+        columns: dict[Any, Any] = {}
+        for k in self._effects:
+            series = self._fitted.series[k]
+            values: Any = self._fitted.preparation.restore(k, levels[:, k], timeline)
+            if series.kind == "categorical":
+                codes = np.nan_to_num(values, nan=-1).round().astype(int)
+                values = pd.Categorical.from_codes(codes, pd.Index(series.categories))
+            columns[series.label] = values
+        return pd.DataFrame(columns)
 
 
 def user_model(core: Any, fitted: Fitted, recent: Recent | None) -> Any:

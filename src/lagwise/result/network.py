@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
@@ -14,16 +16,73 @@ import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Array, Floats
-from lagwise.data.names import find
-from lagwise.data.panel import Label
 from lagwise.errors import SettingError, StorageError
-from lagwise.result import bif
+from lagwise.io.names import find
+from lagwise.io.panel import Label
 from lagwise.stats.discrete import inference
 from lagwise.stats.discrete.inference import Conditional, Variable, direct_effect, smoothed
 from lagwise.wording import counted, listed
 
+_KEYWORDS = (
+    "network",
+    "variable",
+    "probability",
+    "property",
+    "type",
+    "discrete",
+    "default",
+    "table",
+)
+_LONGEST = 60
 _HISTORY = 20
 _FARTHEST = 1000
+
+
+def _bif_words(names: Sequence[str], stand_in: str) -> list[str]:
+    """A distinct word for each name. A name that already is one keeps it."""
+    plain = [_word(name, stand_in, place + 1) for place, name in enumerate(names)]
+    found, taken = list(plain), set()
+    # Distinct even in case, which some readers ignore.
+    for place in sorted(range(len(names)), key=lambda k: plain[k] != names[k]):
+        while found[place].lower() in taken:
+            found[place] += f"_{place + 1}"
+        taken.add(found[place].lower())
+    return found
+
+
+def _node_name(word: str, step: int) -> str:
+    return f"{word}_now" if step == 0 else f"{word}_{'lag' if step < 0 else 'ahead'}{abs(step)}"
+
+
+def _bif_text(
+    nodes: Sequence[Conditional], series: Sequence[str], states: Sequence[Sequence[str]]
+) -> str:
+    """The network as BIF text, given a word for each series and for each of its states."""
+    name: Mapping[Variable, str] = {
+        node.variable: _node_name(series[node.variable[0]], node.variable[1]) for node in nodes
+    }
+    lines = ["network lagwise {", "}"]
+    for node in nodes:
+        own = states[node.variable[0]]
+        kind = f"  type discrete [ {len(own)} ] {{ {', '.join(own)} }};"
+        lines += [f"variable {name[node.variable]} {{", kind, "}"]
+    for node in nodes:
+        given = " | " + ", ".join(name[parent] for parent in node.parents) if node.parents else ""
+        lines.append(f"probability ( {name[node.variable]}{given} ) {{")
+        for codes in np.ndindex(node.table.shape[:-1]):
+            named = [states[parent[0]][k] for parent, k in zip(node.parents, codes, strict=True)]
+            numbers = ", ".join(f"{share:.12f}" for share in node.table[codes])
+            lines.append(f"  {'(' + ', '.join(named) + ')' if named else 'table'} {numbers};")
+        lines.append("}")
+    return "\n".join(lines) + "\n"
+
+
+def _word(name: str, stand_in: str, place: int) -> str:
+    letters = unicodedata.normalize("NFKD", re.sub(r"^-(?=\d)", "minus", name))
+    word = re.sub(r"\W+", "_", letters.encode("ascii", "ignore").decode()).strip("_")[:_LONGEST]
+    # Some readers look for keywords even inside a name, but only in lower case.
+    word = re.sub("|".join(_KEYWORDS), lambda found: found[0].capitalize(), word)
+    return word if word[:1].isalpha() else f"{stand_in}{word or place}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +211,7 @@ class Network:
         first = -_step("history", history, least=0)
         wanted = [(k, step) for step in range(first, 1) for k in range(len(self._series))]
         self._require_directions([(k, t) for _, t in self._set for k in range(len(self._series))])
-        text = bif.write(self._unroll([*wanted, *self._set], first), *self._words())
+        text = _bif_text(self._unroll([*wanted, *self._set], first), *self._words())
         if path is not None:
             try:
                 Path(path).write_text(text, encoding="ascii")
@@ -179,8 +238,8 @@ class Network:
         return f"Network({len(self._series)} series, {counted(edges, 'edge')}{''.join(supposed)})"
 
     def _words(self) -> tuple[list[str], list[list[str]]]:
-        series = bif.words([str(one.label) for one in self._series], "x")
-        return series, [bif.words(one.states, "s") for one in self._series]
+        series = _bif_words([str(one.label) for one in self._series], "x")
+        return series, [_bif_words(one.states, "s") for one in self._series]
 
     def _unroll(self, wanted: Sequence[Variable], first: int) -> list[Conditional]:
         """`wanted` and their ancestors, parents first. Variables before `first` are roots."""

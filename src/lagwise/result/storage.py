@@ -1,25 +1,29 @@
 """A result as a folder: files for people and other programs, and the record that `load` opens."""
 
+import io
 import json
 import warnings
+import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
+import numpy as np
 import pandas as pd
 
-from lagwise.data.panel import Clock, Series
+from lagwise.arrays import Array
 from lagwise.engine.provenance import Provenance
+from lagwise.engine.verdict import SLOPES
 from lagwise.errors import StorageError
+from lagwise.io.panel import Clock, Series
 from lagwise.limits import is_compact
 from lagwise.prepare import Preparation
 from lagwise.result.discovery import Details, ResultRecord
 from lagwise.result.folder import STAGING, Folder, as_path, check_folder, write_folder
 from lagwise.result.manifest import MANIFEST, damaged, digest, file_stems, read_manifest, to_json
-from lagwise.result.migration import upgraded
-from lagwise.result.packing import pack_arrays, pack_table, unpack_arrays, unpack_table
+from lagwise.result.tables import hidden_frame
 from lagwise.spreadsheet import to_csv
 
 _KIND = "result"
@@ -28,6 +32,70 @@ _CSV_TABLES = (*_TABLES, "links")
 _VIEWS = ("report.html", "graph.graphml", "graph.dot")
 _STRETCH = 20
 _FACTS = ("method", "conditional", "alpha", "seed", "max_lag", "device", "notes")
+
+
+def pack_table(frame: pd.DataFrame) -> tuple[bytes, dict[str, str]]:
+    """The frame as Parquet, and how each column of Python objects is held in it.
+
+    Such a column is "text" if it holds nothing else. Parquet has no column of mixed names such
+    as 1 and "a", so each of those cells is held as "json".
+    """
+    coding = {
+        name: "text" if pd.api.types.infer_dtype(frame[name], skipna=False) == "string" else "json"
+        for name, dtype in frame.dtypes.items()
+        if pd.api.types.is_object_dtype(dtype)
+    }
+    stored = frame.copy(deep=False)
+    for name in (name for name, how in coding.items() if how == "json"):
+        codes, values = pd.factorize(frame[name], use_na_sentinel=False)
+        texts = [json.dumps(value, default=np.generic.item) for value in values]
+        stored[name] = np.array(texts, dtype=object)[codes]
+    return stored.to_parquet(compression="zstd"), coding
+
+
+def unpack_table(content: bytes, coding: Mapping[str, str]) -> pd.DataFrame:
+    frame = pd.read_parquet(io.BytesIO(content))
+    for name, how in coding.items():
+        cells = frame[name].to_numpy(dtype=object)
+        if how == "json":
+            codes, texts = pd.factorize(cells)
+            cells = np.array([json.loads(text) for text in texts], dtype=object)[codes]
+        frame[name] = pd.Series(cells, index=frame.index, dtype=object)
+    return frame
+
+
+def pack_arrays(arrays: Mapping[str, Array]) -> bytes:
+    """An NPZ file. Unlike `np.savez`, this takes any name, even "file"."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+    return content.getvalue()
+
+
+def unpack_arrays(content: bytes) -> dict[str, Array]:
+    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+        return dict(archive)
+
+
+def upgraded(parts: dict[str, Any], version: int) -> dict[str, Any]:
+    """The fields of a result that was saved in format `version`, as this release has them."""
+    for step in (_to_format_2,)[version - 1 :]:
+        parts = step(parts)
+    return parts
+
+
+def _to_format_2(parts: dict[str, Any]) -> dict[str, Any]:
+    """Every link of format 1 was predictive. It had no slopes, and no hidden drivers."""
+    pairs = parts["pairs"]
+    added = {"status": np.where(pairs["selected"], "predictive", ""), "via": ""}
+    pairs = pairs.assign(**added, **dict.fromkeys((*SLOPES, "varies"), np.nan))
+    labels = [series.label for series in parts["series"]]
+    return parts | {
+        "pairs": pairs.astype({"status": str, "via": str, "varies": "boolean"}),
+        "hidden": hidden_frame(None, labels),
+    }
 
 
 def check_destination(folder: Folder) -> None:

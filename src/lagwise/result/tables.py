@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Array
-from lagwise.data.panel import Label
+from lagwise.io.panel import Label
 from lagwise.limits import is_compact
 from lagwise.method.base import Table
 

@@ -65,7 +65,7 @@ def plot(comparison: ComparisonRecord) -> Figure:
 
 
 def save(comparison: ComparisonRecord, folder: str | PathLike[str]) -> None:
-    from lagwise.show.study_page import facts_of, save_study
+    from lagwise.show.page import facts_of, save_study
 
     save_study(
         folder,

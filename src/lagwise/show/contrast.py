@@ -11,7 +11,7 @@ import pandas as pd
 from lagwise.result.contrast import ContrastRecord
 from lagwise.show.colours import INK, PALETTE
 from lagwise.show.phrases import evidence_text, interval_text, left_unsaid, when_text
-from lagwise.show.text import cell_text
+from lagwise.text import cell_text
 from lagwise.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def plot(contrast: ContrastRecord) -> Figure:
 
 
 def save(contrast: ContrastRecord, folder: str | PathLike[str]) -> None:
-    from lagwise.show.study_page import facts_of, save_study
+    from lagwise.show.page import facts_of, save_study
 
     names = list(contrast.conditions["condition"])
     terms = {

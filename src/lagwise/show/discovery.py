@@ -52,7 +52,7 @@ def plot(result: ResultRecord, kind: str = "graph", truth: Any = None) -> Figure
 
 
 def save(result: ResultRecord, folder: str | PathLike[str]) -> None:
-    from lagwise.show.graph_files import to_dot, to_graphml
+    from lagwise.show.graph import to_dot, to_graphml
     from lagwise.show.report import report_page
 
     result = without_rows(result)

@@ -68,7 +68,7 @@ def plot(
 
 def save(found: EffectsRecord, folder: str | PathLike[str]) -> None:
     from lagwise.show.effects_plots import KINDS
-    from lagwise.show.study_page import facts_of, save_study
+    from lagwise.show.page import facts_of, save_study
 
     tables, notes = {}, list(found.notes)
     for name in TABLES:

@@ -12,9 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lagwise.data.names import find
 from lagwise.engine.question import as_list
 from lagwise.errors import SettingError
+from lagwise.io.names import find
 from lagwise.result.effects import EffectsRecord
 from lagwise.show.colours import FAINT, INK, LOWERS, PALETTE, RAISES, UNSIGNED
 from lagwise.show.effects_summary import clear_responses, push_words

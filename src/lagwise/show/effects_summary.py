@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from lagwise.model.estimates import bonferroni_cut
 from lagwise.result.effects import EffectsRecord
-from lagwise.stats.model.estimates import bonferroni_cut
 
 
 def clear_responses(found: EffectsRecord, suffix: str = "") -> pd.DataFrame:

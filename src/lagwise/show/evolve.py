@@ -12,7 +12,7 @@ from lagwise.result.evolution import EvolutionRecord
 from lagwise.show.colours import FAINT, INK, LOWERS, RAISES, UNSIGNED
 from lagwise.show.glossary import about_methods
 from lagwise.show.phrases import left_unsaid
-from lagwise.show.text import cell_text
+from lagwise.text import cell_text
 from lagwise.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ def _time_axis(axes: Axes, segments: pd.DataFrame) -> None:
 
 
 def save(evolution: EvolutionRecord, folder: str | PathLike[str]) -> None:
-    from lagwise.show.study_page import facts_of, save_study
+    from lagwise.show.page import facts_of, save_study
 
     tables = (
         *(evolution.changes, evolution.periods, evolution.links, evolution.meta),

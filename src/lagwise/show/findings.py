@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from lagwise.data.panel import Clock, Label
+from lagwise.io.panel import Clock, Label
 from lagwise.result import ResultRecord
 from lagwise.show.lookup import PAIR, Row, detail, records_by_pair, tells_direct
 from lagwise.show.phrases import evidence_text, interval_parts, interval_text, verb_of, when_text
-from lagwise.show.text import name_text, visible
+from lagwise.text import name_text, visible
 from lagwise.wording import counted, listed
 
 # Some words of a sentence, and their role: "name", "amount", "interval", a verb, or "".

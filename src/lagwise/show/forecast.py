@@ -98,8 +98,7 @@ def plot(check: ForecastRecord) -> Figure:
 
 
 def save(check: ForecastRecord, folder: str | PathLike[str]) -> None:
-    from lagwise.show.page import input_named
-    from lagwise.show.study_page import save_study
+    from lagwise.show.page import input_named, save_study
 
     scored = check.predictions
     save_study(

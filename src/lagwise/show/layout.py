@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,16 +10,35 @@ import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.data.panel import Label
-from lagwise.show.curves import point_on, trimmed
+from lagwise.io.panel import Label
 from lagwise.show.graph import FROM_HIDDEN, LAGGED, SAME_STEP, UNDIRECTED, Graph, edge_colour
-from lagwise.show.text import short_names
+from lagwise.text import short_names
 from lagwise.wording import listed
 
 MOST_SERIES, MOST_LINKS, MOST_IN_COLUMN = 120, 400, 40
 BOX_HEIGHT = 34
 _MOST_BOXES, _MOST_LAG_MARKS, _LONGEST_NAME, _LONGEST_IN_COLUMN = 12, 20, 26, 20
 _PHONE_WIDTH = 350
+
+
+def point_on(points: Floats, a: float | Floats, b: float | Floats) -> Floats:
+    """The curve's blossom: its point at a if a = b, else the control of the piece from a to b."""
+    return (1 - a) * (1 - b) * points[0] + (a + b - 2 * a * b) * points[1] + a * b * points[2]
+
+
+def trimmed(points: Floats, free: Callable[[Floats], Bools], head: float) -> tuple[Floats, Floats]:
+    """The piece of a curve whose ends are `free`, and a triangle `head` long, if not 0."""
+    along = np.linspace(0, 1, 201)
+    trace = point_on(points, along[:, None], along[:, None])
+    first, last = np.flatnonzero(free(trace))[[0, -1]]
+    neck, triangle = last - 1, np.empty((0, 2))
+    if head:
+        neck = np.flatnonzero(np.hypot(*(trace[: last + 1] - trace[last]).T) >= head)[-1]
+        shaft = trace[last] - trace[neck]
+        wing = 0.42 * np.array([-shaft[1], shaft[0]])
+        triangle = np.array([trace[last], trace[neck] + wing, trace[neck] - wing])
+    a, b = along[first], along[neck + 1]
+    return np.array([point_on(points, *at) for at in ((a, a), (a, b), (b, b))]), triangle
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lagwise.data.panel import Label
+from lagwise.io.panel import Label
 from lagwise.result import ResultRecord
 
 Pair = tuple[Label, Label]

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from lagwise.data.panel import Clock
+from lagwise.io.panel import Clock
 from lagwise.wording import counted
 
 _NUMBERS = dict(

@@ -21,9 +21,8 @@ from lagwise.show.layout import BOX_HEIGHT, Drawing, lay_out
 from lagwise.show.lookup import detail
 from lagwise.show.phrases import lag_axis, verb_of
 from lagwise.show.style import label, new_figure
-from lagwise.show.text import short_names
-from lagwise.simulation.comparison import compare
-from lagwise.simulation.scoring import roc_curve, score
+from lagwise.simulation.scoring import compare, roc_curve, score
+from lagwise.text import short_names
 from lagwise.wording import listed, suggestion
 
 _PAGE_WIDTH = 6.5  # inches

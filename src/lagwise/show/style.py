@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from lagwise.show.colours import PALETTE, UNSIGNED
-from lagwise.show.text import name_text, visible
+from lagwise.text import name_text, visible
 
 _CJK_FONTS = (
     *("Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC"),

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from lagwise.data.panel import Label
+from lagwise.io.panel import Label
 from lagwise.result import ResultRecord
 from lagwise.show import findings as say
 from lagwise.show.findings import Finding
 from lagwise.show.lookup import tells_direct, undirected_pairs
 from lagwise.show.phrases import span_text
-from lagwise.show.text import name_text
+from lagwise.text import name_text
 from lagwise.wording import counted, listed
 
 MOST_SAID = 20

@@ -14,8 +14,8 @@ from rich.text import Text
 
 from lagwise.result import ResultRecord
 from lagwise.show import discovery
-from lagwise.show.text import cell_text, sentences_of, visible
 from lagwise.spreadsheet import to_csv
+from lagwise.text import cell_text, sentences_of, visible
 
 _MOST_ROWS = 200
 

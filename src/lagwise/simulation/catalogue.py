@@ -11,14 +11,17 @@ from lagwise import limits
 from lagwise.errors import LimitError, SettingError
 from lagwise.simulation import checks
 from lagwise.simulation.outcome import Simulation
+from lagwise.simulation.systems.autoregressions import (
+    misleading_pair,
+    mixed,
+    sparse_var,
+    switching,
+    var,
+)
 from lagwise.simulation.systems.chaos import henon, lorenz96
 from lagwise.simulation.systems.discrete import discrete
 from lagwise.simulation.systems.followers import follower, group, moving_lag
-from lagwise.simulation.systems.imperfect import misleading_pair, sparse_var
 from lagwise.simulation.systems.independent import independent
-from lagwise.simulation.systems.mixed import mixed
-from lagwise.simulation.systems.switching import switching
-from lagwise.simulation.systems.var import var
 
 _MIN_ROWS = 10
 _BYTES_PER_CELL = 32

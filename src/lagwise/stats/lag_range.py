@@ -18,7 +18,7 @@ from lagwise.stats.innovations import own_innovations
 from lagwise.stats.least_squares import whitener
 from lagwise.stats.regression import Regression, robust_chi2, wandering_shift
 from lagwise.stats.selection import forward_selection
-from lagwise.stats.tails import chi2_cut
+from lagwise.stats.significance import chi2_cut
 from lagwise.stats.terms import ABSOLUTE, LINEAR, Term
 from lagwise.stats.windows import Timeline, spread_sample
 

@@ -1,5 +1,7 @@
 """Least squares from cross-products, so that a long design is only ever held in pieces."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -37,7 +39,7 @@ def inner_products(many: Floats, few: Floats) -> Floats:
     """`many @ few.T`, for (vectors, rows) arrays of one type."""
     if many.size < _LARGE or not 1 < len(few) <= _THIN:
         return many @ few.T
-    from lagwise.stats.thin_product import thin_product
+    from lagwise.stats.kernels import thin_product
 
     return np.asarray(thin_product(np.ascontiguousarray(many), np.ascontiguousarray(few)))
 
@@ -110,3 +112,9 @@ def solve(gram: Floats, right: Floats) -> Floats:
     """Solve normal equations, with just enough ridge that collinear columns do no harm."""
     ridge = 1e-12 * np.diag(gram) + 1e-14 * np.trace(gram) / max(len(gram), 1) + 1e-300
     return np.linalg.solve(gram + np.diag(ridge), right)
+
+
+def square_root(covariance: Floats) -> Floats:
+    """The symmetric root of the nearest positive semi-definite matrix."""
+    strengths, directions = np.linalg.eigh(covariance)
+    return np.asarray((directions * np.sqrt(np.maximum(strengths, 0.0))) @ directions.T)

@@ -11,10 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.stats.gaps import rows_despite_gaps
 from lagwise.stats.regression import Regression
 from lagwise.stats.selection import forward_selection
-from lagwise.stats.windows import Timeline, spread_sample
+from lagwise.stats.windows import Timeline, rows_despite_gaps, spread_sample
 
 _MOST_CELLS, _MOST_ROWS, _LEAST_ROWS = 10_000_000, 20_000, 1_000
 _BEND_CHARGE, _BEND_LIMIT = 4.0, 4.0

@@ -13,7 +13,7 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.stats.least_squares import group_sums, solve, whitener
-from lagwise.stats.tails import log_f_tail
+from lagwise.stats.significance import log_f_tail
 from lagwise.stats.windows import in_chunks
 
 # A row that a fit passes through exactly has leverage 1, and no leave-one-out error.

@@ -74,7 +74,7 @@ class Shuffler:
 
     def draw(self, rng: np.random.Generator, count: int) -> Ints:
         """(count, rows): for each surrogate, the row that takes each row's place."""
-        from lagwise.stats.block_orders import block_orders
+        from lagwise.stats.kernels import block_orders
 
         size = len(self.movable)
         starts = rng.random((count, -(-size // self.length))).argsort(axis=1) * self.length

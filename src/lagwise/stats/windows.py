@@ -1,10 +1,16 @@
-"""Lag windows. This is the one place that knows how trials and gaps cut the rows."""
+"""Lag windows. This is the one place that knows how trials and gaps cut the rows.
+
+A gap is filled from its own series' past. That is harmless in a variable that does not bear on
+the response. In one that does, other series stand in for the hidden value and look like causes,
+so the rows that rest on it must go.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +18,13 @@ from lagwise.arrays import Bools, Floats, Ints
 
 # So many cells take a few megabytes, and so many stay in the processor's cache.
 CELLS_PER_CHUNK, _CACHED_CELLS = 2_000_000, 50_000
+
+# A stand-in recovers only part of what a variable explains. If that variable cannot reach this
+# level itself, its stand-in cannot pass a test that is corrected for many pairs.
+_MATTERS = np.log(0.01)
+# Past this loss of rows, the weaker variables are used as filled.
+_LEAST_SHARE_KEPT = 0.2
+_ROWS_PER_LAG = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,3 +162,50 @@ def spread_sample(rows: Ints, limit: int, pieces: int = 40) -> Ints:
     length = limit // pieces
     starts = np.linspace(0, len(rows) - length, pieces).astype(int)
     return rows[(starts[:, None] + np.arange(length)).ravel()]
+
+
+def rows_despite_gaps(
+    missing: Bools,
+    timeline: Timeline,
+    rows: Ints,
+    variables: Sequence[Sequence[tuple[int, int]]],
+    log_p: Floats,
+    least: int = 20,
+) -> Ints:
+    """Those of `rows` on which everything that matters to a response was really observed.
+
+    Parameters
+    ----------
+    missing
+        (all rows, columns): where the gaps are.
+    variables, log_p
+        For each term, or block of terms, of a fit on the filled values: the (column, lag) pairs
+        that it reads, and its log p-value. Minus infinity says that it matters in any case.
+    least
+        The fewest rows to keep. The strongest terms have the first claim on the rest.
+    """
+    fewest = max(_LEAST_SHARE_KEPT * len(rows), least)
+    for term in np.argsort(log_p, kind="stable"):
+        if log_p[term] > _MATTERS:
+            break
+        observed = np.ones(len(rows), dtype=bool)
+        for column, lag in variables[term]:
+            observed &= timeline.complete(missing[:, column], rows, [lag])
+        if observed.sum() >= fewest:
+            rows = rows[observed]
+    return rows
+
+
+def block_resample(timeline: Timeline, max_lag: int, generator: np.random.Generator) -> Ints:
+    """Rows of blocks drawn with replacement, in time order. A short run is one block.
+
+    Each block brings the `max_lag` rows before it, so that it loses none of its own to lags.
+    """
+    length = max(_ROWS_PER_LAG * max_lag, int(np.sqrt(len(timeline))))
+    length = min(length, max(len(timeline) // 5, 1))
+    blocks = []
+    for start, stop in pairwise(timeline.bounds):
+        cuts = np.linspace(start, stop, max((stop - start) // length, 1) + 1).astype(int)
+        blocks += [np.arange(max(a - max_lag, start), b) for a, b in pairwise(cuts)]
+    drawn = np.sort(generator.integers(len(blocks), size=len(blocks)))
+    return np.concatenate([blocks[k] for k in drawn])

@@ -6,9 +6,9 @@ import numpy as np
 
 from lagwise.engine.analysis import analyse
 from lagwise.engine.decide import decide
-from lagwise.engine.differences import Conditions, judge_differences
 from lagwise.engine.question import Question
 from lagwise.errors import SettingError
+from lagwise.heterogeneity.conditions import Conditions, judge_differences
 from lagwise.method.base import Method
 from lagwise.method.registry import resolve_method
 from lagwise.outcomes import Contrast, Result

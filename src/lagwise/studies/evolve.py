@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from lagwise.engine.analysis import analyse
-from lagwise.engine.cutting import choose_segments
 from lagwise.engine.decide import decide
 from lagwise.engine.following import follow_links
 from lagwise.engine.question import Question
+from lagwise.heterogeneity.segments import choose_segments
 from lagwise.method.base import Method
 from lagwise.method.registry import name_of, resolve_method
 from lagwise.outcomes import Evolution, Result

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from lagwise.data import Label, locate
 from lagwise.engine.analysis import analyse
 from lagwise.engine.fold import Fold, default_window, fold_bounds
 from lagwise.engine.question import Question, as_list, require_whole
 from lagwise.errors import DataError, FitError, SettingError
+from lagwise.io import Label, locate
 from lagwise.limits import MAX_LAG
 from lagwise.method.base import Method
 from lagwise.method.registry import named_methods

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from lagwise.data import Panel, as_panel, read
 from lagwise.engine.checks import check_panel
 from lagwise.engine.question import Names
 from lagwise.errors import LagwiseError
+from lagwise.io import Panel
 from lagwise.outcomes import Inspection
 from lagwise.prepare import TREATMENTS, Adjust, fit_preparation
 from lagwise.prepare.fit import chosen_treatments
+from lagwise.reading import as_panel, read
 
 
 def inspect(

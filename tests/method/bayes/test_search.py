@@ -13,8 +13,7 @@ from lagwise.method.bayes.order import entropy_tiers, order_series
 from lagwise.method.bayes.repair import completed_copies, likeliest_tree
 from lagwise.stats.discrete import ParentSearch, StateTable
 from lagwise.stats.discrete.information import code_length
-from lagwise.stats.discrete.search import mdl, pair_information
-from lagwise.stats.discrete.table import GAP
+from lagwise.stats.discrete.search import GAP, mdl, pair_information
 from lagwise.stats.windows import Timeline
 
 SIZES = np.array([3, 2, 4, 3, 3])

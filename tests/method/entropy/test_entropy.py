@@ -9,8 +9,7 @@ from sklearn.metrics import mutual_info_score
 import lagwise
 from lagwise import TE
 from lagwise.method.entropy.neighbours import neighbour_entropies
-from lagwise.stats.discrete.information import lagged_information
-from lagwise.stats.discrete.symbols import binned
+from lagwise.stats.discrete.information import binned, lagged_information
 
 
 def links(table, method, **options):

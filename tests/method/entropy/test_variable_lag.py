@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 import lagwise
 from lagwise import PAAVLTE, VLTE
 from lagwise.method.entropy.compression import SegmentGrid
-from lagwise.method.entropy.imputation import impute_by_chains, impute_from_past
+from lagwise.method.entropy.paavl import impute_by_chains, impute_from_past
 from lagwise.stats.windows import Timeline
 
 VARIABLE = ["vl-te", "vl-granger", "paavl-te"]

@@ -13,7 +13,7 @@ import lagwise
 from lagwise import CLSTM, CMLP, CRVAE, GCGAN, TCDF, VARLasso
 from lagwise.engine.runner import run_method
 from lagwise.method.base import Task
-from lagwise.prepare import Preparation, fit_preparation
+from lagwise.prepare import Preparation, Prepared, fit_preparation
 
 
 def noise(rows=500, seed=0):
@@ -250,7 +250,7 @@ def test_a_needless_adjustment_does_not_blur_the_ranking():
     overdone = Preparation(
         tuple(replace(one, differences=k % 2) for k, one in enumerate(plain.treatments))
     )
-    evidence = run_method(CMLP(), Task(overdone.apply(panel), ~np.eye(20, dtype=bool), 6))
+    evidence = run_method(CMLP(), Task(Prepared.of(overdone, panel), ~np.eye(20, dtype=bool), 6))
     apart, true = ~np.eye(20, dtype=bool), simulation.matrix().to_numpy()
     assert roc_auc_score(true[apart], evidence.score[apart]) >= 0.98
     assert any("adjust=False" in note for note in evidence.notes)

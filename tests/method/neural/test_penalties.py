@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from lagwise.method.neural.penalties import Penalty
+from lagwise.method.neural.objectives import Penalty
 
 OWNER = np.array([0, 1, 1, 2])
 KIN = (OWNER[:, None] == OWNER).astype(np.float32)

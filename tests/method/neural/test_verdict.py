@@ -5,9 +5,9 @@ import pytest
 import statsmodels.api as sm
 from scipy.stats import t as student
 
-from lagwise.method.neural.confirm import slope_test
-from lagwise.method.neural.screen import InputScreen
-from lagwise.method.neural.verdict import otsu_cut
+from lagwise.method.neural.block import slope_test
+from lagwise.method.neural.evidence import otsu_cut
+from lagwise.method.neural.plan import InputScreen
 from lagwise.stats.regression import Regression
 from lagwise.stats.windows import Timeline
 

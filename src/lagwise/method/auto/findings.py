@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lagwise.arrays import Floats
-from lagwise.method.auto import limits
-from lagwise.method.auto.design import Design
 from lagwise.method.auto.hypotheses import (
     NullModel,
     charged_tests,
@@ -16,12 +14,13 @@ from lagwise.method.auto.hypotheses import (
     older_pasts,
     terms_to_test,
 )
-from lagwise.method.auto.library import Library
-from lagwise.method.auto.priors import log_choices
-from lagwise.method.auto.screen import Screen
-from lagwise.method.auto.search import final_design, refit, search
-from lagwise.method.auto.working_set import WorkingSet
-from lagwise.stats.tails import log_chi2_tail
+from lagwise.model.search import limits
+from lagwise.model.search.design import Design, log_choices
+from lagwise.model.search.library import Library
+from lagwise.model.search.rounds import final_design, refit, search
+from lagwise.model.search.screen import Screen
+from lagwise.model.search.working_set import WorkingSet
+from lagwise.stats.significance import log_chi2_tail
 from lagwise.stats.terms import SATURATING, SHAPES, STRAIGHT, Term
 
 # Volatility weights give the most power if a link is steady, and lose one that acts mainly in the

@@ -16,13 +16,14 @@ from math import lgamma
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.method.auto import limits, priors
 from lagwise.method.auto.robust import Hypothesis, classical_tests, robust_tests
-from lagwise.method.auto.screen import Screen
-from lagwise.method.auto.search import can_drift
-from lagwise.method.auto.working_set import WorkingSet
+from lagwise.model.search import design as priors
+from lagwise.model.search import limits
+from lagwise.model.search.rounds import can_drift
+from lagwise.model.search.screen import Screen
+from lagwise.model.search.working_set import WorkingSet
 from lagwise.stats.selection import Stepwise
-from lagwise.stats.tails import chi2_cut
+from lagwise.stats.significance import chi2_cut
 from lagwise.stats.terms import CHANGE, LEVELS, LINEAR, SHAPES, Term, lagged_terms
 
 

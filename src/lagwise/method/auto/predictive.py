@@ -11,10 +11,10 @@ import numpy as np
 
 from lagwise.limits import pair_float
 from lagwise.method.auto.findings import Findings, examine
-from lagwise.method.auto.library import Library
 from lagwise.method.auto.score import combined_score, simple_views
 from lagwise.method.base import Block, Evidence, Task, gather, stack
-from lagwise.stats.model.equation import term_table
+from lagwise.model.equation import term_table
+from lagwise.model.search.library import Library
 from lagwise.stats.terms import SHAPES, Term
 from lagwise.wording import listed
 

@@ -13,13 +13,12 @@ from math import exp
 import numpy as np
 
 from lagwise.arrays import Floats
-from lagwise.method.auto import limits
-from lagwise.method.auto.working_set import WorkingSet
-from lagwise.stats.events import log_coincidence_tail
+from lagwise.model.search import limits
+from lagwise.model.search.working_set import WorkingSet
 from lagwise.stats.least_squares import whitener
 from lagwise.stats.regression import Regression, leave_one_out, robust_log_p, wandering_shift
 from lagwise.stats.selection import EXACT, Stepwise
-from lagwise.stats.tails import log_f_tail
+from lagwise.stats.significance import log_coincidence_tail, log_f_tail
 from lagwise.stats.terms import LINEAR, SATURATING, SHAPES, term_matrix
 
 # The cluster-robust variance is over stretches of this many rows, given at least this many.

@@ -11,7 +11,7 @@ from lagwise.limits import pair_float
 from lagwise.prepare import Prepared
 from lagwise.stats.dependence import correlation_tests, partial_correlations
 from lagwise.stats.innovations import joint_innovations
-from lagwise.stats.ranks import normal_scores
+from lagwise.stats.scaling import normal_scores
 from lagwise.stats.windows import Timeline, spread_sample
 
 _FIRST_ORDER, _PAIRWISE, _SAME_STEP = 0.5, 0.33, 0.5

@@ -1,4 +1,4 @@
-"""A second look at each edge, for the three ways in which the score alone invents one.
+"""A second look at each edge: where the score alone invents one, and where it cannot afford one.
 
 1. It tries thousands of edges, and some pay by chance. The level here counts them all.
 2. It takes rows for independent. Where what is unexplained in both series is persistent or
@@ -7,6 +7,9 @@
    must also hold given the unbinned values of the other parents and of the child's own past.
 
 Only observed cells count, never repaired ones.
+
+A table has a parameter for each joint state, so a few hundred rows cannot pay for a second
+parent. A straight line needs far fewer rows, and can vouch for an edge that the score cannot.
 """
 
 from dataclasses import dataclass
@@ -14,16 +17,22 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, special
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.stats.discrete.information import freedom, information, log_tail
-from lagwise.stats.discrete.table import GAP, Parents, StateTable
+from lagwise.stats.discrete.search import GAP, Parents, StateTable
 from lagwise.stats.least_squares import whitener
 from lagwise.stats.regression import Regression, robust_chi2
-from lagwise.stats.windows import Timeline, spread_sample
+from lagwise.stats.selection import forward_selection
+from lagwise.stats.significance import chi2_cut
+from lagwise.stats.windows import Timeline, rows_despite_gaps, spread_sample
 
 _OWN_LAGS = 3
 _ROWS_PER_BEND = 8
 _MOST_ROWS = 200_000
+
+# Beyond this the tables can speak for themselves, and a line's misfit would begin to show.
+_MOST_UNBINNED_ROWS = 1_000
+_LEAST_ROWS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,3 +145,46 @@ def _normal(ranks: Floats) -> Floats:
 def _basis(columns: Floats) -> Floats:
     """Orthonormal columns that span `columns`."""
     return columns @ whitener(columns.T @ columns, np.full(columns.shape[1], float(len(columns))))
+
+
+@dataclass(frozen=True, eq=False)
+class UnbinnedSeries:
+    """The (rows, series) `levels`, the same with gaps `filled`, and which series were `binned`."""
+
+    levels: Floats
+    filled: Floats
+    binned: Bools
+    timeline: Timeline
+
+    def causes(self, child: int, series: Ints, lags: Ints, rows: Ints, level: float) -> list[int]:
+        """The series among the candidates (`series`, `lags`) that pass at `level`, best first."""
+        series, lags = series[self.binned[series]], lags[self.binned[series]]
+        rows = spread_sample(rows[~np.isnan(self.levels[rows, child])], _MOST_UNBINNED_ROWS)
+        own = series == child
+        if len(rows) < _LEAST_ROWS or own.all() or not own.any():
+            return []
+
+        def past(rows: Ints, terms: Ints | Bools) -> Floats:
+            return self.filled[rows[:, None] - lags[terms], series[terms]]
+
+        # Its own past comes first, or a follower would stand in for it.
+        alone = Regression(past(rows, own), self.levels[rows, child])
+        offered, penalty = alone.residualise(past(rows, ~own)), chi2_cut(level)
+        chosen = np.flatnonzero(~own)[forward_selection(offered, alone.residuals, penalty)]
+        if not len(chosen):
+            return []
+        terms = np.r_[np.flatnonzero(own), chosen]
+        log_p = Regression(past(rows, terms), self.levels[rows, child]).log_p_values()[:, 0]
+        variables = [[(int(series[k]), int(lags[k]))] for k in terms]
+        rows = rows_despite_gaps(np.isnan(self.levels), self.timeline, rows, variables, log_p)
+
+        def holds(cause: int) -> bool:
+            """Whether it is needed even beside the bends of the other terms."""
+            others = past(rows, terms[series[terms] != cause])
+            held = np.hstack([others, others**2, others**3])
+            tested = past(rows, terms[series[terms] == cause])
+            return bool(
+                Regression(held, self.levels[rows, child]).test(tested).log_p[0] < np.log(level)
+            )
+
+        return [cause for cause in dict.fromkeys(series[chosen].tolist()) if holds(cause)]

@@ -9,13 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lagwise.arrays import Bools, Ints
-from lagwise.method.bayes.confirm import Confirmation, g_test
-from lagwise.method.bayes.unbinned import UnbinnedSeries
+from lagwise.method.bayes.confirm import Confirmation, UnbinnedSeries, g_test
 from lagwise.stats.discrete.information import log_tail
-from lagwise.stats.discrete.search import ParentSearch
-from lagwise.stats.discrete.table import Parents, StateTable, without
-from lagwise.stats.resampling import block_resample
-from lagwise.stats.windows import Timeline
+from lagwise.stats.discrete.search import Parents, ParentSearch, StateTable, without
+from lagwise.stats.windows import Timeline, block_resample
 
 # How often the search may resume after an edge fails its confirmation.
 _RESUMPTIONS = 6

@@ -11,9 +11,8 @@ from lagwise.method.base import Task
 from lagwise.method.bayes.learn import Learner
 from lagwise.method.bayes.order import order_series
 from lagwise.method.bayes.setup import Setup
-from lagwise.stats.direction import same_step_direction
-from lagwise.stats.discrete.search import mdl
-from lagwise.stats.discrete.table import GAP, Parents, without
+from lagwise.stats.discrete.search import GAP, Parents, mdl, without
+from lagwise.structure.direction import same_step_direction
 
 # Bits by which one direction must beat the other: odds of about 1,000 to 1.
 _DECISIVE = 10.0

@@ -3,9 +3,9 @@
 import numpy as np
 
 from lagwise.arrays import Array, Bools, Floats, Ints
+from lagwise.stats.dependence import sign_if_monotone
 from lagwise.stats.discrete.information import freedom, information, log_tail, n_log_n
-from lagwise.stats.discrete.table import Parents, StateTable, without
-from lagwise.stats.signs import sign_if_monotone
+from lagwise.stats.discrete.search import Parents, StateTable, without
 
 MEASURES = ("score", "sign", "strength")
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.stats.discrete.information import information
-from lagwise.stats.discrete.table import GAP, StateTable
+from lagwise.stats.discrete.search import GAP, StateTable
 from lagwise.stats.windows import Timeline, spread_sample
 
 BURN_IN, COPIES, SWEEPS_APART = 20, 5, 5

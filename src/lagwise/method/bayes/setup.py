@@ -5,26 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.data.names import find
 from lagwise.errors import DataError, SettingError
+from lagwise.io.names import find
 from lagwise.limits import require_memory
 from lagwise.method.base import Task
 from lagwise.method.bayes import states as discretise
-from lagwise.method.bayes.confirm import Confirmation
+from lagwise.method.bayes.confirm import Confirmation, UnbinnedSeries
 from lagwise.method.bayes.learn import Learner
 from lagwise.method.bayes.order import entropy_tiers, order_series, require_no_cycle
 from lagwise.method.bayes.repair import COPIES, completed_copies, likeliest_tree
 from lagwise.method.bayes.settings import Settings
 from lagwise.method.bayes.states import States
-from lagwise.method.bayes.unbinned import UnbinnedSeries
 from lagwise.method.source import series_lag_range
 from lagwise.prepare import Prepared
 from lagwise.stats.discrete.information import code_length
-from lagwise.stats.discrete.search import MOST_PAIR_ROWS, ParentSearch
-from lagwise.stats.discrete.table import GAP, StateTable
+from lagwise.stats.discrete.search import GAP, MOST_PAIR_ROWS, ParentSearch, StateTable
 from lagwise.stats.lag_range import USUAL_LAGS, LagRange
 from lagwise.stats.regression import Regression
-from lagwise.stats.standardise import z_scores
+from lagwise.stats.scaling import z_scores
 from lagwise.stats.windows import spread_sample
 from lagwise.wording import counted
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.prepare import Prepared, differenced
-from lagwise.stats.discrete.symbols import equal_shares
-from lagwise.stats.discrete.table import GAP
+from lagwise.stats.discrete.information import equal_shares
+from lagwise.stats.discrete.search import GAP
 from lagwise.stats.lag_range import USUAL_LAGS
-from lagwise.stats.standardise import z_scores
+from lagwise.stats.scaling import z_scores
 from lagwise.stats.windows import spread_sample
 
 Scheme = Literal[

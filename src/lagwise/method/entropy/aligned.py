@@ -18,9 +18,9 @@ from lagwise.method.entropy.compression import SegmentGrid
 from lagwise.method.entropy.effect import Effect
 from lagwise.method.entropy.settings import ratio_columns
 from lagwise.method.pairwise import Pair
-from lagwise.stats.discrete import symbols as sym
+from lagwise.stats.discrete import information
 from lagwise.stats.discrete.information import lagged_information, mutual_information
-from lagwise.stats.standardise import z_scores
+from lagwise.stats.scaling import z_scores
 from lagwise.stats.surrogates import Outcome, Shuffler
 
 _QUICK_PENALTY, _LONGEST_STEP = 8.0, 4
@@ -33,7 +33,7 @@ class Recipe:
 
     dtw: bool
     penalty: float | None
-    bins: sym.Bins | None
+    bins: information.Bins | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +144,7 @@ class AlignedPair(Pair):
             found["log_variance_ratio"] = float(_granger(path.cause, path.effect))
         else:
             found |= ratio_columns(*self._both_ways(path))
-            cells = len(sym.quantiles(self.how.bins)) + 1
+            cells = len(information.quantiles(self.how.bins)) + 1
             found["rows_per_cell"] = self.effect.rows_per_cell(self.rows, cells)
         strength = float(outcome.excess.max()) if outcome else found["transfer_entropy"]
         return found | {"strength": max(strength, 0.0)}
@@ -242,7 +242,7 @@ class AlignedPair(Pair):
         matched = np.full(len(effect.present), -1)
         matched[self.rows] = self._binned(path.cause)
         last, matched_last, before_last = (
-            sym.earlier(symbols, effect.timeline, lag)
+            information.earlier(symbols, effect.timeline, lag)
             for symbols, lag in ((effect.present, 1), (matched, 1), (effect.present, 2))
         )
         return (
@@ -252,8 +252,8 @@ class AlignedPair(Pair):
 
 
 @cache
-def _normal_cuts(bins: sym.Bins) -> list[float]:
-    return list(special.ndtri(sym.quantiles(bins)).tolist())
+def _normal_cuts(bins: information.Bins) -> list[float]:
+    return list(special.ndtri(information.quantiles(bins)).tolist())
 
 
 def _granger(cause: Floats, errors: Floats) -> Floats:

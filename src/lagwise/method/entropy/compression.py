@@ -8,9 +8,9 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.method.entropy.effect import Effect, is_idle
-from lagwise.stats.discrete import symbols as sym
-from lagwise.stats.standardise import z_scores
-from lagwise.stats.tails import chi2_cut
+from lagwise.stats.discrete import information
+from lagwise.stats.scaling import z_scores
+from lagwise.stats.significance import chi2_cut
 from lagwise.stats.windows import Timeline
 
 _LEAST_SEGMENTS = 1_000
@@ -45,16 +45,20 @@ class SegmentGrid:
     def compress(self, columns: Floats) -> Floats:
         return columns if self.size == 1 else z_scores(self.means(columns))
 
-    def compress_effect(self, effect: Effect, bins: sym.Bins, history: int | None) -> Effect:
+    def compress_effect(
+        self, effect: Effect, bins: information.Bins, history: int | None
+    ) -> Effect:
         """The effect was whitened before, since averaging first would invent reverse links."""
         if self.size == 1:
             return effect
         errors = self.compress(effect.errors)
-        present = sym.binned(errors[:, 0], bins)
+        present = information.binned(errors[:, 0], bins)
         if effect.categorical:
             present = np.where(present < 0, -1, np.nan_to_num(errors).argmax(axis=1))
         lags = range(1, 2 if history is None else history + 1)
-        state = sym.combined([sym.earlier(present, self.timeline, k) for k in lags], len(present))
+        state = information.combined(
+            [information.earlier(present, self.timeline, k) for k in lags], len(present)
+        )
         idle = history is None and is_idle(state, present)
         return replace(
             effect,

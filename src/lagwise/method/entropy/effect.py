@@ -8,9 +8,9 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.method.source import Source, outlook_bins
-from lagwise.stats.discrete import symbols as sym
+from lagwise.stats.discrete import information
 from lagwise.stats.discrete.information import mutual_information
-from lagwise.stats.tails import chi2_cut
+from lagwise.stats.significance import chi2_cut
 from lagwise.stats.windows import Timeline
 
 
@@ -44,7 +44,7 @@ class Effect:
     def of(
         cls,
         source: Source,
-        bins: sym.Bins,
+        bins: information.Bins,
         history: int | None,
         whiten: bool,
         given: tuple[tuple[Source, int], ...] = (),
@@ -56,9 +56,10 @@ class Effect:
         """
         timeline, own = source.data.timeline, source.symbols(bins)
         parts = [
-            sym.earlier(own, timeline, k + 1) for k in range(1 if history is None else history)
+            information.earlier(own, timeline, k + 1)
+            for k in range(1 if history is None else history)
         ]
-        parts += [sym.earlier(other.symbols(bins), timeline, lag) for other, lag in given]
+        parts += [information.earlier(other.symbols(bins), timeline, lag) for other, lag in given]
         if whiten:
             others = np.hstack([other.columns(True) for other, _ in given]) if given else None
             models = source.past_models(powers=3, given=others)
@@ -70,9 +71,9 @@ class Effect:
         else:
             models, errors = [], source.columns(stationary=True)
         errors = source.scores(errors)
-        present = own if source.discrete or not whiten else sym.binned(errors[:, 0], bins)
+        present = own if source.discrete or not whiten else information.binned(errors[:, 0], bins)
         present = np.where(np.isnan(errors[:, 0]), -1, present)
-        state = sym.combined(parts, len(own))
+        state = information.combined(parts, len(own))
         idle = history is None and whiten and is_idle(state, present)
         terms = zip(models[0].terms.tolist(), models[0].weights, strict=False) if models else ()
         straight = tuple((lag, weight) for (k, lag, power), weight in terms if (k, power) == (0, 1))

@@ -10,7 +10,7 @@ from lagwise.errors import SettingError
 from lagwise.method.base import Table
 from lagwise.method.pairwise import SurrogateMethod
 from lagwise.method.settings import require_range
-from lagwise.stats.discrete.symbols import quantiles
+from lagwise.stats.discrete.information import quantiles
 
 _MOST_BINS, _MOST_CELLS = 20, 200_000
 _ROWS_PER_CELL = 5

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.method.dynamic import ModelData
+from lagwise.model.data import ModelData
+from lagwise.model.equation import term_table
 from lagwise.prepare import Prepared
 from lagwise.prepare.patterns import Pattern, within
-from lagwise.stats.model.equation import term_table
 from lagwise.stats.terms import lagged_terms
 
 _MOST_WEIGHED = 20

@@ -9,8 +9,6 @@ from lagwise.arrays import Floats, Ints
 from lagwise.errors import DataError
 from lagwise.limits import MAX_LAG, require_memory
 from lagwise.method.base import Block, Evidence, Fitted, Method, Table, Task, gather, stack
-from lagwise.method.dynamic import fit_linear_model
-from lagwise.method.granger.checks import model_checks
 from lagwise.method.granger.design import VarDesign
 from lagwise.method.granger.order import (
     FEWEST_ROWS_PER_COEFFICIENT,
@@ -19,15 +17,16 @@ from lagwise.method.granger.order import (
     compare_orders,
     longest_order,
 )
-from lagwise.method.granger.pairs import DESCRIBED, PairResults, node_members
+from lagwise.method.granger.pairs import DESCRIBED, PairResults, model_checks, node_members
 from lagwise.method.granger.wald import VarFit
 from lagwise.method.long_run import long_run_findings
 from lagwise.method.settings import require_range
-from lagwise.stats.fdr import benjamini_hochberg
-from lagwise.stats.gaps import rows_despite_gaps
+from lagwise.model import DynamicModel, LinkReadings, pack_equations, unpack_equations
+from lagwise.model.data import fit_linear_model
 from lagwise.stats.lag_range import USUAL_LAGS, LagRange, choose_lag_range
-from lagwise.stats.model import DynamicModel, LinkReadings, pack_equations, unpack_equations
+from lagwise.stats.significance import benjamini_hochberg
 from lagwise.stats.unit_roots import integration_order
+from lagwise.stats.windows import rows_despite_gaps
 from lagwise.wording import counted, listed
 
 # Up to this many series, a short table is still tested, for what little it can show.

@@ -11,7 +11,7 @@ from lagwise.method.granger.design import VarDesign
 from lagwise.stats.lag_range import LagRange
 from lagwise.stats.least_squares import moments
 from lagwise.stats.regression import robust_chi2
-from lagwise.stats.tails import chi2_cut
+from lagwise.stats.significance import chi2_cut
 from lagwise.stats.windows import in_chunks, spread_sample
 
 # With fewer rows for each coefficient than the first, the robust test has little power left.

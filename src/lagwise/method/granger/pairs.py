@@ -1,14 +1,36 @@
-"""From tests on columns to evidence on pairs of series."""
+"""From tests on columns to evidence on pairs of series, and the checks that a referee asks for."""
 
 import numpy as np
 
-from lagwise.arrays import Ints
-from lagwise.method.base import Block, Task
+from lagwise.arrays import Floats, Ints
+from lagwise.method.base import Block, Table, Task
+from lagwise.method.granger.design import VarDesign
 from lagwise.method.granger.wald import VarFit
-from lagwise.stats.model import Equation, ModelColumns, read_links
+from lagwise.model import DynamicModel, Equation, ModelColumns, read_links
+from lagwise.stats.diagnostics import residual_checks
 
+_LAGS_BEYOND_ORDER = 10
+# The eigenvalues of a larger companion matrix would take longer than the fit.
+_MOST_ROOTS = 600
 DESCRIBED = ("lag", "sign", "slope", "slope_low", "slope_high")
 _TESTED = ("log_p", "statistic", "strength", "order", "rows")
+
+
+def model_checks(
+    design: VarDesign, model: DynamicModel, residuals: Floats, rows: Ints
+) -> dict[str, Table]:
+    """The tables "residual_checks" and "roots", from the (rows, columns) residuals at `rows`."""
+    numeric = np.flatnonzero(model.explained & (model.columns.code < 0))
+    timeline, fitted = design.data.timeline.take(rows), len(design.all_lags)
+    checks = residual_checks(residuals[:, numeric], timeline, fitted + _LAGS_BEYOND_ORDER, fitted)
+    tables = {"residual_checks": {"series": model.columns.owner[numeric], **checks}}
+    if (size := model.size * model.depth) <= _MOST_ROOTS:
+        companion = np.eye(size, k=-model.size)
+        companion[: model.size] = model.slopes()[:, model.size :].toarray()
+        roots = np.linalg.eigvals(companion)
+        roots = roots[np.lexsort((-roots.imag, -np.abs(roots).round(12)))]
+        tables["roots"] = {"real": roots.real, "imaginary": roots.imag, "modulus": np.abs(roots)}
+    return tables
 
 
 def node_members(task: Task, series: Ints) -> list[Ints]:

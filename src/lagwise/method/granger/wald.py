@@ -7,17 +7,16 @@ import numpy as np
 from scipy import linalg
 
 from lagwise.arrays import Floats, Ints
-from lagwise.method.dynamic import trend_terms
 from lagwise.method.granger.design import VarDesign
-from lagwise.stats.cointegration import level_chi2
+from lagwise.model import Equation
+from lagwise.model.data import trend_terms
+from lagwise.model.equation import split_covariance
+from lagwise.model.estimation import cautious_covariance, with_doubt
 from lagwise.stats.least_squares import invert, moments, solve
-from lagwise.stats.model import Equation
-from lagwise.stats.model.doubt import with_doubt
-from lagwise.stats.model.equation import split_covariance
-from lagwise.stats.model.fit import cautious_covariance
 from lagwise.stats.regression import Regression, leave_one_out, robust_log_p
+from lagwise.stats.robust import clustered_log_p, trial_clusters
 from lagwise.stats.terms import lagged_terms
-from lagwise.stats.trials import clustered_log_p, trial_clusters
+from lagwise.stats.unit_roots import level_chi2
 from lagwise.stats.windows import in_chunks
 
 # A perfect fit is given this residual variance, so that its statistics stay finite.

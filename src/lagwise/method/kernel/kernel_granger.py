@@ -15,19 +15,61 @@ from lagwise.limits import MAX_LAG, require_memory
 from lagwise.method.base import Block, Evidence, Method, Task, gather, stack
 from lagwise.method.kernel import features as f
 from lagwise.method.kernel.embedding import MOST_ROWS, Embedding, Inputs
-from lagwise.method.kernel.projection import Gain, best_gain
 from lagwise.method.pairwise import untested_notes
 from lagwise.method.settings import require_range
 from lagwise.method.source import link_sign, series_lag_range
 from lagwise.stats.lag_range import LagRange
 from lagwise.stats.regression import Regression
+from lagwise.stats.significance import log_f_tail
 from lagwise.threads import on_threads
 from lagwise.wording import counted
 
+_LEAST_FREEDOM = 5
 _MOST_MONOMIALS, _MOST_JOINT_MONOMIALS, _MOST_JOINT_ORDER = 600, 120, 3
 _MOST_KERNEL_INPUTS = 4
 _LEAST_ROWS = 10
 _MATRICES = ("log_p", "lag", "sign", "strength", "index", "components")
+
+
+@dataclass(frozen=True, eq=False)
+class Gain:
+    """What a cause adds for one response.
+
+    Attributes
+    ----------
+    squares
+        The squared correlation of each added direction with the response's errors.
+    freedom
+        The rows less the dimensions of the model without the cause.
+    """
+
+    log_p: float
+    squares: Floats
+    freedom: int
+
+    @property
+    def index(self) -> float:
+        """The share of the squared errors that is removed: 1 - S1/S0."""
+        return float(self.squares.sum())
+
+    @property
+    def excess(self) -> float:
+        """The index, less what as many useless directions would remove."""
+        return max(1 - (1 - self.index) * self.freedom / (self.freedom - len(self.squares)), 0.0)
+
+    def component_log_p(self) -> Floats:
+        statistics = (self.freedom - 1) * self.squares / np.maximum(1 - self.squares, 1e-15)
+        return log_f_tail(statistics, 1, self.freedom - 1)
+
+
+def best_gain(model: Regression, features: Floats) -> Gain | None:
+    """What `features` add to the best response, or None if they leave no rows to judge by."""
+    added = model.test(features)
+    if added.freedom < _LEAST_FREEDOM:
+        return None
+    best = int(added.log_p.argmin())
+    log_p = min(added.log_p[best] + np.log(len(added.log_p)), 0.0)
+    return Gain(float(log_p), added.components[:, best], model.freedom)
 
 
 @dataclass(frozen=True)

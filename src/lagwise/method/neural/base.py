@@ -15,11 +15,8 @@ import numpy as np
 from lagwise.arrays import Ints
 from lagwise.errors import DataError, SettingError
 from lagwise.method.base import Block, Evidence, Fitted, Method, Task
-from lagwise.method.neural.evidence import evidence_of
-from lagwise.method.neural.plan import InputColumns, TrainingPlan
-from lagwise.method.neural.schedule import Schedule, Sizes
-from lagwise.method.neural.screen import InputScreen
-from lagwise.method.neural.verdict import Rule, Threshold
+from lagwise.method.neural.evidence import Rule, Threshold, evidence_of
+from lagwise.method.neural.plan import InputColumns, InputScreen, Schedule, Sizes, TrainingPlan
 from lagwise.method.runtime import load_jax
 from lagwise.method.settings import require_range
 from lagwise.stats.lag_range import USUAL_LAGS, choose_lag_range
@@ -28,8 +25,7 @@ from lagwise.wording import counted
 
 if TYPE_CHECKING:
     from lagwise.method.neural.networks import Architecture
-    from lagwise.method.neural.objectives import Prediction
-    from lagwise.method.neural.penalties import Penalty
+    from lagwise.method.neural.objectives import Penalty, Prediction
     from lagwise.method.neural.trainer import TrainingRecipe
 
 _FEWEST_ROWS = 16
@@ -201,7 +197,7 @@ class SparseMethod(NeuralMethod):
 
     def input_penalty(self) -> Penalty:
         """The penalty on the network's input weights."""
-        from lagwise.method.neural.penalties import Penalty
+        from lagwise.method.neural.objectives import Penalty
 
         return Penalty("group")
 
@@ -213,7 +209,7 @@ class SparseMethod(NeuralMethod):
 
     def recipe(self, lags: int, reach: int) -> TrainingRecipe:
         from lagwise.method.neural.networks import Linear, WithSkip
-        from lagwise.method.neural.penalties import Penalty
+        from lagwise.method.neural.objectives import Penalty
         from lagwise.method.neural.trainer import TrainingRecipe
 
         own_path = self.penalty_weight is None

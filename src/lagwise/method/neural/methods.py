@@ -10,18 +10,15 @@ from lagwise.errors import SettingError
 from lagwise.limits import MAX_LAG
 from lagwise.method.base import Block, Evidence, Fitted, Task
 from lagwise.method.neural.base import NeuralMethod, SparseMethod
-from lagwise.method.neural.evidence import evidence_of
-from lagwise.method.neural.plan import TrainingPlan
-from lagwise.method.neural.schedule import Schedule, Sizes
-from lagwise.method.neural.verdict import Rule, Threshold
+from lagwise.method.neural.evidence import Rule, Threshold, evidence_of
+from lagwise.method.neural.plan import Schedule, Sizes, TrainingPlan
 from lagwise.method.settings import require_range
+from lagwise.model import DynamicModel
 from lagwise.stats.lag_range import USUAL_LAGS
-from lagwise.stats.model import DynamicModel
 
 if TYPE_CHECKING:
     from lagwise.method.neural.networks import Architecture
-    from lagwise.method.neural.objectives import Prediction
-    from lagwise.method.neural.penalties import Penalty
+    from lagwise.method.neural.objectives import Penalty, Prediction
     from lagwise.method.neural.trainer import TrainingRecipe
 
 _MOST_UNITS, _MOST_LAYERS = 2048, 8
@@ -40,7 +37,7 @@ class _LagPenalised(SparseMethod):
         require_range(self, "mix", least=0, most=1)
 
     def input_penalty(self) -> Penalty:
-        from lagwise.method.neural.penalties import Penalty
+        from lagwise.method.neural.objectives import Penalty
 
         return Penalty(self.penalty, self.mix)
 
@@ -238,7 +235,7 @@ class GCGAN(_Recurrent):
         return LSTM(self.hidden, self.horizon)
 
     def input_penalty(self) -> Penalty:
-        from lagwise.method.neural.penalties import Penalty
+        from lagwise.method.neural.objectives import Penalty
 
         return Penalty(self.penalty)
 

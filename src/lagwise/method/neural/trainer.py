@@ -7,10 +7,10 @@ that follows is exact and leaves true zeros. The other weights take plain Adam s
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cache, partial, wraps
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -19,13 +19,27 @@ from jax import Array, lax
 
 from lagwise.arrays import Floats, Ints
 from lagwise.errors import FitError
-from lagwise.method.neural.jit import jitted
 from lagwise.method.neural.networks import Architecture, Initial, Parameters
-from lagwise.method.neural.objectives import Batch, Players, Prediction, targets_of, windows_of
-from lagwise.method.neural.penalties import Penalty
+from lagwise.method.neural.objectives import (
+    Batch,
+    Penalty,
+    Players,
+    Prediction,
+    targets_of,
+    windows_of,
+)
+from lagwise.method.neural.plan import ROUND, Sizes
 from lagwise.method.neural.samples import Arrays, Samples, shuffled
-from lagwise.method.neural.schedule import ROUND, Sizes
 
+T = TypeVar("T")
+
+# These compile sooner, and the code runs no slower.
+_ALWAYS: dict[str, Any] = {
+    "xla_backend_optimization_level": 1,
+    "xla_cpu_parallel_codegen_split_count": 1,
+}
+# This halves the time to compile, but slows a recurrent network by a third.
+_UNLESS_RECURRENT = {"xla_cpu_use_fusion_emitters": False}
 _MOMENTUM, _SCALE_MEMORY, _ERROR_MEMORY = 0.9, 0.99, 0.9
 # A head that forecasts perfectly still needs a penalty, to shed the inputs that it can spare.
 _LEAST_ERROR = 0.05
@@ -34,6 +48,32 @@ _LEAST_SHARE, _LEAST_OF_HELD_OUT = 0.25, 0.7
 # On z-scores, guessing the mean has an error of 1.
 _HOPELESS_ERROR = 1e4
 _WINDOWS_PER_CALL = 256
+
+
+def jitted(function: Callable[..., T]) -> Callable[..., T]:
+    """`jax.jit` for a function whose static first argument says whether it is `recurrent`."""
+
+    @cache
+    def compiled(recurrent: bool) -> Any:
+        options = _ALWAYS | ({} if recurrent else _UNLESS_RECURRENT) if _options_known() else {}
+        return jax.jit(function, static_argnums=0, compiler_options=options)
+
+    @wraps(function)
+    def call(static: Any, *arguments: Any) -> T:
+        result: T = compiled(static.recurrent)(static, *arguments)
+        return result
+
+    return call
+
+
+@cache
+def _options_known() -> bool:
+    """XLA's options come and go between releases, and it refuses one that it does not know."""
+    try:
+        jax.jit(lambda x: x, compiler_options=_ALWAYS | _UNLESS_RECURRENT).lower(0).compile()
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Series of a few states: their symbols, counts, parents and probabilities."""
 
-from lagwise.stats.discrete.search import ParentSearch
-from lagwise.stats.discrete.table import StateTable
+from lagwise.stats.discrete.search import ParentSearch, StateTable
 
 __all__ = ["ParentSearch", "StateTable"]

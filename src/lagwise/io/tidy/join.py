@@ -1,0 +1,216 @@
+"""Several files as one recording: side by side on their clocks, end to end, or as trials."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from lagwise.arrays import Array, Ints
+from lagwise.errors import DataError
+from lagwise.io.names import flag, listed, quoted, series_of
+from lagwise.io.options import BY_FILE, Options
+from lagwise.io.panel import BUSINESS_DAY, Label
+from lagwise.io.table import require_size
+from lagwise.io.tidy.columns import Column
+from lagwise.io.tidy.recording import Recording
+from lagwise.io.tidy.resample import period_starts
+from lagwise.io.time.clocks import Timing
+from lagwise.io.time.spacing import SECONDS, measure, shared_ticks
+
+
+def join(parts: dict[str, Recording], options: Options) -> Recording:
+    """Join recordings, which are keyed by the short name of their file or sheet."""
+    notes = [f"{name}: {note}" for name, part in parts.items() for note in part.notes]
+    alike = len({frozenset(_series_labels(part)) for part in parts.values()}) == 1
+    timings = [part.timing for part in parts.values() if part.timing]
+    if options.trial == BY_FILE or (alike and not timings):
+        return _as_trials(parts, notes)
+    if len(timings) < len(parts):
+        name = next(name for name, part in parts.items() if not part.timing)
+        raise DataError(
+            f"{quoted(name)} has no clock, so its rows cannot be matched with the other files'. "
+            f"Name the clock with {flag('time')}, or put the columns in one file."
+        )
+    if len({timing.times.dtype.kind for timing in timings}) > 1:
+        raise DataError(
+            f"{listed(parts)} cannot be joined: some clocks hold dates and some plain numbers. "
+            "Write them alike."
+        )
+    if len({bool(part.trial_names) for part in parts.values()}) > 1:
+        raise DataError(
+            f"{listed(parts)} cannot be joined: only some have trials. Give each the same trial "
+            "column."
+        )
+    names = tuple(dict.fromkeys(name for part in parts.values() for name in part.trial_names))
+    times, working = _common_times(parts, notes)
+    trial = [
+        np.array([names.index(n) for n in p.trial_names] or [0])[p.trial] for p in parts.values()
+    ]
+    moments, ranks = np.unique(np.concatenate(times), return_inverse=True)
+    keys, rows = np.unique(np.concatenate(trial) * len(moments) + ranks, return_inverse=True)
+    places = np.split(rows, np.cumsum([len(one) for one in times])[:-1])
+    require_size(len(keys), sum(len(part.columns) for part in parts.values()), chosen=True)
+    shared = np.bincount(rows) == len(parts)
+    files = [part.columns for part in parts.values()]
+    if alike and _agree(columns := _merged(files, places, len(keys)), files, places):
+        notes.append(f"Joined {listed(parts)} end to end, since they hold the same columns.")
+        working = []
+    elif np.sum(np.bincount(rows) > 1) < 3:
+        raise DataError(
+            f"The clocks of {listed(parts)} have too few times in common to be joined. If they "
+            f"cover the same period, bring them to one step with {flag('resample')}."
+        )
+    else:
+        columns = _merged(_told_apart(parts), places, len(keys))
+        notes.append(
+            f"Joined {listed(parts)} on their clocks: {shared.sum():,} of {len(keys):,} times are "
+            "in all."
+            + (f" If each is a trial instead, give 'file' to {flag('trial')}." if alike else "")
+        )
+    offsets = _joined_offsets(timings, places, len(keys))
+    timing = replace(timings[0], times=moments[keys % len(moments)], offsets=offsets)
+    joined = Recording(columns, keys // len(moments), names, timing, notes)
+    if 0 < len(working) < len(parts):
+        notes.append("Some files have business days only, so other days were left out of the rest.")
+        return joined.take(np.isin(timing.times, np.concatenate(working)))
+    return joined
+
+
+def _joined_offsets(timings: Sequence[Timing], places: Sequence[Ints], length: int) -> Array | None:
+    """The local clock of the files that have one; of the first, where they differ."""
+    if all(timing.offsets is None for timing in timings):
+        return None
+    offsets = np.full(length, np.timedelta64("NaT", "us"))
+    for timing, rows in reversed(list(zip(timings, places, strict=True))):
+        if timing.offsets is not None:
+            offsets[rows] = timing.offsets
+    return np.asarray(pd.Series(offsets).ffill().bfill())
+
+
+def _series_labels(part: Recording) -> list[Label]:
+    return [column.label for column in part.columns if not column.has_role]
+
+
+def _common_times(parts: dict[str, Recording], notes: list[str]) -> tuple[list[Array], list[Array]]:
+    """Each file's times, written alike; and those of the files that keep to business days."""
+    timings = [part.timing for part in parts.values() if part.timing]
+    clocks = [measure(t, part.trial).clock for t, part in zip(timings, parts.values(), strict=True)]
+    steps = [(clock.size, clock.unit.removeprefix("business ")) for clock in clocks]
+    dated = timings[0].times.dtype.kind == "M"
+    if len({step if dated else step[0] for step in steps}) > 1:
+        found = [f"{quoted(n)} has {c.describe()}" for n, c in zip(parts, clocks, strict=True)]
+        raise DataError(
+            f"The files have different steps: {series_of(found)}. Give the longest of them to "
+            f"{flag('resample')}."
+        )
+    times = [
+        timing.times if dated else np.round(timing.times / steps[0][0], 6) * steps[0][0]
+        for timing in timings
+    ]
+    if dated and SECONDS[steps[0][1]] >= SECONDS["day"] and not np.isin(times[0], times[1]).any():
+        # One file may date a month by its first day and another by its last.
+        starts = [period_starts(timing, 1, steps[0][1]) for timing in timings]
+        if all(len(np.unique(a)) == len(np.unique(b)) for a, b in zip(starts, times, strict=True)):
+            times = starts
+    ends = np.cumsum([len(one) for one in times])
+    series = np.concatenate([len(parts) * p.trial + n for n, p in enumerate(parts.values())])
+    if rounds := shared_ticks(series, replace(timings[0], times=np.concatenate(times))):
+        times = np.split(rounds[0], ends[:-1])
+        notes.append(rounds[1])
+    return times, [one for one, c in zip(times, clocks, strict=True) if c.unit == BUSINESS_DAY]
+
+
+def _told_apart(parts: dict[str, Recording]) -> list[list[Column]]:
+    """Each file's columns, with its name before those that others have too."""
+    uses = Counter(str(column.label) for part in parts.values() for column in part.columns)
+    return [
+        [
+            replace(one, label=f"{name}.{one.label}")
+            if uses[str(one.label)] > 1 and not one.has_role
+            else one
+            for one in part.columns
+        ]
+        for name, part in parts.items()
+    ]
+
+
+def _agree(merged: list[Column], files: list[list[Column]], places: Sequence[Ints]) -> bool:
+    """Whether files with the same columns hold the same readings wherever they overlap."""
+    whole = {column.label: column.values for column in merged}
+    return not any(
+        np.any(np.abs(values[rows] - column.values) > 0)
+        for columns, rows in zip(files, places, strict=True)
+        for column in columns
+        if column.values.size and not (column.categories or column.aside)
+        if (values := whole[column.label]).size
+    )
+
+
+def _merged(files: list[list[Column]], places: Sequence[Ints], length: int) -> list[Column]:
+    """Columns of one name as one column."""
+    pieces = defaultdict(list)
+    for columns, rows in zip(files, places, strict=True):
+        for column in columns:
+            pieces[column.label].append((column, rows))
+    return [_merged_column(one, length) for one in pieces.values()]
+
+
+def _merged_column(pieces: list[tuple[Column, Ints]], length: int) -> Column:
+    columns = [column for column, _ in pieces]
+    if unusable := [column for column in columns if not column.values.size]:
+        return max(unusable, key=lambda column: bool(column.fault))
+    spellings = {column.categories for column in columns}
+    words = list(*spellings) if len(spellings) == 1 else sorted(set().union(*spellings))
+    values = np.full(length, np.nan)
+    for column, rows in pieces:
+        known = ~np.isnan(column.values)
+        readings = column.values[known]
+        if words and len(readings):
+            if not column.categories:
+                fault = (
+                    f"Column {quoted(column.label)} holds numbers in one file and words in "
+                    "another. Write them alike."
+                )
+                return Column(column.label, fault=fault)
+            readings = np.take(
+                [words.index(word) for word in column.categories], readings.astype(int)
+            )
+        values[rows[known]] = readings
+    codes = tuple({code: None for column in columns for code in column.codes})
+    filled = max(column.filled for column in columns)
+    aside = columns[0].aside if all(column.aside for column in columns) else ""
+    return Column(columns[0].label, values, tuple(words), aside, codes=codes, filled=filled)
+
+
+def _as_trials(parts: dict[str, Recording], notes: list[str]) -> Recording:
+    names: list[str] = []
+    trial = []
+    for name, part in parts.items():
+        trial.append(part.trial + len(names))
+        names += [f"{name}.{inner}" for inner in part.trial_names] or [name]
+    ends = np.cumsum([len(one) for one in trial])
+    places = np.split(np.arange(ends[-1]), ends[:-1])
+    columns = _merged([part.columns for part in parts.values()], places, int(ends[-1]))
+    for position, column in enumerate(columns):
+        lacking = [name for name, part in parts.items() if column.label not in _series_labels(part)]
+        if lacking and column.is_series:
+            fault = (
+                f"{quoted(lacking[0])} has no column {quoted(column.label)}. Give every trial the "
+                f"same columns, or choose those they share with {flag('columns')}."
+            )
+            columns[position] = Column(column.label, fault=fault)
+    timings = [part.timing for part in parts.values() if part.timing]
+    timing: Timing | None = None
+    if timings:
+        if len(timings) < len(parts) or len({one.times.dtype.kind for one in timings}) > 1:
+            raise DataError(
+                f"{listed(parts)} do not all have the same kind of clock. Write them alike, or "
+                f"give 'none' to {flag('time')}."
+            )
+        times = np.concatenate([one.times for one in timings])
+        offsets = _joined_offsets(timings, places, len(times))
+        timing = replace(timings[0], times=times, offsets=offsets)
+    notes.append(f"Each of {listed(parts)} was read as a trial.")
+    return Recording(columns, np.concatenate(trial), tuple(names), timing, notes)

@@ -1,1 +1,0 @@
-"""Quick scans for the patterns that are worth an exact fit."""

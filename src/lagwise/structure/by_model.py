@@ -1,0 +1,153 @@
+"""Direct links from a structural model, where one fits.
+
+The model has same-step links, correlated shocks, noisy readings and hidden drivers. If it fits
+as well as the full autoregression does, then its links are the direct ones, however weak.
+"""
+
+import numpy as np
+
+from lagwise.arrays import Bools, Floats
+from lagwise.stats.significance import chi2_cut
+from lagwise.structure.arrows import (
+    FEW_PAIRS,
+    MARGIN,
+    compare_directions,
+    directed_links,
+    same_step_pairs,
+)
+from lagwise.structure.cluster import NEAR, Cluster, Reading
+from lagwise.structure.structural import (
+    StructuralFit,
+    fit_structure,
+    regressed,
+    search,
+    wald_statistics,
+    with_noise,
+)
+from lagwise.structure.whittle import hidden_course
+from lagwise.structure.window_covariance import WindowCovariance, geweke_parts
+
+# The full model needs more lags than the sparse one, since noise and drivers leave long echoes.
+_FULL_DEPTH, _DEPTH, _ROWS_PER_COEFFICIENT = 6, 4, 5
+_MISFIT_LEVEL = 0.01
+# A driver must take this share off the cost that chance does not account for, or complete the fit
+# of earlier ones. Drivers that leave more misfit than this share of what they took off are only
+# standing in for something else.
+_DRIVER_GAIN = 0.2
+_LEAST_DRIVEN = 3
+
+
+def model_reading(cluster: Cluster) -> Reading | None:
+    """The links of the best structural model, or None if it cannot be had or does not fit."""
+    affordable = len(cluster.timeline.rows(0)) // (_ROWS_PER_COEFFICIENT * cluster.size)
+    order = min(_FULL_DEPTH, affordable, cluster.timeline.typical_run // 4)
+    if not cluster.whole or order < 2:
+        return None
+    covariance = cluster.covariance(order)
+    fit = first = _without_drivers(cluster, covariance)
+    # A wrong arrow is enough to spoil the fit, and a few are quick to try.
+    if _fits(fit) or np.count_nonzero(same_step_pairs(fit)) <= 2 * FEW_PAIRS:
+        fit, settled = compare_directions(fit, cluster, covariance)
+    if driven := _with_drivers(min(first, fit, key=lambda one: one.cost), cluster, covariance):
+        fit, settled = compare_directions(driven, cluster, covariance)
+    elif not _fits(fit):
+        return None
+    elif not (same_step_pairs(fit).any() or _is_noisy(fit)):
+        return cluster.as_predicted()
+    # Slow sampling passes for a same-step link with lagged ones both ways. One may be feedback.
+    linked = fit.layout.split(fit.active)[0][:, : cluster.size, : cluster.size].any(axis=0)
+    if np.count_nonzero(np.triu(linked & linked.T & same_step_pairs(fit))) > 1:
+        return None
+    return _read(fit, settled, cluster, covariance)
+
+
+def _link_penalty(cluster: Cluster) -> float:
+    """Bonferroni's cut over every lag of every pair, and never less than that for a few series."""
+    return chi2_cut(cluster.task.alpha / (max(cluster.size, 5) ** 2 * _DEPTH))
+
+
+def _penalties(cluster: Cluster, depth: int) -> tuple[Floats, Floats]:
+    """Of each (lag, effect, cause) link, and of correlating each pair's shocks."""
+    penalty = np.where(cluster.dependent, _link_penalty(cluster), np.inf)
+    # A link that the forecast test did not find needs more evidence.
+    links = np.repeat([np.where(cluster.predictive.T, penalty, 1.5 * penalty)], depth + 1, axis=0)
+    links[0] = penalty if cluster.coupled.any() else np.inf
+    # Where both fit alike, one link is simpler than a link and a common cause.
+    return np.where(cluster.allowed.T, links, np.inf), links[0] + MARGIN - 1
+
+
+def _without_drivers(cluster: Cluster, covariance: WindowCovariance) -> StructuralFit:
+    """The best of a few searches: from no links, from least squares, and from heavy noise."""
+    fit = fit_structure(covariance, 0, *_penalties(cluster, min(_DEPTH, covariance.depth)))
+    pairs = np.argwhere(cluster.dependent)
+    parts = np.sqrt(geweke_parts(covariance.blocks(pairs)))
+    lead = np.bincount(pairs[:, 0], parts[:, 0] - parts[:, 1], cluster.size)
+    starts = [regressed(fit, covariance, np.arange(cluster.size), lead[:, None] < lead)]
+    if 0 < np.count_nonzero(same_step_pairs(fit)) <= 2 * FEW_PAIRS:
+        starts.append(with_noise(fit, covariance))
+    found = [
+        search(start)
+        for start in starts
+        if start and start.cost < 1.5 * fit.cost and not (start.hopeless and fit.hopeless)
+    ]
+    return min([fit, *found], key=lambda one: one.cost)
+
+
+def _fits(fit: StructuralFit) -> bool:
+    return fit.deviance < chi2_cut(_MISFIT_LEVEL, fit.freedom)
+
+
+def _with_drivers(
+    plain: StructuralFit, cluster: Cluster, covariance: WindowCovariance
+) -> StructuralFit | None:
+    """Add drivers while each earns its place. None if they leave much unexplained."""
+    size, extra = cluster.size, max(_link_penalty(cluster) - np.log(plain.rows), 0)
+
+    def loadings(fit: StructuralFit) -> Bools:
+        return np.asarray(fit.layout.split(fit.active)[0][:, :size, size:])
+
+    def excess(fit: StructuralFit) -> float:
+        # Loadings are charged as links are, so that a driver gains nothing by imitating a series.
+        return float(fit.cost + extra * loadings(fit).sum() - plain.moments)
+
+    best, coupled = plain, np.count_nonzero(cluster.coupled.sum(axis=0) >= _LEAST_DRIVEN - 1)
+    for drivers in range(1, coupled // _LEAST_DRIVEN + 1):
+        fit = fit_structure(covariance, drivers, *_penalties(cluster, plain.layout.depth))
+        driven = loadings(fit).any(axis=0).sum(axis=0).min()
+        completes = best is not plain and _fits(fit) and not _fits(best)
+        gain = 0.0 if completes else _DRIVER_GAIN * driven / size
+        if driven >= _LEAST_DRIVEN and excess(fit) < excess(best) * (1 - gain):
+            best = fit
+        # Half of a pair of drivers may gain little, so one more is tried while there is hope.
+        elif _fits(best) or (fit.hopeless and best.hopeless) or drivers > best.layout.hidden + 1:
+            break
+    left, saved = best.deviance - best.freedom, plain.cost - best.cost
+    close = left < max(min(_DRIVER_GAIN * saved, best.freedom), min(saved, best.freedom) / 3)
+    # Strong feedback passes for a driver in the spectrum, but its skewness shows the links.
+    stands = best is not plain and (_fits(best) or (close and not cluster.shapes.skewed))
+    return best if stands else None
+
+
+def _is_noisy(fit: StructuralFit) -> bool:
+    evidence = fit.layout.split(wald_statistics(fit))[2].sum()
+    return bool(evidence > chi2_cut(_MISFIT_LEVEL, fit.layout.observed))
+
+
+def _read(
+    fit: StructuralFit, settled: Bools, cluster: Cluster, covariance: WindowCovariance
+) -> Reading:
+    size, layout = cluster.size, fit.layout
+    # A lag that came in cheaply may be chance, and must not fix a direction.
+    certain = layout.split(wald_statistics(fit))[0] > _link_penalty(cluster)
+    pasts = covariance.shortened(min(covariance.depth, NEAR))
+    lags, undirected = directed_links(fit, settled, certain, cluster, pasts)
+    courses: Floats = np.empty((len(cluster.values), 0))
+    draws = courses
+    loadings = layout.split(fit.parameters)[0][:, :size, size:].transpose(2, 0, 1)
+    if layout.hidden:
+        generator = cluster.task.generator()
+        courses, draws = hidden_course(layout, fit.parameters, cluster.values, generator)
+        scale = draws.std(axis=0)
+        courses, draws, loadings = courses / scale, draws / scale, loadings * scale[:, None, None]
+    everywhere = np.ones((size, size), dtype=bool)
+    return Reading(lags, undirected, everywhere, np.zeros((size, size)), loadings, courses, draws)
