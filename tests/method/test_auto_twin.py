@@ -9,11 +9,15 @@ import statsmodels.api as sm
 from scipy import stats
 from scipy.signal import lfilter
 
-from lagwise.method.auto import robust
-from lagwise.method.auto.hypotheses import charged_tests, null_models
-from lagwise.method.base import Task
-from lagwise.model.search import design as priors
-from lagwise.model.search.design import Design
+from lagwise.method.auto import added_terms
+from lagwise.method.auto.hypotheses import (
+    BLOCK_SHARE,
+    SET_SHARE,
+    SINGLE_SHARE,
+    charged_tests,
+    null_models,
+)
+from lagwise.model.search.design import Design, weigh
 from lagwise.model.search.library import Library
 from lagwise.model.search.screen import Screen
 from lagwise.model.search.working_set import WorkingSet
@@ -31,9 +35,7 @@ def design():
     x, z, noise = lfilter([1], [1, -0.5], rng.standard_normal((3, 600)))
     y = 0.17 * np.roll(x, 2) + noise * (0.5 + np.abs(np.roll(x, 2)) / 2)
     panel = as_panel(pd.DataFrame({"y": y, "x": x, "z": z}))
-    library = Library.of(
-        Task(Prepared.of(fit_preparation(panel), panel), ~np.eye(3, dtype=bool), 3)
-    )
+    library = Library.of(Prepared.of(fit_preparation(panel), panel), np.arange(3), 3)
     whole = Design.of(library, library.source, 0)
     rows = np.setdiff1d(whole.rows, np.arange(100, 120))
     return replace(whole, rows=rows, weights=rng.uniform(0.5, 2, 600))
@@ -82,7 +84,7 @@ def test_the_robust_test_equals_its_twin(design, added):
     columns = [working.position[term] for term in added]
     for column in filter(lambda column: null.chosen[column], columns):
         null.toggle(column)
-    log_p = robust.robust_tests(working, [robust.Hypothesis.of(null, columns, 0.0)])
+    log_p = added_terms.robust_tests(working, [added_terms.Hypothesis.of(null, columns, 0.0)])
     assert np.exp(log_p[0]) == pytest.approx(slow_p_value(design, OWN, added), rel=1e-4)
 
 
@@ -91,7 +93,7 @@ def test_a_cause_has_the_harmonic_mean_of_its_terms_p_values(design):
     working = WorkingSet(design, OWN + terms)
     log_p, telling = charged_tests(working, null_models(working), [])[1]
     of_lag = (1 / 2) / (1 + 1 / 2 + 1 / 3)
-    weights = [priors.SINGLE_SHARE * SEARCHED[term.shape].weight * of_lag for term in terms]
+    weights = [SINGLE_SHARE * SEARCHED[term.shape].odds * of_lag for term in terms]
     evidence = [w / slow_p_value(design, OWN, [t]) for w, t in zip(weights, terms, strict=True)]
     assert np.exp(log_p) == pytest.approx(1 / sum(evidence), rel=1e-4)
     assert telling == [terms[np.argmax(evidence)]]
@@ -112,5 +114,5 @@ def test_the_search_is_fully_charged(design):
     lags = range(1, 4)
     terms = lagged_terms([1], lags, range(len(SEARCHED)))
     terms += [Term.product((1, a), (k, b)) for a in lags for b in lags for k in range(3)]
-    assert 0.9 < sum(np.exp(priors.weigh(design, term)[0]) for term in set(terms)) <= 1
-    assert round(priors.SINGLE_SHARE + priors.BLOCK_SHARE + priors.SET_SHARE, 9) == 1
+    assert 0.9 < sum(np.exp(weigh(design, term)[0]) for term in set(terms)) <= 1
+    assert round(SINGLE_SHARE + BLOCK_SHARE + SET_SHARE, 9) == 1

@@ -4,13 +4,22 @@ import pytest
 import statsmodels.api as sm
 from scipy.signal import lfilter
 
-from lagwise.model import DynamicModel, read_links, response_curves
 from lagwise.model.data import ModelData
-from lagwise.model.recursion import Stepper, draw_errors, predict
+from lagwise.model.dynamic import DynamicModel
+from lagwise.model.estimates import response_curves
+from lagwise.model.links import read_links
+from lagwise.model.recursion import Recursion
 from lagwise.model.responses import Impulses
 from lagwise.prepare import Prepared, fit_preparation
 from lagwise.reading import as_panel
 from lagwise.stats.terms import MEAN, SATURATING, SQUARE, Term, lagged_terms
+from lagwise.stats.windows import Timeline
+
+
+def predict(model, values):
+    rows, inputs = np.arange(len(values)), model.inputs(np.empty((len(values), 0)))
+    ahead = model.predict(values, inputs, Timeline.single(len(values)), rows)
+    return np.where(rows[:, None] < model.lags, np.nan, ahead)
 
 
 def model_data(**series):
@@ -92,10 +101,10 @@ def test_a_same_step_loop_is_estimated_without_bias_and_simulated():
     for t in range(1, 6000):
         values[t] = np.linalg.solve(np.eye(2) - same, 0.7 * values[t - 1] + rng.normal(size=2))
     source = model_data(a=values[:, 0], b=values[:, 1])
-    model = source.fit_model({0: [Term(0, 1), Term(1, 0)], 1: [Term(1, 1), Term(0, 0)]}, [])
+    model = DynamicModel.fit(source, {0: [Term(0, 1), Term(1, 0)], 1: [Term(1, 1), Term(0, 0)]}, [])
     slopes = read_links(model.columns, model.equations).matrices(2)["slope"]
     assert [slopes[1, 0], slopes[0, 1]] == pytest.approx([-0.6, 0.8], abs=0.05)
-    course = Stepper(model).run(np.zeros((1, 2, 400)), draw_errors(model, 30, 400, rng))
+    course = Recursion(model).run(np.zeros((1, 2, 400)), model.draw_errors(30, 400, rng))
     assert course[10:].std(axis=(0, 2)) == pytest.approx([1, 1], abs=0.05)
 
 
@@ -105,9 +114,9 @@ def test_predictions_equal_the_fit_and_survive_the_arrays():
         x=persistent(rng, 200), y=persistent(rng, 200), k=rng.choice(list("abc"), 200)
     )
     terms = [Term(0, 1, MEAN), Term.product((0, 1), (1, 2)), Term(1, 1, SATURATING), Term(3, 2)]
-    model = source.fit_model({1: terms}, exogenous=[0, 2])
+    model = DynamicModel.fit(source, {1: terms}, exogenous=[0, 2])
     model = DynamicModel.from_arrays(source.arrays(model))
-    ahead = predict(model, source.values, model.inputs(np.empty((200, 0))))
+    ahead = predict(model, source.values)
     residuals = source.residuals(model.equations[1], np.arange(200))
     assert (source.values - ahead)[4:, 1] == pytest.approx(residuals[4:])
     assert all(200 not in array.shape for array in source.arrays(model).values())
@@ -118,9 +127,11 @@ def test_a_hidden_driver_is_followed_without_being_seen():
     driver = persistent(rng, 1500, 0.95) * 0.31
     series = {f"s{k}": np.roll(driver, k % 2) + 0.5 * rng.normal(size=1500) for k in range(6)}
     source = model_data(**series).with_hidden(driver[:, None])
-    model = source.fit_model({k: [Term(6, k % 2)] for k in range(6)} | {6: [Term(6, 1)]}, [])
+    model = DynamicModel.fit(
+        source, {k: [Term(6, k % 2)] for k in range(6)} | {6: [Term(6, 1)]}, []
+    )
     unseen = np.c_[source.values[:, :6], np.full(1500, np.nan)]
-    errors = predict(model, unseen, model.inputs(np.empty((1500, 0)))) - unseen
+    errors = predict(model, unseen) - unseen
     assert np.nanmean(errors[:, :6] ** 2) < 0.35
     assert not len(read_links(model.columns, model.equations).profile["cause"])
 
@@ -129,8 +140,8 @@ def test_bands_hold_a_random_walks_lasting_response():
     walks, held = np.random.default_rng(8).normal(size=(60, 200)).cumsum(axis=1), []
     for first in range(0, 60, 20):
         source = model_data(**{f"s{k}": walks[first + k] for k in range(20)})
-        model = source.assemble(
-            [source.fit(k, [Term(k, 1)], selected=False) for k in range(20)], []
+        model = DynamicModel.assemble(
+            source, [source.fit(k, [Term(k, 1)], selected=False) for k in range(20)], []
         )
         bands = Impulses(model, np.arange(20), 10, 0).responses(np.eye(20), np.ones(20))[0]
         held.extend((np.diag(bands[1, -1]) <= 1) & (np.diag(bands[2, -1]) >= 1))
@@ -140,7 +151,9 @@ def test_bands_hold_a_random_walks_lasting_response():
 def test_a_band_allows_for_a_link_that_was_narrowly_missed():
     x, noise = np.random.default_rng(9).normal(size=(2, 500))
     noise -= np.roll(x, 1) * (noise @ np.roll(x, 1)) / (x @ x)
-    model = model_data(x=x, y=0.13 * np.roll(x, 1) + noise).fit_model({0: [], 1: [Term(1, 1)]}, [])
+    model = DynamicModel.fit(
+        model_data(x=x, y=0.13 * np.roll(x, 1) + noise), {0: [], 1: [Term(1, 1)]}, []
+    )
     response, low, high = Impulses(model, np.array([0]), 1, 0).responses(np.eye(2, 1), np.ones(1))[
         0
     ][:, 1, 1, 0]
@@ -173,6 +186,6 @@ def test_a_series_that_is_mostly_zero_has_a_stable_linear_model():
         rain[t] = wet * rng.exponential()
     source = model_data(rain=rain, y=rng.normal(size=3000))
     equation = source.fit(0, [Term(0, 1), Term(0, 1, SATURATING)], weights=np.ones(3000))
-    model = source.assemble([equation], [])
+    model = DynamicModel.assemble(source, [equation], [])
     assert model.linearise()[1, 0, 0] == pytest.approx(source.columns.persistence[0], abs=0.15)
     assert model.atoms.gradients(model.columns.grid)[3] @ model.coefficients > 1

@@ -6,7 +6,8 @@ from scipy.signal import lfilter
 
 from lagwise.stats.dependence import sign_of_curve
 from lagwise.stats.least_squares import inner_products
-from lagwise.stats.regression import Regression, robust_chi2, wandering_shift
+from lagwise.stats.regression import Regression
+from lagwise.stats.robust import robust_chi2, unit_root_shift
 from lagwise.stats.terms import ABSOLUTE, CHANGE, Term, term_matrix
 from lagwise.stats.windows import Timeline, rows_despite_gaps
 
@@ -84,7 +85,7 @@ def test_the_allowance_for_wandering_restores_the_level(root):
     now, cause = (v - own * dot(v, own) / dot(own, own) for v in (now, cause))
     share = dot(now, cause) ** 2 / dot(now, now) / dot(cause, cause)
     reversion = 199 * dot(np.diff(cause), np.diff(cause)) / dot(cause, cause) / 2
-    shift = wandering_shift(reversion)
+    shift = unit_root_shift(reversion)
     t = np.sqrt(196 * share / (1 - share)) - shift
     assert 0.005 < np.mean(t > stats.t.isf(0.005, 196)) < 0.02
 

@@ -11,13 +11,12 @@ def test_a_free_column_is_chosen_once_and_an_empty_one_never():
     assert forward_selection(candidates, x + noise, np.array([-np.inf, -1.0])) == [1]
 
 
-@pytest.mark.parametrize("robust", [False, True])
-def test_forced_and_barred_columns_and_several_responses(robust):
+def test_forced_and_barred_columns_and_several_responses():
     rng = np.random.default_rng(1)
     x = rng.standard_normal((300, 8))
     y = np.column_stack([x[:, 2] + x[:, 3], 0.5 * x[:, 5]]) + rng.standard_normal((300, 2))
     penalties = np.array([-np.inf, 20, 20, np.inf, 20, 20, 20, 20])
-    assert forward_selection(x, y, penalties, robust=robust) == [0, 2, 5]
+    assert forward_selection(x, y, penalties) == [0, 2, 5]
 
 
 def test_sweeping_gives_the_least_squares_fit():

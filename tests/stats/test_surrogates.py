@@ -4,6 +4,7 @@ from scipy.signal import lfilter
 
 from lagwise.stats.past_model import fit_past
 from lagwise.stats.surrogates import Shuffler, local_scale, surrogate_test
+from lagwise.stats.terms import Term
 from lagwise.stats.windows import Timeline
 
 
@@ -71,8 +72,8 @@ def test_local_scale_follows_bursts_and_only_bursts():
 
 def test_the_past_model_finds_its_terms_and_distrusts_rows_after_a_gap():
     values = lfilter([1], [1, -0.5, 0, 0.3], noise(3000))
-    model = fit_past(values, values[:, None], Timeline.single(3000), depth=8, powers=3)
-    assert model.terms.tolist() == [[0, 1, 1], [0, 3, 1]]
+    model = fit_past(values, values[:, None], Timeline.single(3000), depth=8, bends=True)
+    assert model.terms == [Term(0, 1), Term(0, 3)]
     assert model.weights == pytest.approx([0.5, -0.3], abs=0.04)
     values[100] = np.nan
     model = fit_past(values, values[:, None], Timeline.single(3000), depth=8)

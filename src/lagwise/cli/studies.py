@@ -156,7 +156,7 @@ def forecast(
         typer.Option("--methods", "--method", metavar="A,B", help="By default auto."),
     ] = None,
     folds: Annotated[int, _size("Parts that the second half of the rows is cut into.")] = 3,
-    window: Annotated[int | None, _size("Rows that a forecast reads. By default 24.")] = None,
+    window: Annotated[int | None, _size("The longest lag of a cause. By default, chosen.")] = None,
     hidden: Annotated[int | None, _size("Add an LSTM with this many units.")] = None,
     steps: Annotated[int, _size("The most minibatches to train the LSTM on.")] = 1200,
     settings: o.Settings = None,

@@ -1,7 +1,7 @@
 """One fold of the forecast check: everything is fitted on the rows before it.
 
 No trend or season is extrapolated, since a poor extrapolation would swamp the differences
-between the models. A drifting series is measured against its own recent past instead.
+between the models. A series with a trend or a unit root enters as its changes instead.
 """
 
 from __future__ import annotations
@@ -19,9 +19,11 @@ from lagwise.errors import DataError
 from lagwise.io import Panel
 from lagwise.method.base import Method
 from lagwise.method.registry import load_forecaster
+from lagwise.model.dynamic import DynamicModel
+from lagwise.model.search.library import Library
+from lagwise.model.search.rounds import search_terms
+from lagwise.prepare import Preparation, Prepared
 from lagwise.prepare.preparation import Treatment
-from lagwise.stats.forecaster import SparseForecaster
-from lagwise.stats.terms import Term
 from lagwise.stats.windows import Timeline
 from lagwise.wording import counted
 
@@ -35,7 +37,6 @@ class Scored:
     """Each model's forecasts of `rows`, and each method's causes, learnt before row `start`."""
 
     start: int
-    window: int
     rows: Ints
     forecasts: dict[str, Floats]
     causes: Mapping[str, frozenset[int]]
@@ -62,7 +63,7 @@ def fold_bounds(panel: Panel, target: int, folds: int) -> list[int]:
     return [*firsts, panel.n_rows]
 
 
-def default_window(panel: Panel, start: int, max_lag: int | None) -> int:
+def _default_window(panel: Panel, start: int, max_lag: int | None) -> int:
     run = Timeline(panel.trial[:start], panel.steps[:start]).typical_run
     return max(min(_WINDOW, run // 4), min(max_lag or 1, run // 2), 1)
 
@@ -76,7 +77,9 @@ class Fold:
         rows: the rows to score: those with a reading, and an earlier one in their run.
     """
 
-    def __init__(self, analysis: Analysis, target: int, start: int, stop: int, window: int) -> None:
+    def __init__(
+        self, analysis: Analysis, target: int, start: int, stop: int, window: int | None
+    ) -> None:
         panel = analysis.panel
         self.usable = [k for k in range(panel.n_series) if _varies(panel.values[:start, k])]
         if target not in self.usable:
@@ -86,33 +89,36 @@ class Fold:
             )
         self.usable.sort(key=lambda position: panel.names[position])
         self.analysis = analysis.part(slice(start), self.usable)
-        self.target, self.start, self.window = target, start, window
+        self.target, self.start = target, start
+        self.max_lag = window or analysis.question.max_lag
+        self.window = window or _default_window(panel, start, self.max_lag)
         self.timeline = Timeline(panel.trial, panel.steps, panel.wanted).take(slice(stop))
+        prepared, self._place = self.analysis.prepared, self.usable.index(target)
         # Wild and stuck readings are not learnt from. Later rows stay as they were read.
-        readings = panel.values[:stop].copy()
-        blank = self.analysis.prepared.missing
-        readings[:start, self.usable] = np.where(blank, np.nan, self.analysis.panel.values)
-        actual = readings[:, target]
-        self.persistence = self.timeline.shift(carried_forward(actual, self.timeline), 1)
-        known = np.flatnonzero(~np.isnan(actual + self.persistence) & self.timeline.wanted)
-        self.training, self.rows = known[known < start], known[known >= start]
-
-        treatments = self.analysis.prepared.preparation.treatments
-        self.scale = treatments[self.usable.index(target)].scale
-        self.change = (actual - self.persistence) / self.scale
-        groups: list[Floats] = [np.nan_to_num(self.change)[:, None]]
-        for position, treatment in zip(self.usable, treatments, strict=True):
-            values = carried_forward(readings[:, position], self.timeline)
-            if panel.series[position].kind == "categorical":
-                seen = np.unique(values[:start][~np.isnan(values[:start])])
-                groups.append(1.0 * (values[:, None] == seen))
-            else:
-                scaled = (values - treatment.centre) / treatment.scale
-                groups.append((scaled - self._base(scaled, treatment))[:, None])
-        inputs = np.hstack(groups)
-        inputs -= np.nanmean(inputs[:start], axis=0)
-        self.inputs = np.nan_to_num(inputs / (np.nanstd(inputs[:start], axis=0) + 1e-9))
-        self.owner = np.repeat([target, *self.usable], [group.shape[1] for group in groups])
+        readings = panel.values[:stop, self.usable]
+        readings[:start][prepared.missing] = np.nan
+        held = np.column_stack([carried_forward(one, self.timeline) for one in readings.T])
+        previous, treatments = self.timeline.shift(held, 1), prepared.preparation.treatments
+        self.persistence = previous[:, self._place]
+        known = ~np.isnan(readings[:, self._place] + self.persistence) & self.timeline.wanted
+        self.training, self.rows = (
+            np.flatnonzero(known[:start]),
+            start + np.flatnonzero(known[start:]),
+        )
+        origins = np.where(
+            [_drifts(one) for one in treatments], previous, [one.centre for one in treatments]
+        )
+        scales = np.array([one.scale for one in treatments])
+        self._origin, self._scale = origins[self.rows, self._place], scales[self._place]
+        self.levels = (held - origins) / scales
+        self.data = Prepared(
+            prepared.names,
+            prepared.kinds,
+            prepared.categories,
+            prepared.timeline,
+            np.where(prepared.missing, np.nan, self.levels[:start]),
+            Preparation(tuple(Treatment(subtract=one.subtract) for one in treatments)),
+        )
 
     def causes(self, method: Method) -> frozenset[int]:
         """The series that `method` finds to help forecast the target, directly or not."""
@@ -131,45 +137,45 @@ class Fold:
         made = {chosen: self.forecast(chosen, hidden, steps) for chosen in {*inputs.values()}}
         forecasts = {name: made[chosen] for name, chosen in inputs.items()}
         forecasts[PERSISTENCE] = self.persistence[self.rows]
-        return Scored(self.start, self.window, self.rows, forecasts, causes)
+        return Scored(self.start, self.rows, forecasts, causes)
 
     def forecast(self, causes: Collection[int], hidden: int | None, steps: int) -> Floats:
         """The target at `rows`, from its own past and that of `causes`, in its own units.
 
-        A regression forecasts its change. With `hidden`, an LSTM learns what that leaves.
+        The default method's search chooses the terms of its model. With `hidden`, an LSTM learns
+        what that leaves.
         """
-        used = np.isin(self.owner, [self.target, *causes])
-        columns, last = self.inputs[:, used], np.flatnonzero(self.owner[used] == self.target)[-1]
-        model = SparseForecaster.fit(
-            columns, self.timeline, self.change, self.training, self.window, [Term(int(last), 1)]
-        )
-        change = model.predict(columns, self.timeline, self.rows)
+        used = [self._place, *(k for k, series in enumerate(self.usable) if series in causes)]
+        library = Library.of(self.data.take_series(used), np.array([0]), self.max_lag)
+        model = DynamicModel.fit(library.source, {0: search_terms(library, 0)}, undirected=[])
+        values = np.nan_to_num(model.columns.encode(self.levels[:, used]))
+        # One wild reading of a cause must not run away with a forecast.
+        low, high = values[: self.start, 1:].min(axis=0), values[: self.start, 1:].max(axis=0)
+        values[:, 1:] = values[:, 1:].clip(2 * low - high, 2 * high - low)
+        inputs = np.broadcast_to(model.intercepts(), values.shape)
+        origin, unit = model.columns.origin[0], model.columns.unit[0]
+
+        def predicted(rows: Ints) -> Floats:
+            return model.predict(values, inputs, self.timeline, rows, bounded=True)[:, 0]
+
+        forecast = predicted(self.rows)
         if hidden is not None:
             rest = np.full(self.start, np.nan)
-            fitted = model.predict(columns, self.timeline, self.training)
-            rest[self.training] = self.change[self.training] - fitted
-            # Unused series are zeroed, not dropped, so that every network starts alike.
-            change += self._learn(self.inputs * used, rest, hidden, steps)
-        return self.persistence[self.rows] + self.scale * change
+            rest[self.training] = values[self.training, 0] - predicted(self.training)
+            forecast += self._learn(used, rest, hidden, steps)
+        forecast = self._origin + self._scale * (origin + unit * forecast)
+        return np.where(np.isnan(forecast), self.persistence[self.rows], forecast)
 
-    def _learn(self, inputs: Floats, rest: Floats, hidden: int, steps: int) -> Floats:
-        asked = self.analysis.question
+    def _learn(self, used: list[int], rest: Floats, hidden: int, steps: int) -> Floats:
+        asked, encoding = self.analysis.question, self.data.encoding()
+        # Unused series are zeroed, not dropped, so that every network starts alike.
+        inputs = np.nan_to_num(encoding.apply(self.levels, self.timeline))
+        inputs *= np.isin(encoding.owner, used)
         device = choose_device(asked.device, True, self.analysis.jobs)
         sizes = {"window": self.window, "hidden": hidden, "steps": steps}
         past = inputs[: self.start], rest, self.timeline.take(slice(self.start)), self.training
         network = load_forecaster()(*past, **sizes, seed=asked.seed, device=device)
         return np.asarray(network.predict(inputs, self.timeline, self.rows))
-
-    def _base(self, scaled: Floats, treatment: Treatment) -> Floats:
-        """What a series is measured from: its last value, its recent mean, or nothing."""
-        if treatment.differences:
-            return self.timeline.shift(scaled, 1)
-        slow = any(
-            pattern.slow or 0 < pattern.value * self.start < 3 for pattern in treatment.patterns
-        )
-        if slow or treatment.by_trial:
-            return _recent_mean(scaled, self.timeline, 2 * self.window)
-        return np.zeros(len(scaled))
 
 
 def carried_forward(values: Floats, timeline: Timeline) -> Floats:
@@ -179,13 +185,9 @@ def carried_forward(values: Floats, timeline: Timeline) -> Floats:
     return np.where(rows - last <= timeline.age, values[last], np.nan)
 
 
-def _recent_mean(values: Floats, timeline: Timeline, span: int) -> Floats:
-    """The mean of the `span` rows before each, or of as many as its run has."""
-    rows = np.arange(len(values))
-    first = rows - np.minimum(timeline.age, span)
-    sums, counts = (np.r_[0, np.cumsum(x)] for x in (np.nan_to_num(values), ~np.isnan(values)))
-    known = counts[rows] - counts[first]
-    return (sums[rows] - sums[first]) / np.where(known > 0, known, np.nan)
+def _drifts(treatment: Treatment) -> bool:
+    trending = any(pattern.kind == "trends" for pattern in treatment.patterns)
+    return treatment.subtract and (treatment.differences > 0 or trending)
 
 
 def _varies(values: Floats) -> bool:

@@ -14,6 +14,7 @@ from lagwise.engine.verdict import Verdict
 from lagwise.heterogeneity.change_points import mean_level
 from lagwise.heterogeneity.slopes import LocalFit, cell_sums, echo_factors, paired_slopes
 from lagwise.stats.lag_range import USUAL_LAGS
+from lagwise.stats.robust import product_variance
 from lagwise.stats.terms import Term, term_matrix
 from lagwise.stats.windows import Timeline
 
@@ -148,8 +149,8 @@ class CellTable:
             past = np.nan_to_num(self.timeline.window(shocks, rows, lags))
             past = past.reshape(len(rows), len(lags) * shape[0])
             noise, power = left**2, past**2
-            usual = np.outer(power.sum(axis=0), noise.sum(axis=0)) / max(len(rows), 1)
-            variance = np.maximum(power.T @ noise, usual).reshape(total.shape)
+            spreads = np.outer(power.sum(axis=0), noise.sum(axis=0))
+            variance = product_variance(power.T @ noise, spreads, len(rows)).reshape(total.shape)
             scores = (past.T @ left).reshape(total.shape) / np.sqrt(variance + 1e-12)
             total += scores
             squares += scores**2

@@ -23,8 +23,16 @@ from lagwise.heterogeneity.slopes import (
     orthonormal,
     unexplained,
 )
-from lagwise.stats.selection import forward_selection
-from lagwise.stats.terms import ABSOLUTE, LINEAR, SATURATING, Term, lagged_terms, term_matrix
+from lagwise.stats.regression import Regression
+from lagwise.stats.selection import select_terms
+from lagwise.stats.terms import (
+    LINEAR,
+    SHAPES,
+    TYPICAL_BENDS,
+    Term,
+    lagged_terms,
+    term_matrix,
+)
 from lagwise.stats.windows import Timeline, spread_sample
 
 _FEW_VALUES = 5
@@ -87,7 +95,7 @@ class ChangeColumns:
         return {int(self.owner[column]) for column, _ in term.variables}
 
     def single(self, series: int, lags: Iterable[int]) -> list[Term]:
-        shapes = (LINEAR, ABSOLUTE, SATURATING) if self.bendable[series] else (LINEAR,)
+        shapes = (LINEAR, *TYPICAL_BENDS) if self.bendable[series] else (LINEAR,)
         return lagged_terms(self.of_series(series), lags, shapes)
 
     def products(self, lags: Mapping[int, Sequence[int]]) -> list[Term]:
@@ -99,7 +107,7 @@ class ChangeColumns:
         return [Term.product(*two) for some in combinations(factors, 2) for two in product(*some)]
 
     def has_sign(self, term: Term, effect: int) -> bool:
-        straight = not term.is_product and term.shape != ABSOLUTE
+        straight = not term.is_product and SHAPES[term.shape].monotone
         return bool(straight and self.numeric[[self.owner[term.column], effect]].all())
 
     def matrix(self, terms: Sequence[Term], rows: Ints) -> Floats:
@@ -197,9 +205,17 @@ class EffectModel:
         levels = np.where(is_own, _OWN_LEVEL, _STEADY_LEVEL / len(candidates))
         penalties = special.chdtri(response.shape[1], levels)
         penalties[: len(own)] = -np.inf
-        centred = local_residuals(np.hstack([table, response]), table[:, :0], bounds)[0]
-        columns, errors = np.hsplit(centred, [len(candidates)])
-        steady = forward_selection(columns, errors, penalties, _MOST_TERMS)
+        by_segment = Regression(table[:, :0], response, groups=segments.of_row[rows])
+        chosen = select_terms(
+            shapes.values,
+            shapes.timeline,
+            candidates,
+            rows,
+            by_segment,
+            penalties,
+            most=_MOST_TERMS,
+        )
+        steady = [candidates.index(term) for term in chosen]
         # A known link needs no evidence, but it does not push aside a shape that suits it better.
         present = {k for place in steady for k in shapes.series_in(candidates[place])}
         steady += [candidates.index(k) for k in known if not shapes.series_in(k) <= present]
@@ -207,8 +223,8 @@ class EffectModel:
         room = max(room, _FEWEST_TERMS, len(own) + 2)
         varying: list[int] = []
         while len(varying) < _MOST_VARYING:
-            chosen = steady[:room] + varying
-            p_values = _screen(table, response, chosen, bounds, bool(shapes.lumpy[effect]))
+            given = steady[:room] + varying
+            p_values = _screen(table, response, given, bounds, bool(shapes.lumpy[effect]))
             p_values[steady + varying] = 1.0
             if p_values.min() > _VARYING_LEVEL / len(candidates):
                 break

@@ -100,7 +100,7 @@ class Evidence:
         Cause, effect, lag and strength of each delay at which a pair acts. The result keeps the
         rows of selected pairs, and adds the main lag where it is absent.
     profile
-        That of the fitted model's `LinkReadings`, from which the result describes each link.
+        That of the fitted model's `LinkSummary`, from which the result describes each link.
     same_step
         The method's own same-step links (first, second, direction, ..), if any.
     innovations

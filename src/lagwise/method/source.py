@@ -102,7 +102,7 @@ class Source:
         controls = [] if data.controls is None else [np.nan_to_num(data.controls)]
         return np.column_stack([patterns, *controls, (sums / np.maximum(sizes, 1))[groups]])
 
-    def past_models(self, powers: int, given: Floats | None = None) -> list[PastModel]:
+    def past_models(self, bends: bool, given: Floats | None = None) -> list[PastModel]:
         """A forecast of each column from its own past, and that of the `given` columns."""
         timeline = self.data.timeline
         depth = max(min(_OWN_DEPTH, timeline.typical_run // 5), 1)
@@ -115,7 +115,7 @@ class Source:
                 column[:, None] if given is None else np.column_stack([column, given]),
                 timeline,
                 depth,
-                1 if self.categorical else powers,
+                bends and not self.categorical,
                 self.covariates(column),
             )
             for column in columns.T
@@ -124,7 +124,7 @@ class Source:
     def innovations(self) -> Floats:
         """(rows, columns): what is new in the series at each row, as z-scores."""
         # An imputed value is a reading like any other here: a cause is never conditioned on.
-        models = replace(self, imputed=None).past_models(powers=1)
+        models = replace(self, imputed=None).past_models(bends=False)
         errors = np.column_stack([model.errors for model in models])
         return self.scores(errors / self.error_scale(models)[:, None])
 
@@ -151,7 +151,7 @@ def outlook_bins(models: list[PastModel]) -> list[Ints]:
     """Bins of what the older past and the calendar add to a discrete series' last value."""
     forecasts = []
     for model in models:
-        last = np.flatnonzero((model.terms[:, :2] == (0, 1)).all(axis=1))
+        last = np.flatnonzero([term[:2] == (0, 1) for term in model.terms])
         forecasts.append(np.delete(model.design * model.weights, last, axis=1).sum(axis=1))
     widest = max(forecasts, key=lambda forecast: np.nan_to_num(forecast).std())
     return [information.binned(widest, 4)] if np.nan_to_num(widest).any() else []

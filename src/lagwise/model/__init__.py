@@ -1,21 +1,7 @@
-"""The fitted dynamic model, in arrays: its equations, its links, and running it forward."""
+"""The fitted dynamic model. Start at `dynamic.DynamicModel`.
 
-from lagwise.model.columns import HIDDEN, ModelColumns
-from lagwise.model.dynamic import DynamicModel
-from lagwise.model.equation import Equation, pack_equations, unpack_equations
-from lagwise.model.estimates import response_curves
-from lagwise.model.links import LinkReadings, read_links
-from lagwise.model.recursion import Predictor
-
-__all__ = [
-    "HIDDEN",
-    "DynamicModel",
-    "Equation",
-    "LinkReadings",
-    "ModelColumns",
-    "Predictor",
-    "pack_equations",
-    "read_links",
-    "response_curves",
-    "unpack_equations",
-]
+- Fitting: `search` chooses the terms, `data` holds the columns, and `estimation` fits an equation.
+- What is fitted: `columns`, `equation` and `system`; `atoms` and `slopes` take it apart by lag.
+- Running: `recursion` carries it forward, for forecasts, simulations and responses alike.
+- Effects: `links`, `estimates`, `responses` and `spectrum`, with draws from `sampling`.
+"""

@@ -1,4 +1,4 @@
-"""Terms taken apart into pieces that each read one lag, so that all are evaluated at once."""
+"""Terms taken apart by lag, for the slopes of a model and for running many terms at once."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.stats.terms import SHAPES
+from lagwise.stats.terms import LINEAR, SHAPES, Term
 
 _NUDGE = 1e-5
-_FILTERS = [np.full(s.span, 1 / s.span) if s.span else np.array(s.taps) for s in SHAPES]
+_FILTERS = [np.array(shape.filter) for shape in SHAPES]
 _TAPS, _WIDTHS = np.concatenate(_FILTERS), np.array([len(taps) for taps in _FILTERS])
 _STARTS = np.cumsum(_WIDTHS) - _WIDTHS
 _BENT, _LEVEL = np.array([(s.bend is not None, s.span > 0) for s in SHAPES]).T
@@ -75,22 +75,24 @@ class Atoms:
 
     def bend(self, values: Floats) -> Floats:
         """(atoms, ..) `values`, each row bent in place as its atom is."""
-        for bend, which in self._bends:
-            values[which] = bend(values[which])
+        for which, terms in self._curves:
+            if not np.ndim(terms.partner):
+                values[which] = terms._replace(column=which).evaluate(lambda k, _: values[k])
         return values
 
     def evaluate(self, window: Floats, bounds: Floats | None = None) -> Floats:
-        """(atoms, paths), less their taps, from a (lags from 0, columns, paths) window.
+        """(atoms, paths) of atoms that are all `curved`, from (lags from 0, columns, paths).
 
         The columns are read within the (2, columns, 1) `bounds`.
         """
-        values, paired = window[self.lag, self.column], self.products
-        partners = window[self.partner_lag[paired], self.partner[paired]]
-        if bounds is not None:
-            values = values.clip(*bounds[:, self.column])
-            partners = partners.clip(*bounds[:, self.partner[paired]])
-        values = self.bend(values)
-        values[paired] *= partners
+
+        def past(column: Ints, lag: Ints) -> Floats:
+            read = window[lag, column]
+            return read if bounds is None else read.clip(*bounds[:, column])
+
+        values = np.empty((len(self), window.shape[2]))
+        for which, terms in self._curves:
+            values[which] = terms.evaluate(past)
         return values
 
     def tangents(self, cloud: Floats, bounds: Floats | None) -> Callable[[Floats], Floats]:
@@ -137,6 +139,12 @@ class Atoms:
         )
 
     @cached_property
-    def _bends(self) -> list[tuple[Any, Ints]]:
-        bends = {shape: SHAPES[shape].bend for shape in np.unique(self.shape)}
-        return [(bend, np.flatnonzero(self.shape == k)) for k, bend in bends.items() if bend]
+    def _curves(self) -> list[tuple[Any, Term]]:
+        """The atoms of each bend, and the products, each as one term whose fields are arrays."""
+        kinds, found = np.where(self.products, -1, self.shape), []
+        for kind in np.unique(kinds[self.curved]).tolist():
+            which = np.flatnonzero(kinds == kind)
+            parts: list[Any] = [self.column[which], self.lag[which], max(kind, LINEAR)]
+            parts += [self.partner[which], self.partner_lag[which]] if kind < 0 else []
+            found.append((which, Term(*parts)))
+        return found

@@ -1,4 +1,4 @@
-"""Fitting the dynamic model to prepared series. Every family that yields one comes through here."""
+"""Prepared series as a model's columns, and the fit of one equation to them."""
 
 from __future__ import annotations
 
@@ -9,29 +9,23 @@ from functools import cached_property
 import numpy as np
 
 from lagwise.arrays import Array, Bools, Floats, Ints
-from lagwise.method.base import Task
-from lagwise.model import DynamicModel, Equation, LinkReadings, ModelColumns, read_links
-from lagwise.model.atoms import Atoms
-from lagwise.model.columns import typical_values
-from lagwise.model.equation import term_table
+from lagwise.model.columns import ModelColumns, typical_values
+from lagwise.model.equation import Equation
 from lagwise.model.estimation import (
-    error_correlations,
     estimate_equation,
-    same_step_loops,
     spare_terms,
 )
+from lagwise.model.system import EquationSystem
 from lagwise.prepare import Preparation, Prepared
 from lagwise.prepare.patterns import Pattern, within
-from lagwise.stats.terms import Term, lagged_terms, term_matrix
+from lagwise.stats.terms import Term, term_matrix
 from lagwise.stats.windows import rows_despite_gaps, spread_sample
-from lagwise.threads import on_threads
 
 # A longer design is fitted on rows spread over the table, which only widens its intervals.
 _MOST_CELLS, _MOST_SPARE_CELLS = 20_000_000, 1_000_000
 _MOST_RESIDUALS, _FEWEST_SAMPLED_ROWS = 1_000_000, 5_000
 _PERSISTENCE_ROWS = 50_000
 _MOST_BORROWED = 30
-_OWN_LAGS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,73 +150,10 @@ class ModelData:
             groups=groups[rows],
             feedback=np.array(feedback, dtype=bool),
             instruments=self.matrix(instruments, rows),
-            spare=(spare, self.padded_matrix(spare, rows)),
+            spare=(spare, self.matrix(spare, rows, padded=True)),
         )
 
-    def fit_model(
-        self,
-        terms: Mapping[int, Sequence[Term]],
-        undirected: Iterable[tuple[int, int]] | None = None,
-        exogenous: Iterable[int] = (),
-        jobs: int = 1,
-    ) -> DynamicModel:
-        """Fit each column on its terms, on `jobs` threads, and `assemble` the equations."""
-        loops = same_step_loops(dict(terms), len(self.columns))
-
-        def fitted(response: int) -> Equation | None:
-            members = np.flatnonzero(loops == loops[response]).tolist()
-            loop = {k: terms[k] for k in members if k != response}
-            return self.fit(response, terms[response], loop=loop)
-
-        return self.assemble(on_threads(fitted, terms, jobs), undirected, exogenous)
-
-    def assemble(
-        self,
-        equations: Iterable[Equation | None],
-        undirected: Iterable[tuple[int, int]] | None = None,
-        exogenous: Iterable[int] = (),
-        residuals: Floats | None = None,
-    ) -> DynamicModel:
-        """Join equations into a model.
-
-        Parameters
-        ----------
-        undirected
-            The pairs of series whose errors are correlated within a step. By default any may be.
-        exogenous
-            Series to carry on from their own past, unless they have an equation. They move first
-            within a step.
-        residuals
-            (rows of `sample`, columns) of the equations, if they are at hand.
-        """
-        found = {one.response: one for one in equations if one is not None}
-        known = set() if residuals is None else set(found)
-        lags = range(1, int(np.clip(self.data.timeline.typical_run // 20, 1, _OWN_LAGS)) + 1)
-        given = [self.columns_of(series).tolist() for series in exogenous]
-        for own in given:
-            fits = (
-                self.fit(k, lagged_terms(own, lags), selected=False) for k in own if k not in found
-            )
-            found |= {one.response: one for one in fits if one is not None}
-        pairs = None
-        if undirected is not None:
-            listed = [
-                (a, b)
-                for k, j in undirected
-                for a in self.columns_of(k)
-                for b in self.columns_of(j)
-            ]
-            pairs = np.array(listed, dtype=int).reshape(-1, 2)
-        if residuals is None:
-            residuals = np.full((len(self.sample), len(self.columns)), np.nan)
-        for response in found.keys() - known:
-            if not self.columns.hidden[response] and (pairs is None or response in pairs):
-                residuals[:, response] = self.residuals(found[response], self.sample)
-        first = np.array([k for own in given for k in own], dtype=int)
-        ordered = tuple(found[response] for response in sorted(found))
-        return DynamicModel(self.columns, ordered, *error_correlations(residuals, pairs), first)
-
-    def arrays(self, model: DynamicModel) -> dict[str, Array]:
+    def arrays(self, model: EquationSystem) -> dict[str, Array]:
         """What goes in `Evidence.arrays`. `DynamicModel.from_arrays` gives the model back."""
         data = self.data
         return model.to_arrays() | {
@@ -246,17 +177,8 @@ class ModelData:
             self.missing[rows, equation.response], np.nan, left - equation.intercepts[trial]
         )
 
-    def matrix(self, terms: Sequence[Term], rows: Ints) -> Floats:
-        return term_matrix(self.values, self.data.timeline, terms, rows)
-
-    def padded_matrix(self, terms: Sequence[Term], rows: Ints) -> Floats:
-        """`matrix`, with a run's first row standing in for earlier ones."""
-        table, age = term_table(terms), self.data.timeline.age[rows]
-        earlier = {lag: rows - np.minimum(lag, age) for lag in set(table[:, 1].tolist())}
-        matrix = np.empty((len(terms), len(rows)))
-        for out, (column, lag) in zip(matrix, table[:, :2].tolist(), strict=True):
-            out[:] = self.values[:, column][earlier[lag]]
-        return Atoms.of(table, 0).bend(matrix).T
+    def matrix(self, terms: Sequence[Term], rows: Ints, padded: bool = False) -> Floats:
+        return term_matrix(self.values, self.data.timeline, terms, rows, padded)
 
     def covariates(self, patterns: tuple[Pattern, ...], rows: Ints) -> Floats:
         """(rows, columns): the controls, then the patterns."""
@@ -317,18 +239,3 @@ def trend_terms(patterns: Iterable[Pattern]) -> int:
 def all_patterns(preparation: Preparation) -> tuple[Pattern, ...]:
     """Every pattern of any series, in the order in which a model numbers its covariates."""
     return tuple(dict.fromkeys(p for one in preparation.treatments for p in one.patterns))
-
-
-def fit_linear_model(
-    task: Task, kept: Mapping[int, Iterable[tuple[int, int]]]
-) -> tuple[dict[str, Array], LinkReadings]:
-    """Refit each effect on its `kept` (series, lag) pairs: the model's arrays, and its links."""
-    source = ModelData.of(task.data, drop_one=True)
-    terms: dict[int, list[Term]] = {}
-    for effect, variables in kept.items():
-        own = [
-            Term(k, lag) for series, lag in variables for k in source.columns_of(series).tolist()
-        ]
-        terms |= dict.fromkeys(source.columns_of(effect).tolist(), own)
-    model = source.fit_model(terms, exogenous=task.exogenous)
-    return source.arrays(model), read_links(model.columns, model.equations)

@@ -1,197 +1,206 @@
-"""The fitted dynamic model: an equation for each column, and how their errors go together."""
+"""The fitted model: one object that fits, forecasts, simulates and gives effects."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from lagwise.arrays import Array, Bools, Floats, Ints
-from lagwise.model.atoms import Atoms
-from lagwise.model.columns import HIDDEN, ModelColumns
-from lagwise.model.equation import (
-    Equation,
-    pack_equations,
-    shape_names,
-    term_table,
-    unpack_equations,
-)
-from lagwise.stats.least_squares import square_root
-from lagwise.stats.terms import LINEAR
+from lagwise.model.data import ModelData
+from lagwise.model.equation import Equation
+from lagwise.model.estimates import response_curves
+from lagwise.model.estimation import error_correlations, same_step_loops
+from lagwise.model.links import LinkSummary, read_links
+from lagwise.model.recursion import Recursion, filter_hidden, padded_past
+from lagwise.model.responses import Impulses, ordered_shocks
+from lagwise.model.spectrum import GrangerSpectra
+from lagwise.model.system import EquationSystem
+from lagwise.stats.terms import Term, lagged_terms
+from lagwise.stats.windows import Timeline, in_chunks
+from lagwise.threads import on_threads
 
-_PREFIX = "model."
+_OWN_LAGS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class DynamicModel:
-    """column[t] = its equation's terms, at lags 0 and up, + error[t].
+class DynamicModel(EquationSystem):
+    """An equation for each column, in z-scores. `result.model` puts it in the user's units.
 
-    Attributes
-    ----------
-    columns
-        What each column stands for. One with no equation is taken as given.
-    equations
-        At most one for each column.
-    pairs, correlations
-        (pairs, 2) columns whose errors are correlated within a step, and how strongly.
-    exogenous
-        The columns that the user declared to be driven by no other.
+    `values` is always (rows, columns) with NaN for gaps, and `inputs` is what the intercepts and
+    covariates add at each of those rows.
     """
 
-    columns: ModelColumns
-    equations: tuple[Equation, ...]
-    pairs: Ints
-    correlations: Floats
-    exogenous: Ints
+    @classmethod
+    def fit(
+        cls,
+        source: ModelData,
+        terms: Mapping[int, Sequence[Term]],
+        undirected: Iterable[tuple[int, int]] | None = None,
+        exogenous: Iterable[int] = (),
+        jobs: int = 1,
+    ) -> DynamicModel:
+        """Fit each column on its terms, on `jobs` threads, and `assemble` the equations."""
+        loops = same_step_loops(dict(terms), len(source.columns))
 
-    def to_arrays(self) -> dict[str, Array]:
-        arrays = {f"column.{f.name}": getattr(self.columns, f.name) for f in fields(self.columns)}
-        arrays |= pack_equations(self.equations) | shape_names()
-        arrays |= {"pairs": self.pairs, "correlations": self.correlations}
-        arrays["exogenous"] = self.exogenous
-        return {_PREFIX + name: array for name, array in arrays.items()}
+        def fitted(response: int) -> Equation | None:
+            members = np.flatnonzero(loops == loops[response]).tolist()
+            loop = {k: terms[k] for k in members if k != response}
+            return source.fit(response, terms[response], loop=loop)
+
+        return cls.assemble(source, on_threads(fitted, terms, jobs), undirected, exogenous)
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> DynamicModel | None:
-        """The model that `to_arrays` put among `arrays`, or None if there is none."""
-        own = {k.removeprefix(_PREFIX): arrays[k] for k in arrays if k.startswith(_PREFIX)}
-        if not own:
-            return None
-        columns = ModelColumns(*(own[f"column.{one.name}"] for one in fields(ModelColumns)))
-        exogenous = own.get("exogenous", np.empty(0, dtype=int))
-        equations = tuple(unpack_equations(own))
-        return cls(columns, equations, own["pairs"], own["correlations"], exogenous)
+    def fit_linear(
+        cls,
+        source: ModelData,
+        kept: Mapping[int, Iterable[tuple[int, int]]],
+        exogenous: Iterable[int] = (),
+    ) -> DynamicModel:
+        """Fit each series on straight lines in its `kept` (series, lag) pairs."""
+        terms: dict[int, list[Term]] = {}
+        for effect, variables in kept.items():
+            own = [
+                Term(k, lag) for cause, lag in variables for k in source.columns_of(cause).tolist()
+            ]
+            terms |= dict.fromkeys(source.columns_of(effect).tolist(), own)
+        return cls.fit(source, terms, exogenous=exogenous)
 
-    def without_curved_misses(self) -> DynamicModel:
-        """The same model, with the straight ones of its near misses only."""
-        equations = (
-            one.first(len(one.terms), int(np.sum(one.spare[:, 2] == LINEAR)))
-            if len(one.spare)
-            else one
-            for one in self.equations
-        )
-        return replace(self, equations=tuple(equations))
+    @classmethod
+    def assemble(
+        cls,
+        source: ModelData,
+        equations: Iterable[Equation | None],
+        undirected: Iterable[tuple[int, int]] | None = None,
+        exogenous: Iterable[int] = (),
+        residuals: Floats | None = None,
+    ) -> DynamicModel:
+        """Join equations into a model.
 
-    def widened(self) -> DynamicModel:
-        """The same model, with its near misses as terms of coefficient 0."""
-        return replace(self, equations=tuple(one.with_spare_terms() for one in self.equations))
-
-    @property
-    def size(self) -> int:
-        return len(self.columns)
-
-    @cached_property
-    def responses(self) -> Ints:
-        return np.array([equation.response for equation in self.equations], dtype=int)
-
-    @cached_property
-    def explained(self) -> Bools:
-        """Which columns have an equation."""
-        return np.isin(np.arange(self.size), self.responses)
-
-    @property
-    def effects(self) -> Ints:
-        """The series that have an equation."""
-        return np.setdiff1d(self.columns.owner[self.responses], [HIDDEN])
-
-    @cached_property
-    def terms(self) -> Ints:
-        """Of all equations, one after another. `coefficients` and `response_of` match them."""
-        return np.concatenate([term_table([]), *(one.terms for one in self.equations)])
-
-    @cached_property
-    def coefficients(self) -> Floats:
-        return np.concatenate([np.empty(0), *(one.coefficients for one in self.equations)])
-
-    @cached_property
-    def response_of(self) -> Ints:
-        return np.repeat(self.responses, [len(equation.terms) for equation in self.equations])
-
-    @cached_property
-    def atoms(self) -> Atoms:
-        return Atoms.of(self.terms, self.response_of)
-
-    @cached_property
-    def depth(self) -> int:
-        """The longest lag that any term reads."""
-        return int(self.atoms.reach.max(initial=1))
-
-    @property
-    def lags(self) -> int:
-        """How many rows a forecast needs. A long mean makes do with those that there are."""
-        return int(self.atoms.reach[~self.atoms.in_level].max(initial=1))
-
-    @cached_property
-    def is_linear(self) -> bool:
-        return not self.atoms.curved.any()
-
-    @cached_property
-    def variances(self) -> Floats:
-        """Of each column's error; 0 for one with no equation."""
-        variances = np.zeros(self.size)
-        variances[self.responses] = [equation.variance for equation in self.equations]
-        return variances
-
-    @cached_property
-    def correlation_root(self) -> sparse.csr_array:
-        """R with R Rᵀ the correlation matrix of the errors. It is as sparse as that allows."""
-        shape, (first, second) = (self.size, self.size), self.pairs.T
-        upper = sparse.csr_array((self.correlations, (first, second)), shape=shape)
-        whole = (upper + upper.T + sparse.eye_array(self.size)).tocsr()
-        root = sparse.eye_array(self.size).tolil()
-        labels = connected_components(whole, directed=False)[1]
-        for label in np.flatnonzero(np.bincount(labels) > 1):
-            members = np.flatnonzero(labels == label)
-            block = square_root(whole[members][:, members].toarray())
-            root[np.ix_(members, members)] = block / np.linalg.norm(block, axis=1)[:, None]
-        return root.tocsr()
-
-    def error_covariance(self, columns: Ints | slice = slice(None)) -> Floats:
-        """Of every equation's error with those of `columns`."""
-        root = sparse.diags_array(np.sqrt(self.variances)) @ self.correlation_root
-        return np.asarray(root @ root[columns].toarray().T)
-
-    @cached_property
-    def jacobian(self) -> sparse.coo_array:
-        """Takes the coefficients to the best lines' slopes, in the flat order of `linearise`."""
-        atom, column, lag, slope = self.atoms.gradients(self.columns.grid, best_line=True)
-        cell = (lag.astype(np.int64) * self.size + self.atoms.response[atom]) * self.size + column
-        shape = ((self.depth + 1) * self.size**2, len(self.coefficients))
-        return sparse.coo_array((slope, (cell, self.atoms.term[atom])), shape=shape)
-
-    def slopes(self) -> sparse.csr_array:
-        """(effect, lag × columns + cause): each equation's best line in each variable."""
-        lag, effect, cause = np.unravel_index(
-            self.jacobian.row, (self.depth + 1, self.size, self.size)
-        )
-        values = self.jacobian.data * self.coefficients[self.jacobian.col]
-        shape = (self.size, (self.depth + 1) * self.size)
-        return sparse.csr_array((values, (effect, lag * self.size + cause)), shape=shape)
-
-    def linearise(self, coefficients: Floats | None = None) -> Floats:
-        """(lags from 0, effect, cause) slopes; with a leading axis for (terms, draws)."""
-        shape = (self.depth + 1, self.size, self.size)
-        if coefficients is None:
-            return np.asarray(self.jacobian @ self.coefficients).reshape(shape)
-        return np.asarray(self.jacobian @ coefficients).T.reshape(-1, *shape)
-
-    def intercepts(self, trial: int = -1) -> Floats:
-        intercepts = np.zeros(self.size)
-        intercepts[self.responses] = [equation.intercept(trial) for equation in self.equations]
-        return intercepts
-
-    def inputs(self, covariates: Floats, trial: int = -1) -> Floats:
-        """(rows, columns): what the intercepts and the covariates add to each equation.
-
-        `covariates` has a column for each of the caller's numbers. NaN counts as the mean.
+        Parameters
+        ----------
+        undirected
+            The pairs of series whose errors are correlated within a step. By default any may be.
+        exogenous
+            Series to carry on from their own past, unless they have an equation. They move first
+            within a step.
+        residuals
+            (rows of `sample`, columns) of the equations, if they are at hand.
         """
-        inputs = np.tile(self.intercepts(trial), (len(covariates), 1))
-        for equation in self.equations:
-            number, mean, slope, _ = equation.covariates[equation.covariates[:, 0] >= 0].T
-            values = covariates[:, number.astype(int)] - mean
-            inputs[:, equation.response] += np.nan_to_num(values) @ slope
-        return inputs
+        found = {one.response: one for one in equations if one is not None}
+        known = set() if residuals is None else set(found)
+        lags = range(1, int(np.clip(source.data.timeline.typical_run // 20, 1, _OWN_LAGS)) + 1)
+        given = [source.columns_of(series).tolist() for series in exogenous]
+        for own in given:
+            fits = (
+                source.fit(k, lagged_terms(own, lags), selected=False)
+                for k in own
+                if k not in found
+            )
+            found |= {one.response: one for one in fits if one is not None}
+        pairs = None
+        if undirected is not None:
+            listed = [
+                (a, b)
+                for k, j in undirected
+                for a in source.columns_of(k)
+                for b in source.columns_of(j)
+            ]
+            pairs = np.array(listed, dtype=int).reshape(-1, 2)
+        if residuals is None:
+            residuals = np.full((len(source.sample), len(source.columns)), np.nan)
+        for response in found.keys() - known:
+            if not source.columns.hidden[response] and (pairs is None or response in pairs):
+                residuals[:, response] = source.residuals(found[response], source.sample)
+        first = np.array([k for own in given for k in own], dtype=int)
+        ordered = tuple(found[response] for response in sorted(found))
+        return cls(source.columns, ordered, *error_correlations(residuals, pairs), first)
+
+    def predict(
+        self, values: Floats, inputs: Floats, timeline: Timeline, rows: Ints, bounded: bool = False
+    ) -> Floats:
+        """(`rows`, columns), each forecast from the rows before it; NaN without an equation."""
+        recursion, filled = Recursion(self, bounded=bounded), self._filled(values, timeline)
+        hidden, ahead = np.flatnonzero(self.columns.hidden), np.empty((len(rows), self.size))
+        states = self._hidden_states(recursion, values, filled, inputs)
+        for piece in in_chunks(rows, self._width):
+            some = rows[piece]
+            window = self._windows(filled, some, timeline.age[some])
+            window[1 : states.shape[1] + 1, hidden] = np.moveaxis(states[some - 1], 0, -1)
+            ahead[piece] = recursion.step(window, inputs[some].T).T
+        ahead[:, ~self.explained] = np.nan
+        return ahead
+
+    def latest_state(self, values: Floats, inputs: Floats) -> Floats:
+        """The last rows of one run, complete: gaps are forecast and hidden drivers estimated."""
+        recursion, filled = Recursion(self), self._filled(values, Timeline.single(len(values)))
+        course = self._hidden_states(recursion, values, filled, inputs)[-1, : len(filled)]
+        filled[len(filled) - len(course) :, self.columns.hidden] = course[::-1]
+        first = max(len(values) - 2 * self.depth, self.lags)
+        given = np.where(self.columns.hidden | ~self.explained, filled, values)[first:, :, None]
+        after = recursion.run(filled[:first, :, None], inputs[first:, :, None], given)
+        filled[first:] = after[..., 0]
+        return padded_past(filled, self.depth)[-self.depth :]
+
+    def simulate(
+        self, state: Floats, inputs: Floats, paths: int = 1, rng: np.random.Generator | None = None
+    ) -> Floats:
+        """(steps, columns, paths) after `state`. Without `rng` there is no shock: a forecast."""
+        ahead, uniforms = inputs[:, :, None], None
+        if rng is not None:
+            continuous = self.columns.continuous
+            ahead = ahead + self.draw_errors(len(inputs), paths, rng) * continuous[:, None]
+            uniforms = None if continuous.all() else rng.random(ahead.shape)
+        return Recursion(self).run(
+            np.repeat(state[..., None], paths, axis=2), ahead, None, uniforms
+        )
+
+    @cached_property
+    def links(self) -> LinkSummary:
+        """Each link's delay, sign and slope."""
+        return read_links(self.columns, self.equations)
+
+    def curves(self, wanted: Bools) -> dict[str, Array]:
+        """The shape of each `wanted` (cause, effect) link at its main lag."""
+        lag = self.links.matrix("lag", len(wanted))
+        return response_curves(self.columns, self.equations, lag, wanted)
+
+    def impulses(self, causes: Ints, steps: int, seed: int) -> Impulses:
+        """The responses to an impulse in each of the columns `causes`, with bands."""
+        return Impulses(self, causes, steps, seed)
+
+    def variance_shares(self, order: Ints, steps: int) -> Floats:
+        """(steps, columns, shocks): each shock's share of the error of a forecast so far on."""
+        shocks = ordered_shocks(self.error_covariance(), order)
+        responses = Recursion(self, linearised=True).respond(shocks[None], steps - 1)
+        powers = np.cumsum(responses[:, 0] ** 2, axis=0)
+        return np.asarray(powers / (powers.sum(axis=2, keepdims=True) + 1e-300))
+
+    def spectra(self, frequencies: Floats) -> GrangerSpectra:
+        """Spectral Granger causality, at `frequencies` in cycles per row."""
+        return GrangerSpectra(self, frequencies)
+
+    def _filled(self, values: Floats, timeline: Timeline) -> Floats:
+        return timeline.fill_from_past(np.where(self.columns.hidden, 0.0, values))
+
+    def _hidden_states(
+        self, recursion: Recursion, values: Floats, filled: Floats, inputs: Floats
+    ) -> Floats:
+        """(rows, lags from 0, drivers): their recent course, as it seems at each row of one run."""
+        if not self.columns.hidden.any():
+            return np.empty((len(values), 0, 0))
+        rows, errors = np.arange(self.lags, len(values)), np.full(values.shape, np.nan)
+        for some in (rows[piece] for piece in in_chunks(rows, self._width)):
+            errors[some] = recursion.errors(self._windows(filled, some, some), inputs[some].T).T
+        errors[np.isnan(values)] = np.nan
+        return filter_hidden(self, errors)
+
+    def _windows(self, filled: Floats, rows: Ints, age: Ints) -> Floats:
+        """(lags from 0, columns, rows), with a run's first row standing in for earlier ones."""
+        return filled[rows - np.minimum(np.arange(self.depth + 1)[:, None], age)].swapaxes(1, 2)
+
+    @property
+    def _width(self) -> int:
+        return max(len(self.atoms), (self.depth + 1) * self.size)

@@ -20,6 +20,7 @@ from lagwise.model.columns import ModelColumns
 from lagwise.model.equation import Equation, split_covariance, term_table
 from lagwise.stats.least_squares import group_sums, whitener
 from lagwise.stats.regression import Regression
+from lagwise.stats.robust import product_variance
 from lagwise.stats.significance import chi2_cut
 from lagwise.stats.terms import LINEAR, SATURATING, SQUARE, Term, lagged_terms
 
@@ -73,10 +74,10 @@ def with_doubt(
     gram, crosses = rest.T @ rest, rest.T @ fit.residuals
     # The terms read z-scores, so less than this is rounding error.
     least, squares = 1e-8 * len(rest), fit.residuals**2
-    power = np.diag(gram)[:, None] + least
-    # The errors' variance as each term meets it: the larger of the classical one and White's.
-    variances = np.maximum(np.square(rest, out=rest).T @ squares / power, squares.mean(axis=0))
-    variances = variances * len(rest) / max(fit.freedom, 1) + 1e-300
+    power, fourth = np.diag(gram)[:, None] + least, np.square(rest, out=rest).T @ squares
+    # The errors' variance as each term meets it.
+    variances = product_variance(fourth, power * squares.sum(axis=0), len(rest), fit.freedom)
+    variances = variances / power + 1e-300
     plain = crosses**2 > _DELIBERATE**2 * variances * power
     entered = []
     for k, equation in enumerate(equations):

@@ -31,7 +31,7 @@ _EQUATIONS_AT_ONCE = 64
 
 
 @dataclass(frozen=True, eq=False)
-class LinkReadings:
+class LinkSummary:
     """What the equations say of each pair of series that they link.
 
     Attributes
@@ -46,15 +46,17 @@ class LinkReadings:
 
     profile: dict[str, Array]
 
-    def matrices(self, n_series: int) -> dict[str, Floats]:
-        """(cause, effect) lag, sign, slope, slope_low and slope_high; NaN where there is none."""
+    def matrix(self, name: str, n_series: int) -> Floats:
+        """(cause, effect) lag, sign, slope, slope_low or slope_high; NaN where there is none."""
         main = {name: column[self.profile["main"]] for name, column in self.profile.items()}
-        matrices = {}
-        for name in ("lag", "sign", "slope", "slope_low", "slope_high"):
-            matrices[name] = np.full((n_series, n_series), np.nan, pair_float(n_series))
-            meant = ~np.isnan(main["sign"]) | (name == "lag")
-            matrices[name][main["cause"], main["effect"]] = np.where(meant, main[name], np.nan)
-        return matrices
+        matrix = np.full((n_series, n_series), np.nan, pair_float(n_series))
+        meant = ~np.isnan(main["sign"]) | (name == "lag")
+        matrix[main["cause"], main["effect"]] = np.where(meant, main[name], np.nan)
+        return matrix
+
+    def matrices(self, n_series: int) -> dict[str, Floats]:
+        names = "lag", "sign", "slope", "slope_low", "slope_high"
+        return {name: self.matrix(name, n_series) for name in names}
 
     def lags(self, strength: Floats) -> dict[str, Array]:
         """The notable lags, with a pair's (cause, effect) `strength` shared out by their sizes."""
@@ -67,7 +69,7 @@ class LinkReadings:
         return {"cause": cause, "effect": effect, "lag": rows["lag"], "strength": shared}
 
 
-def read_links(columns: ModelColumns, equations: Iterable[Equation]) -> LinkReadings:
+def read_links(columns: ModelColumns, equations: Iterable[Equation]) -> LinkSummary:
     """Describe every other series that the equations read. Hidden drivers are left out."""
     seen = [one for one in equations if not columns.hidden[one.response]]
     found = [
@@ -97,7 +99,7 @@ def read_links(columns: ModelColumns, equations: Iterable[Equation]) -> LinkRead
     unsure = rows.pop("unsure") & main
     rows["slope_low"][unsure] = np.minimum(rows["slope_low"][unsure], 0.0)
     rows["slope_high"][unsure] = np.maximum(rows["slope_high"][unsure], 0.0)
-    return LinkReadings(rows | {"main": main, "notable": notable, "corrects": corrects})
+    return LinkSummary(rows | {"main": main, "notable": notable, "corrects": corrects})
 
 
 class _LagTable:

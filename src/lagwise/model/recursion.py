@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import SuperLU, splu
 
-from lagwise.arrays import Bools, Floats, Ints
+from lagwise.arrays import Floats, Ints
 from lagwise.model.atoms import Atoms
-from lagwise.model.dynamic import DynamicModel
-from lagwise.stats.windows import Timeline, in_chunks
+from lagwise.model.slopes import Slopes
+from lagwise.model.system import EquationSystem
 
 _MOST_ROUNDS, _SETTLED = 50, 1e-9
 # How far a curve is followed beyond a column's typical values, as a share of their range.
 _BEYOND = 0.5
+
+
+# Solving the same-step links leaves this much where there is no path at all.
+_ROUNDING = 1e-14
 
 
 @runtime_checkable
@@ -59,7 +62,7 @@ def roll(step: Callable[[Floats, int], Floats], past: Floats, steps: int) -> Flo
     return course[len(past) :]
 
 
-def filter_hidden(model: DynamicModel, errors: Floats) -> Floats:
+def filter_hidden(model: EquationSystem, errors: Floats) -> Floats:
     """(rows, lags from 0, drivers): the drivers' recent course, given the rows up to each.
 
     `errors` is (rows, columns): what the equations leave when the drivers are taken as 0, with
@@ -87,64 +90,65 @@ def filter_hidden(model: DynamicModel, errors: Floats) -> Floats:
     return states.reshape(len(errors), lags + 1, drivers)[:, : model.depth]
 
 
-class _TermSum:
-    """Some atoms, weighted and added up for each equation."""
+class _Curves:
+    """Some bends and products, weighted and added up for each equation."""
 
     def __init__(
-        self, model: DynamicModel, atoms: Atoms, coefficients: Floats, bounds: Floats | None
+        self, size: int, atoms: Atoms, coefficients: Floats, bounds: Floats | None
     ) -> None:
-        self.straight, self.curved = atoms.take(~atoms.curved), atoms.take(atoms.curved)
-        self.bounds, self.empty = bounds, not len(atoms)
-        self.tangents: Callable[[Floats], Floats] | None = None
-        self._sums = []
-        for part in (self.straight, self.curved):
-            cells = part.tap, (part.response, np.arange(len(part)))
-            total = sparse.csr_array(cells, shape=(model.size, len(part)))
-            self._sums.append((total, coefficients[part.term]))
+        self.atoms, self._weights, self._bounds = atoms, coefficients[atoms.term], bounds
+        cells = atoms.tap, (atoms.response, np.arange(len(atoms)))
+        self._total = sparse.csr_array(cells, shape=(size, len(atoms)))
+        self._evaluate: Callable[[Floats], Floats] = partial(atoms.evaluate, bounds=bounds)
 
-    def __call__(self, window: Floats) -> Floats:
-        total, weights = self._sums[0]
-        values = window[self.straight.lag, self.straight.column]
-        values *= weights
-        added: Floats = total @ values
-        if len(self.curved):
-            total, weights = self._sums[1]
-            bent = (
-                self.tangents(window)
-                if self.tangents
-                else self.curved.evaluate(window, self.bounds)
-            )
-            added += total @ (bent * weights)
-        return added
+    def follow_tangents(self, cloud: Floats) -> None:
+        self._evaluate = self.atoms.tangents(cloud, self._bounds)
+
+    def __call__(self, window: Floats) -> Floats | float:
+        return self._total @ (self._evaluate(window) * self._weights) if len(self.atoms) else 0.0
 
 
-class Stepper:
-    """Steps a model on many paths at once, each with its own coefficients if they are given.
+class Recursion:
+    """Steps a model on many paths at once, under its own coefficients or draws of them.
 
     Parameters
     ----------
     coefficients
-        (terms, paths), in place of the fitted ones.
+        (terms, draws), in place of the fitted ones. Each draw has an equal share of the paths.
+    linearised
+        Replace each curve by its best straight line.
     bounded
         Hold curves level far outside the data, where a square would make a path explode.
     """
 
     def __init__(
-        self, model: DynamicModel, coefficients: Floats | None = None, bounded: bool = True
+        self,
+        model: EquationSystem,
+        coefficients: Floats | None = None,
+        *,
+        linearised: bool = False,
+        bounded: bool = True,
     ) -> None:
         self.model, atoms = model, model.atoms
         chosen = model.coefficients[:, None] if coefficients is None else coefficients
+        curved = atoms.curved & (not linearised)
+        self.slopes = self._straight = Slopes(model, chosen)
+        if curved.any():
+            is_line = ~np.isin(np.arange(len(chosen)), atoms.term[curved])
+            self._straight = Slopes(model, chosen * is_line[:, None])
         low, high = model.columns.grid.T[[0, -1], :, None]
         margin = _BEYOND * (high - low)
         bounds = np.array([low - margin, high + margin]) if bounded else None
-        self._earlier = _TermSum(model, atoms.take(~atoms.same_step), chosen, bounds)
-        self._present = _TermSum(model, atoms.take(atoms.same_step), chosen, bounds)
-        self._solvers: dict[bytes, SuperLU] = {}
+        self._earlier, self._present = (
+            _Curves(model.size, atoms.take(curved & when), chosen, bounds)
+            for when in (~atoms.same_step, atoms.same_step)
+        )
+        self._simultaneous = bool(atoms.same_step.any())
 
     def step(
         self,
         window: Floats,
-        inputs: Floats,
+        inputs: Floats | float,
         given: Floats | None = None,
         uniforms: Floats | None = None,
     ) -> Floats:
@@ -162,26 +166,27 @@ class Stepper:
             (columns, paths) to draw the discrete series with. By default they keep their means.
         """
         fixed = np.zeros(self.model.size, dtype=bool) if given is None else ~np.isnan(given[:, 0])
-        base = self._earlier(window) + inputs
+        base = self._straight.lagged(window) + self._earlier(window) + inputs
 
         def outcome(means: Floats) -> Floats:
             drawn = means if uniforms is None else self.model.columns.draw(means, uniforms)
             return drawn if given is None else np.where(fixed[:, None], given, drawn)
 
         window[0] = outcome(base)
-        # Newton's method with the mean slopes: exact at once if the same-step links are linear.
-        for _ in range(0 if self._present.empty else _MOST_ROUNDS):
-            misfit = outcome(base + self._present(window)) - window[0]
-            if not np.any(np.abs(misfit) > _SETTLED):
+        # Newton's method with the best lines: exact at once if the same-step links are linear.
+        exact = uniforms is None and not len(self._present.atoms)
+        fixed_or_drawn = fixed | (~self.model.columns.continuous & (uniforms is not None))
+        for _ in range((1 if exact else _MOST_ROUNDS) * self._simultaneous):
+            misfit = outcome(base + self._within_step(window)) - window[0]
+            if not (exact or np.any(np.abs(misfit) > _SETTLED)):
                 break
-            discrete = ~self.model.columns.continuous & (uniforms is not None)
-            window[0] += self._solver(fixed | discrete).solve(misfit)
+            window[0] += self.slopes.settle(misfit, fixed_or_drawn)
         return np.asarray(window[0])
 
     def run(
         self,
         past: Floats,
-        inputs: Floats,
+        inputs: Floats | Sequence[Floats | float],
         given: Floats | None = None,
         uniforms: Floats | None = None,
     ) -> Floats:
@@ -193,89 +198,33 @@ class Stepper:
             return self.step(window, inputs[k], now, None if uniforms is None else uniforms[k])
 
         with np.errstate(over="ignore", invalid="ignore"):
-            return roll(step, _padded(past, self.model.depth)[-self.model.depth :], len(inputs))
+            return roll(step, padded_past(past, self.model.depth)[-self.model.depth :], len(inputs))
+
+    def respond(self, impacts: Floats, steps: int) -> Floats:
+        """(steps + 1, draws, columns, pushes) of a linear model, whose errors move at step 0.
+
+        `impacts` is (draws or 1, columns, pushes).
+        """
+        size, draws, pushes = self.model.size, self.slopes.draws, impacts.shape[-1]
+        first = np.broadcast_to(impacts, (draws, size, pushes)).swapaxes(0, 1).reshape(size, -1)
+        course = self.run(np.zeros((1, size, draws * pushes)), [first, *[0.0] * steps])
+        if self._simultaneous:
+            course[np.abs(course) < _ROUNDING] = 0.0
+        return course.reshape(steps + 1, size, draws, pushes).swapaxes(1, 2)
 
     def follow_tangents(self, cloud: Floats) -> None:
         """From now on, replace each curve by its mean tangent over the paths of a window."""
-        for part in (self._earlier, self._present):
-            part.tangents = part.curved.tangents(cloud, part.bounds)
+        for curves in (self._earlier, self._present):
+            curves.follow_tangents(cloud)
 
     def errors(self, window: Floats, inputs: Floats) -> Floats:
         """What the equations leave of `window[0]`, with the present of the others known."""
-        return np.asarray(window[0] - self._earlier(window) - self._present(window) - inputs)
+        earlier = self._straight.lagged(window) + self._earlier(window)
+        return np.asarray(window[0] - earlier - self._within_step(window) - inputs)
 
-    @cached_property
-    def _same_step(self) -> sparse.csr_array:
-        return self.model.slopes()[:, : self.model.size]
-
-    def _solver(self, fixed: Bools) -> SuperLU:
-        if (key := fixed.tobytes()) not in self._solvers:
-            free = sparse.diags_array(1.0 - fixed) @ self._same_step
-            self._solvers[key] = splu((sparse.eye_array(len(fixed)) - free).tocsc())
-        return self._solvers[key]
+    def _within_step(self, window: Floats) -> Floats:
+        return self._straight.same_step(window[0]) + self._present(window)
 
 
-def draw_errors(model: DynamicModel, steps: int, paths: int, rng: np.random.Generator) -> Floats:
-    """(steps, columns, paths) normal errors with the fitted covariance."""
-    errors = model.correlation_root @ rng.standard_normal((model.size, steps * paths))
-    errors *= np.sqrt(model.variances)[:, None]
-    return np.asarray(errors.reshape(model.size, steps, paths).swapaxes(0, 1))
-
-
-def predict(model: DynamicModel, values: Floats, inputs: Floats) -> Floats:
-    """Each row of one run's (rows, columns) `values` from the rows before it; NaN at first."""
-    stepper, filled = Stepper(model, bounded=False), _filled(model, values)
-    hidden = np.flatnonzero(model.columns.hidden)
-    states = _hidden_states(stepper, values, filled, inputs)
-    rows, ahead = np.arange(model.lags, len(values)), np.full(values.shape, np.nan)
-    for piece in in_chunks(rows, _width(model)):
-        some = rows[piece]
-        window = _windows(model, filled, some)
-        window[1 : states.shape[1] + 1, hidden] = np.moveaxis(states[some - 1], 0, -1)
-        ahead[some] = stepper.step(window, inputs[some].T).T
-    ahead[:, ~model.explained] = np.nan
-    return ahead
-
-
-def latest_state(model: DynamicModel, values: Floats, inputs: Floats) -> Floats:
-    """The last rows of one run, complete: gaps are forecast and hidden drivers estimated."""
-    stepper, filled = Stepper(model), _filled(model, values)
-    hidden = np.flatnonzero(model.columns.hidden)
-    course = _hidden_states(stepper, values, filled, inputs)[-1, : len(filled)]
-    filled[len(filled) - len(course) :, hidden] = course[::-1]
-    first = max(len(values) - 2 * model.depth, model.lags)
-    known = model.columns.hidden | ~model.explained
-    given = np.where(known, filled, values)[first:, :, None]
-    filled[first:] = stepper.run(filled[:first, :, None], inputs[first:, :, None], given)[..., 0]
-    return _padded(filled, model.depth)[-model.depth :]
-
-
-def _filled(model: DynamicModel, values: Floats) -> Floats:
-    known = np.where(model.columns.hidden, 0.0, values)
-    return Timeline.single(len(values)).fill_from_past(known)
-
-
-def _hidden_states(stepper: Stepper, values: Floats, filled: Floats, inputs: Floats) -> Floats:
-    """(rows, lags from 0, drivers): their recent course, as it seems at each row."""
-    model = stepper.model
-    if not model.columns.hidden.any():
-        return np.empty((len(values), 0, 0))
-    rows, errors = np.arange(model.lags, len(values)), np.full(values.shape, np.nan)
-    for piece in in_chunks(rows, _width(model)):
-        window = _windows(model, filled, rows[piece])
-        errors[rows[piece]] = stepper.errors(window, inputs[rows[piece]].T).T
-    errors[np.isnan(values)] = np.nan
-    return filter_hidden(model, errors)
-
-
-def _windows(model: DynamicModel, filled: Floats, rows: np.ndarray) -> Floats:
-    earlier = np.maximum(rows - np.arange(model.depth + 1)[:, None], 0)
-    return filled[earlier].swapaxes(1, 2)
-
-
-def _width(model: DynamicModel) -> int:
-    return max(len(model.atoms), (model.depth + 1) * model.size)
-
-
-def _padded(past: Floats, depth: int) -> Floats:
+def padded_past(past: Floats, depth: int) -> Floats:
     return np.concatenate([np.repeat(past[:1], max(depth - len(past), 0), axis=0), past])

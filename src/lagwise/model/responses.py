@@ -6,133 +6,19 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from lagwise.arrays import Floats, Ints
-from lagwise.model.dynamic import DynamicModel
 from lagwise.model.estimates import COVERAGE
-from lagwise.model.recursion import Stepper, draw_errors, roll
+from lagwise.model.recursion import Recursion, roll
 from lagwise.model.sampling import draw_coefficients
+from lagwise.model.system import EquationSystem
 
-# Solving the same-step links leaves this much where there is no path at all.
-_ROUNDING = 1e-14
-# With this share of all possible slopes, dense products are the quicker.
-_DENSE = 0.3
 _SETTLING_STEPS = 40
 _PATHS, _FEWEST_PATHS, _MOST_CELLS = 8000, 400, 80_000
 # So many of the paths place the tangents.
 _TANGENT_PATHS = 200
 _DRAWS, _NONLINEAR_DRAWS, _FEWEST_DRAWS = 1000, 400, 200
 _CELLS_AT_ONCE, _CELLS_IN_ALL = 4_000_000, 40_000_000
-
-
-class LinearDraws:
-    """The linearised model's slopes under each of the (terms, draws) `coefficients`.
-
-    Attributes
-    ----------
-    lag, effect, cause
-        Of each slope.
-    slopes
-        (slopes, draws).
-    """
-
-    def __init__(self, model: DynamicModel, coefficients: Floats) -> None:
-        self.size, self.depth, self.draws = model.size, model.depth, coefficients.shape[1]
-        self._columns, jacobian = model.columns, model.jacobian
-        cells, slot = np.unique(jacobian.row, return_inverse=True)
-        shape = (len(cells), len(coefficients))
-        self.slopes = sparse.csr_array((jacobian.data, (slot, jacobian.col)), shape) @ coefficients
-        self.lag, self.effect, self.cause = np.unravel_index(
-            cells, (self.depth + 1, *[self.size] * 2)
-        )
-
-    def respond(self, impacts: Floats, steps: int) -> Floats:
-        """(steps + 1, draws, columns, pushes), after the errors move by `impacts` at step 0.
-
-        `impacts` is (draws or 1, columns, pushes).
-        """
-        pushes, depth = impacts.shape[-1], self.depth
-        course = np.zeros((depth + steps + 1, self.draws * self.size, pushes))
-        now = np.broadcast_to(impacts, (self.draws, self.size, pushes)).reshape(-1, pushes)
-        for step in range(steps + 1):
-            if step:
-                now = self._next(course[step : step + depth])
-            course[depth + step] = now if self._present is None else self._present.solve(now)
-        if self._present is not None:
-            course[np.abs(course) < _ROUNDING] = 0.0
-        return course[depth:].reshape(steps + 1, self.draws, self.size, pushes)
-
-    def split(self, responses: Floats) -> tuple[Ints, Ints, Floats]:
-        """Each numeric column's summed response, by the series from which it arrives.
-
-        Returns the effect and the source of each link, and its (links, draws, pushes) part. What
-        arrives goes on through the effect's own past, so the parts add up to the whole.
-        """
-        steps, own = len(responses) - 1, self.effect == self.cause
-        own_past = np.zeros((self.depth + 1, self.size, self.draws))
-        own_past[self.lag[own], self.effect[own]] = self.slopes[own]
-        echo = np.zeros((steps + 1, self.size, self.draws))
-        echo[0] = 1.0
-        for step in range(1, steps + 1):
-            back = min(step, self.depth)
-            echo[step] = np.sum(own_past[back:0:-1] * echo[step - back : step], axis=0)
-        # kept[k]: what one unit that arrives at step k adds up to by the last step.
-        kept = np.concatenate([echo.cumsum(axis=0)[::-1], np.zeros((self.depth, *echo.shape[1:]))])
-        cross = ~own & (self._columns.code[self.effect] < 0)
-        links, link = np.unique(np.c_[self.cause, self.effect][cross], axis=0, return_inverse=True)
-        source, effect = links.T
-        by_lag = np.zeros((self.depth + 1, len(links), self.draws))
-        by_lag[self.lag[cross], link.ravel()] = self.slopes[cross]
-        parts = np.empty((len(links), self.draws, responses.shape[-1]))
-        for column in np.unique(source):
-            mine = np.flatnonzero(source == column)
-            weights = sum(
-                slopes[mine] * kept[lag : lag + steps + 1, effect[mine]]
-                for lag, slopes in enumerate(by_lag)
-            )
-            by_draw = np.transpose(weights, (2, 1, 0)) @ responses[:, :, column].swapaxes(0, 1)
-            parts[mine] = by_draw.swapaxes(0, 1)
-        for indicators in self._columns.categorical:
-            source[np.isin(source, indicators)] = indicators[0]
-        merged, link = np.unique(source * self.size + effect, return_inverse=True)
-        if len(merged) == len(links):
-            return effect, source, parts
-        sums = np.zeros((len(merged), *parts.shape[1:]))
-        np.add.at(sums, link, parts)
-        return merged % self.size, merged // self.size, sums
-
-    def _next(self, past: Floats) -> Floats:
-        """From the last `depth` steps of every draw, oldest first."""
-        earlier, pushes = self._earlier, past.shape[-1]
-        if sparse.issparse(earlier):
-            return np.asarray(earlier @ past.reshape(-1, pushes))
-        by_lag = earlier @ past.reshape(self.depth, self.draws, self.size, pushes)
-        return np.asarray(by_lag.sum(axis=0).reshape(-1, pushes))
-
-    @cached_property
-    def _earlier(self) -> sparse.csr_array | Floats:
-        lagged, slot = self.lag > 0, self.depth - self.lag
-        if lagged.sum() <= _DENSE * self.depth * self.size**2:
-            return self._blocks(lagged, slot, self.depth).tocsr()
-        dense = np.zeros((self.depth, self.draws, self.size, self.size))
-        dense[slot[lagged], :, self.effect[lagged], self.cause[lagged]] = self.slopes[lagged]
-        return dense
-
-    @cached_property
-    def _present(self) -> sparse.linalg.SuperLU | None:
-        if (self.lag > 0).all():
-            return None
-        links = self._blocks(self.lag == 0, self.lag, 1)
-        return splu((sparse.eye_array(links.shape[0]) - links).tocsc())
-
-    def _blocks(self, which: np.ndarray, slot: Ints, slots: int) -> sparse.coo_array:
-        width, starts = self.draws * self.size, self.size * np.arange(self.draws)
-        rows = self.effect[which, None] + starts
-        columns = (slot * width + self.cause)[which, None] + starts
-        cells = self.slopes[which].ravel(), (rows.ravel(), columns.ravel())
-        return sparse.coo_array(cells, shape=(width, slots * width))
 
 
 def ordered_shocks(covariance: Floats, order: Ints) -> Floats:
@@ -148,7 +34,7 @@ def ordered_shocks(covariance: Floats, order: Ints) -> Floats:
 
 
 def draw_impacts(
-    model: DynamicModel, impacts: Floats, causes: Ints, draws: int, rng: np.random.Generator
+    model: EquationSystem, impacts: Floats, causes: Ints, draws: int, rng: np.random.Generator
 ) -> Floats:
     """(1 + draws, columns, causes): `impacts`, then draws of them.
 
@@ -164,14 +50,6 @@ def draw_impacts(
     noise = rng.standard_normal((draws + 1, *impacts.shape))
     noise[0] = 0.0
     return np.asarray(impacts + errors * noise)
-
-
-def variance_shares(model: DynamicModel, order: Ints, steps: int) -> Floats:
-    """(steps, columns, shocks): each shock's share of the error of a forecast 1.. steps ahead."""
-    shocks = ordered_shocks(model.error_covariance(), order)
-    responses = LinearDraws(model, model.coefficients[:, None]).respond(shocks[None], steps - 1)
-    powers = np.cumsum(responses[:, 0] ** 2, axis=0)
-    return np.asarray(powers / (powers.sum(axis=2, keepdims=True) + 1e-300))
 
 
 class Ensemble:
@@ -192,7 +70,7 @@ class Ensemble:
 
     def __init__(
         self,
-        model: DynamicModel,
+        model: EquationSystem,
         drawn: Floats,
         inputs: Floats,
         rng: np.random.Generator,
@@ -205,10 +83,13 @@ class Ensemble:
         def errors(steps: int) -> Floats:
             if model.is_linear:
                 return np.zeros((steps, model.size, 1))
-            half = draw_errors(model, steps, paths // 2, rng)
+            half = model.draw_errors(steps, paths // 2, rng)
             return np.stack([half, -half], axis=-1).reshape(steps, model.size, paths)
 
-        self._fitted, self._drawn = Stepper(model), Stepper(wide, np.c_[wide.coefficients, drawn])
+        self._fitted, self._drawn = (
+            Recursion(model),
+            Recursion(wide, np.c_[wide.coefficients, drawn]),
+        )
         if state is None:
             calm = model.intercepts()[:, None] + errors(_SETTLING_STEPS + wide.depth)
             past = self._fitted.run(np.zeros((1, model.size, paths)), calm)
@@ -262,7 +143,7 @@ class Impulses:
     step 0 for one unit of the cause's.
     """
 
-    def __init__(self, model: DynamicModel, causes: Ints, steps: int, seed: int) -> None:
+    def __init__(self, model: EquationSystem, causes: Ints, steps: int, seed: int) -> None:
         self._chosen = model.without_curved_misses() if model.is_linear else model
         self.model, self.causes, self.steps, self._seed = (
             self._chosen.widened(),
@@ -304,7 +185,7 @@ class Impulses:
         """
         rows, numeric = [], self.model.columns.code < 0
         for first, course in self._linear_courses(impacts):
-            effect, source, parts = self._linear.split(course)
+            effect, source, parts = self._linear.slopes.split(course)
             direct = course.sum(axis=0)
             for k in range(course.shape[-1]):
                 cause = self.causes[first + k]
@@ -332,8 +213,8 @@ class Impulses:
         return ensemble.baseline[:, 0], banded(change.swapaxes(0, 1))
 
     @cached_property
-    def _linear(self) -> LinearDraws:
-        return LinearDraws(self.model, np.c_[self.model.coefficients, self.drawn])
+    def _linear(self) -> Recursion:
+        return Recursion(self.model, np.c_[self.model.coefficients, self.drawn], linearised=True)
 
     @cached_property
     def _ensemble(self) -> Ensemble:
@@ -342,7 +223,9 @@ class Impulses:
 
     def _linear_courses(self, impacts: Floats) -> Iterator[tuple[int, Floats]]:
         """The first cause's slot and (steps + 1, 1 + draws, columns, causes), a few at a time."""
-        width = max(self.model.size * (self.steps + 1 + self.model.depth), len(self._linear.lag))
+        width = max(
+            self.model.size * (self.steps + 1 + self.model.depth), len(self._linear.slopes.lag)
+        )
         size = max(_CELLS_AT_ONCE // (width * self.draws), 1)
         for first in range(0, len(self.causes), size):
             yield first, self._linear.respond(self._impacts(impacts, first, size), self.steps)

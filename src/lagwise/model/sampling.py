@@ -11,8 +11,8 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
 from lagwise.arrays import Floats, Ints
-from lagwise.model.dynamic import DynamicModel
 from lagwise.model.equation import Equation, term_table
+from lagwise.model.system import EquationSystem
 from lagwise.stats.least_squares import square_root
 from lagwise.stats.unit_roots import dickey_fuller_drift
 
@@ -22,7 +22,7 @@ _HIGHEST_ROOT, _DAMPING, _LEAST_MEAN_LAG = 0.999, 0.98, 0.1
 _SLOW = 10
 
 
-def coefficient_covariance(model: DynamicModel, equations: Sequence[Equation]) -> Floats:
+def coefficient_covariance(model: EquationSystem, equations: Sequence[Equation]) -> Floats:
     """Of the coefficients of some of the model's equations, one equation after another."""
     kinds, responses = _kinds(equations)
     root = model.correlation_root[responses].toarray()
@@ -31,7 +31,7 @@ def coefficient_covariance(model: DynamicModel, equations: Sequence[Equation]) -
     return np.asarray(factor @ shared @ factor.T)
 
 
-def draw_coefficients(model: DynamicModel, draws: int, rng: np.random.Generator) -> Floats:
+def draw_coefficients(model: EquationSystem, draws: int, rng: np.random.Generator) -> Floats:
     """(terms of `model.widened()`, draws): what the true coefficients may be.
 
     They allow for the bias of least squares, and each near miss enters with its probability.
@@ -46,7 +46,7 @@ def draw_coefficients(model: DynamicModel, draws: int, rng: np.random.Generator)
     return np.concatenate(parts)
 
 
-def _draw_normal(model: DynamicModel, draws: int, rng: np.random.Generator) -> Floats:
+def _draw_normal(model: EquationSystem, draws: int, rng: np.random.Generator) -> Floats:
     """About the estimates, in mirrored pairs."""
     kinds, responses = _kinds(model.equations)
     half, root = (draws + 1) // 2, model.correlation_root
@@ -66,7 +66,7 @@ def _draw_normal(model: DynamicModel, draws: int, rng: np.random.Generator) -> F
     return np.asarray(model.coefficients[:, None] + np.hstack([normal, -normal])[:, :draws])
 
 
-def _less_root_bias(model: DynamicModel, drawn: Floats) -> Floats:
+def _less_root_bias(model: EquationSystem, drawn: Floats) -> Floats:
     """Raise each series' persistence in each draw by what least squares would lose of it.
 
     The loss is small in a calm series. Near a unit root it is one or two standard errors, and

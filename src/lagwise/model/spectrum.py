@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from lagwise.arrays import Floats, Ints
-from lagwise.model.dynamic import DynamicModel
+from lagwise.model.system import EquationSystem
 
 # The indicators of one series add up to 1, which would leave their errors' covariance singular.
 _RIDGE = 1e-11
@@ -18,7 +18,7 @@ _RIDGE = 1e-11
 class GrangerSpectra:
     """The spectra of one model, at `frequencies` in cycles per row."""
 
-    def __init__(self, model: DynamicModel, frequencies: Floats) -> None:
+    def __init__(self, model: EquationSystem, frequencies: Floats) -> None:
         slopes = model.linearise()
         settle = np.linalg.inv(np.eye(model.size) - slopes[0])
         self._lagged = settle @ slopes[1:]

@@ -13,9 +13,6 @@ from lagwise.arrays import Floats
 from lagwise.engine.machine import one_blas_thread
 from lagwise.errors import FitError, LimitError, SettingError
 from lagwise.io.panel import Clock
-from lagwise.model import read_links, response_curves
-from lagwise.model.responses import variance_shares
-from lagwise.model.spectrum import GrangerSpectra
 from lagwise.result.discovery import ResultRecord
 from lagwise.result.effects_question import EffectsQuestion
 from lagwise.result.effects_setup import MOST_ROWS, EffectsSetup
@@ -132,7 +129,7 @@ class EffectsRecord:
             orders["share_if_reversed"] = setup.reversed_order
         columns = {}
         for name, order in orders.items():
-            shares = variance_shares(model, order, max(steps, 1))[:steps, setup.shown]
+            shares = model.variance_shares(order, max(steps, 1))[:steps, setup.shown]
             columns[name] = (
                 np.add.reduceat(shares, firsts, axis=2)[..., kept].transpose(1, 2, 0).ravel()
             )
@@ -191,8 +188,7 @@ class EffectsRecord:
         links = links[links["selected"]]
         wanted[index.get_indexer(links["cause"]), index.get_indexer(links["effect"])] = True
         wanted[np.setdiff1d(np.arange(len(names)), model.columns.owner[self.setup.causes])] = False
-        lag = read_links(model.columns, model.equations).matrices(len(names))["lag"]
-        return named_frame(response_curves(model.columns, model.equations, lag, wanted), names)
+        return named_frame(model.curves(wanted), names)
 
     @cached_property
     def _spectra(self) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -207,7 +203,7 @@ class EffectsRecord:
         values = np.empty((len(causes), len(effects), len(shown) + within.size))
         try:
             with one_blas_thread():
-                spectra = GrangerSpectra(model, np.r_[shown, within.ravel()] / rate)
+                spectra = model.spectra(np.r_[shown, within.ravel()] / rate)
                 for row, cause in zip(values, causes, strict=True):
                     row[:] = spectra.of_cause(np.array([cause]))[:, effects].T
         except (np.linalg.LinAlgError, ValueError) as error:

@@ -12,7 +12,7 @@ from lagwise.arrays import Floats, Ints
 from lagwise.engine.question import as_list
 from lagwise.errors import LimitError, SettingError
 from lagwise.io.names import find
-from lagwise.model.responses import Impulses, ordered_shocks
+from lagwise.model.responses import ordered_shocks
 from lagwise.result.effects_question import EffectsQuestion
 from lagwise.result.model import EquationModel
 from lagwise.stats.significance import chi2_cut
@@ -47,7 +47,7 @@ class EffectsSetup:
                 "Name a cause, or ask for fewer steps."
             )
         self.order = self._order()
-        self.impulses = Impulses(self.dynamics, self.causes, asked.steps, asked.seed)
+        self.impulses = self.dynamics.impulses(self.causes, asked.steps, asked.seed)
 
     def numeric_column(self, name: Any, role: str) -> int:
         own = self._columns_of(name, role)

@@ -115,9 +115,8 @@ def _notes(
 ) -> list[str]:
     first = folds[0]
     notes = [
-        f"{counted(len(predictions), 'row')} were forecast one row ahead, from the {first.window} "
-        f"before, in {counted(len(folds), 'fold')}. The first learnt from "
-        f"{counted(first.start, 'row')}."
+        f"{counted(len(predictions), 'row')} were forecast one row ahead, in "
+        f"{counted(len(folds), 'fold')}. The first learnt from {counted(first.start, 'row')}."
     ]
     if empty := [name for name in methods if name not in set(picked["method"])]:
         notes.append(f"{listed(empty)} selected no cause, which is the target alone.")

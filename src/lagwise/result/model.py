@@ -15,9 +15,9 @@ from lagwise.errors import DataError, SettingError
 from lagwise.io.panel import Label
 from lagwise.limits import require_memory
 from lagwise.method.base import Fitted
-from lagwise.model import DynamicModel, Predictor
 from lagwise.model.data import all_patterns
-from lagwise.model.recursion import Stepper, draw_errors, latest_state, predict, roll
+from lagwise.model.dynamic import DynamicModel
+from lagwise.model.recursion import Predictor, roll
 from lagwise.prepare.patterns import pattern_matrix
 from lagwise.result.history import SPARE_ROWS, Recent, read_controls, read_history
 from lagwise.result.model_tables import ModelTables
@@ -329,27 +329,21 @@ class EquationModel(Model):
         kept = min(known, model.depth + SPARE_ROWS)
         controls = np.vstack([past.controls[-kept:], controls])
         inputs = self._inputs(past.timeline(known - kept, kept + steps), controls)
-        state = latest_state(model, model.columns.encode(past.levels[-kept:]), inputs[:kept])
+        state = model.latest_state(model.columns.encode(past.levels[-kept:]), inputs[:kept])
         return state, inputs[kept:]
 
     def _one_step(self, run: Recent) -> Floats:
-        model = self.dynamics
-        inputs = self._inputs(run.timeline(), run.controls)
-        return model.columns.decode(predict(model, model.columns.encode(run.levels), inputs))
+        model, timeline = self.dynamics, run.timeline()
+        values, rows = model.columns.encode(run.levels), np.arange(self.lags, len(run.levels))
+        ahead = np.full(values.shape, np.nan)
+        ahead[rows] = model.predict(values, self._inputs(timeline, run.controls), timeline, rows)
+        return model.columns.decode(ahead)
 
     def _course(
         self, past: Recent, controls: Floats, paths: int, rng: np.random.Generator | None
     ) -> Floats:
-        model, steps, (state, inputs) = self.dynamics, len(controls), self._outlook(past, controls)
-        ahead, uniforms = inputs[:, :, None], None
-        if rng is not None:
-            continuous = model.columns.continuous
-            ahead = ahead + draw_errors(model, steps, paths, rng) * continuous[:, None]
-            uniforms = None if continuous.all() else rng.random(ahead.shape)
-        course = Stepper(model).run(
-            np.repeat(state[..., None], paths, axis=2), ahead, None, uniforms
-        )
-        return model.columns.decode(course.swapaxes(1, 2))
+        course = self.dynamics.simulate(*self._outlook(past, controls), paths, rng)
+        return self.dynamics.columns.decode(course.swapaxes(1, 2))
 
     def _inputs(self, timeline: Timeline, controls: Floats) -> Floats:
         patterns = all_patterns(self._fitted.preparation)

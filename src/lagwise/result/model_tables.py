@@ -12,16 +12,17 @@ from scipy import special
 from lagwise.arrays import Bools, Floats
 from lagwise.limits import require_memory
 from lagwise.method.base import Fitted, Table
-from lagwise.model import DynamicModel, Equation
+from lagwise.model.dynamic import DynamicModel
+from lagwise.model.equation import Equation
 from lagwise.model.estimates import COVERAGE, category_states, slope_sums
 from lagwise.model.estimation import NEAR_LAGS
 from lagwise.model.sampling import coefficient_covariance
 from lagwise.result.tables import named_frame
-from lagwise.stats.terms import LINEAR, SHAPES, Term
+from lagwise.stats.terms import SHAPES, Term
 
 _UNBENT = np.array([shape.bend is None for shape in SHAPES])
 # What each shape makes of a constant 1, if it has no bend.
-_GAINS = np.array([1.0 if shape.span else sum(shape.taps) for shape in SHAPES])
+_GAINS = np.array([sum(shape.filter) for shape in SHAPES])
 _MOST_COEFFICIENTS = 20_000
 _PROFILE = ("cause", "effect", "lag", "slope", "slope_low", "slope_high", "notable")
 
@@ -127,10 +128,7 @@ class ModelTables:
         def variable(column: int, lag: int) -> str:
             return f"{self.labels[column]}[t-{lag}]" if lag else f"{self.labels[column]}[t]"
 
-        text = variable(term.column, term.lag)
-        if term.is_product:
-            return f"{text} × {variable(term.partner, term.partner_lag)}"
-        return text if term.shape == LINEAR else f"{SHAPES[term.shape].name}({text})"
+        return term.label(variable)
 
     def _units(self, equation: Equation) -> Floats:
         """The user's units in one of each term's. A bend or a product has none."""
@@ -144,7 +142,7 @@ def _straight(equation: Equation) -> Bools:
 def model_details(fitted: Fitted, pairs: Table, profile: Table | None) -> dict[str, pd.DataFrame]:
     """The table "coefficients", and those that describe each of the selected `pairs`.
 
-    `profile` is that of the model's `LinkReadings`, if the method read its links from it.
+    `profile` is that of the model's `LinkSummary`, if the method read its links from it.
     """
     if (model := DynamicModel.from_arrays(fitted.arrays)) is None:
         return {}

@@ -7,8 +7,7 @@ from scipy import linalg
 
 from lagwise.arrays import Floats
 from lagwise.limits import pair_float
-from lagwise.stats.regression import ProductMoments
-from lagwise.stats.robust import clustered_log_p
+from lagwise.stats.robust import ProductMoments, clustered_log_p
 from lagwise.stats.significance import log_chi2_tail
 from lagwise.stats.windows import in_chunks
 

@@ -16,10 +16,11 @@ from scipy import special
 from lagwise.arrays import Floats, Ints
 from lagwise.stats.innovations import own_innovations
 from lagwise.stats.least_squares import whitener
-from lagwise.stats.regression import Regression, robust_chi2, wandering_shift
-from lagwise.stats.selection import forward_selection
+from lagwise.stats.regression import Regression
+from lagwise.stats.robust import robust_chi2, unit_root_shift
+from lagwise.stats.selection import select_terms
 from lagwise.stats.significance import chi2_cut
-from lagwise.stats.terms import ABSOLUTE, LINEAR, Term
+from lagwise.stats.terms import ABSOLUTE, LINEAR, Term, term_matrix
 from lagwise.stats.windows import Timeline, spread_sample
 
 USUAL_LAGS = 6
@@ -153,29 +154,37 @@ def _distant_terms(
         effect = int(effects[place])
         own, seen = filled[:, effect], ~np.isnan(values[rows, effect])
         base = joint or Regression(timeline.window(own, rows, range(1, near + 1)), own[rows])
-        candidates = np.array([_padded(filled, timeline, term, rows) for term in proposed]).T
-        candidates = base.residualise(candidates)[seen]
-        response = base.residuals[seen, place if joint else 0]
-        beyond = np.array([term.lag > near for term in proposed])
+        slot, beyond = place if joint else 0, np.array([term.lag > near for term in proposed])
         penalties = np.where(beyond, cut, np.log(len(rows)))
-        chosen = forward_selection(candidates, response, penalties, _PROPOSALS)
-        acts_sooner = {effect} | {proposed[k].column for k in chosen if not beyond[k]}
+        chosen = select_terms(
+            filled,
+            timeline,
+            proposed,
+            rows,
+            base,
+            penalties,
+            most=_PROPOSALS,
+            responses=slot,
+            known=seen,
+            padded=True,
+        )
+        columns = base.residualise(term_matrix(filled, timeline, chosen, rows, padded=True))[seen]
+        response, age = base.residuals[seen, slot], timeline.age[rows[seen]]
+        acts_sooner = {effect} | {term.column for term in chosen if term.lag <= near}
         acts_sooner |= set(np.flatnonzero(recent_chi2[:, place] > cut).tolist())
-        age = timeline.age[rows[seen]]
-        for k in (k for k in chosen if beyond[k]):
+        for k, term in ((k, term) for k, term in enumerate(chosen) if term.lag > near):
             # The padded rows served to compare the lags, and are no evidence.
-            real = age >= proposed[k].lag
-            others = candidates[real][:, [other for other in chosen if other != k]]
-            tested = candidates[real, k]
+            real = age >= term.lag
+            tested, others = columns[real, k], np.delete(columns[real], k, axis=1)
             if (lone := _lone_event(tested, response[real])) is not None:
                 spared = base.residualise(rows == rows[seen][real][lone])[seen][real]
                 others = np.c_[others, spared]
             test = Regression(others, response[real]).test(tested)
-            notable = proposed[k].column not in acts_sooner or test.share[0] > _NOTABLE_SHARE
+            notable = term.column not in acts_sooner or test.share[0] > _NOTABLE_SHARE
             roughness = np.sum(np.diff(tested) ** 2) / (tested.var() + 1e-12)
-            t = -special.ndtri_exp(test.log_p[0] - np.log(2)) - wandering_shift(roughness / 2)
+            t = -special.ndtri_exp(test.log_p[0] - np.log(2)) - unit_root_shift(roughness / 2)
             if notable and t > np.sqrt(cut):
-                distant.setdefault(effect, []).append(proposed[k])
+                distant.setdefault(effect, []).append(term)
     return distant
 
 
@@ -237,9 +246,3 @@ def _scan(
             term = Term(column, lag, ABSOLUTE if kind == 2 else LINEAR)
             proposals.setdefault(place, []).append(term)
     return {place: list(dict.fromkeys(terms)) for place, terms in proposals.items()}
-
-
-def _padded(values: Floats, timeline: Timeline, term: Term, rows: Ints) -> Floats:
-    """The term, with a run's first value standing in for earlier ones, so that no row is lost."""
-    back = np.minimum(term.lag, timeline.age[rows])
-    return term.evaluate(lambda column, _: values[:, column][rows - back])

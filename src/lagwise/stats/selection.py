@@ -1,17 +1,22 @@
-"""Choosing the columns of a regression by penalised likelihood.
+"""Choosing the terms of a regression by penalised likelihood.
 
-`forward_selection` reads the rows, and suits thousands of candidates. `Stepwise` reads only the
-cross-products of a few, and can also drop a column, or refit without it, at almost no cost.
+`select_terms` chooses among listed terms. It reads the rows, through `forward_selection`, and
+suits thousands of candidates. `Stepwise` reads only the cross-products of a few, and can also drop
+a column, or refit without it, at almost no cost: `model.search` screens the whole library for it.
 """
 
 from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.linalg.blas import dger
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from lagwise.arrays import Bools, Floats
-from lagwise.stats.regression import robust_chi2
+from lagwise.arrays import Bools, Floats, Ints
+from lagwise.stats.regression import Regression
+from lagwise.stats.terms import Term, term_matrix
+from lagwise.stats.windows import Timeline
 
 # A column with less than this share of its spread left is a combination of those in the model.
 _COLLINEAR = 1e-9
@@ -21,17 +26,54 @@ EXACT = 1e-11
 _LEAST_BLOCK = 12
 
 
+def select_terms(
+    values: Floats,
+    timeline: Timeline,
+    candidates: Sequence[Term],
+    rows: Ints,
+    null: Regression,
+    penalties: Floats | float,
+    *,
+    most: int = 20,
+    one_of_each: Iterable[Bools] = (),
+    responses: int | slice = slice(None),
+    known: Bools | slice = slice(None),
+    padded: bool = False,
+) -> list[Term]:
+    """The `candidates` that are worth adding to a regression, in the order of their entry.
+
+    Parameters
+    ----------
+    values, timeline, padded
+        As for `term_matrix`. A gap counts as 0.
+    null
+        The regression on what is given in any case, at `rows`, with its weights and intercepts.
+    penalties, most
+        As for `forward_selection`.
+    one_of_each
+        Masks of the candidates. Of each, the best is added if none has earned its place.
+    responses, known
+        Which responses of `null` to explain, and on which of its rows.
+    """
+    matrix = np.nan_to_num(term_matrix(values, timeline, candidates, rows, padded), copy=False)
+    matrix, errors = null.residualise(matrix)[known], null.residuals[known, responses]
+    chosen = forward_selection(matrix, errors, penalties, most)
+    for group in one_of_each:
+        if not group[chosen].any():
+            rest, only = Regression(matrix[:, chosen], errors), np.where(group, 0.0, np.inf)
+            chosen += forward_selection(rest.residualise(matrix), rest.residuals, only, 1)
+    return [candidates[k] for k in chosen]
+
+
 def forward_selection(
     candidates: Floats,
     responses: Floats,
     penalties: Floats | float,
     most: int = 20,
-    robust: bool = False,
 ) -> list[int]:
     """Add the best column while its gain exceeds its penalty.
 
-    To select given other columns, weights or group levels, pass what `Regression.residualise`
-    leaves of both arrays.
+    The gain is the fall in n·ln(error), summed over the responses.
 
     Parameters
     ----------
@@ -41,8 +83,6 @@ def forward_selection(
         For each candidate, in units of χ². Minus infinity forces it in; plus infinity bars it.
     most
         How many may be chosen. It is also at most a fifth of the rows.
-    robust
-        The gain, summed over the responses, is `robust_chi2` and not the fall in n·ln(error).
 
     Returns
     -------
@@ -60,11 +100,8 @@ def forward_selection(
         known, open_ = basis[:size], left > floor
         if (errors <= rounding).all() or not open_.any():
             break
-        if robust:
-            gains = robust_chi2(candidates - known.T @ (known @ candidates), rest)
-        else:
-            share = cross**2 / np.outer(np.maximum(left, floor), errors + rounding)
-            gains = -(rows - size) * np.log(np.maximum(1 - share, EXACT))
+        share = cross**2 / np.outer(np.maximum(left, floor), errors + rounding)
+        gains = -(rows - size) * np.log(np.maximum(1 - share, EXACT))
         profit = np.where(open_, gains @ (errors > rounding) - penalties, -np.inf)
         best = int(profit.argmax())
         if profit[best] <= 0:

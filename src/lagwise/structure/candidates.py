@@ -17,7 +17,7 @@ from lagwise.arrays import Bools, Floats, Ints
 from lagwise.method.base import Task
 from lagwise.model.data import ModelData
 from lagwise.stats.regression import Regression
-from lagwise.stats.selection import forward_selection
+from lagwise.stats.selection import select_terms
 from lagwise.stats.terms import SHAPES, STRAIGHT, Term, lagged_terms
 from lagwise.stats.windows import spread_sample
 from lagwise.structure.cluster import NEAR, first_columns, readable
@@ -93,17 +93,19 @@ def structural_terms(
     if not terms or len(rows) < 10:
         return list(searched)
     level = _regression(source, response, np.empty((len(rows), 0)), rows)
-    matrix = level.residualise(source.matrix(terms, rows))
-    now = np.array([term.lag == 0 for term in terms])
-    penalties = np.where(now, -np.inf, np.log(len(rows)))
-    chosen = forward_selection(matrix, level.residuals, penalties, _MOST_TERMS)
-    for cause in np.flatnonzero(causes):
-        reads = np.array([cause in causes_of(source, term) for term in terms])
-        if not reads[chosen].any():
-            rest = Regression(matrix[:, chosen], level.residuals)
-            only = np.where(reads, 0.0, np.inf)
-            chosen += forward_selection(rest.residualise(matrix), rest.residuals, only, 1)
-    return [terms[k] for k in sorted(chosen)]
+    penalties = np.where([term.lag == 0 for term in terms], -np.inf, np.log(len(rows)))
+    reading = (np.array([k in causes_of(source, t) for t in terms]) for k in np.flatnonzero(causes))
+    chosen = select_terms(
+        source.values,
+        source.data.timeline,
+        terms,
+        rows,
+        level,
+        penalties,
+        most=_MOST_TERMS,
+        one_of_each=reading,
+    )
+    return [term for term in terms if term in chosen]
 
 
 def _regression(source: ModelData, response: int, design: Floats, rows: Ints) -> Regression:

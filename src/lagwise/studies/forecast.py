@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from lagwise.engine.analysis import analyse
-from lagwise.engine.fold import Fold, default_window, fold_bounds
+from lagwise.engine.fold import Fold, fold_bounds
 from lagwise.engine.question import Question, as_list, require_whole
 from lagwise.errors import DataError, FitError, SettingError
 from lagwise.io import Label, locate
@@ -47,7 +47,7 @@ def forecast(
     folds : int
         How many stretches are forecast. Each method runs once for each.
     window : int, optional
-        Rows of the past that a forecast reads. By default 24, or `max_lag` if longer.
+        The longest lag at which a cause enters a forecast. By default `max_lag`, or chosen.
     hidden : int, optional
         The units of an LSTM, such as 32, that learns what the regression leaves. By default
         there is none.
@@ -72,7 +72,6 @@ def forecast(
         panel = analysis.panel
         position = locate(panel, as_list(target)[0], "target")
         bounds = fold_bounds(panel, position, folds)
-        window = window or default_window(panel, bounds[0], question.max_lag)
         for start, stop in pairwise(bounds):
             fold, causes = Fold(analysis, position, start, stop, window), {}
             for name, method in list(chosen.items()):

@@ -8,8 +8,8 @@ import lagwise
 from lagwise.method.neural.forecaster import train_forecaster
 from lagwise.method.neural.networks import Linear
 from lagwise.method.neural.objectives import Penalty
-from lagwise.method.neural.plan import Sizes
 from lagwise.method.neural.samples import Samples, shuffled
+from lagwise.method.neural.schedule import Sizes
 from lagwise.method.neural.trainer import Trainer, TrainingRecipe
 from lagwise.stats.windows import Timeline
 

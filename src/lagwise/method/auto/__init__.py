@@ -1,12 +1,8 @@
-"""The default method. To follow it, start at `findings.examine`.
+"""The default method. Start at `method.Auto`.
 
-- Design: `library` holds the columns and their shapes, and `design` one response's rows.
-- Search: `search` repeats `screen` and `products`, which propose terms to a `working_set`.
-- Test: `hypotheses` says what is tested, `robust` how, and `priors` what each is charged.
-- Model: `predictive` hands the chosen terms to `direct` and `model`.
-- Score: `score`.
-
-Every bound on the work is in `limits`.
+`findings` takes one response through `model.search` and the test. `hypotheses` says what is tested,
+and `added_terms` how. `predictive` joins the effects, `score` ranks the pairs, and `structure` says
+which links are direct.
 """
 
 from lagwise.method.auto.method import Auto

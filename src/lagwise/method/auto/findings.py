@@ -17,16 +17,16 @@ from lagwise.method.auto.hypotheses import (
 from lagwise.model.search import limits
 from lagwise.model.search.design import Design, log_choices
 from lagwise.model.search.library import Library
-from lagwise.model.search.rounds import final_design, refit, search
+from lagwise.model.search.rounds import final_design, refit, search_stages
 from lagwise.model.search.screen import Screen
 from lagwise.model.search.working_set import WorkingSet
 from lagwise.stats.significance import log_chi2_tail
-from lagwise.stats.terms import SATURATING, SHAPES, STRAIGHT, Term
+from lagwise.stats.terms import SHAPES, Term
 
 # Volatility weights give the most power if a link is steady, and lose one that acts mainly in the
 # volatile stretches. So the test without them has this share of the prior.
 _UNWEIGHTED_SHARE = 0.3
-_MONOTONE = np.isin(range(len(SHAPES)), (*STRAIGHT, SATURATING))
+_MONOTONE = np.array([shape.monotone for shape in SHAPES])
 
 # Each tested cause's log p-value and most telling terms.
 Tests = dict[int, tuple[float, list[Term]]]
@@ -88,18 +88,10 @@ def examine(library: Library, response: int) -> Findings | None:
 
 
 def _searched(library: Library, response: int) -> tuple[WorkingSet, Screen, Floats] | None:
-    """The full search, and each series' log odds on the last step alone.
-
-    A smooth series' own lags can mimic its causes and end a greedy search too soon, so the search
-    starts from the best model that has only the last step to go on.
-    """
-    if (design := Design.of(library, library.searched, response, last_step_only=True)) is None:
+    """The full search, and each series' log odds on the last step alone."""
+    if not (stages := search_stages(library, response)):
         return None
-    working, screen = search(design)
-    first_order = _log_odds(screen, null_models(working))
-    if (design := Design.of(library, library.searched, response)) is not None:
-        working, screen = search(design, working)
-    return working, screen, first_order
+    return *stages[-1], _log_odds(stages[0][1], null_models(stages[0][0]))
 
 
 def _tested(

@@ -16,15 +16,28 @@ from math import lgamma
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.method.auto.robust import Hypothesis, classical_tests, robust_tests
-from lagwise.model.search import design as priors
+from lagwise.method.auto.added_terms import Hypothesis, classical_tests, robust_tests
 from lagwise.model.search import limits
+from lagwise.model.search.design import COEFFICIENT_PENALTY, lag_shares, log_choices
 from lagwise.model.search.rounds import can_drift
 from lagwise.model.search.screen import Screen
 from lagwise.model.search.working_set import WorkingSet
 from lagwise.stats.selection import Stepwise
 from lagwise.stats.significance import chi2_cut
-from lagwise.stats.terms import CHANGE, LEVELS, LINEAR, SHAPES, Term, lagged_terms
+from lagwise.stats.terms import (
+    CHANGE,
+    LEVELS,
+    LINEAR,
+    SHAPES,
+    Term,
+    lagged_terms,
+)
+
+# How a cause's test divides its weight: among single terms, blocks of its linear lags, and sets
+# of the terms that the search found.
+SINGLE_SHARE, BLOCK_SHARE, SET_SHARE = 0.7, 0.25, 0.05
+# The blocks run from lag 1 to each of these, as far as the range goes.
+BLOCK_ENDS = (2, 4, 8, 12)
 
 
 @dataclass(frozen=True)
@@ -64,7 +77,7 @@ def _promise_of_blocks(working: WorkingSet, screen: Screen) -> Floats:
     changes. Without a link that sum is about χ², and it must stand out among the series.
     """
     design, features = working.design, screen.features
-    gains, least = screen.gains[:, : priors.BLOCK_ENDS[-1]], max(priors.log_choices(design) - 1, 1)
+    gains, least = screen.gains[:, : BLOCK_ENDS[-1]], max(log_choices(design) - 1, 1)
     promise = np.zeros(design.source.data.n_series)
     for shape in (LINEAR, CHANGE):
         causes = design.cause_of[features.column[features.shape == shape]]
@@ -103,8 +116,8 @@ def null_models(working: WorkingSet) -> dict[int, NullModel]:
             continue
         null = _without(working, columns)
         # The penalties include that of choosing among causes, and one for the coefficient.
-        log_odds = (_cost(working, null) - _cost(working, model) + priors.COEFFICIENT_PENALTY) / 2
-        log_odds += priors.log_choices(working.design)
+        log_odds = (_cost(working, null) - _cost(working, model) + COEFFICIENT_PENALTY) / 2
+        log_odds += log_choices(working.design)
         # A slow drift that both series share is as visible in the cause's older past as in its
         # recent lags. A link must show beyond that.
         null.add_all([c for c in columns if _may_drift(working, c)])
@@ -168,7 +181,7 @@ def _singles(working: WorkingSet, cause: int, null: NullModel) -> list[Hypothesi
     """The cause's best single terms, best first. Below even odds they are next to no evidence."""
     ranked = sorted(zip(null.of_terms.tolist(), working.columns_of[cause], strict=True))[::-1]
     best = [column for odds, column in ranked[: limits.TESTED_HYPOTHESES] if odds > 0]
-    share = np.log(priors.SINGLE_SHARE)
+    share = np.log(SINGLE_SHARE)
     found = (Hypothesis.of(null.model, [c], working.log_priors[c] + share) for c in best)
     return [one for one in found if one is not None]
 
@@ -195,12 +208,12 @@ def _blocks(working: WorkingSet, cause: int, best: list[Term]) -> list[tuple[lis
     """
     design = working.design
     columns = np.flatnonzero(design.cause_of == cause).tolist()
-    ends = sorted({min(end, design.library.lag_range.usual) for end in priors.BLOCK_ENDS})
-    share = priors.BLOCK_SHARE / (2 if len(columns) > 1 else 1)
+    ends = sorted({min(end, design.library.lag_range.usual) for end in BLOCK_ENDS})
+    share = BLOCK_SHARE / (2 if len(columns) > 1 else 1)
     blocks = [(lagged_terms(columns, range(1, end + 1)), share / len(ends)) for end in ends]
     if len(columns) > 1:
         lag = next((t.lag for t in best if t.column in columns and t.lag in design.lags), 1)
-        weight = float(share * priors.lag_shares(design, np.array(lag)))
+        weight = float(share * lag_shares(design, np.array(lag)))
         blocks.append((lagged_terms(columns, [lag], [LINEAR]), weight))
     most = min(limits.BLOCK_COLUMNS, working.model.freedom / limits.ROWS_PER_TERM)
     return [(block, weight) for block, weight in blocks if 0 < len(block) <= most]
@@ -230,7 +243,7 @@ def _best_set(working: WorkingSet, null: Stepwise, columns: Ints) -> Hypothesis 
     found = columns[among.chosen[1:]].tolist()
     if len(found) < 1 + (wider is null):
         return None
-    log_prior = np.log(priors.SET_SHARE / 2 ** len(found)) + lgamma(len(found) + 1)
+    log_prior = np.log(SET_SHARE / 2 ** len(found)) + lgamma(len(found) + 1)
     cost = working.penalties[restored].sum() - wider.freedom * np.log(null.error / wider.error)
     return Hypothesis.of(wider, found, log_prior + working.log_priors[found].sum(), max(cost, 0.0))
 

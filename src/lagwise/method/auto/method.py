@@ -10,8 +10,8 @@ from lagwise.method.auto.predictive import chosen_terms, predictive_block, predi
 from lagwise.method.base import Block, Evidence, Fitted, Method, Table, Task
 from lagwise.method.long_run import long_run_findings
 from lagwise.method.same_step import ErrorCorrelations
-from lagwise.model import DynamicModel, read_links, response_curves
 from lagwise.model.data import ModelData
+from lagwise.model.dynamic import DynamicModel
 from lagwise.model.search.library import Library
 from lagwise.stats.significance import benjamini_hochberg
 from lagwise.structure.verdict import Structure, direct_links, driver_name
@@ -26,10 +26,10 @@ def read_from(
 ) -> Evidence:
     """`evidence` with the lags, signs, slopes and curves of the model, and the model itself."""
     assert not (evidence.lag is None or evidence.sign is None or evidence.strength is None)
-    links = read_links(model.columns, model.equations)
+    links = model.links
     read = links.matrices(task.data.n_series)
     modelled = ~np.isnan(read["lag"])
-    curves = response_curves(model.columns, model.equations, read["lag"], linked & task.examined)
+    curves = model.curves(linked & task.examined)
     long_run, notes = long_run_findings(task, linked & task.examined)
     return replace(
         evidence,
@@ -131,7 +131,7 @@ class Auto(Method):
         return self.direct
 
     def share(self, task: Task) -> Library:
-        return Library.of(task, self.nonlinear)
+        return Library.of(task.data, task.effects, task.max_lag, self.nonlinear, task.nodes)
 
     def gains_from_threads(self, task: Task) -> bool:
         return task.data.scaled.size > _LEAST_CELLS_FOR_THREADS
@@ -156,7 +156,7 @@ class Auto(Method):
             source, terms = found.source, terms | found.terms
             undirected = np.argwhere(np.triu(found.undirected))
             del errors, coupling, found  # gigabytes, with thousands of series
-        model = source.fit_model(terms, undirected, task.exogenous, task.jobs)
+        model = DynamicModel.fit(source, terms, undirected, task.exogenous, task.jobs)
         evidence = replace(evidence, p_value=None if task.max_lag == 0 else p_value)
         return read_from(model, source, task, evidence, linked)
 

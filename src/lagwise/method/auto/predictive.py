@@ -15,7 +15,7 @@ from lagwise.method.auto.score import combined_score, simple_views
 from lagwise.method.base import Block, Evidence, Task, gather, stack
 from lagwise.model.equation import term_table
 from lagwise.model.search.library import Library
-from lagwise.stats.terms import SHAPES, Term
+from lagwise.stats.terms import Term
 from lagwise.wording import listed
 
 _MATRICES = ("log_p", "log_odds", "first_order", "lag", "sign", "strength")
@@ -111,12 +111,7 @@ def _label(findings: Findings, term: Term) -> str:
         name = data.names[series] + (f"={data.categories[series][code]}" if code >= 0 else "")
         return f"{name}[t-{lag}]" if lag else name
 
-    text = variable(term.column, term.lag)
-    if term.is_product:
-        text = f"{text} × {variable(term.partner, term.partner_lag)}"
-    elif term.shape:
-        text = f"{SHAPES[term.shape].name}({text})"
-    categorical = data.categorical[design.effect]
+    text, categorical = term.label(variable), data.categorical[design.effect]
     return f"{text}, for {variable(design.response, 0)}" if categorical else text
 
 

@@ -13,6 +13,7 @@ parent. A straight line needs far fewer rows, and can vouch for an edge that the
 """
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from scipy import fft, special
@@ -21,9 +22,11 @@ from lagwise.arrays import Bools, Floats, Ints
 from lagwise.stats.discrete.information import freedom, information, log_tail
 from lagwise.stats.discrete.search import GAP, Parents, StateTable
 from lagwise.stats.least_squares import whitener
-from lagwise.stats.regression import Regression, robust_chi2
-from lagwise.stats.selection import forward_selection
+from lagwise.stats.regression import Regression
+from lagwise.stats.robust import robust_chi2
+from lagwise.stats.selection import select_terms
 from lagwise.stats.significance import chi2_cut
+from lagwise.stats.terms import Term, term_matrix
 from lagwise.stats.windows import Timeline, rows_despite_gaps, spread_sample
 
 _OWN_LAGS = 3
@@ -164,27 +167,29 @@ class UnbinnedSeries:
         if len(rows) < _LEAST_ROWS or own.all() or not own.any():
             return []
 
-        def past(rows: Ints, terms: Ints | Bools) -> Floats:
-            return self.filled[rows[:, None] - lags[terms], series[terms]]
+        terms = [Term(*variable) for variable in zip(series.tolist(), lags.tolist(), strict=True)]
+        given, offered = list(compress(terms, own)), list(compress(terms, ~own))
+
+        def past(some: list[Term]) -> Floats:
+            return term_matrix(self.filled, self.timeline, some, rows, padded=True)
 
         # Its own past comes first, or a follower would stand in for it.
-        alone = Regression(past(rows, own), self.levels[rows, child])
-        offered, penalty = alone.residualise(past(rows, ~own)), chi2_cut(level)
-        chosen = np.flatnonzero(~own)[forward_selection(offered, alone.residuals, penalty)]
-        if not len(chosen):
+        alone = Regression(past(given), self.levels[rows, child])
+        chosen = select_terms(
+            self.filled, self.timeline, offered, rows, alone, chi2_cut(level), padded=True
+        )
+        if not chosen:
             return []
-        terms = np.r_[np.flatnonzero(own), chosen]
-        log_p = Regression(past(rows, terms), self.levels[rows, child]).log_p_values()[:, 0]
-        variables = [[(int(series[k]), int(lags[k]))] for k in terms]
+        terms = given + chosen
+        log_p = Regression(past(terms), self.levels[rows, child]).log_p_values()[:, 0]
+        variables = [term.variables for term in terms]
         rows = rows_despite_gaps(np.isnan(self.levels), self.timeline, rows, variables, log_p)
 
         def holds(cause: int) -> bool:
             """Whether it is needed even beside the bends of the other terms."""
-            others = past(rows, terms[series[terms] != cause])
-            held = np.hstack([others, others**2, others**3])
-            tested = past(rows, terms[series[terms] == cause])
-            return bool(
-                Regression(held, self.levels[rows, child]).test(tested).log_p[0] < np.log(level)
-            )
+            others = past([term for term in terms if term.column != cause])
+            null = Regression(np.hstack([others, others**2, others**3]), self.levels[rows, child])
+            tested = past([term for term in terms if term.column == cause])
+            return bool(null.test(tested).log_p[0] < np.log(level))
 
-        return [cause for cause in dict.fromkeys(series[chosen].tolist()) if holds(cause)]
+        return [cause for cause in dict.fromkeys(term.column for term in chosen) if holds(cause)]

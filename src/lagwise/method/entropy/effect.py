@@ -11,6 +11,7 @@ from lagwise.method.source import Source, outlook_bins
 from lagwise.stats.discrete import information
 from lagwise.stats.discrete.information import mutual_information
 from lagwise.stats.significance import chi2_cut
+from lagwise.stats.terms import Term
 from lagwise.stats.windows import Timeline
 
 
@@ -62,7 +63,7 @@ class Effect:
         parts += [information.earlier(other.symbols(bins), timeline, lag) for other, lag in given]
         if whiten:
             others = np.hstack([other.columns(True) for other, _ in given]) if given else None
-            models = source.past_models(powers=3, given=others)
+            models = source.past_models(bends=True, given=others)
             errors = np.column_stack([np.where(m.trusted, m.errors, np.nan) for m in models])
             if calm:
                 errors /= source.error_scale(models)[:, None]
@@ -75,8 +76,8 @@ class Effect:
         present = np.where(np.isnan(errors[:, 0]), -1, present)
         state = information.combined(parts, len(own))
         idle = history is None and whiten and is_idle(state, present)
-        terms = zip(models[0].terms.tolist(), models[0].weights, strict=False) if models else ()
-        straight = tuple((lag, weight) for (k, lag, power), weight in terms if (k, power) == (0, 1))
+        terms = zip(models[0].terms, models[0].weights, strict=False) if models else ()
+        straight = tuple((term.lag, weight) for term, weight in terms if term == Term(0, term.lag))
         return cls(errors, present, state, idle, timeline, source.categorical, straight)
 
     def rows(self, reach: int, with_state: bool = True) -> Ints:

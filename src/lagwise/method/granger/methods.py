@@ -21,8 +21,10 @@ from lagwise.method.granger.pairs import DESCRIBED, PairResults, model_checks, n
 from lagwise.method.granger.wald import VarFit
 from lagwise.method.long_run import long_run_findings
 from lagwise.method.settings import require_range
-from lagwise.model import DynamicModel, LinkReadings, pack_equations, unpack_equations
-from lagwise.model.data import fit_linear_model
+from lagwise.model.data import ModelData
+from lagwise.model.dynamic import DynamicModel
+from lagwise.model.equation import pack_equations, unpack_equations
+from lagwise.model.links import LinkSummary
 from lagwise.stats.lag_range import USUAL_LAGS, LagRange, choose_lag_range
 from lagwise.stats.significance import benjamini_hochberg
 from lagwise.stats.unit_roots import integration_order
@@ -110,7 +112,9 @@ class Granger(Method):
         residuals = np.full((len(source.sample), len(source.columns)), np.nan)
         for block in (block for block in blocks if "residuals" in block):
             residuals[:, block["equation.response"]] = block["residuals"]
-        model = source.assemble(equations, exogenous=task.exogenous, residuals=residuals)
+        model = DynamicModel.assemble(
+            source, equations, exogenous=task.exogenous, residuals=residuals
+        )
         tables = {"lag_selection": shared.choice.criteria}
         tables |= model_checks(design, model, residuals, source.sample)
         notes = [*shared.choice.notes, *_model_notes(design), *_collinearity_notes(shared.fit)]
@@ -243,12 +247,14 @@ class PairwiseGranger(Granger):
             ]
         notes = [*shared.choice.notes, *evidence.notes]
         # A test of each pair alone has slopes other than those of the joint model.
-        return replace(evidence, arrays=fit_linear_model(task, kept)[0], profile=None, notes=notes)
+        source = ModelData.of(task.data, drop_one=True)
+        arrays = source.arrays(DynamicModel.fit_linear(source, kept, task.exogenous))
+        return replace(evidence, arrays=arrays, profile=None, notes=notes)
 
 
 def _pair_evidence(task: Task, blocks: Sequence[Block]) -> Evidence:
     log_p, strength = gather(task, blocks, "log_p"), gather(task, blocks, "strength")
-    links = LinkReadings(stack(blocks, "profile"))
+    links = LinkSummary(stack(blocks, "profile"))
     tables, notes = long_run_findings(task, _selected(task, np.exp(log_p)))
     if starved := np.flatnonzero((np.isnan(log_p) & task.examined).any(axis=0)).tolist():
         names = listed([task.data.names[effect] for effect in starved])

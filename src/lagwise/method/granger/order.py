@@ -10,7 +10,7 @@ from lagwise.method.base import Table
 from lagwise.method.granger.design import VarDesign
 from lagwise.stats.lag_range import LagRange
 from lagwise.stats.least_squares import moments
-from lagwise.stats.regression import robust_chi2
+from lagwise.stats.robust import robust_chi2
 from lagwise.stats.significance import chi2_cut
 from lagwise.stats.windows import in_chunks, spread_sample
 

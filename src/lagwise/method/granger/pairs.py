@@ -6,7 +6,10 @@ from lagwise.arrays import Floats, Ints
 from lagwise.method.base import Block, Table, Task
 from lagwise.method.granger.design import VarDesign
 from lagwise.method.granger.wald import VarFit
-from lagwise.model import DynamicModel, Equation, ModelColumns, read_links
+from lagwise.model.columns import ModelColumns
+from lagwise.model.dynamic import DynamicModel
+from lagwise.model.equation import Equation
+from lagwise.model.links import read_links
 from lagwise.stats.diagnostics import residual_checks
 
 _LAGS_BEYOND_ORDER = 10

@@ -8,13 +8,19 @@ from scipy import linalg
 
 from lagwise.arrays import Floats, Ints
 from lagwise.method.granger.design import VarDesign
-from lagwise.model import Equation
 from lagwise.model.data import trend_terms
-from lagwise.model.equation import split_covariance
+from lagwise.model.equation import Equation, split_covariance
 from lagwise.model.estimation import cautious_covariance, with_doubt
 from lagwise.stats.least_squares import invert, moments, solve
-from lagwise.stats.regression import Regression, leave_one_out, robust_log_p
-from lagwise.stats.robust import clustered_log_p, trial_clusters
+from lagwise.stats.regression import Regression
+from lagwise.stats.robust import (
+    clustered_log_p,
+    leave_one_out,
+    robust_log_p,
+    sandwich,
+    trial_clusters,
+    wald,
+)
 from lagwise.stats.terms import lagged_terms
 from lagwise.stats.unit_roots import level_chi2
 from lagwise.stats.windows import in_chunks
@@ -83,15 +89,15 @@ class VarFit:
             if not (size := basis.shape[1]):
                 continue
             classical = self.inverse[np.ix_(block.ravel(), block.ravel())] * variance
-            wald = plain = self._wald(block, responses, classical, basis)
+            sturdy = plain = self._wald(block, responses, classical, basis)
             few: float = self.freedom
             if robust:
                 floor = classical * np.where(variance <= _LEAST_VARIANCE, 1, 1e-12)
-                wald = self._wald(block, responses, sandwiches[k] + floor, basis)
+                sturdy = self._wald(block, responses, sandwiches[k] + floor, basis)
                 few = self._robust_freedom(block)
             if few >= 1:
-                log_p[k] = robust_log_p(plain, wald, size, self.freedom, few)
-            statistic[k] = np.minimum(wald, plain) / size
+                log_p[k] = robust_log_p(plain, sturdy, size, self.freedom, robust_freedom=few)
+            statistic[k] = np.minimum(sturdy, plain) / size
             strength[k] = np.sqrt(plain / (plain + self.freedom))
         if robust and (clusters := trial_clusters(design.data.timeline.trial[self.rows])):
             log_p = np.maximum(log_p, self._over_trials(blocks, responses, clusters))
@@ -114,25 +120,29 @@ class VarFit:
         responses = design.source.values[rows][:, [one.response for one in equations]]
         fit = Regression(regressors, responses, groups=design.groups[rows])
         # Before the data are seen, each equation is expected to lack about one of these terms.
-        values = design.source.padded_matrix(spare, rows)
+        values = design.source.matrix(spare, rows, padded=True)
         return with_doubt(equations, fit, spare, values, 1 / len(spare))
 
     def _wald(self, block: Ints, responses: Ints, covariance: Floats, basis: Floats) -> Floats:
         """The Wald statistic of each response, with the levels of wandering causes discounted."""
         design, data = self.design, self.design.data
         estimates = self.coefficients[np.ix_(block.ravel(), responses)]
-        wald = _quadratic_form(estimates, covariance, basis)
+
+        def within(span: Floats) -> Floats:
+            return wald(span.T @ estimates, span.T @ covariance @ span)
+
+        whole = within(basis)
         columns = block[0] - design.n_covariates
         wandering = data.differences[design.owner[columns]] > design.extra
         if not wandering.any():
-            return wald
+            return whole
         sums = np.tile(np.eye(len(columns)), (len(block), 1))[:, wandering]
-        of_level = np.minimum(_quadratic_form(estimates, covariance, sums), wald) / sums.shape[1]
+        of_level = np.minimum(within(sums), whole) / sums.shape[1]
         spreads, own = np.sqrt(self.variance), columns[wandering]
         together = self.scatter[np.ix_(own, responses)] / np.outer(spreads[own], spreads[responses])
         trends, levels = trend_terms(design.patterns), int(np.count_nonzero(self.group_sizes))
         fair = level_chi2(of_level, np.abs(together).max(axis=0).clip(0, 1), trends, levels)
-        return np.asarray(wald - sums.shape[1] * (of_level - fair))
+        return np.asarray(whole - sums.shape[1] * (of_level - fair))
 
     def _over_trials(self, blocks: list[Ints], responses: Ints, clusters: list[slice]) -> Floats:
         """The log p of each block, by the scatter of its evidence over the trials."""
@@ -184,13 +194,7 @@ class VarFit:
             squares = leave_one_out(errors, leverage[:, None]) ** 2
             diagonals += influence**2 @ (squares * np.maximum(1 - leverage, 0.0)[:, None])
             for total, some in zip(sums, wanted, strict=True):
-                part = influence[some]
-                if len(some) < len(responses):
-                    for row, one in enumerate(part):
-                        total[:, row] += ((part * one) @ squares).T
-                else:
-                    for response, weights in enumerate(squares.T):
-                        total[response] += (part * weights) @ part.T
+                total += sandwich(influence[some], squares)
         return sums, diagonals
 
     def _robust_freedom(self, block: Ints) -> float:
@@ -219,11 +223,11 @@ class VarFit:
             slopes, variance = self.coefficients[:, response], self.variance[response]
             errors, correlation = spreads * np.sqrt(variance), shared
             if diagonals is not None and covariances is not None:
-                sandwich = covariances[slot] * np.mean(
+                scaled = covariances[slot] * np.mean(
                     diagonals[:, slot] / (np.diag(covariances[slot]) + 1e-300)
                 )
                 errors, correlation = split_covariance(
-                    cautious_covariance(sandwich, self.inverse * variance)
+                    cautious_covariance(scaled, self.inverse * variance)
                 )
                 correlation = correlation[fixed:, fixed:]
             elif diagonals is not None:
@@ -247,10 +251,3 @@ class VarFit:
             )
             equations.append(equation)
         return equations
-
-
-def _quadratic_form(estimates: Floats, covariance: Floats, basis: Floats) -> Floats:
-    """bᵀ Cov⁻¹ b within `basis`, for each response."""
-    reduced, spread = (basis.T @ estimates).T, basis.T @ covariance @ basis
-    solved = np.linalg.solve(spread + 1e-300 * np.eye(basis.shape[1]), reduced[:, :, None])[:, :, 0]
-    return np.maximum(np.sum(reduced * solved, axis=1), 0.0)

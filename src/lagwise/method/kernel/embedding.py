@@ -77,9 +77,9 @@ class Embedding:
             if source.differences:
                 # If the unit root is not real, another series could stand in for the lost level.
                 covariates = timeline.shift(np.nan_to_num(source.columns()), 1)
-            models.append(model := fit_past(response, past, timeline, depth, 3, covariates))
+            models.append(model := fit_past(response, past, timeline, depth, True, covariates))
             rows = rows[model.trusted[rows]]
-            terms += [(int(offered[column]), int(lag)) for column, lag, _ in model.terms]
+            terms += [(int(offered[term.column]), term.lag) for term in model.terms]
         rows = spread_sample(rows, MOST_ROWS)
         design = np.hstack([model.design[rows] for model in models])
         scale = source.error_scale(models)[rows] if choose else np.ones(len(rows))

@@ -120,7 +120,7 @@ class _Restricted:
     @classmethod
     def of(cls, basis: _Basis, reach: int, block: int | None) -> _Restricted | None:
         source, timeline = basis.source, basis.source.data.timeline
-        models, last = source.past_models(powers=3), timeline.shift(basis.features, 1)
+        models, last = source.past_models(bends=True), timeline.shift(basis.features, 1)
         rows = timeline.rows(reach)
         rows = rows[np.all([model.trusted[rows] for model in models], axis=0)]
         if len(rows) < LEAST_ROWS:

@@ -19,7 +19,8 @@ from lagwise.method.base import Block, Task
 from lagwise.method.neural.heads import Heads, present, ranked
 from lagwise.method.neural.networks import Initial
 from lagwise.method.neural.path import PenaltyPath, best_stages, follow, relax
-from lagwise.method.neural.plan import InputColumns, Schedule, TrainingPlan
+from lagwise.method.neural.plan import InputColumns, TrainingPlan
+from lagwise.method.neural.schedule import Schedule
 from lagwise.method.neural.trainer import Trainer
 from lagwise.prepare import Prepared
 from lagwise.progress import track

@@ -10,8 +10,10 @@ import numpy as np
 
 from lagwise.arrays import Array, Bools, Floats, Ints
 from lagwise.method.base import Block, Evidence, Table, Task
-from lagwise.method.neural.plan import ROUND, TrainingPlan
-from lagwise.model.data import fit_linear_model
+from lagwise.method.neural.plan import TrainingPlan
+from lagwise.method.neural.schedule import ROUND
+from lagwise.model.data import ModelData
+from lagwise.model.dynamic import DynamicModel
 from lagwise.stats.significance import benjamini_hochberg
 from lagwise.wording import counted, listed
 
@@ -140,7 +142,9 @@ def _refitted(task: Task, evidence: Evidence, last_lag: Ints) -> Evidence:
         effect: [(k, lag + 1) for k in range(n_series) for lag in range(reach[k, effect])]
         for effect in task.effects.tolist()
     }
-    arrays, links = fit_linear_model(task, kept)
+    source = ModelData.of(task.data, drop_one=True)
+    model = DynamicModel.fit_linear(source, kept, task.exogenous)
+    arrays, links = source.arrays(model), model.links
     read: dict[str, Any] = links.matrices(n_series)
     absent = np.isnan(read["lag"])
     read["lag"] = np.where(absent, np.asarray(evidence.lag), read["lag"])

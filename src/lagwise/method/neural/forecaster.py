@@ -9,8 +9,8 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 from lagwise.errors import DataError
 from lagwise.method.neural.networks import LSTM, Initial
-from lagwise.method.neural.plan import ROUND, Sizes
 from lagwise.method.neural.samples import Samples
+from lagwise.method.neural.schedule import ROUND, Sizes
 from lagwise.method.neural.trainer import Trainer, TrainingRecipe, predict
 from lagwise.stats.windows import Timeline, spread_sample
 

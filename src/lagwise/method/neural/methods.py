@@ -11,9 +11,10 @@ from lagwise.limits import MAX_LAG
 from lagwise.method.base import Block, Evidence, Fitted, Task
 from lagwise.method.neural.base import NeuralMethod, SparseMethod
 from lagwise.method.neural.evidence import Rule, Threshold, evidence_of
-from lagwise.method.neural.plan import Schedule, Sizes, TrainingPlan
+from lagwise.method.neural.plan import TrainingPlan
+from lagwise.method.neural.schedule import Schedule, Sizes
 from lagwise.method.settings import require_range
-from lagwise.model import DynamicModel
+from lagwise.model.dynamic import DynamicModel
 from lagwise.stats.lag_range import USUAL_LAGS
 
 if TYPE_CHECKING:

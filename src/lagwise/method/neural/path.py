@@ -9,7 +9,7 @@ import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.method.neural.networks import Initial
-from lagwise.method.neural.plan import Schedule, Sizes
+from lagwise.method.neural.schedule import Schedule, Sizes
 from lagwise.method.neural.trainer import Trainer, predict
 from lagwise.stats.windows import spread_sample
 

@@ -17,7 +17,7 @@ from lagwise.stats.windows import Timeline
 class NetworkPredictor:
     """Each effect's network, at the penalty with the least held-out error.
 
-    It follows `stats.model.Predictor`. The saved parameters decide which parts a network has.
+    It follows `model.recursion.Predictor`. The saved parameters decide which parts a network has.
     """
 
     def __init__(self, network: Architecture, arrays: Mapping[str, Array]) -> None:

@@ -28,8 +28,8 @@ from lagwise.method.neural.objectives import (
     targets_of,
     windows_of,
 )
-from lagwise.method.neural.plan import ROUND, Sizes
 from lagwise.method.neural.samples import Arrays, Samples, shuffled
+from lagwise.method.neural.schedule import ROUND, Sizes
 
 T = TypeVar("T")
 

@@ -23,17 +23,13 @@ from lagwise.stats.terms import (
     LINEAR,
     PRODUCT_WEIGHT,
     REFINING_WEIGHT,
+    SHAPE_WEIGHTS,
     SHAPES,
     Term,
     lag_weights,
 )
 from lagwise.stats.windows import Timeline, spread_sample
 
-# How a cause's test divides its weight: among single terms, blocks of its linear lags, and sets
-# of the terms that the search found.
-SINGLE_SHARE, BLOCK_SHARE, SET_SHARE = 0.7, 0.25, 0.05
-# The blocks run from lag 1 to each of these, as far as the range goes.
-BLOCK_ENDS = (2, 4, 8, 12)
 # Akaike's penalty for a coefficient, to which that of choosing it is added.
 COEFFICIENT_PENALTY = 2.0
 # The effect's own past costs less, since other series would stand in for whatever is left out of
@@ -184,16 +180,16 @@ class Design:
         def past(column: int, lag: int) -> Floats:
             return values[column, start - lag : stop - lag]
 
+        def rough_past(column: int, lag: int) -> Floats:
+            # A bend is a guess at a curve, and five times quicker in single precision.
+            return past(column, lag).astype(np.float32)
+
+        def mean(column: int, lag: int, span: int) -> Floats:
+            return self.timeline.past_mean(values[column], start, stop, lag, span)
+
         for row, term in zip(matrix[first:], terms, strict=True):
-            shape = SHAPES[term.shape]
-            if span := shape.span:
-                column = self.timeline.past_mean(values[term.column], start, stop, term.lag, span)
-            elif shape.bend:
-                # A bend is a guess at a curve, and five times quicker in single precision.
-                column = shape.bend(past(term.column, term.lag).astype(np.float32))
-            else:
-                column = term.evaluate(past)
-            np.multiply(column, roots, out=row)
+            read = rough_past if SHAPES[term.shape].bend else past
+            np.multiply(term.evaluate(read, mean), roots, out=row)
         return matrix
 
 
@@ -218,7 +214,7 @@ def weigh(design: Design, term: Term) -> tuple[float, float]:
     own, last = owner[column] == owner[other] == design.effect, len(design.lag_weights) - 1
     if shape in LEVELS:
         return -inf, _OWN_LEVEL_PENALTY if own else inf
-    of_lag, of_shape = design.lag_weights[min(lag, last)], SHAPES[shape].weight
+    of_lag, of_shape = design.lag_weights[min(lag, last)], SHAPE_WEIGHTS[shape]
     if partner >= 0:
         of_shape = PRODUCT_WEIGHT * design.lag_weights[min(partner_lag, last)]
         of_shape /= max(np.count_nonzero(design.library.bendable), 1)

@@ -9,7 +9,6 @@ from itertools import pairwise
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.method.base import Task
 from lagwise.model.data import ModelData
 from lagwise.model.search import limits
 from lagwise.prepare import Prepared
@@ -186,15 +185,23 @@ class Library:
     unadjusted: Library | None
 
     @classmethod
-    def of(cls, task: Task, nonlinear: bool = True) -> Library:
-        data, source = task.data, ModelData.of(task.data)
+    def of(
+        cls,
+        data: Prepared,
+        effects: Ints,
+        max_lag: int | None = None,
+        nonlinear: bool = True,
+        nodes: Ints | None = None,
+    ) -> Library:
+        """What the searches for the series `effects` share."""
+        source = ModelData.of(data)
         owner, continuous, timeline = source.columns.owner, source.columns.continuous, data.timeline
         lag_range = choose_lag_range(
             np.where(source.missing, np.nan, source.values) if data.gappy.any() else source.values,
             timeline,
             # Links within a step are judged given the last step, so the search always has that.
-            None if task.max_lag is None else max(task.max_lag, 1),
-            effects=np.flatnonzero(np.isin(owner, task.effects)),
+            None if max_lag is None else max(max_lag, 1),
+            effects=np.flatnonzero(np.isin(owner, effects)),
         )
         spare = min(timeline.typical_run // limits.ROWS_PER_EXTRA_OWN_LAG, limits.EXTRA_OWN_LAGS)
         searched = _searched_rows(source, lag_range.longest + spare)
@@ -207,8 +214,7 @@ class Library:
         allowed[SATURATING] = continuous & nonlinear
         unadjusted = None
         if data.n_rows <= limits.AMPLE_ROWS and any(t.periods for t in data.preparation.treatments):
-            plain = replace(task, data=_without_levels(data), max_lag=lag_range.usual)
-            unadjusted = cls.of(plain, nonlinear)
+            unadjusted = cls.of(_without_levels(data), effects, lag_range.usual, nonlinear, nodes)
         statistics = [dickey_fuller(column, timeline, lags=1)[0] for column in source.values.T]
         return cls(
             source=source,
@@ -221,7 +227,7 @@ class Library:
             bendable=bendable,
             # The Dickey-Fuller t is about -√(rows × (1 - root) / 2).
             reversion=2 * np.minimum(statistics, 0.0) ** 2 / timeline.n_trials,
-            nodes=task.nodes,
+            nodes=nodes,
             unadjusted=unadjusted,
         )
 

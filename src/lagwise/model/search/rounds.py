@@ -8,19 +8,41 @@ import numpy as np
 from lagwise.arrays import Floats
 from lagwise.model.search import limits
 from lagwise.model.search.design import Design
+from lagwise.model.search.library import Library
 from lagwise.model.search.screen import Screen
 from lagwise.model.search.working_set import WorkingSet
 from lagwise.stats.significance import log_chi2_tail
-from lagwise.stats.terms import LEVELS, SHAPES, Term
+from lagwise.stats.terms import BENDS, LEVELS, SHAPES, Term
 from lagwise.stats.windows import rows_despite_gaps
 
 # An error is wild beyond this many times the 90th percentile: four sigma if errors are normal.
 # Wild errors are cut back once that removes a fifth of the variance, and so of the power.
 _WILD, _WORTH_WINSORISING = 2.5, 0.8
-_BENDS = [k for k, shape in enumerate(SHAPES) if shape.bend]
 
 
-def search(design: Design, start: WorkingSet | None = None) -> tuple[WorkingSet, Screen]:
+def search_terms(library: Library, response: int) -> list[Term]:
+    """The terms that best forecast one column, strongest first. None if it has too few rows."""
+    if not (stages := search_stages(library, response)):
+        return []
+    working = stages[-1][0]
+    return refit(working, final_design(working), []).chosen_terms()
+
+
+def search_stages(library: Library, response: int) -> list[tuple[WorkingSet, Screen]]:
+    """The search on the last step alone, then the full one, as far as the rows allow.
+
+    A smooth series' own lags can mimic its causes and end a greedy search too soon, so the search
+    starts from the best model that has only the last step to go on.
+    """
+    stages: list[tuple[WorkingSet, Screen]] = []
+    for last_step_only in (True, False):
+        if (design := Design.of(library, library.searched, response, last_step_only)) is None:
+            break
+        stages.append(_grow(design, stages[0][0] if stages else None))
+    return stages
+
+
+def _grow(design: Design, start: WorkingSet | None = None) -> tuple[WorkingSet, Screen]:
     """Grow a model until the screen finds nothing worth adding. The screen ends up to date."""
     own = _own_past(design)
     if start is None:
@@ -83,13 +105,13 @@ def _refinements(working: WorkingSet) -> list[Term]:
         variables = (v for term in found for v in term.variables if design.library.bendable[v[0]])
         return list(dict.fromkeys(variables))
 
-    variables, bent = leading(terms), leading([t for t in terms if t.shape in _BENDS])[: most // 2]
+    variables, bent = leading(terms), leading([t for t in terms if t.shape in BENDS])[: most // 2]
     pairs = list(combinations_with_replacement(variables[:most], 2))
     # The screen's products ignore their overlap with the model, which a linear one hardly has.
     if (factors := design.library.factors) and not (bent or any(t.is_product for t in terms)):
         pairs = [pair for pair in pairs if max(lag for _, lag in pair) > factors.lag[-1]]
     return [
-        *(Term(*variable, shape) for variable in bent for shape in _BENDS),
+        *(Term(*variable, shape) for variable in bent for shape in BENDS),
         *(Term(*variable) for variable in variables[: 3 * most]),
         *(Term.product(*pair) for pair in pairs),
     ]

@@ -1,9 +1,4 @@
-"""The p-value of adding some terms to a null model.
-
-It is the larger of the F test's and the HC3 test's, with two allowances for dependence in time.
-Several terms are judged along their fitted combination, which never gives more than the full HC3
-statistic would.
-"""
+"""The robust test of adding some terms to a null model, with allowances for dependence in time."""
 
 from __future__ import annotations
 
@@ -16,13 +11,15 @@ from lagwise.arrays import Floats
 from lagwise.model.search import limits
 from lagwise.model.search.working_set import WorkingSet
 from lagwise.stats.least_squares import whitener
-from lagwise.stats.regression import Regression, leave_one_out, robust_log_p, wandering_shift
+from lagwise.stats.regression import Regression
+from lagwise.stats.robust import (
+    DirectionSums,
+    unit_root_shift,
+)
 from lagwise.stats.selection import EXACT, Stepwise
 from lagwise.stats.significance import log_coincidence_tail, log_f_tail
 from lagwise.stats.terms import LINEAR, SATURATING, SHAPES, term_matrix
 
-# The cluster-robust variance is over stretches of this many rows, given at least this many.
-STRETCH, LEAST_STRETCHES = 16, 8
 # The share of the level that goes to the count of events, where the response has amounts too.
 _COUNT_SHARE = 0.8
 _CACHED_CELLS = 20_000
@@ -85,35 +82,21 @@ def robust_tests(working: WorkingSet, hypotheses: list[Hypothesis]) -> Floats:
     """The log p-value of each hypothesis."""
     if not hypotheses:
         return np.empty(0)
-    rows = len(working.design.rows)
-    explained, width, error, freedom = np.array(
-        [(one.explained, one.width, one.null.error, one.null.freedom) for one in hypotheses]
+    explained, width, error, freedom, discount = np.array(
+        [(h.explained, h.width, h.null.error, h.null.freedom, h.discount) for h in hypotheses]
     ).T
     freedom = freedom - width
     variance = np.maximum(error - explained, EXACT * working.model.spreads[0]) / freedom
-    meat, meat_squares, leverages, clustered, roughness = _row_sums(working, hypotheses)
-    # Evidence that is bunched in time, as where a shift was missed, counts for less. Chance alone
-    # puts the variance over stretches one standard error above that over rows.
-    stretches = rows / STRETCH
-    chance = 1 + np.sqrt(2 / stretches) if stretches >= LEAST_STRETCHES else np.inf
-    explained = explained * [one.discount for one in hypotheses]
-    explained /= np.maximum(clustered / (meat + 1e-300) / chance, 1.0)
-    meat = meat * rows / freedom + 1e-6 * variance
-    # Satterthwaite's degrees of freedom: how many rows carry the term, or its robust variance.
-    carrying = np.minimum(1 / (leverages + 1e-300), 3 * meat**2 / (meat_squares + 1e-300))
-    shift = _allowance_for_wandering(working, hypotheses, roughness)
-    classical, robust = np.maximum(np.sqrt(explained / [variance, meat]) - shift, 0) ** 2
-    log_p = robust_log_p(classical, robust, width, freedom, np.clip(carrying - 1, 0.5, freedom))
+    sums, roughness = _row_sums(working, hypotheses)
+    shift = _allowance_for_unit_roots(working, hypotheses, roughness)
+    log_p = sums.log_p(explained * discount, variance, width, freedom, shift)
     return np.array(
         [_with_exact_count(working, *both) for both in zip(hypotheses, log_p, strict=True)]
     )
 
 
-def _row_sums(working: WorkingSet, hypotheses: list[Hypothesis]) -> Floats:
-    """Five sums for each hypothesis, of its unit direction z and leave-one-out errors e.
-
-    They are Σ z²e², Σ z⁴e⁴, Σ z⁴, the sum over stretches of (Σ ze)², and Σ (z - previous z)².
-    """
+def _row_sums(working: WorkingSet, hypotheses: list[Hypothesis]) -> tuple[DirectionSums, Floats]:
+    """The sandwich of each hypothesis, and Σ (z - previous z)² of its unit direction z."""
     design = working.design
     nulls = list(dict.fromkeys(one.null for one in hypotheses))
     sizes = np.sqrt([one.explained for one in hypotheses])
@@ -123,31 +106,21 @@ def _row_sums(working: WorkingSet, hypotheses: list[Hypothesis]) -> Floats:
     )
     slots = np.array([nulls.index(one.null) for one in hypotheses])
     used, follows = design.roots > 0, design.follows
-    sums = np.zeros((5, len(hypotheses)))
+    sums, roughness = DirectionSums(len(sizes), len(design.rows)), np.zeros(len(sizes))
     for piece, combined in working.combine(coefficients):
         if not (kept := np.flatnonzero(used[piece])).size:
             continue
-        starts, adjacent = kept[::STRETCH], follows[piece][1:].astype(float)
+        adjacent = follows[piece][1:].astype(float)
         # A few hypotheses at a time stay in the processor's cache.
         step = _CACHED_CELLS // combined.shape[1] + 1
         for some in (slice(k, k + step) for k in range(0, len(sizes), step)):
             direction = combined[len(nulls) :][some]
-            leverage = direction * direction
-            errors = combined[slots[some]] - sizes[some, None] * direction
-            scores = direction * leave_one_out(errors, leverage)
-            squares = scores * scores
-            sums[:, some] += (
-                squares.sum(axis=1),
-                np.einsum("ht,ht->h", squares, squares),
-                np.einsum("ht,ht->h", leverage, leverage),
-                (np.add.reduceat(scores, starts, axis=1) ** 2).sum(axis=1),
-                (direction[:, 1:] - direction[:, :-1]) ** 2 @ adjacent,
-            )
-    sums[4] *= len(design.rows) / max(follows.sum(), 1)
-    return sums
+            sums.add(some, direction, combined[slots[some]] - sizes[some, None] * direction, kept)
+            roughness[some] += (direction[:, 1:] - direction[:, :-1]) ** 2 @ adjacent
+    return sums, roughness * (len(design.rows) / max(follows.sum(), 1))
 
 
-def _allowance_for_wandering(
+def _allowance_for_unit_roots(
     working: WorkingSet, hypotheses: list[Hypothesis], roughness: Floats
 ) -> Floats:
     """What to take from |t|. `roughness` is 2 (1 - autocorrelation) of the tested direction."""
@@ -162,7 +135,7 @@ def _allowance_for_wandering(
         min(design.library.reversion[k] for c in one.columns for k, _ in working.term(c).variables)
         for one in hypotheses
     ]
-    return wandering_shift(np.maximum(of_term, np.divide(of_series, 1 + levels)))
+    return unit_root_shift(np.maximum(of_term, np.divide(of_series, 1 + levels)))
 
 
 def _with_exact_count(working: WorkingSet, hypothesis: Hypothesis, log_p: float) -> float:

@@ -1,0 +1,204 @@
+"""A model's equations taken together: their terms, their slopes and their errors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from lagwise.arrays import Array, Bools, Floats, Ints
+from lagwise.model.atoms import Atoms
+from lagwise.model.columns import HIDDEN, ModelColumns
+from lagwise.model.equation import (
+    Equation,
+    pack_equations,
+    shape_names,
+    term_table,
+    unpack_equations,
+)
+from lagwise.stats.least_squares import square_root
+from lagwise.stats.terms import LINEAR
+
+_PREFIX = "model."
+
+
+@dataclass(frozen=True, eq=False)
+class EquationSystem:
+    """column[t] = its equation's terms, at lags 0 and up, + error[t].
+
+    Attributes
+    ----------
+    columns
+        What each column stands for. One with no equation is taken as given.
+    equations
+        At most one for each column.
+    pairs, correlations
+        (pairs, 2) columns whose errors are correlated within a step, and how strongly.
+    exogenous
+        The columns that the user declared to be driven by no other.
+    """
+
+    columns: ModelColumns
+    equations: tuple[Equation, ...]
+    pairs: Ints
+    correlations: Floats
+    exogenous: Ints
+
+    def to_arrays(self) -> dict[str, Array]:
+        arrays = {f"column.{f.name}": getattr(self.columns, f.name) for f in fields(self.columns)}
+        arrays |= pack_equations(self.equations) | shape_names()
+        arrays |= {"pairs": self.pairs, "correlations": self.correlations}
+        arrays["exogenous"] = self.exogenous
+        return {_PREFIX + name: array for name, array in arrays.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self | None:
+        """The model that `to_arrays` put among `arrays`, or None if there is none."""
+        own = {k.removeprefix(_PREFIX): arrays[k] for k in arrays if k.startswith(_PREFIX)}
+        if not own:
+            return None
+        columns = ModelColumns(*(own[f"column.{one.name}"] for one in fields(ModelColumns)))
+        exogenous = own.get("exogenous", np.empty(0, dtype=int))
+        equations = tuple(unpack_equations(own))
+        return cls(columns, equations, own["pairs"], own["correlations"], exogenous)
+
+    def without_curved_misses(self) -> Self:
+        """The same model, with the straight ones of its near misses only."""
+        equations = (
+            one.first(len(one.terms), int(np.sum(one.spare[:, 2] == LINEAR)))
+            if len(one.spare)
+            else one
+            for one in self.equations
+        )
+        return replace(self, equations=tuple(equations))
+
+    def widened(self) -> Self:
+        """The same model, with its near misses as terms of coefficient 0."""
+        return replace(self, equations=tuple(one.with_spare_terms() for one in self.equations))
+
+    @property
+    def size(self) -> int:
+        return len(self.columns)
+
+    @cached_property
+    def responses(self) -> Ints:
+        return np.array([equation.response for equation in self.equations], dtype=int)
+
+    @cached_property
+    def explained(self) -> Bools:
+        """Which columns have an equation."""
+        return np.isin(np.arange(self.size), self.responses)
+
+    @property
+    def effects(self) -> Ints:
+        """The series that have an equation."""
+        return np.setdiff1d(self.columns.owner[self.responses], [HIDDEN])
+
+    @cached_property
+    def terms(self) -> Ints:
+        """Of all equations, one after another. `coefficients` and `response_of` match them."""
+        return np.concatenate([term_table([]), *(one.terms for one in self.equations)])
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        return np.concatenate([np.empty(0), *(one.coefficients for one in self.equations)])
+
+    @cached_property
+    def response_of(self) -> Ints:
+        return np.repeat(self.responses, [len(equation.terms) for equation in self.equations])
+
+    @cached_property
+    def atoms(self) -> Atoms:
+        return Atoms.of(self.terms, self.response_of)
+
+    @cached_property
+    def depth(self) -> int:
+        """The longest lag that any term reads."""
+        return int(self.atoms.reach.max(initial=1))
+
+    @property
+    def lags(self) -> int:
+        """How many rows a forecast needs. A long mean makes do with those that there are."""
+        return int(self.atoms.reach[~self.atoms.in_level].max(initial=1))
+
+    @cached_property
+    def is_linear(self) -> bool:
+        return not self.atoms.curved.any()
+
+    @cached_property
+    def variances(self) -> Floats:
+        """Of each column's error; 0 for one with no equation."""
+        variances = np.zeros(self.size)
+        variances[self.responses] = [equation.variance for equation in self.equations]
+        return variances
+
+    @cached_property
+    def correlation_root(self) -> sparse.csr_array:
+        """R with R Rᵀ the correlation matrix of the errors. It is as sparse as that allows."""
+        shape, (first, second) = (self.size, self.size), self.pairs.T
+        upper = sparse.csr_array((self.correlations, (first, second)), shape=shape)
+        whole = (upper + upper.T + sparse.eye_array(self.size)).tocsr()
+        root = sparse.eye_array(self.size).tolil()
+        labels = connected_components(whole, directed=False)[1]
+        for label in np.flatnonzero(np.bincount(labels) > 1):
+            members = np.flatnonzero(labels == label)
+            block = square_root(whole[members][:, members].toarray())
+            root[np.ix_(members, members)] = block / np.linalg.norm(block, axis=1)[:, None]
+        return root.tocsr()
+
+    def draw_errors(self, steps: int, paths: int, rng: np.random.Generator) -> Floats:
+        """(steps, columns, paths) normal errors with the fitted covariance."""
+        errors = self.correlation_root @ rng.standard_normal((self.size, steps * paths))
+        errors *= np.sqrt(self.variances)[:, None]
+        return np.asarray(errors.reshape(self.size, steps, paths).swapaxes(0, 1))
+
+    def error_covariance(self, columns: Ints | slice = slice(None)) -> Floats:
+        """Of every equation's error with those of `columns`."""
+        root = sparse.diags_array(np.sqrt(self.variances)) @ self.correlation_root
+        return np.asarray(root @ root[columns].toarray().T)
+
+    @cached_property
+    def jacobian(self) -> sparse.coo_array:
+        """Takes the coefficients to the best lines' slopes, in the flat order of `linearise`."""
+        atom, column, lag, slope = self.atoms.gradients(self.columns.grid, best_line=True)
+        cell = (lag.astype(np.int64) * self.size + self.atoms.response[atom]) * self.size + column
+        shape = ((self.depth + 1) * self.size**2, len(self.coefficients))
+        return sparse.coo_array((slope, (cell, self.atoms.term[atom])), shape=shape)
+
+    def slopes(self) -> sparse.csr_array:
+        """(effect, lag × columns + cause): each equation's best line in each variable."""
+        lag, effect, cause = np.unravel_index(
+            self.jacobian.row, (self.depth + 1, self.size, self.size)
+        )
+        values = self.jacobian.data * self.coefficients[self.jacobian.col]
+        shape = (self.size, (self.depth + 1) * self.size)
+        return sparse.csr_array((values, (effect, lag * self.size + cause)), shape=shape)
+
+    def linearise(self, coefficients: Floats | None = None) -> Floats:
+        """(lags from 0, effect, cause) slopes; with a leading axis for (terms, draws)."""
+        shape = (self.depth + 1, self.size, self.size)
+        if coefficients is None:
+            return np.asarray(self.jacobian @ self.coefficients).reshape(shape)
+        return np.asarray(self.jacobian @ coefficients).T.reshape(-1, *shape)
+
+    def intercepts(self, trial: int = -1) -> Floats:
+        intercepts = np.zeros(self.size)
+        intercepts[self.responses] = [equation.intercept(trial) for equation in self.equations]
+        return intercepts
+
+    def inputs(self, covariates: Floats, trial: int = -1) -> Floats:
+        """(rows, columns): what the intercepts and the covariates add to each equation.
+
+        `covariates` has a column for each of the caller's numbers. NaN counts as the mean.
+        """
+        inputs = np.tile(self.intercepts(trial), (len(covariates), 1))
+        for equation in self.equations:
+            number, mean, slope, _ = equation.covariates[equation.covariates[:, 0] >= 0].T
+            values = covariates[:, number.astype(int)] - mean
+            inputs[:, equation.response] += np.nan_to_num(values) @ slope
+        return inputs
