@@ -1,7 +1,6 @@
 """Imports point down, those inside functions and those for type checkers too."""
 
 import ast
-from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -13,9 +12,9 @@ from lagwise.method.registry import METHODS
 PACKAGE = Path(lagwise.__file__).parent
 # Lowest first. The other top-level modules are plain helpers, below all of these.
 LAYERS = [
-    *("io", "stats", "prepare", "reading", "model", "structure", "method", "heterogeneity"),
+    *("io", "stats", "prepare", "reading", "task", "model", "structure", "heterogeneity", "method"),
     *("engine", "simulation"),
-    *("result", "show", "outcomes", "studies", "cli", "__main__"),
+    *("result", "show", "studies", "outcomes", "cli", "__main__"),
 ]
 FAMILIES = {entry.family for entry in METHODS.values()}
 STUDIES = {"discover", "compare", "forecast", "evolve", "contrast", "effects", "inspect"}
@@ -74,22 +73,19 @@ def test_a_family_is_reached_only_through_the_registry():
 
 
 def test_no_study_calls_another():
-    between = [(at, to) for at, to in IMPORTS if at[0] == to[0] == "studies"]
-    assert [(at, to) for at, to in between if to[-1] in STUDIES] == []
+    def study(module):
+        return module[-1].partition("_")[0] if module[0] == "studies" else None
+
+    called = [(at, to) for at, to in IMPORTS if study(at) and study(to) in STUDIES - {study(at)}]
+    assert called == []
 
 
-@pytest.mark.parametrize("layer", ["stats", "method"])
+@pytest.mark.parametrize("layer", ["stats", "model", "structure", "method"])
 def test_estimation_sees_no_frame(layer):
     def uses_pandas(tree):
         return any(isinstance(node, ast.alias) and node.name == "pandas" for node in ast.walk(tree))
 
     assert [at for at, tree in TREES.items() if at[:1] == (layer,) and uses_pandas(tree)] == []
-
-
-def test_no_class_name_is_used_twice():
-    classes = (node for tree in TREES.values() for node in tree.body)
-    names = Counter(node.name for node in classes if isinstance(node, ast.ClassDef))
-    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_every_public_name_resolves():

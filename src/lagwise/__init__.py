@@ -27,8 +27,9 @@ if TYPE_CHECKING:
     from lagwise.method.granger import Granger, PairwiseGranger, TodaYamamoto
     from lagwise.method.kernel import KernelGranger, RBFGranger
     from lagwise.method.neural import CLSTM, CMLP, CRVAE, GCGAN, TCDF, VARLasso
-    from lagwise.outcomes import Result, load
     from lagwise.reading import read
+    from lagwise.result.discovery import Result
+    from lagwise.result.storage import load
     from lagwise.simulation import score, simulate
     from lagwise.studies.catalogue import methods
     from lagwise.studies.compare import compare
@@ -85,8 +86,8 @@ __all__ = [
 _HOMES = {
     "Panel": "io",
     "read": "reading",
-    "Result": "outcomes",
-    "load": "outcomes",
+    "Result": "result.discovery",
+    "load": "result.storage",
     "compare": "studies.compare",
     "contrast": "studies.contrast",
     "effects": "studies.effects",

@@ -1,5 +1,7 @@
 """Names for the array types used throughout."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -9,3 +11,7 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Array = NDArray[Any]
+# Columns of equal length. The columns "cause", "effect", "series", "first" and "second" hold
+# positions of series, which the result turns into the user's names.
+Table = dict[str, Array]
+SLOPES = ("slope", "slope_low", "slope_high")

@@ -16,7 +16,7 @@ from lagwise.io.files.paths import read_file
 from lagwise.io.names import flag, listed, quoted
 from lagwise.io.options import NONE, Options
 from lagwise.io.panel import Label, Panel
-from lagwise.io.table import Table
+from lagwise.io.table import RawTable
 from lagwise.io.tidy.assemble import SET_ASIDE, assemble, kept_columns, pick, wanted_columns
 from lagwise.io.tidy.columns import CARRIED
 from lagwise.io.tidy.join import join
@@ -183,7 +183,7 @@ def _record_sources(sources: Sequence[Any], options: Options) -> tuple[Recording
     return recording, tuple(file.name for file in files)
 
 
-def _record(table: Table, options: Options, name: str = "") -> Recording:
+def _record(table: RawTable, options: Options, name: str = "") -> Recording:
     recording = record(table, options, name)
     if NONE[0] not in options.missing and not (options.resample or "").endswith(":sum"):
         recording = without_filled_rows(recording)

@@ -57,23 +57,3 @@ def cell_text(value: Any) -> str:
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
     return name_text(value, 400)
-
-
-def sentences_of(view: Any, found: Any) -> dict[str, list[str]]:
-    """What a study's `view` module says of it below the headline, under headings."""
-    said = view.sentences(found) if hasattr(view, "sentences") else {}
-    return {heading: lines for heading, lines in said.items() if lines}
-
-
-def summary_of(view: Any, found: Any) -> str:
-    """A study as Python prints it: its headline, sentences, tables and notes."""
-    lines = [view.headline(found)]
-    for heading, sentences in sentences_of(view, found).items():
-        lines += [*(["", heading] if heading else []), *(f"- {text}" for text in sentences)]
-    for heading, table in view.sections(found).items():
-        if len(table):
-            rows = table.to_string(index=False, max_rows=40, na_rep="", float_format=cell_text)
-            lines += ["", heading, rows] if heading else ["", rows]
-    return "\n".join(
-        [*lines, *(["", "Notes"] * bool(found.notes)), *(f"- {n}" for n in found.notes)]
-    )

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import lagwise
-from lagwise.show import compare, evolve
+from lagwise.studies import compare, evolve
 
 
 @pytest.fixture(scope="module")

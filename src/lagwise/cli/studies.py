@@ -22,21 +22,19 @@ _SOURCES = Annotated[
 _Several = list[str] | None
 
 
-def present(view_name: str, study: Callable[[], Any], form: str, out: Path | None) -> None:
-    """`view_name` is the study's module in `lagwise.show`. `out` is checked before the work."""
-    from importlib import import_module
-
+def present(answer: str, study: Callable[[], Any], form: str, out: Path | None) -> None:
+    """`answer` names the class that `study` returns. `out` is checked before the work."""
     from lagwise.show.terminal import print_found
 
-    view = import_module(f"lagwise.show.{view_name}")
     if out is not None:
+        from lagwise import outcomes
         from lagwise.show.page import check_study_destination
 
-        check_study_destination(out, view.TABLES)
+        check_study_destination(out, getattr(outcomes, answer).TABLES)
     found = study()
     if out is not None:
         found.save(out)
-    print_found(view, found, getattr(found, view.DATA), form)
+    print_found(found, form)
     say_saved(out)
 
 
@@ -60,10 +58,10 @@ def discover(
     out: o.OutFolder = None,
 ) -> None:
     """Find which series drive which."""
-    from lagwise.show.terminal import print_result
+    from lagwise.show.terminal import print_found
 
     chosen = parse_method(method, settings)
-    print_result(lagwise.discover(read(), chosen, stability=stability, out=out, **options), form)
+    print_found(lagwise.discover(read(), chosen, stability=stability, out=out, **options), form)
     say_saved(out)
 
 
@@ -80,7 +78,7 @@ def compare(
 ) -> None:
     """Run several methods, and show where they agree."""
     chosen = parse_methods(methods or list(COMPARED), settings)
-    present("compare", lambda: lagwise.compare(read(), chosen, **options), form, out)
+    present("Comparison", lambda: lagwise.compare(read(), chosen, **options), form, out)
 
 
 @o.asks_question(without=("population",))
@@ -97,7 +95,7 @@ def contrast(
 ) -> None:
     """Find the links that differ between conditions."""
     chosen = parse_method(method, settings)
-    present("contrast", lambda: lagwise.contrast(read(carry=by), by, chosen, **options), form, out)
+    present("Contrast", lambda: lagwise.contrast(read(carry=by), by, chosen, **options), form, out)
 
 
 @o.asks_question(without=("population",))
@@ -135,7 +133,7 @@ def evolve(
     boundaries = [_whole_or_text(text) for text in comma_separated(at)]
     options["segments"] = boundaries or (segments and _whole_or_text(segments))
     options |= {"within_trials": within_trials, "rerun": rerun}
-    present("evolve", lambda: lagwise.evolve(read(), chosen, **options), form, out)
+    present("Evolution", lambda: lagwise.evolve(read(), chosen, **options), form, out)
 
 
 def _whole_or_text(text: str) -> int | str:
@@ -167,7 +165,7 @@ def forecast(
     chosen = parse_methods(methods or ["auto"], settings)
     options |= {"folds": folds, "window": window, "hidden": hidden, "steps": steps}
     present(
-        "forecast",
+        "Forecast",
         lambda: lagwise.forecast(read(targets=target), target, chosen, **options),
         form,
         out,
@@ -225,7 +223,7 @@ def effects(
         past = None if history is None else lagwise.read(history, **read.reading)
         return lagwise.effects(data, cause, steps, history=past, **options)
 
-    present("effects", study, form, out)
+    present("Effects", study, form, out)
 
 
 def _numbers(flag: str, assignments: list[str] | None) -> dict[str, list[float]]:
@@ -248,6 +246,6 @@ def _number(flag: str, text: str) -> float:
 @o.asks_question(only=("controls", "where", "adjust"))
 def inspect(read: o.Reader, options: dict[str, Any], form: o.Output = o.Format.table) -> None:
     """Say what was read, what each series shows, and what discover would do."""
-    from lagwise.show.inspection import print_inspection
+    from lagwise.cli.inspection import print_inspection
 
     print_inspection(lagwise.inspect(read(), **options), form)

@@ -22,10 +22,11 @@ from lagwise.engine.runner import run_method
 from lagwise.engine.workers import connected
 from lagwise.errors import LimitError
 from lagwise.io import Panel, Series, column_of
-from lagwise.method.base import Evidence, Method, Task
+from lagwise.method.base import Evidence, Method
 from lagwise.prepare import Adjust, Prepared, fit_preparation
 from lagwise.prepare.fit import chosen_treatments
 from lagwise.reading import as_panel
+from lagwise.task import Task
 
 
 @dataclass(frozen=True, eq=False)

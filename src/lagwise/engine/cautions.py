@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from lagwise.method.base import Evidence, Table, Task
+from lagwise.arrays import Table
 from lagwise.prepare.describe import periodic_causes
+from lagwise.task import Task
 from lagwise.wording import counted, listed
 
 _FEW_EVENTS, _RARE = 30, 0.05
@@ -50,7 +51,7 @@ def same_step_cautions(task: Task, table: Table, conditional: bool, resolved: bo
 
 
 def link_doubts(
-    task: Task, evidence: Evidence, pairs: Table, same_step: Table, direct: bool
+    task: Task, own: Table | None, pairs: Table, same_step: Table, direct: bool
 ) -> Table:
     """A sentence for each doubt about a selected link: those seen here, and the method's own."""
     names, rare = task.data.names, _few_events(task)
@@ -64,7 +65,7 @@ def link_doubts(
     links = list(zip(*(pairs[end][pairs["selected"]].tolist() for end in _ENDS), strict=True))
     span = int(np.ptp(task.data.timeline.steps)) + 1
     cycles = periodic_causes(task.data.preparation.treatments, span)
-    own, linked = evidence.tables.get("doubts"), set(links)
+    linked = set(links)
     found = [] if own is None else list(zip(*(own[k] for k in (*_ENDS, "doubt")), strict=True))
     found = [row for row in found if row[:2] in linked]
     for cause, effect in links:

@@ -7,8 +7,9 @@ from typing import Any
 from lagwise.engine.checkpoint import Checkpoint
 from lagwise.engine.machine import one_blas_thread
 from lagwise.engine.workers import Job, run_locally
-from lagwise.method.base import Evidence, Method, Task
+from lagwise.method.base import Evidence, Method
 from lagwise.progress import track
+from lagwise.task import Task
 
 
 def run_method(

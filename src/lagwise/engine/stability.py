@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from lagwise.arrays import Table
 from lagwise.engine.analysis import Analysis
 from lagwise.engine.verdict import Verdict, judge_pairs, node_pairs
-from lagwise.method.base import Table
 from lagwise.progress import track
 from lagwise.stats.windows import block_resample
 
@@ -15,7 +15,7 @@ _STREAM = 9001
 
 def link_stability(analysis: Analysis, verdict: Verdict, resamples: int) -> Table:
     """The share of resamples that select each pair, for those selected there or in the data."""
-    task, max_lag = verdict.task, verdict.evidence.max_lag
+    task, max_lag = verdict.task, verdict.max_lag
     counts = np.zeros(task.examined.shape)
     with track("Resampling", resamples) as advance:
         for number in range(resamples):

@@ -3,71 +3,98 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from lagwise.arrays import Array, Floats, Ints
+from lagwise.arrays import SLOPES, Array, Floats, Ints, Table
+from lagwise.engine.analysis import Analysis
 from lagwise.engine.cautions import data_cautions, link_doubts, same_step_cautions
+from lagwise.engine.checkpoint import Checkpoint
 from lagwise.errors import FitError
+from lagwise.heterogeneity.cells import JudgedPairs
+from lagwise.heterogeneity.trials import TrialEvidence
 from lagwise.limits import pair_float
-from lagwise.method.base import Evidence, Method, Table, Task
-from lagwise.method.same_step import correlated_errors
+from lagwise.method.base import Evidence, Method
 from lagwise.stats.significance import benjamini_hochberg, simes
+from lagwise.structure.same_step import correlated_errors
+from lagwise.task import Task
 
-SLOPES = ("slope", "slope_low", "slope_high")
 _MEASURES = ("score", "lag", "sign", "strength")
-_MATRICES = (*_MEASURES, *SLOPES, "p_value", "selected", "status", "via")
 # A pair of groups takes the first of these that any of its pairs of series has.
 _STATUSES = ("direct", "predictive", "undirected", "faint", "indirect", "shared-driver", "")
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class Verdict(JudgedPairs):
     """A method's answer, with positions of series in place of names.
 
-    Attributes:
-        evidence: without its matrices, which `pairs` holds.
-        direct: whether the method judged which links are direct.
-        pairs: the columns of `Result.pairs`, for each pair of series.
-        tables: further details, which unlike the method's own hold positions of nodes.
+    `pairs` has the columns of `Result.pairs`, for each pair of series. The other fields are as in
+    `Evidence`.
     """
 
     method: Method
-    task: Task
-    evidence: Evidence
-    pairs: Table
     same_step: Table
+    hidden: Table | None
+    profile: Table | None
+    tables: Mapping[str, Table]
+    arrays: Mapping[str, Array]
     notes: tuple[str, ...]
-    direct: bool
-    tables: Mapping[str, Table] = field(default_factory=dict)
 
-    @classmethod
-    def of(cls, method: Method, task: Task, evidence: Evidence) -> Verdict:
-        same_step = evidence.same_step
-        if same_step is None:
-            same_step = correlated_errors(task, evidence.innovations, evidence.max_lag)
-        direct = evidence.status is not None
-        notes = (
-            *evidence.notes,
-            *data_cautions(task, method.conditional),
-            *same_step_cautions(task, same_step, method.conditional, direct),
+
+def decide(analysis: Analysis, method: Method, checkpoint: Checkpoint | None = None) -> Verdict:
+    """Run `method` on the whole table, and judge each pair. Nothing revises this verdict."""
+    task, panel, population = analysis.task(method), analysis.panel, analysis.question.population
+    # With thousands of series, each matrix must be let go as soon as it has become a column.
+    found = dict(vars(analysis.run(method, task, checkpoint)))
+    direct, same_step, tables = (
+        found["status"] is not None,
+        found["same_step"],
+        dict(found["tables"]),
+    )
+    if same_step is None:
+        same_step = correlated_errors(task, found["innovations"], found["max_lag"])
+    notes = [
+        *found["notes"],
+        *data_cautions(task, method.conditional),
+        *same_step_cautions(task, same_step, method.conditional, direct),
+    ]
+    pairs, trial_tables = _judged(task, found), {}
+    if panel.n_trials > 1:
+        pooled = JudgedPairs(task, pairs, found["lags"], found["max_lag"])
+        trials, word = (
+            TrialEvidence.of(pooled, panel, population),
+            "direct" if direct else "predictive",
         )
-        # With thousands of series, each matrix must be let go as soon as it has become a column.
-        matrices = {name: getattr(evidence, name) for name in _MATRICES}
-        cleared: dict[str, Any] = dict.fromkeys(_MATRICES)
-        evidence = replace(evidence, **cleared)
-        pairs = _judged(task, matrices)
-        tables = {name: table for name, table in evidence.tables.items() if name != "doubts"}
-        if doubts := link_doubts(task, evidence, pairs, same_step, direct):
-            tables["doubts"] = doubts
-        return cls(method, task, replace(evidence, tables=tables), pairs, same_step, notes, direct)
+        pairs = (
+            _by_population(pairs, trials, word, task.alpha)
+            if population
+            else _by_trials(pairs, trials, word)
+        )
+        trial_tables = trials.tables(
+            (pooled.pairs["selected"] | pairs["selected"])[trials.rows], panel
+        )
+        notes += trials.notes(panel, population)
+        order = np.argsort(-pairs["score"], kind="stable")
+        pairs = {name: values[order] for name, values in pairs.items()}
+    if doubts := link_doubts(task, tables.pop("doubts", None), pairs, same_step, direct):
+        tables["doubts"] = doubts
+    kept = {name: found[name] for name in ("lags", "max_lag", "hidden", "profile", "arrays")}
+    return Verdict(
+        task,
+        pairs,
+        method=method,
+        same_step=same_step,
+        tables=tables | trial_tables,
+        notes=tuple(notes),
+        **kept,
+    )
 
 
 def judge_pairs(task: Task, evidence: Evidence) -> Table:
     """A row for each examined pair, most likely first, with false discoveries controlled."""
-    return _judged(task, {name: getattr(evidence, name) for name in _MATRICES})
+    return _judged(task, dict(vars(evidence)))
 
 
 def _judged(task: Task, matrices: dict[str, Any]) -> Table:
@@ -106,6 +133,58 @@ def _judged(task: Task, matrices: dict[str, Any]) -> Table:
         **{name: measure(name) for name in SLOPES},
         "varies": np.broadcast_to(np.nan, len(cells)),
     }
+
+
+def _by_trials(pooled: Table, trials: TrialEvidence, word: str) -> Table:
+    """`pooled` less the links that a few trials make, and with those that pooling hides.
+
+    These rank after the method's own links, and have no one sign.
+    """
+    pairs = {name: values.copy() for name, values in pooled.items()}
+    pairs["varies"] = _for_all_pairs(pooled, trials, trials.varies, 0.0)
+    stray = trials.rows[trials.stray & pooled["selected"][trials.rows]]
+    pairs["selected"][stray], pairs["status"][stray] = False, "faint" if word == "direct" else ""
+    new, scores = ~np.isnan(trials.cancelling), pairs["score"]
+    rows, summary = trials.rows[new], trials.summary
+    least = scores[pairs["selected"]].min() if pairs["selected"].any() else scores.max()
+    scores[rows] = np.maximum(scores[rows], np.nextafter(least, np.inf))
+    pairs["selected"][rows], pairs["status"][rows], pairs["sign"][rows] = True, word, np.nan
+    pairs["strength"][rows] = np.minimum(summary["spread"] * trials.slopes.sizes, 1)[new]
+    for name in ("lag", *SLOPES):
+        pairs[name][rows] = summary[name][new]
+    for name in ("p_value", "q_value"):
+        pairs[name][rows] = np.fmin(pairs[name][rows], trials.cancelling[new])
+    return pairs
+
+
+def _by_population(pooled: Table, trials: TrialEvidence, word: str, alpha: float) -> Table:
+    """The pairs judged with the trial as the unit: a link is a mean slope other than 0."""
+    measured = ("lag", *SLOPES, "p_value")
+    pairs = {name: _for_all_pairs(pooled, trials, trials.summary[name]) for name in measured}
+    q_value = benjamini_hochberg(pairs["p_value"])
+    # What the method explained by other series stays explained.
+    explained = ~np.isin(pooled["status"], (word, "faint", ""))
+    selected = (q_value <= alpha) & ~explained
+    return (
+        pooled
+        | pairs
+        | {
+            "selected": selected,
+            "score": -np.log10(np.fmin(pairs["p_value"], 1) + 1e-300),
+            "sign": np.sign(pairs["slope"]),
+            "q_value": q_value,
+            "status": np.where(explained, pooled["status"], np.where(selected, word, "")),
+            "varies": _for_all_pairs(pooled, trials, trials.varies, 0.0),
+        }
+    )
+
+
+def _for_all_pairs(
+    pairs: Table, trials: TrialEvidence, values: Array, rest: float = np.nan
+) -> Floats:
+    column = np.full(len(pairs["cause"]), rest)
+    column[trials.rows] = values
+    return column
 
 
 def _ranked(task: Task, score: Floats) -> Ints:

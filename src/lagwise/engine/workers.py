@@ -8,7 +8,8 @@ from typing import Any
 from lagwise.arrays import Ints
 from lagwise.engine.machine import one_blas_thread
 from lagwise.errors import ClusterError
-from lagwise.method.base import Block, Method, Task
+from lagwise.method.base import Block, Method
+from lagwise.task import Task
 
 _CONNECT_SECONDS = 3
 _WORKER_SECONDS = 20

@@ -9,14 +9,18 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from lagwise.arrays import Bools, Floats, Ints
-from lagwise.engine.verdict import Verdict
+from lagwise.arrays import Bools, Floats, Ints, Table
 from lagwise.heterogeneity.change_points import mean_level
-from lagwise.heterogeneity.slopes import LocalFit, cell_sums, echo_factors, paired_slopes
+from lagwise.heterogeneity.slopes import (
+    GroupFit,
+    cell_sums,
+    group_slopes,
+)
 from lagwise.stats.lag_range import USUAL_LAGS
 from lagwise.stats.robust import product_variance
 from lagwise.stats.terms import Term, term_matrix
 from lagwise.stats.windows import Timeline
+from lagwise.task import Task
 
 _OWN_LAGS = 2
 # Each cell's regression has a term for every so many of its rows, and at most so many terms.
@@ -107,7 +111,7 @@ class CellTable:
         complete = ~np.isnan(design).any(axis=1)
         rows, design = self.rows[complete], design[complete]
         bounds = self.bounds(rows)
-        fit = LocalFit(design[:, 1:], bounds)
+        fit = GroupFit(design[:, 1:], bounds)
         further = np.nan_to_num(term_matrix(self.columns, self.timeline, others, rows))
         rest = fit.residuals(np.hstack([design[:, :1], further]))
         place = {term: k for k, term in enumerate([*given, *others])}
@@ -122,15 +126,12 @@ class CellTable:
             np.sqrt((x**2).sum(axis=0) / max(len(rows), 1)) + 1e-9 for x in (terms, responses)
         ]
         terms, responses = terms / spreads[0], responses / spreads[1]
-        common = (terms * responses).sum(axis=0) / max(len(rows), 1)
-        errors = responses - terms * common
-        slopes, weights = paired_slopes(
-            terms, errors, bounds, fit.freedom, bool(self.lumpy[effect])
-        )
-        weights /= np.maximum(echo_factors(terms * errors, bounds), 1)
+        lumpy = bool(self.lumpy[effect])
+        found = group_slopes(terms[..., None], responses[..., None], bounds, fit.freedom, lumpy)
+        slopes, weights = (part[..., 0] for part in found)
         sizes, left = spreads[0] / spreads[1], np.zeros(len(self.cell), dtype=np.float32)
         left[rows] = rest[:, 0]
-        return CellSlopes((slopes + common) / sizes, weights * sizes**2, sizes, left)
+        return CellSlopes(slopes / sizes, weights * sizes**2, sizes, left)
 
     def scan(self, shocks: Floats, errors: Floats, lags: Sequence[int]) -> tuple[Floats, Floats]:
         """How each column of `shocks` bears on each of `errors`, with any slope in any cell.
@@ -161,7 +162,7 @@ class CellTable:
 
 @dataclass(frozen=True, eq=False)
 class PairSlopes:
-    """Some rows of a verdict's `pairs`, each with one lag and its slope in every cell.
+    """Some rows of the judged `pairs`, each with one lag and its slope in every cell.
 
     Attributes:
         slopes, weights: (cells, rows), in the user's units, and 1 / their variance.
@@ -185,11 +186,21 @@ class PairSlopes:
         return np.where(self.weights > 0, self.slopes, np.nan)
 
 
-def pair_slopes(verdict: Verdict, cell: Ints, every_pair: bool) -> PairSlopes:
+@dataclass(frozen=True, eq=False)
+class JudgedPairs:
+    """What a method made of the whole table: `pairs` by position, their `lags`, and its range."""
+
+    task: Task
+    pairs: Table
+    lags: Table | None
+    max_lag: int
+
+
+def pair_slopes(judged: JudgedPairs, cell: Ints, every_pair: bool) -> PairSlopes:
     """The slopes of the links, or of `every_pair` of numbers, in each row's `cell` (-1: none)."""
-    search = _Search(verdict, cell)
+    search = _Search(judged, cell)
     search.add_cancelling_links(every_pair)
-    data, pairs, place = search.data, verdict.pairs, search.place
+    data, pairs, place = search.data, judged.pairs, search.place
     row_of = np.full(search.open.shape, -1)
     row_of[pairs["cause"], pairs["effect"]] = np.arange(len(pairs["cause"]))
     units = np.array([treatment.scale for treatment in data.preparation.treatments])
@@ -198,7 +209,7 @@ def pair_slopes(verdict: Verdict, cell: Ints, every_pair: bool) -> PairSlopes:
     for effect in search.effects:
         lags = {k: lag for k, lag in search.main[effect].items() if not data.categorical[k]}
         if every_pair:
-            numeric = np.flatnonzero(verdict.task.examined[:, effect] & ~data.categorical)
+            numeric = np.flatnonzero(judged.task.examined[:, effect] & ~data.categorical)
             lags = {k: int(search.likeliest[k, effect]) for k in numeric.tolist()} | lags
         fit = search.fit(effect, [Term(place[cause], lag) for cause, lag in lags.items()])
         ratio = units[effect] / units[list(lags)]
@@ -227,8 +238,8 @@ def scatter_of(slopes: Floats, weights: Floats) -> Floats:
 class _Search:
     """Each effect's causes: the method's links, then those that show only cell by cell."""
 
-    def __init__(self, verdict: Verdict, cell: Ints) -> None:
-        task, pairs, listed = verdict.task, verdict.pairs, verdict.evidence.lags
+    def __init__(self, judged: JudgedPairs, cell: Ints) -> None:
+        task, pairs, listed = judged.task, judged.pairs, judged.lags
         self.data = data = task.data
         columns, self.owner = data.as_columns(data.levels, drop_one=True)
         self.place: list[int] = np.searchsorted(self.owner, np.arange(data.n_series)).tolist()
@@ -237,7 +248,7 @@ class _Search:
         self.level = _SHARE_OF_ALPHA * task.alpha
         affordable = int(_SCAN_MULTIPLICATIONS // (data.scaled.size * max(len(self.effects), 1)))
         self.can_scan = affordable > 0 and task.max_lag != 0
-        longest = max(verdict.evidence.max_lag, min(USUAL_LAGS, data.timeline.typical_run // 8))
+        longest = max(judged.max_lag, min(USUAL_LAGS, data.timeline.typical_run // 8))
         self.lags = range(1, max(min(task.max_lag or longest, longest, affordable), 1) + 1)
 
         self.main: dict[int, dict[int, int]] = {effect: {} for effect in range(data.n_series)}

@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
-from lagwise.engine.verdict import Verdict
+from lagwise.arrays import Floats, Ints, Table
 from lagwise.errors import DataError, SettingError
 from lagwise.heterogeneity import units
-from lagwise.heterogeneity.cells import PairSlopes, pair_slopes
+from lagwise.heterogeneity.cells import JudgedPairs, PairSlopes, pair_slopes
 from lagwise.heterogeneity.change_points import evenness_p_value
 from lagwise.io import Panel, column_of
-from lagwise.method.base import Table
 from lagwise.stats.significance import benjamini_hochberg, simes
 from lagwise.wording import counted, listed
 
@@ -128,14 +126,14 @@ def _units(panel: Panel, code: Ints, names: list[str]) -> tuple[Ints, tuple[str,
     return np.array([number[name] for name in trials])[panel.trial], tuple(number)
 
 
-def judge_differences(verdict: Verdict, conditions: Conditions) -> tuple[Table, Table]:
+def judge_differences(judged: JudgedPairs, conditions: Conditions) -> tuple[Table, Table]:
     """A row for each pair of nodes, surest difference first; and each unit's slopes of the links.
 
     Pairs that are links get most of the level. Which those are, and each pair's lag, is settled
     without regard to the difference, or else the test is charged for the choice.
     """
     cell, pieces = conditions.cells()
-    found, pairs = pair_slopes(verdict, cell, every_pair=True), verdict.pairs
+    found, pairs = pair_slopes(judged, cell, every_pair=True), judged.pairs
     if not found.weights.any():
         raise DataError(
             "No slope can be estimated within a condition. A contrast needs series of numbers, "
@@ -162,13 +160,13 @@ def judge_differences(verdict: Verdict, conditions: Conditions) -> tuple[Table, 
             "difference_high": change.high,
         }
     by_unit = _unit_table(
-        found, slopes, ends, linked | (p_value <= verdict.task.alpha / len(p_value)), conditions
+        found, slopes, ends, linked | (p_value <= judged.task.alpha / len(p_value)), conditions
     )
-    if verdict.task.nodes is not None:
-        table, linked = _between_nodes(table, linked, verdict)
+    if judged.task.nodes is not None:
+        table, linked = _between_nodes(table, linked, judged)
     q_value = benjamini_hochberg(np.minimum(table["p_value"] / _priorities(linked), 1))
     q_value = np.maximum(q_value, table["p_value"])
-    head = {end: table[end] for end in ends} | {"selected": q_value <= verdict.task.alpha}
+    head = {end: table[end] for end in ends} | {"selected": q_value <= judged.task.alpha}
     table = head | {"p_value": table["p_value"], "q_value": q_value} | table
     order = np.lexsort((table["p_value"], q_value))
     return {name: values[order] for name, values in table.items()}, by_unit
@@ -196,10 +194,12 @@ def _between_units(slopes: Floats, paired: bool) -> tuple[Floats, Floats, units.
     return units.unit_moments(slopes)[1], p_value, change
 
 
-def _between_nodes(table: Table, linked: np.ndarray, verdict: Verdict) -> tuple[Table, np.ndarray]:
+def _between_nodes(
+    table: Table, linked: np.ndarray, judged: JudgedPairs
+) -> tuple[Table, np.ndarray]:
     """Each pair of nodes, described by the pair of its series that differs most surely."""
-    assert verdict.task.nodes is not None
-    node, names = verdict.task.nodes, verdict.task.data.names
+    assert judged.task.nodes is not None
+    node, names = judged.task.nodes, judged.task.data.names
     cause, effect = table["cause"], table["effect"]
     merged = np.unique(node[cause] * len(node) + node[effect], return_inverse=True)[1]
     order = np.lexsort((table["p_value"], merged))

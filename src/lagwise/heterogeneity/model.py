@@ -17,10 +17,10 @@ from lagwise.arrays import Bools, Floats, Ints
 from lagwise.heterogeneity.change_points import change_p_value
 from lagwise.heterogeneity.segments import Segments
 from lagwise.heterogeneity.slopes import (
-    echo_factor,
+    group_slopes,
     local_residuals,
-    local_slopes,
     orthonormal,
+    slope_departures,
     unexplained,
 )
 from lagwise.stats.regression import Regression
@@ -257,16 +257,13 @@ class EffectModel:
         # cover. So take out the curve that all segments share, and leave its straight part.
         rest = unexplained(rest, unexplained(curves, np.hstack([fixed, tested])))
         tested, rest = tested * np.sqrt(len(rows)), rest * np.sqrt(len(rows))
-        common = tested.T @ rest / len(rows)
         # Turn the effect's columns so that their errors, and so the components, are uncorrelated.
-        errors = rest - tested @ common
-        turn = np.linalg.eigh(errors.T @ errors)[1]
-        rest, common, errors = rest @ turn, common @ turn, errors @ turn
-        lumpy = bool(self.shapes.lumpy[self.effect])
-        slopes, weights = local_slopes(tested, errors, bounds, freedom, lumpy)
-        weights *= (1 - curves.shape[1] / len(rows)) / echo_factor(tested, errors, bounds)
+        errors = unexplained(rest, tested)
+        rest = rest @ np.linalg.eigh(errors.T @ errors)[1]
+        lumpy = bool(shapes.lumpy[self.effect])
+        found = group_slopes(tested[:, None], rest[:, None], bounds, freedom, lumpy)
+        slopes, weights = found[0][:, 0], found[1][:, 0] * (1 - curves.shape[1] / len(rows))
         signed = shapes.has_sign(terms[0], self.effect)
-        slopes, weights = (k.reshape(len(freedom), -1) for k in (slopes + common, weights))
         return Track(slopes, weights, signed, tested, rest, segments.positions[rows])
 
     def _widespread(self, terms: Sequence[Term], segments: Segments) -> list[Term]:
@@ -307,7 +304,7 @@ def _screen(
     """Each column's p-value for a slope that changes, given the `chosen` ones."""
     both, freedom = local_residuals(np.hstack([table, response]), table[:, chosen], bounds)
     terms, errors = np.hsplit(both, [table.shape[1]])
-    found = local_slopes(terms, errors, bounds, freedom, lumpy)
+    found = slope_departures(terms[..., None], errors[:, None], bounds, freedom, lumpy)
     slopes, weights = (part.transpose(1, 0, 2) for part in found)
     # Every stretch of segments is tried for every column, so many segments need small batches.
     size = max(2_000_000 // (len(bounds) ** 2 * response.shape[1]), 1)

@@ -1,7 +1,8 @@
-"""Regression slopes cell by cell, with variances fit for testing that they are equal.
+"""Regression slopes by group, with variances fit for testing that they are equal.
 
-A cell is a segment of time, a trial or a condition. Rows are sorted by cell, and `bounds` holds
-each cell's first row, then their number.
+A group is a segment of time, a trial or a condition. Rows are sorted by group, and `bounds` holds
+each group's first row, then their number. `GroupFit` takes out what is given, and `group_slopes`
+is the estimator behind `evolve`, `contrast` and the analysis of trials.
 """
 
 from collections.abc import Iterator
@@ -10,9 +11,10 @@ import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.stats.least_squares import solve
+from lagwise.stats.robust import product_variance
 
 _LEAST_FREEDOM = 5
-_MOST_ECHOES = 20
+_MOST_HAC_LAGS = 20
 # No slope is taken to be known better than this, so a trifle in a huge table is no change.
 _RESOLUTION = 0.005
 # A cell in which a column has this little of its usual variance says nothing about it.
@@ -21,7 +23,7 @@ _IDLE = 0.01
 _ROUNDING = 1e-10
 
 
-class LocalFit:
+class GroupFit:
     """Least squares on `design` and a level, in each cell apart.
 
     Attributes
@@ -83,7 +85,7 @@ def _centred(columns: Floats, rows: Ints, real: Bools) -> Floats:
 
 def local_residuals(columns: Floats, nuisance: Floats, bounds: Ints) -> tuple[Floats, Ints]:
     """`columns` less a fit on `nuisance` and a level in each cell; and each cell's freedom."""
-    fit = LocalFit(nuisance.astype(float), bounds)
+    fit = GroupFit(nuisance.astype(float), bounds)
     return fit.residuals(columns), fit.freedom
 
 
@@ -111,40 +113,49 @@ def unexplained(columns: Floats, basis: Floats) -> Floats:
     )
 
 
-def local_slopes(
-    terms: Floats, errors: Floats, bounds: Ints, freedom: Ints, lumpy: bool
+def group_slopes(
+    terms: Floats, responses: Floats, bounds: Ints, freedom: Ints, lumpy: bool
 ) -> tuple[Floats, Floats]:
-    """`paired_slopes` of each column of `errors` on each of `terms`: (cells, terms, errors)."""
-    each = [paired_slopes(terms, column[:, None], bounds, freedom, lumpy) for column in errors.T]
-    slopes, weights = np.stack(each, axis=-1)
-    return slopes, weights
+    """Each link's slopes in each group, and 1 / their variance: (groups, links, terms × responses).
 
-
-def paired_slopes(
-    terms: Floats, errors: Floats, bounds: Ints, freedom: Ints, lumpy: bool
-) -> tuple[Floats, Floats]:
-    """The slope of `errors` on each of `terms`, and 1 / its variance. Both are (cells, terms).
-
-    `errors` has one column, or one for each term. They are those of a fit with one slope for all
-    cells, so that each sum is normalised by its own squares, and has light tails. The variance is
-    the larger of that and the classical one. `lumpy` errors, such as those of rare events, may be
-    absent from a cell by luck, so there it is also at least the pooled one.
+    `terms` is (rows, links, terms) and `responses` is (rows, links, responses), both less what is
+    given in each group. A link's terms are uncorrelated, with a mean square of 1. The variances
+    allow for serial correlation, by one factor for each link.
     """
-    products, total = terms * errors, max(freedom.sum(), 1)
+    common = np.einsum("tlk,tlm->lkm", terms, responses) / max(len(terms), 1)
+    errors = (responses - np.einsum("tlk,lkm->tlm", terms, common))[:, :, None]
+    slopes, weights = slope_departures(terms[..., None], errors, bounds, freedom, lumpy)
+    scores = (terms[..., None] * errors).reshape(len(terms), common.size)
+    inflation = _hac_inflation(scores, bounds).reshape(common.shape).mean(axis=(1, 2))
+    shape = len(freedom), len(common), common.shape[1] * common.shape[2]
+    return (slopes + common).reshape(shape), weights.reshape(shape) / np.maximum(inflation, 1)[
+        :, None
+    ]
+
+
+def slope_departures(
+    terms: Floats, errors: Floats, bounds: Ints, freedom: Ints, lumpy: bool
+) -> tuple[Floats, Floats]:
+    """The slope of (rows, ..) `errors` on `terms` in each group, and 1 / its variance.
+
+    The errors are those of a fit with one slope for all groups, so that each sum is normalised by
+    its own squares, and has light tails. `lumpy` errors, such as those of rare events, may be
+    absent from a group by luck, so their variance is at least the pooled one.
+    """
+    rows, left = (k.reshape(-1, *[1] * (terms.ndim - 1)) for k in (np.diff(bounds), freedom))
+    products, shares = terms * errors, np.maximum(left, 1) / max(freedom.sum(), 1)
     size, noise = cell_sums(terms**2, bounds), cell_sums(errors**2, bounds)
-    left = np.maximum(freedom, 1)[:, None]
-    informative = (size > _IDLE * size.sum(axis=0) / total * left + 1e-9) & (freedom > 0)[:, None]
+    informative = (size > _IDLE * size.sum(axis=0) * shares + 1e-9) & (left > 0)
+    spreads = size * np.maximum(noise, lumpy * noise.sum(axis=0) * shares)
+    variance = product_variance(cell_sums(products**2, bounds), spreads, rows, left)
     size = np.where(informative, size, np.inf)
-    noise = np.maximum(noise / left, lumpy * noise.sum(axis=0) / total)
-    robust = cell_sums(products**2, bounds) * np.diff(bounds)[:, None] / left
-    variance = np.maximum(robust / size**2, noise / size) + _RESOLUTION**2
-    return cell_sums(products, bounds) / size, informative / variance
+    return cell_sums(products, bounds) / size, informative / (variance / size**2 + _RESOLUTION**2)
 
 
-def echo_factors(products: Floats, bounds: Ints) -> Floats:
+def _hac_inflation(products: Floats, bounds: Ints) -> Floats:
     """By how much serial correlation widens the variance of each column's sum (Newey and West)."""
-    reach = int(np.clip(np.median(np.diff(bounds)) // 8, 1, _MOST_ECHOES))
-    # A real change moves the mean of the products, which must not pass for an echo.
+    reach = int(np.clip(np.median(np.diff(bounds)) // 8, 1, _MOST_HAC_LAGS))
+    # A real change moves the mean of the products, which must not pass for serial correlation.
     sizes = np.diff(bounds)
     means = cell_sums(products, bounds) / np.maximum(sizes, 1)[:, None]
     centred = products - np.repeat(means, sizes, axis=0)
@@ -152,9 +163,3 @@ def echo_factors(products: Floats, bounds: Ints) -> Floats:
     running = np.cumsum(np.pad(centred, ((reach + 1, reach), (0, 0))), axis=0)
     sums = running[reach + 1 :] - running[: -reach - 1]
     return np.asarray((sums**2).sum(axis=0) / (reach + 1) / ((centred**2).sum(axis=0) + 1e-300))
-
-
-def echo_factor(terms: Floats, errors: Floats, bounds: Ints) -> float:
-    """The mean of `echo_factors` over every product of a term and an error; at least 1."""
-    factors = [echo_factors(terms * column[:, None], bounds) for column in errors.T]
-    return max(float(np.mean(factors)), 1.0)

@@ -13,7 +13,7 @@ from lagwise.arrays import Bools, Floats
 from lagwise.io.names import flag, listed, quoted
 from lagwise.io.options import Options
 from lagwise.io.panel import Label
-from lagwise.io.table import Table, Text, spelled
+from lagwise.io.table import RawTable, Text, spelled
 
 _DURATIONS = {
     **{"ns": 1e-9, "μs": 1e-6, "us": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "min": 60},
@@ -139,7 +139,7 @@ def without_words(text: Text, words: Iterable[str]) -> Text:
     return text.keeping(~found) if found.any() else text
 
 
-def read_numbers(table: Table, options: Options) -> None:
+def read_numbers(table: RawTable, options: Options) -> None:
     """Turn the table's columns of written numbers into numbers, or record why one cannot be."""
     found: dict[Label, tuple[Text, _Words]] = {}
     for label, cells in table.columns.items():
@@ -226,7 +226,7 @@ def _decimal_mark(words: _Words, in_file: set[str], separator: str) -> str | Non
     return None if hundreds and (separator == ";" or in_file) else "."
 
 
-def _unclear(table: Table, label: Label, text: Text, words: _Words) -> str:
+def _unclear(table: RawTable, label: Label, text: Text, words: _Words) -> str:
     row = np.argmax(text.spread(matches(words.tidy, "[.,]"), False))
     return (
         f"{quoted(spelled(text, row))} in {table.where(row, label)} could have a decimal mark or "
@@ -234,7 +234,7 @@ def _unclear(table: Table, label: Label, text: Text, words: _Words) -> str:
     )
 
 
-def _stray(table: Table, label: Label, text: Text, fits: Bools) -> str:
+def _stray(table: RawTable, label: Label, text: Text, fits: Bools) -> str:
     rows = np.flatnonzero(text.spread(~fits, False))
     others = text.words.filter(~fits)[:5].to_pylist()
     others = [word for word in others if word != spelled(text, rows[0])]

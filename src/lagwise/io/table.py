@@ -85,7 +85,7 @@ Cells = Text | Array
 
 
 @dataclass
-class Table:
+class RawTable:
     """Columns by label, and what is needed to say where a cell came from.
 
     Attributes:
@@ -121,7 +121,9 @@ class Table:
     year_days: int | None = None
 
     @classmethod
-    def of(cls, labels: Sequence[Label], cells: Iterable[Cells], rows: Ints, **rest: Any) -> Table:
+    def of(
+        cls, labels: Sequence[Label], cells: Iterable[Cells], rows: Ints, **rest: Any
+    ) -> RawTable:
         table = cls({}, rows, **rest)
         seen: dict[str, Label] = {}
         for label, column in zip(labels, cells, strict=True):
@@ -153,7 +155,7 @@ class Table:
         place += self.of_source or " (counting from 0)"
         return place if label is None else f"column {quoted(label)}, {place}"
 
-    def take(self, rows: Any) -> Table:
+    def take(self, rows: Any) -> RawTable:
         return replace(
             self,
             columns={label: cells[rows] for label, cells in self.columns.items()},

@@ -9,66 +9,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from lagwise.arrays import Array, Bools, Floats, Ints
+from lagwise.arrays import Array, Bools, Floats, Ints, Table
 from lagwise.io.panel import Series
 from lagwise.method.settings import check_types
-from lagwise.prepare import Preparation, Prepared
+from lagwise.prepare import Preparation
+from lagwise.task import Task
 
 # What a block of effects yields. Plain arrays only, so that it can be kept on disk and resumed.
 Block = dict[str, Array]
-# Columns of equal length. The columns "cause", "effect", "series", "first" and "second" hold
-# positions of series, which the result turns into the user's names.
-Table = dict[str, Array]
-
-
-@dataclass(frozen=True, eq=False)
-class Task:
-    """What is asked of a method.
-
-    Attributes
-    ----------
-    data
-        The prepared series.
-    examined
-        (cause, effect) mask of the pairs to judge. Other pairs are not reported, but every series
-        may still be conditioned on.
-    max_lag
-        The longest delay to consider, or None for the method to choose.
-    device
-        "cpu" or "gpu", for methods that can use either.
-    exogenous
-        The series that the user says nothing drives, even within a step.
-    forbidden
-        The (cause, effect) pairs that the user says are no links.
-    nodes
-        The node of each series, where several form one; else None. Evidence stays by series. A
-        method that tests a node's series jointly gives each of them that p-value.
-    jobs
-        The threads that one block, or `decide`, may use. It must not change the evidence.
-    thinned
-        Whether only every few rows were kept, so that one step hides several.
-    """
-
-    data: Prepared
-    examined: Bools
-    max_lag: int | None = None
-    alpha: float = 0.05
-    seed: int = 0
-    device: str = "cpu"
-    exogenous: tuple[int, ...] = ()
-    forbidden: tuple[tuple[int, int], ...] = ()
-    nodes: Ints | None = None
-    jobs: int = 1
-    thinned: bool = False
-
-    @property
-    def effects(self) -> Ints:
-        return np.flatnonzero(self.examined.any(axis=0))
-
-    def generator(self, *series: int, stream: int = 0) -> np.random.Generator:
-        """Random numbers tied to the seed and the series' names, not their order or worker."""
-        names = "\0".join(self.data.names[position] for position in series)
-        return np.random.default_rng([self.seed, stream, *names.encode(errors="replace")])
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from lagwise.arrays import Bools
-from lagwise.method.base import Table, Task
+from lagwise.arrays import Bools, Table
 from lagwise.stats.unit_roots import long_run_relation, long_run_report
+from lagwise.task import Task
 
 _MOST_NOTES = 3
 

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
-from lagwise.method.base import Block, Evidence, Method, Table, Task
+from lagwise.arrays import Floats, Ints, Table
+from lagwise.method.base import Block, Evidence, Method
 from lagwise.method.settings import require_range
 from lagwise.method.source import series_lag_range
 from lagwise.stats.lag_range import LagRange
 from lagwise.stats.significance import benjamini_hochberg
 from lagwise.stats.surrogates import Outcome, Shuffler, fatal_count, plainly_fails, surrogate_test
+from lagwise.task import Task
 from lagwise.threads import on_threads
 from lagwise.wording import counted, listed
 

@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.method.base import Task
 from lagwise.prepare import Encoding, Prepared
 from lagwise.stats.dependence import sign_if_monotone
 from lagwise.stats.discrete import information
@@ -18,6 +17,7 @@ from lagwise.stats.past_model import PastModel, fit_past
 from lagwise.stats.scaling import normal_scores, z_scores
 from lagwise.stats.surrogates import local_scale
 from lagwise.stats.terms import Term
+from lagwise.task import Task
 
 # A delay that moves, or acts through a curve, may escape the scan that extends the range. So
 # these families search twice as far as the others in any case.

@@ -1,6 +1,6 @@
-"""What each study found, as plain records, and the one writer and reader of folders."""
+"""A result with its tables and its model, and the one writer and reader of folders."""
 
-from lagwise.result.discovery import Details, ResultRecord
+from lagwise.result.discovery import Details, Result
 from lagwise.result.storage import check_destination
 
-__all__ = ["Details", "ResultRecord", "check_destination"]
+__all__ = ["Details", "Result", "check_destination"]

@@ -1,48 +1,52 @@
-"""From a verdict to the record of a result."""
+"""From a verdict to a result."""
 
 from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
 
+from lagwise.arrays import Table
 from lagwise.engine.analysis import Analysis
 from lagwise.engine.verdict import Verdict, node_pairs
 from lagwise.io import Panel
-from lagwise.method.base import Fitted, Table
+from lagwise.method.base import Fitted
 from lagwise.method.registry import name_of
-from lagwise.result.discovery import Details, ResultRecord
+from lagwise.result.discovery import Details, Result
 from lagwise.result.history import Recent, start_mark
 from lagwise.result.model_tables import model_details
 from lagwise.result.tables import hidden_frame, lags_frame, named_frame, pairs_frame
 
 
-def result_record(analysis: Analysis, verdict: Verdict) -> ResultRecord:
-    """The verdict in the user's names. With groups, only `details` keep single series."""
+def result_of(analysis: Analysis, verdict: Verdict, **by_nodes: Table) -> Result:
+    """The verdict in the user's names. With groups, only `details` keep single series.
+
+    `by_nodes` are further details, which hold positions of nodes.
+    """
     panel, nodes = analysis.panel, analysis.nodes
-    method, task, evidence = verdict.method, verdict.task, verdict.evidence
+    method, task = verdict.method, verdict.task
     pairs = node_pairs(task, verdict.pairs)
     details = {
         name: named_frame(_timed(table, panel), panel.labels)
-        for name, table in evidence.tables.items()
+        for name, table in verdict.tables.items()
     }
-    details |= {name: named_frame(table, nodes.labels) for name, table in verdict.tables.items()}
+    details |= {name: named_frame(table, nodes.labels) for name, table in by_nodes.items()}
     if nodes.groups:
         details["members"] = pairs_frame(verdict.pairs, panel.labels, panel.labels)
 
-    arrays = {name: np.asarray(array) for name, array in evidence.arrays.items()}
+    arrays = {name: np.asarray(array) for name, array in verdict.arrays.items()}
     arrays |= start_mark(task.data) if arrays else {}
     fitted = Fitted(panel.series, task.data.preparation, arrays)
-    details |= model_details(fitted, verdict.pairs, evidence.profile)
+    details |= model_details(fitted, verdict.pairs, verdict.profile)
 
     def by_node(table: Table | None, *ends: str) -> Table | None:
         return table and table | {end: nodes.of_series[table[end].astype(int)] for end in ends}
 
     same_step = named_frame(by_node(verdict.same_step, "first", "second") or {}, nodes.labels)
-    return ResultRecord(
+    return Result(
         pairs=pairs_frame(pairs, nodes.labels, [nodes.labels[k] for k in nodes.of_series]),
-        lags=lags_frame(pairs, by_node(evidence.lags, "cause", "effect"), nodes.labels),
+        lags=lags_frame(pairs, by_node(verdict.lags, "cause", "effect"), nodes.labels),
         same_step=_once_for_each_pair(same_step) if nodes.groups else same_step,
-        hidden=hidden_frame(by_node(evidence.hidden, "series"), nodes.labels),
+        hidden=hidden_frame(by_node(verdict.hidden, "series"), nodes.labels),
         notes=[*panel.notes, *task.data.preparation.notes, *verdict.notes],
         details=Details(details),
         method=name_of(method),
@@ -50,7 +54,7 @@ def result_record(analysis: Analysis, verdict: Verdict) -> ResultRecord:
         conditional=method.conditional,
         alpha=task.alpha,
         seed=task.seed,
-        max_lag=int(evidence.max_lag),
+        max_lag=int(verdict.max_lag),
         device=task.device,
         series=panel.series,
         groups=nodes.groups,

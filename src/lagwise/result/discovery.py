@@ -1,9 +1,12 @@
-"""The record of what `discover` found."""
+"""What `discover` found."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import import_module
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,12 +16,18 @@ from lagwise.arrays import Array
 from lagwise.engine.provenance import Provenance
 from lagwise.errors import SettingError
 from lagwise.io.panel import Clock, Label, Series
+from lagwise.method.base import Fitted
+from lagwise.method.registry import recall_method
 from lagwise.prepare import Preparation
+from lagwise.result.answer import Report
 from lagwise.result.history import Recent
+from lagwise.result.model import user_model
+from lagwise.result.network import Network
 from lagwise.wording import listed
 
 if TYPE_CHECKING:
     import networkx as nx
+    from matplotlib.figure import Figure
 
 
 class Details(Mapping[str, pd.DataFrame]):
@@ -50,7 +59,7 @@ class Details(Mapping[str, pd.DataFrame]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ResultRecord:
+class Result(Report):
     """Which series drive which. Causes come first, everywhere.
 
     Attributes
@@ -112,6 +121,8 @@ class ResultRecord:
     provenance: Provenance
     recent: Recent | None = field(default=None, kw_only=True)
 
+    DATA = "pairs"
+
     @property
     def names(self) -> list[Label]:
         """The nodes of the graph: each series, or the group that it is in."""
@@ -151,3 +162,46 @@ class ResultRecord:
             known = {name: value for name, value in link.items() if pd.notna(value) and value != ""}
             graph.add_edges_from([(cause, effect, known)])
         return graph
+
+    @cached_property
+    def model(self) -> Any:
+        """The fitted model, for methods that have one to forecast or query with; else None."""
+        if self.method == "bayes-net":
+            return Network.from_arrays([series.label for series in self.series], self.arrays)
+        method = recall_method(self.method, self.settings)
+        fitted = Fitted(self.series, self.preparation, self.arrays)
+        return None if method is None else user_model(method.model(fitted), fitted, self.recent)
+
+    def headline(self) -> str:
+        return str(_views().headline(self))
+
+    def sentences(self) -> dict[str, list[str]]:
+        return dict(_views().sentences(self))
+
+    def sections(self) -> dict[str, pd.DataFrame]:
+        return dict(_views().sections(self))
+
+    def plot(self, kind: str = "graph", truth: Any = None) -> Figure:
+        """A Matplotlib figure. Keep it with `savefig`.
+
+        Parameters
+        ----------
+        kind
+            "graph", "matrix", "lags" or "roc".
+        truth
+            The true graph, in any form that `lagwise.score` takes. "roc" needs it, and the others
+            mark the mistakes.
+        """
+        figure: Figure = _views().plot(self, kind, truth)
+        return figure
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        _views().save(self, folder)
+
+    def _repr_html_(self) -> str:
+        return str(_views().notebook(self))
+
+
+def _views() -> Any:
+    """The sentences, pages and figures of a result. They read it, so they load on first use."""
+    return import_module("lagwise.show.discovery")

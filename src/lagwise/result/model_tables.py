@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from lagwise.arrays import Bools, Floats
+from lagwise.arrays import Bools, Floats, Table
 from lagwise.limits import require_memory
-from lagwise.method.base import Fitted, Table
+from lagwise.method.base import Fitted
 from lagwise.model.dynamic import DynamicModel
 from lagwise.model.equation import Equation
 from lagwise.model.estimates import COVERAGE, category_states, slope_sums

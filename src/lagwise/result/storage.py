@@ -6,6 +6,7 @@ import warnings
 import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -13,14 +14,13 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Array
+from lagwise.arrays import SLOPES, Array
 from lagwise.engine.provenance import Provenance
-from lagwise.engine.verdict import SLOPES
 from lagwise.errors import StorageError
 from lagwise.io.panel import Clock, Series
 from lagwise.limits import is_compact
 from lagwise.prepare import Preparation
-from lagwise.result.discovery import Details, ResultRecord
+from lagwise.result.discovery import Details, Result
 from lagwise.result.folder import STAGING, Folder, as_path, check_folder, write_folder
 from lagwise.result.manifest import MANIFEST, damaged, digest, file_stems, read_manifest, to_json
 from lagwise.result.tables import hidden_frame
@@ -104,7 +104,7 @@ def check_destination(folder: Folder) -> None:
     check_folder(folder, _KIND, names, subfolders=("record", "details"))
 
 
-def without_rows(result: ResultRecord) -> ResultRecord:
+def without_rows(result: Result) -> Result:
     """`result` as it may be saved: a hidden driver's course only as means over stretches of rows.
 
     Row by row the course is a filter of the series, and can give one of them back almost whole.
@@ -118,7 +118,7 @@ def without_rows(result: ResultRecord) -> ResultRecord:
     return replace(result, details=Details({**result.details, "hidden_course": course}))
 
 
-def write_result(result: ResultRecord, folder: Folder, views: Mapping[str, str]) -> None:
+def write_result(result: Result, folder: Folder, views: Mapping[str, str]) -> None:
     """Write the record of `result`, its tables as CSV, and `views`, its page and its graph."""
     files: dict[str, bytes] = {}
     facts = {name: getattr(result, name) for name in _FACTS} | {
@@ -139,8 +139,23 @@ def write_result(result: ResultRecord, folder: Folder, views: Mapping[str, str])
     write_folder(folder, _KIND, files, facts)
 
 
-def read_result(folder: Folder) -> ResultRecord:
-    """The record in a folder of any format so far."""
+def load(folder: str | PathLike[str]) -> Result:
+    """Open a folder written by `Result.save` or `lagwise discover --out`.
+
+    Parameters
+    ----------
+    folder : path
+        Saved by this release or any earlier one.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    StorageError
+        If it holds no result, a damaged one, or one from a newer lagwise.
+    """
     path = as_path(folder)
     try:
         manifest = _result_manifest(path)
@@ -155,12 +170,12 @@ def read_result(folder: Folder) -> ResultRecord:
         warnings.warn(
             f"A save to {path} has not finished. This result is whole, but the CSV files and the "
             "report there may belong to another. Saving it there again mends them.",
-            stacklevel=3,
+            stacklevel=2,
         )
     return result
 
 
-def _add_record(result: ResultRecord, files: dict[str, bytes]) -> dict[str, Any]:
+def _add_record(result: Result, files: dict[str, bytes]) -> dict[str, Any]:
     """Add the record's files to `files`, and say which holds what."""
 
     def add(stem: str, suffix: str, content: bytes) -> str:
@@ -198,7 +213,7 @@ def _result_manifest(path: Path) -> dict[str, Any]:
     return manifest
 
 
-def _rebuild(path: Path, manifest: dict[str, Any]) -> ResultRecord:
+def _rebuild(path: Path, manifest: dict[str, Any]) -> Result:
     def read(name: str) -> bytes:
         expected = manifest["files"][name]
         if not (path / name).is_file():
@@ -225,7 +240,7 @@ def _rebuild(path: Path, manifest: dict[str, Any]) -> ResultRecord:
         "arrays": unpack_arrays(read(record["arrays"])),
         "provenance": Provenance(**_with_tuples(manifest["provenance"])),
     }
-    return ResultRecord(**upgraded(parts, manifest["format_version"]))
+    return Result(**upgraded(parts, manifest["format_version"]))
 
 
 def _with_tuples(value: Any) -> Any:

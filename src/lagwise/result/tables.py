@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Array
+from lagwise.arrays import Array, Table
 from lagwise.io.panel import Label
 from lagwise.limits import is_compact
-from lagwise.method.base import Table
 
 SERIES_COLUMNS = ("cause", "effect", "series", "first", "second")
 _LAG_COLUMNS = ("cause", "effect", "lag", "strength")

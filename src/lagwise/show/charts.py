@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lagwise.io.panel import Label
-from lagwise.result import ResultRecord
+from lagwise.result import Result
 from lagwise.show.lookup import PAIR, SLOPES, Pair, among, by_pair, detail
 from lagwise.show.phrases import lag_axis
 from lagwise.text import cell_text, name_text
@@ -18,7 +18,7 @@ _MOST_BARS, _MOST_NAMED_BARS, _COURSE_POINTS = 200, 8, 500
 _MOST_LINES, _MOST_COLOURED = 12, 7
 
 
-def link_charts(result: ResultRecord, links: pd.DataFrame) -> dict[Pair, list[Chart]]:
+def link_charts(result: Result, links: pd.DataFrame) -> dict[Pair, list[Chart]]:
     """For each of `links`, those that it has of: lag profile, curve, trials and delay over time."""
     charts = {pair: [one] for pair, one in _lag_profiles(result, links).items()}
     treatments = dict(zip(result.series, result.preparation.treatments, strict=False))
@@ -36,7 +36,7 @@ def link_charts(result: ResultRecord, links: pd.DataFrame) -> dict[Pair, list[Ch
     return charts
 
 
-def hidden_course(result: ResultRecord, driver: str) -> list[Chart]:
+def hidden_course(result: Result, driver: str) -> list[Chart]:
     """The driver's estimated course, if the result has it."""
     table = detail(result, "hidden_course")
     if driver not in table:
@@ -72,7 +72,7 @@ def line(name: str, x: Any, y: Any, most: int, band: Any = None) -> dict[str, An
     return made
 
 
-def _lag_profiles(result: ResultRecord, links: pd.DataFrame) -> dict[Pair, Chart]:
+def _lag_profiles(result: Result, links: pd.DataFrame) -> dict[Pair, Chart]:
     """Signed slopes where the link has them. Strengths have no sign, and so no colour."""
     charts, axis = {}, lag_axis(result.clock)
 
@@ -168,12 +168,12 @@ class Gallery:
     total: int
 
 
-def galleries(result: ResultRecord, links: pd.DataFrame) -> list[Gallery]:
+def galleries(result: Result, links: pd.DataFrame) -> list[Gallery]:
     made = (_penalty_paths(result, links), _training_curves(result), _delays(result))
     return [gallery for gallery in made if gallery.charts]
 
 
-def _penalty_paths(result: ResultRecord, links: pd.DataFrame) -> Gallery:
+def _penalty_paths(result: Result, links: pd.DataFrame) -> Gallery:
     path = detail(result, "penalty_path")
     by_effect = path.groupby("effect", sort=False)
     present = set(path["effect"].unique())
@@ -200,7 +200,7 @@ def _penalty_paths(result: ResultRecord, links: pd.DataFrame) -> Gallery:
     return Gallery("penalty_path", "Penalty path", about, charts, len(present))
 
 
-def _training_curves(result: ResultRecord) -> Gallery:
+def _training_curves(result: Result) -> Gallery:
     curves = detail(result, "training_curves").groupby("curve", sort=False)
     charts = [
         chart(name_text(name, 40), "step", "", [line("", rows["step"], rows["value"], 200)])
@@ -210,7 +210,7 @@ def _training_curves(result: ResultRecord) -> Gallery:
     return Gallery("training_curves", "Training curves", about, charts, curves.ngroups)
 
 
-def _delays(result: ResultRecord) -> Gallery:
+def _delays(result: Result) -> Gallery:
     delays = detail(result, "delays")
     present = delays[PAIR].drop_duplicates()
     likeliest = result.pairs[among(result.pairs, present)].head(MOST_CHARTS)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from lagwise.result import ResultRecord
+from lagwise.result import Result
 from lagwise.result.storage import without_rows, write_result
 from lagwise.show.lookup import SLOPES, tells_direct
 from lagwise.show.summary import MOST_SAID, Summary
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _MOST_SAME_STEP = 10
 
 
-def sentences(result: ResultRecord) -> dict[str, list[str]]:
+def sentences(result: Result) -> dict[str, list[str]]:
     summary = Summary.of(result)
     said = {
         heading: [finding.in_full() for finding in findings]
@@ -28,7 +28,7 @@ def sentences(result: ResultRecord) -> dict[str, list[str]]:
     return said | {"Other pairs": summary.closing()}
 
 
-def sections(result: ResultRecord) -> dict[str, pd.DataFrame]:
+def sections(result: Result) -> dict[str, pd.DataFrame]:
     """What the sentences leave out."""
     tables, links, same_step = {}, result.links, result.same_step
     if len(links) > MOST_SAID:
@@ -45,13 +45,13 @@ def sections(result: ResultRecord) -> dict[str, pd.DataFrame]:
     return tables
 
 
-def plot(result: ResultRecord, kind: str = "graph", truth: Any = None) -> Figure:
+def plot(result: Result, kind: str = "graph", truth: Any = None) -> Figure:
     from lagwise.show import plots
 
     return plots.plot(result, kind, truth)
 
 
-def save(result: ResultRecord, folder: str | PathLike[str]) -> None:
+def save(result: Result, folder: str | PathLike[str]) -> None:
     from lagwise.show.graph import to_dot, to_graphml
     from lagwise.show.report import report_page
 
@@ -62,3 +62,9 @@ def save(result: ResultRecord, folder: str | PathLike[str]) -> None:
         "graph.dot": to_dot(result),
     }
     write_result(result, folder, views)
+
+
+def notebook(result: Result) -> str:
+    from lagwise.show.report import notebook_html
+
+    return notebook_html(result)

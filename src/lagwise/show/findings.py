@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from lagwise.io.panel import Clock, Label
-from lagwise.result import ResultRecord
+from lagwise.result import Result
 from lagwise.show.lookup import PAIR, Row, detail, records_by_pair, tells_direct
 from lagwise.show.phrases import evidence_text, interval_parts, interval_text, verb_of, when_text
 from lagwise.text import name_text, visible
@@ -37,7 +37,7 @@ class Finding:
         return " ".join([str(self), *self.remarks, *(f"Doubt: {one}" for one in self.doubts)])
 
 
-def link_findings(result: ResultRecord, links: pd.DataFrame) -> list[Finding]:
+def link_findings(result: Result, links: pd.DataFrame) -> list[Finding]:
     """ "1 more of a lowers b by 0.028 (from 0.015 to 0.041) a quarter later", for each link."""
     tables = {name: detail(result, name) for name in _READ_FOR_LINKS}
     tables |= {"lags": result.lags, "same_step": _same_step_links(result)}
@@ -86,7 +86,7 @@ def explained_findings(pairs: pd.DataFrame) -> list[Finding]:
     return found
 
 
-def undirected_findings(result: ResultRecord, rows: pd.DataFrame) -> list[Finding]:
+def undirected_findings(result: Result, rows: pd.DataFrame) -> list[Finding]:
     """For rows of `same_step`."""
     found = []
     for row in rows.to_dict("records"):
@@ -99,7 +99,7 @@ def undirected_findings(result: ResultRecord, rows: pd.DataFrame) -> list[Findin
     return found
 
 
-def hidden_findings(result: ResultRecord) -> list[Finding]:
+def hidden_findings(result: Result) -> list[Finding]:
     found = []
     strongest = result.hidden.sort_values("strength", ascending=False, kind="stable")
     for driver in result.hidden["driver"].unique():
@@ -113,7 +113,7 @@ def hidden_findings(result: ResultRecord) -> list[Finding]:
     return found
 
 
-def how_to_read(result: ResultRecord, links: pd.DataFrame, longest: str) -> str:
+def how_to_read(result: Result, links: pd.DataFrame, longest: str) -> str:
     """What the links do and do not show. `longest` is the longest delay that was considered."""
     if links.empty:
         return (
@@ -214,7 +214,7 @@ def _without_a_sign(link: Row, categories: list[Row], has_curve: bool) -> str:
     return f"Against its average, {effect} is highest with {high} and lowest with {low}."
 
 
-def _same_step_links(result: ResultRecord) -> pd.DataFrame:
+def _same_step_links(result: Result) -> pd.DataFrame:
     """The directed rows of `same_step`, with a cause and an effect."""
     table = result.same_step
     if "direction" not in table:

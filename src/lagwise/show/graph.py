@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lagwise.io.panel import Label
-from lagwise.result import ResultRecord
+from lagwise.result import Result
 from lagwise.show.colours import BY_VERB, HIDDEN, UNSIGNED
 from lagwise.show.lookup import undirected_pairs
 from lagwise.show.phrases import verb_of
@@ -34,7 +34,7 @@ class Graph:
     edges: pd.DataFrame
 
     @classmethod
-    def of(cls, result: ResultRecord, links: pd.DataFrame | None = None) -> "Graph":
+    def of(cls, result: Result, links: pd.DataFrame | None = None) -> "Graph":
         links, series = result.links if links is None else links, pd.Index(result.names)
         undirected, hidden = undirected_pairs(result), result.hidden
         hidden = hidden.sort_values("strength", ascending=False, kind="stable")
@@ -78,7 +78,7 @@ def edge_colour(kind: str, sign: object) -> str:
     return {UNDIRECTED: UNSIGNED, FROM_HIDDEN: HIDDEN}.get(kind, BY_VERB[verb_of(sign)])
 
 
-def to_graphml(result: ResultRecord) -> str:
+def to_graphml(result: Result) -> str:
     """Every series and hidden driver as a node whose id is its name, and what joins them.
 
     An undirected link is an edge each way, with that `status`: NetworkX reads no mixed graph.
@@ -99,7 +99,7 @@ def to_graphml(result: ResultRecord) -> str:
     return written.getvalue().decode()
 
 
-def to_dot(result: ResultRecord) -> str:
+def to_dot(result: Result) -> str:
     """A drawing for Graphviz, with each link coloured by its sign and labelled with its lag."""
     graph = Graph.of(result)
     ids = [_quoted(node) for node in _distinct(graph.names, visible)]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lagwise.io.panel import Label
-from lagwise.result import ResultRecord
+from lagwise.result import Result
 
 Pair = tuple[Label, Label]
 Row = dict[Any, Any]
@@ -33,7 +33,7 @@ _READ = {
 }
 
 
-def detail(result: ResultRecord, name: str) -> pd.DataFrame:
+def detail(result: Result, name: str) -> pd.DataFrame:
     """The method's table `name`, or an empty one if it has none with the columns that we read."""
     table = result.details.get(name)
     if table is None or not set(_READ[name]) <= set(table.columns):
@@ -41,12 +41,12 @@ def detail(result: ResultRecord, name: str) -> pd.DataFrame:
     return table
 
 
-def tells_direct(result: ResultRecord) -> bool:
+def tells_direct(result: Result) -> bool:
     """Whether the links are direct ones, and the other dependent pairs have been accounted for."""
     return result.settings.get("direct") is True or bool(result.pairs["status"].eq("direct").any())
 
 
-def undirected_pairs(result: ResultRecord) -> pd.DataFrame:
+def undirected_pairs(result: Result) -> pd.DataFrame:
     """The rows of `same_step` that are direct links whose direction could not be told."""
     table = result.same_step
     if "direction" not in table or not tells_direct(result):

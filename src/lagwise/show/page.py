@@ -17,7 +17,7 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from lagwise import __version__
-from lagwise.result import ResultRecord
+from lagwise.result import Result
 from lagwise.result.folder import Folder, check_folder, write_folder
 from lagwise.result.manifest import file_stems
 from lagwise.show.glossary import defined
@@ -72,7 +72,7 @@ def page_table(
     return PageTable(heading(name), columns, rows, left_out, defined(shown.columns, terms))
 
 
-def facts_of(result: ResultRecord) -> list[str]:
+def facts_of(result: Result) -> list[str]:
     """What was analysed, for the top of a page."""
     origin = result.provenance
     return [

@@ -14,7 +14,7 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
 from lagwise.errors import SettingError
-from lagwise.result import ResultRecord
+from lagwise.result import Result
 from lagwise.show.colours import BY_VERB, FAINT, HIDDEN, INK, LOWERS, RAISES, UNSIGNED
 from lagwise.show.graph import FROM_HIDDEN, KIND_NAMES, SAME_STEP, UNDIRECTED, Graph
 from lagwise.show.layout import BOX_HEIGHT, Drawing, lay_out
@@ -32,7 +32,7 @@ _NO_LINK = "No link was found."
 _DASHES = (0, (3, 1.8))
 
 
-def plot(result: ResultRecord, kind: str = "graph", truth: Any = None) -> Figure:
+def plot(result: Result, kind: str = "graph", truth: Any = None) -> Figure:
     if not isinstance(kind, str) or kind not in _KINDS:
         raise SettingError(
             f"There is no plot {kind!r}.{suggestion(str(kind), _KINDS)} "
@@ -41,7 +41,7 @@ def plot(result: ResultRecord, kind: str = "graph", truth: Any = None) -> Figure
     return _KINDS[kind](result, truth)
 
 
-def _judged(result: ResultRecord, truth: Any) -> pd.DataFrame:
+def _judged(result: Result, truth: Any) -> pd.DataFrame:
     """The links, strongest first, then the true links that were missed, with a `verdict`."""
     pairs = result.pairs
     true = pairs["selected"] if truth is None else compare(result, truth, diagonal=False).true
@@ -50,7 +50,7 @@ def _judged(result: ResultRecord, truth: Any) -> pd.DataFrame:
     return links.sort_values(["selected", "strength", "score"], ascending=False, ignore_index=True)
 
 
-def _graph(result: ResultRecord, truth: Any) -> Figure:
+def _graph(result: Result, truth: Any) -> Figure:
     links = _judged(result, truth)
     links.loc[~links["selected"], ["lag", "sign", "strength"]] = np.nan
     graph = Graph.of(result, links)
@@ -127,7 +127,7 @@ def _draw_nodes(axes: Axes, drawing: Drawing, points: float) -> None:
         )
 
 
-def _matrix(result: ResultRecord, truth: Any) -> Figure:
+def _matrix(result: Result, truth: Any) -> Figure:
     scores, n_series = result.matrix("score").to_numpy(), len(result.names)
     names = [label(name) for name in short_names(result.names, 24)]
     side = float(np.clip(1.5 + 0.25 * n_series, 2.6, 7.5))
@@ -166,7 +166,7 @@ def _matrix(result: ResultRecord, truth: Any) -> Figure:
     return figure
 
 
-def _lags(result: ResultRecord, truth: Any) -> Figure:
+def _lags(result: Result, truth: Any) -> Figure:
     links = _judged(result, truth)
     links = links[links["selected"]]
     timed = links.dropna(subset="lag")
@@ -206,7 +206,7 @@ def _lags(result: ResultRecord, truth: Any) -> Figure:
     return figure
 
 
-def _roc(result: ResultRecord, truth: Any) -> Figure:
+def _roc(result: Result, truth: Any) -> Figure:
     if truth is None:
         raise SettingError("A ROC curve needs the true graph. Give plot('roc', truth=...).")
     curve, scores = roc_curve(result, truth), score(result, truth)
@@ -237,7 +237,7 @@ def _legend(figure: Figure, keys: list[Line2D], where: Any, title: str = "") -> 
         figure.legend(handles=keys, loc=where, title=title, ncols=6, frameon=False, **look)
 
 
-_KINDS: dict[str, Callable[[ResultRecord, Any], Figure]] = {
+_KINDS: dict[str, Callable[[Result, Any], Figure]] = {
     "graph": _graph,
     "matrix": _matrix,
     "lags": _lags,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lagwise.limits import is_compact
-from lagwise.result import ResultRecord
+from lagwise.result import Result
 from lagwise.result.manifest import file_stems
 from lagwise.show.charts import galleries, hidden_course, link_charts
 from lagwise.show.colours import PALETTE
@@ -40,7 +40,7 @@ _SCRIPTS = ("tables.js", "charts.js", "data.js", "panel.js", "matrix.js", "pairs
 _DRAWN = ("response_curves", "lag_profiles", "hidden_course", "doubts", "probability_tables")
 
 
-def explorer_data(result: ResultRecord, summary: Summary, drawing: Drawing) -> dict[str, Any]:
+def explorer_data(result: Result, summary: Summary, drawing: Drawing) -> dict[str, Any]:
     """A pair's key is its cause's position times the number of series, plus its effect's."""
     names, links = pd.Index(result.names), result.links
 
@@ -78,7 +78,7 @@ def explorer_data(result: ResultRecord, summary: Summary, drawing: Drawing) -> d
     }
 
 
-def _pairs_held(result: ResultRecord, in_matrix: pd.Index) -> tuple[pd.DataFrame, int]:
+def _pairs_held(result: Result, in_matrix: pd.Index) -> tuple[pd.DataFrame, int]:
     """The pairs of the page's table, and their number; then the rest of its matrix."""
     pairs, links = result.pairs, result.links.head(_MOST_LISTED)
     # By position, since a copy of all the pairs may not fit in memory.
@@ -89,7 +89,7 @@ def _pairs_held(result: ResultRecord, in_matrix: pd.Index) -> tuple[pd.DataFrame
     return pd.concat([listed, cells[~among(cells, listed)]]), len(listed)
 
 
-def _sentences(result: ResultRecord, summary: Summary, drawing: Drawing) -> dict[str, Any]:
+def _sentences(result: Result, summary: Summary, drawing: Drawing) -> dict[str, Any]:
     links, position = result.links, {name: k for k, name in enumerate(result.names)}
     drawn = (arrow.row for arrow in drawing.arrows if arrow.row < len(links))
     charted = links.iloc[sorted({*range(min(len(links), _MOST_CHARTED)), *drawn})]
@@ -128,7 +128,7 @@ def _short(values: pd.Series) -> list[float | None]:
     ]
 
 
-def report_page(result: ResultRecord) -> str:
+def report_page(result: Result) -> str:
     """One offline page. Its size is bounded, and it says what it leaves out."""
     links, graph, summary = result.links, Graph.of(result), Summary.of(result, _MOST_FINDINGS)
     drawing, shown = lay_out(graph), galleries(result, links)
@@ -171,7 +171,7 @@ def report_page(result: ResultRecord) -> str:
     )
 
 
-def notebook_html(result: ResultRecord) -> str:
+def notebook_html(result: Result) -> str:
     """The findings, graph and notes, with no script and no style that could reach the notebook."""
     drawing = lay_out(Graph.of(result))
     html = fragment(
@@ -186,7 +186,7 @@ def notebook_html(result: ResultRecord) -> str:
     return html.replace("$", "<span>$</span>")
 
 
-def _probability_tables(result: ResultRecord, whole: str) -> tuple[list[PageTable], int]:
+def _probability_tables(result: Result, whole: str) -> tuple[list[PageTable], int]:
     """For each effect, a row for each state of its causes and a column for each of its own."""
     groups = detail(result, "probability_tables").groupby("effect", sort=False)
     tables = []
@@ -200,7 +200,7 @@ def _probability_tables(result: ResultRecord, whole: str) -> tuple[list[PageTabl
     return tables, groups.ngroups
 
 
-def _record(result: ResultRecord) -> dict[str, str]:
+def _record(result: Result) -> dict[str, str]:
     origin = result.provenance
     settings = ", ".join(f"{k}={json.dumps(v, default=str)}" for k, v in result.settings.items())
     return {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from lagwise.io.panel import Label
-from lagwise.result import ResultRecord
+from lagwise.result import Result
 from lagwise.show import findings as say
 from lagwise.show.findings import Finding
 from lagwise.show.lookup import tells_direct, undirected_pairs
@@ -55,7 +55,7 @@ class Summary:
     how_to_read: str
 
     @classmethod
-    def of(cls, result: ResultRecord, most: int = MOST_SAID) -> "Summary":
+    def of(cls, result: Result, most: int = MOST_SAID) -> "Summary":
         """With at most `most` findings of each kind."""
         links, undirected, pairs = result.links, undirected_pairs(result), result.pairs
         others = {status: pairs[pairs["status"] == status] for status in EXPLAINED}
@@ -103,7 +103,7 @@ class Summary:
         return [text for text in (self.uncaused, others) if text]
 
 
-def headline(result: ResultRecord) -> str:
+def headline(result: Result) -> str:
     """The result in one line."""
     found = int(result.pairs["selected"].sum())
     basis = "each given the other series" if result.conditional else "pair by pair"
@@ -114,7 +114,7 @@ def headline(result: ResultRecord) -> str:
     )
 
 
-def _uncaused(result: ResultRecord, links: pd.DataFrame, undirected: pd.DataFrame) -> str:
+def _uncaused(result: Result, links: pd.DataFrame, undirected: pd.DataFrame) -> str:
     examined = set(result.pairs["effect"].unique())
     reached = {*links["effect"], *undirected["first"], *undirected["second"]}
     unreached = examined - reached

@@ -12,10 +12,9 @@ from rich.measure import Measurement
 from rich.table import Table
 from rich.text import Text
 
-from lagwise.result import ResultRecord
-from lagwise.show import discovery
+from lagwise.result.answer import Report
 from lagwise.spreadsheet import to_csv
-from lagwise.text import cell_text, sentences_of, visible
+from lagwise.text import cell_text, visible
 
 _MOST_ROWS = 200
 
@@ -65,17 +64,18 @@ def print_raw(text: str) -> None:
     sys.stdout.buffer.flush()
 
 
-def print_found(view: Any, found: Any, data: pd.DataFrame, form: str) -> None:
-    """A study for a person; or for "csv" and "json" its `data`, with the rest on standard error."""
-    print_line(view.headline(found), "bold", stderr=form != "table")
+def print_found(found: Report, form: str) -> None:
+    """A study for a person; or as "csv" or "json" its main table, with the rest on stderr."""
+    print_line(found.headline(), "bold", stderr=form != "table")
     if form != "table":
-        print_data(data, form)
+        print_data(getattr(found, found.DATA), form)
         print_notes(found.notes, stderr=True)
         return
-    for heading, sentences in sentences_of(view, found).items():
-        print_line(heading, "bold", spaced=bool(heading))
-        print_notes(sentences)
-    for heading, table in view.sections(found).items():
+    for heading, sentences in found.sentences().items():
+        if sentences:
+            print_line(heading, "bold", spaced=bool(heading))
+            print_notes(sentences)
+    for heading, table in found.sections().items():
         if not len(table):
             continue
         if heading:
@@ -86,7 +86,3 @@ def print_found(view: Any, found: Any, data: pd.DataFrame, form: str) -> None:
     if found.notes:
         print_line("Notes", "bold", spaced=True)
         print_notes(found.notes)
-
-
-def print_result(result: ResultRecord, form: str = "table") -> None:
-    print_found(discovery, result, result.pairs, form)

@@ -73,7 +73,7 @@ def sandwich(influence: Floats, squares: Floats) -> Floats:
     `influence` is (estimates, rows): how much each row's response moves each estimate. `squares`
     is (rows, responses): the squared `leave_one_out` errors, for HC3. Pieces of rows add up.
     """
-    if len(influence) < squares.shape[1]:
+    if 0 < len(influence) < squares.shape[1]:
         return np.stack([((influence * one) @ squares).T for one in influence], axis=1)
     return np.array([(influence * weights) @ influence.T for weights in squares.T])
 

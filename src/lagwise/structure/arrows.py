@@ -5,11 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.stats.significance import chi2_cut
-from lagwise.structure import direction
 from lagwise.structure.cluster import Cluster
 from lagwise.structure.structural import StructuralFit, regressed, search
-from lagwise.structure.window_covariance import WindowCovariance, irreversibility
+from lagwise.structure.window_covariance import WindowCovariance
 
 # A direction holds if the alternatives are e² times less likely.
 MARGIN = 4.0
@@ -29,7 +27,7 @@ def compare_directions(
     pairs = np.argwhere(np.triu(same_step_pairs(fit))).tolist()
     # The likelihood is Gaussian, so an arrow also pays the χ² that non-Gaussianity has against it.
     usual, fit = fit.penalties, replace(fit, penalties=fit.penalties.copy())
-    against = np.maximum(_shape_evidence(cluster, same_step_pairs(fit)), 0)
+    against = np.maximum(shape_evidence(cluster, same_step_pairs(fit)), 0)
     fit.layout.split(fit.penalties)[0][0, :size, :size] += against**2
     # An arrow that turns bears on those beside it, so a few are tried twice.
     for a, b in pairs * (2 if 1 < len(pairs) <= FEW_PAIRS else 1):
@@ -49,7 +47,7 @@ def compare_directions(
     return replace(fit, penalties=usual), settled
 
 
-def _shape_evidence(cluster: Cluster, wanted: Bools) -> Floats:
+def shape_evidence(cluster: Cluster, wanted: Bools) -> Floats:
     """(cause, effect): the z-score by which non-Gaussianity favours each `wanted` link."""
     pairs, arrows = np.argwhere(np.triu(wanted)), np.zeros(wanted.shape)
     arrows[tuple(pairs.T)] = cluster.shapes.significant(cluster.columns[pairs])
@@ -88,7 +86,7 @@ def same_step_pairs(fit: StructuralFit) -> Bools:
     return np.asarray(joined | joined.T)
 
 
-def _compelled(parents: Bools) -> Bools:
+def compelled_links(parents: Bools) -> Bools:
     """The (cause, effect) links at lag 0 that no equivalent model reverses (Chickering, 1995).
 
     `parents` is (lag, effect, cause). A link holds if its effect has a parent that is not joined
@@ -104,27 +102,3 @@ def _compelled(parents: Bools) -> Bools:
         if fixed[0].sum() == before:
             break
     return np.asarray(fixed[0].T)
-
-
-def directed_links(
-    fit: StructuralFit, settled: Bools, certain: Bools, cluster: Cluster, pasts: WindowCovariance
-) -> tuple[Bools, Bools]:
-    """The model's (lag, cause, effect) links, and its same-step pairs that have no direction.
-
-    `certain` is (lag, effect, cause): the lagged terms that are too strong to be chance.
-    """
-    size, parents, allowed = cluster.size, fit.layout.split(fit.active)[0], cluster.allowed
-    lags = parents[:, :size, :size].swapaxes(1, 2) & ~np.eye(size, dtype=bool)
-    compelled = _compelled(np.concatenate([parents[:1], certain[1:]]))[:size, :size]
-    lags[0] &= settled & (compelled | lags[0].T)
-    undirected = same_step_pairs(fit) & ~(lags[0] | lags[0].T)
-    strength = np.nan_to_num(cluster.strength) * (cluster.predictive & cluster.tested)
-    linked = lags.any(axis=0) | (strength > strength.T / 2)
-    pairs = np.argwhere(np.triu(undirected | (linked & linked.T & same_step_pairs(fit))))
-    blocks = pasts.blocks(pairs)
-    # Two readings or mixtures of the same signals forecast each other, and are reversible.
-    a, b = pairs[pasts.rows * irreversibility(blocks) < chi2_cut(direction.LEVEL, pasts.depth)].T
-    lags[:, a, b] = lags[:, b, a] = False
-    undirected[a, b] = undirected[b, a] = True
-    lags[0] |= undirected & allowed & ((_shape_evidence(cluster, undirected) > 0) | ~allowed.T)
-    return lags, undirected & ~(lags[0] | lags[0].T)

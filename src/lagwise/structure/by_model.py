@@ -12,10 +12,10 @@ from lagwise.structure.arrows import (
     FEW_PAIRS,
     MARGIN,
     compare_directions,
-    directed_links,
+    compelled_links,
     same_step_pairs,
 )
-from lagwise.structure.cluster import NEAR, Cluster, Reading
+from lagwise.structure.cluster import NEAR, Cluster, Drivers, Skeleton
 from lagwise.structure.structural import (
     StructuralFit,
     fit_structure,
@@ -37,8 +37,8 @@ _DRIVER_GAIN = 0.2
 _LEAST_DRIVEN = 3
 
 
-def model_reading(cluster: Cluster) -> Reading | None:
-    """The links of the best structural model, or None if it cannot be had or does not fit."""
+def modelled_skeleton(cluster: Cluster) -> Skeleton | None:
+    """The pairs of the best structural model, or None if it cannot be had or does not fit."""
     affordable = len(cluster.timeline.rows(0)) // (_ROWS_PER_COEFFICIENT * cluster.size)
     order = min(_FULL_DEPTH, affordable, cluster.timeline.typical_run // 4)
     if not cluster.whole or order < 2:
@@ -53,12 +53,16 @@ def model_reading(cluster: Cluster) -> Reading | None:
     elif not _fits(fit):
         return None
     elif not (same_step_pairs(fit).any() or _is_noisy(fit)):
-        return cluster.as_predicted()
+        links, none = cluster.predictive & cluster.tested, np.zeros_like(cluster.predictive)
+        drivers, fitted = Drivers.none(len(cluster.values), cluster.size), np.array([none, links])
+        return Skeleton(
+            links | links.T, none, none, none * 0.0, drivers, covariance, 0.0, fitted=fitted
+        )
     # Slow sampling passes for a same-step link with lagged ones both ways. One may be feedback.
     linked = fit.layout.split(fit.active)[0][:, : cluster.size, : cluster.size].any(axis=0)
     if np.count_nonzero(np.triu(linked & linked.T & same_step_pairs(fit))) > 1:
         return None
-    return _read(fit, settled, cluster, covariance)
+    return _skeleton(fit, settled, cluster, covariance)
 
 
 def _link_penalty(cluster: Cluster) -> float:
@@ -133,21 +137,32 @@ def _is_noisy(fit: StructuralFit) -> bool:
     return bool(evidence > chi2_cut(_MISFIT_LEVEL, fit.layout.observed))
 
 
-def _read(
+def _skeleton(
     fit: StructuralFit, settled: Bools, cluster: Cluster, covariance: WindowCovariance
-) -> Reading:
+) -> Skeleton:
     size, layout = cluster.size, fit.layout
     # A lag that came in cheaply may be chance, and must not fix a direction.
     certain = layout.split(wald_statistics(fit))[0] > _link_penalty(cluster)
-    pasts = covariance.shortened(min(covariance.depth, NEAR))
-    lags, undirected = directed_links(fit, settled, certain, cluster, pasts)
-    courses: Floats = np.empty((len(cluster.values), 0))
-    draws = courses
-    loadings = layout.split(fit.parameters)[0][:, :size, size:].transpose(2, 0, 1)
+    parents, within = layout.split(fit.active)[0], same_step_pairs(fit)
+    lags = parents[:, :size, :size].swapaxes(1, 2) & ~np.eye(size, dtype=bool)
+    compelled = compelled_links(np.concatenate([parents[:1], certain[1:]]))[:size, :size]
+    lags[0] &= settled & (compelled | lags[0].T)
+    drivers = Drivers.none(len(cluster.values), size)
     if layout.hidden:
+        loadings = layout.split(fit.parameters)[0][:, :size, size:].transpose(2, 0, 1)
         generator = cluster.task.generator()
         courses, draws = hidden_course(layout, fit.parameters, cluster.values, generator)
         scale = draws.std(axis=0)
-        courses, draws, loadings = courses / scale, draws / scale, loadings * scale[:, None, None]
-    everywhere = np.ones((size, size), dtype=bool)
-    return Reading(lags, undirected, everywhere, np.zeros((size, size)), loadings, courses, draws)
+        drivers = Drivers(loadings * scale[:, None, None], courses / scale, draws / scale)
+    linked, everywhere = lags.any(axis=0), np.ones((size, size), dtype=bool)
+    pasts = covariance.shortened(min(covariance.depth, NEAR))
+    return Skeleton(
+        linked | linked.T | within,
+        within,
+        everywhere,
+        everywhere * 0.0,
+        drivers,
+        pasts,
+        0.0,
+        fitted=lags,
+    )

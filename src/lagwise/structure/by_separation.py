@@ -16,9 +16,8 @@ from lagwise.stats.innovations import joint_innovations
 from lagwise.stats.regression import Regression
 from lagwise.stats.significance import chi2_cut
 from lagwise.stats.windows import in_chunks
-from lagwise.structure import direction
-from lagwise.structure.cluster import Cluster, Reading, near_depth
-from lagwise.structure.window_covariance import WindowCovariance, geweke_parts, irreversibility
+from lagwise.structure.cluster import Cluster, Drivers, Skeleton, near_depth
+from lagwise.structure.window_covariance import WindowCovariance, geweke_parts
 
 _CANDIDATES, _MOST_SEPARATORS = 6, 4
 
@@ -33,8 +32,6 @@ _LEAST_LOADING = np.sqrt(0.1)
 _OF_DETOUR, _OF_STRONGEST = 0.55, 0.15
 # A delay is clear if one direction exceeds the other by this share of the pair's dependence.
 _CLEAR_LEAD = 0.7
-# A reverse link with less than this share of the forward one's dependence is an echo of it.
-_OF_FORWARD = 1 / 3
 # A principal component of fewer series is too like each of them to be told from a hub.
 _MANY_SERIES = 10
 _FADING = 0.7 ** np.arange(12)
@@ -150,30 +147,37 @@ class _Separated(NamedTuple):
     left: Floats
 
 
-def separation_reading(cluster: Cluster) -> Reading:
-    """Separate, set the floor, and orient what is left."""
+def separated_skeleton(cluster: Cluster) -> Skeleton:
+    """Separate each pair, set the floor, and see whether hidden drivers made the links."""
     depth = near_depth(cluster.timeline)
     covariance = cluster.covariance(depth)
     plain = _separated(cluster, covariance)
-    reading = _read(cluster, plain, plain)
+    skeleton = _skeleton(cluster, plain, plain)
     # Same-step links can soak up a driver, so one is tried even if they leave no trace of it.
-    shown = count_factors(cluster, covariance, reading.lags)
+    shown = count_factors(cluster, covariance, _by_lead(skeleton, plain))
     if not shown and cluster.size < _MANY_SERIES:
-        return reading
+        return skeleton
     loadings, courses = common_factors(cluster, covariance, max(shown, 1))
     if not len(loadings):
-        return reading
+        return skeleton
     # A fading mean of the driver's shocks also covers those from before the window.
     fading = [np.convolve(one, _FADING)[: len(one)] for one in courses.T]
     given = cluster.covariance(depth, np.array(fading).T).given_last(len(fading))
     # An estimated driver takes up some of the real links too, so it must have faked many.
-    linked = np.argwhere(reading.links | reading.undirected)
+    linked = np.argwhere(skeleton.adjacent)
     before, after = (_dependence(one, linked) for one in (covariance, given))
     if np.count_nonzero(after < before / 4) > len(linked) / (8 if shown else 2):
-        reading = _read(cluster, plain, _separated(cluster, given))
+        skeleton = _skeleton(cluster, plain, _separated(cluster, given))
     elif not shown:
-        return reading
-    return replace(reading, loadings=loadings, courses=courses, draws=courses)
+        return skeleton
+    return replace(skeleton, drivers=Drivers(loadings, courses, courses))
+
+
+def _by_lead(skeleton: Skeleton, separated: _Separated) -> Bools:
+    """(lag, cause, effect): the adjacent pairs, with the one that leads first within a step."""
+    lags = np.repeat([skeleton.adjacent], skeleton.covariance.depth + 1, axis=0)
+    lags[0] &= skeleton.within & (separated.left[..., 0] > separated.left[..., 1])
+    return lags
 
 
 def _dependence(covariance: WindowCovariance, pairs: Ints) -> Floats:
@@ -187,7 +191,7 @@ def _separated(cluster: Cluster, covariance: WindowCovariance) -> _Separated:
     return _Separated(covariance, whole, left)
 
 
-def _read(cluster: Cluster, plain: _Separated, separated: _Separated) -> Reading:
+def _skeleton(cluster: Cluster, plain: _Separated, separated: _Separated) -> Skeleton:
     """`separated` is `plain`, or the same given the hidden drivers."""
     covariance, left, driven = separated.covariance, separated.left, separated is not plain
     size, depth, dependence = cluster.size, covariance.depth, left.sum(axis=2)
@@ -204,11 +208,7 @@ def _read(cluster: Cluster, plain: _Separated, separated: _Separated) -> Reading
     floor = np.maximum(_OF_STRONGEST * np.minimum.outer(strongest, strongest), _OF_DETOUR * widest)
     # A leak keeps little of the timing, so a clear delay needs only half as much.
     floor[np.abs(left[..., 0] - left[..., 1]) > _CLEAR_LEAD * left.sum(axis=2)] /= 2
-    # Nor can it be much more than the same-step dependence that shows the misfit.
-    misfit = -np.log1p(-np.minimum(cluster.coupling**2, 1 - 1e-12)).min(axis=0)
-    floor = np.minimum(floor, 2 * np.maximum.outer(misfit, misfit))
-    # The only bridge between two parts of the graph has nothing to leak along.
-    adjacent = dependence > np.minimum(floor, widest * (1 - 1e-9))
+    adjacent = dependence > floor
     if driven:
         # A driver is estimated from its series, and ties them as a collider would. So a link must
         # show without it too.
@@ -217,11 +217,10 @@ def _read(cluster: Cluster, plain: _Separated, separated: _Separated) -> Reading
     leaky = np.any(cluster.coupled, axis=0) | np.full(size, driven)
     doubtful = cluster.coupled | (leaky & leaky[:, None]) | (explained & (leaky | leaky[:, None]))
     adjacent = np.where(doubtful, adjacent, cluster.dependent)
-    # The series' own shapes would show the drivers' loadings, not a direction.
-    shaped = within & (not driven)
-    lags, undirected = _orient(cluster, covariance, adjacent, within, shaped, level)
-    found = {"lags": lags, "undirected": undirected, "explained": explained}
-    return replace(cluster.as_predicted(), **found, floor=floor * doubtful)
+    none = Drivers.none(len(cluster.timeline), size)
+    return Skeleton(
+        adjacent, within & adjacent, explained, floor * doubtful, none, covariance, level, driven
+    )
 
 
 def widest_paths(weights: Floats) -> Floats:
@@ -240,47 +239,3 @@ def _as_matrix(pairs: Ints, parts: Floats, size: int) -> Floats:
     matrix = np.zeros((size, size, 3))
     matrix[pairs[:, 0], pairs[:, 1]], matrix[pairs[:, 1], pairs[:, 0]] = parts, parts[:, [1, 0, 2]]
     return matrix
-
-
-def _orient(
-    cluster: Cluster,
-    covariance: WindowCovariance,
-    adjacent: Bools,
-    within: Bools,
-    shaped: Bools,
-    level: float,
-) -> tuple[Bools, Bools]:
-    """The (lag, cause, effect) links of the adjacent pairs, and the pairs with no direction."""
-    depth, rows, allowed = covariance.depth, covariance.rows, cluster.allowed
-    lags, undirected = np.zeros((depth + 1, *adjacent.shape), dtype=bool), np.zeros_like(adjacent)
-    if not len(pairs := np.argwhere(np.triu(adjacent))):
-        return lags, undirected
-    (a, b), blocks = pairs.T, covariance.blocks(pairs)
-    within, shaped = within[a, b], shaped[a, b]
-    arrow, skew = direction.significant_lead(blocks, rows), np.zeros(len(pairs))
-    arrow[shaped] += cluster.shapes.significant(cluster.columns[pairs[shaped]])
-    skew[shaped] = cluster.shapes.skewness(cluster.columns[pairs[shaped]])
-    # A pair that was not tested is judged by the lags of the two series alone.
-    whole = geweke_parts(blocks)
-    alone = rows * whole[:, :2] > chi2_cut(level, depth)
-    forward = cluster.predictive[a, b] & (cluster.tested[a, b] | alone[:, 0])
-    backward = cluster.predictive[b, a] & (cluster.tested[b, a] | alone[:, 1])
-    # Failing all else, a forecast test that is significant one way only gives the direction.
-    sole = (forward & ~backward) * 1.0 - (backward & ~forward)
-    arrow = np.where((arrow == 0) & (sole * (whole[:, 0] - whole[:, 1]) > 0), sole, arrow)
-    balanced = whole[:, :2].min(axis=1) > _OF_FORWARD * whole[:, :2].max(axis=1)
-    # Delayed feedback looks very different backwards. Quick feedback cancels the skewness that
-    # the one-way links of the same table show.
-    delayed = (irreversibility(blocks) > whole[:, 2]) & balanced & forward & backward
-    usual = np.median(np.abs(skew[within])) if within.any() else 0.0
-    quick = within & (usual > direction.CUT) & (np.abs(skew) < usual / 2) & (forward | backward)
-    quick &= whole.sum(axis=1) >= np.median(whole.sum(axis=1))
-    # A pair that does not move together keeps what the forecast test said, but for an echo.
-    plain = ~cluster.coupled[a, b] & ~(forward & backward & ~balanced) | (~within & (arrow == 0))
-    ahead = np.where(plain, forward, (arrow > 0) | delayed | quick | ~allowed[b, a])
-    behind = np.where(plain, backward, (arrow < 0) | delayed | quick | ~allowed[a, b])
-    lags[1:, a, b], lags[1:, b, a] = ahead, behind
-    lags[0, a, b], lags[0, b, a] = ahead & within & ~delayed, behind & within & ~delayed
-    lags &= allowed
-    undirected[a, b] = undirected[b, a] = within & ~lags[0, a, b] & ~lags[0, b, a]
-    return lags, undirected

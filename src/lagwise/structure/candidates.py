@@ -1,7 +1,7 @@
 """Each effect's terms once its direct causes are known, and the links that no line describes.
 
-The readings of a cluster are linear, and see only a few lags. A bend, a product, a distant lag or
-a series that they cannot read is therefore tested here, given the linear terms that could stand in
+The skeleton of a cluster is linear, and sees only a few lags. A bend, a product, a distant lag or
+a series that it cannot read is therefore tested here, given the linear terms that could stand in
 for it.
 """
 
@@ -14,13 +14,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.method.base import Task
 from lagwise.model.data import ModelData
 from lagwise.stats.regression import Regression
 from lagwise.stats.selection import select_terms
 from lagwise.stats.terms import SHAPES, STRAIGHT, Term, lagged_terms
 from lagwise.stats.windows import spread_sample
 from lagwise.structure.cluster import NEAR, first_columns, readable
+from lagwise.task import Task
 
 _MOST_ROWS = 20_000
 _MOST_TERMS = 40
@@ -34,7 +34,7 @@ def causes_of(source: ModelData, term: Term) -> set[int]:
 def beyond_linear(
     source: ModelData, response: int, searched: Sequence[Term], given: Sequence[Term], wanted: Bools
 ) -> dict[int, tuple[float, float]]:
-    """The log p and the dependence of each `wanted` cause's terms beyond the readings."""
+    """The log p and the dependence of each `wanted` cause's terms beyond the skeleton."""
     if not wanted.any():
         return {}
     owner, unread = source.columns.owner, ~readable(source)
@@ -137,7 +137,7 @@ class Candidates:
         lags: Bools,
         loadings: Floats,
     ) -> Candidates:
-        """From the readings' (lag, cause, effect) links and (driver, lag, series) loadings."""
+        """From the oriented (lag, cause, effect) links and (driver, lag, series) loadings."""
         column, numeric = first_columns(source).tolist(), ~source.data.categorical
         drivers = np.flatnonzero(source.columns.hidden).tolist()
         offered: dict[int, list[Term]] = defaultdict(list)
@@ -150,7 +150,7 @@ class Candidates:
     def confirm(self, cause: int, effect: int) -> bool:
         """Test an offered link robustly, and withdraw it if it fails.
 
-        The readings assume a steady variance.
+        The skeleton assumes a steady variance.
         """
         source, column = self.source, int(self.source.columns_of(effect)[0])
         searched, offered = self.searched.get(column, ()), self.offered[column]
@@ -159,7 +159,7 @@ class Candidates:
         self.offered[column] = [t for t in offered if cause not in causes_of(source, t)]
         return False
 
-    def beyond_the_readings(self, doubted: Bools, floor: Floats) -> Bools:
+    def beyond_the_skeleton(self, doubted: Bools, floor: Floats) -> Bools:
         """The `doubted` links that stand on a bend, product, distant lag or unread series."""
         standing, level = np.zeros_like(doubted), np.log(self.task.alpha / doubted.size / NEAR)
         for response, terms in self.searched.items():

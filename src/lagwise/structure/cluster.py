@@ -12,13 +12,13 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.limits import require_memory
-from lagwise.method.base import Task
 from lagwise.model.data import ModelData
 from lagwise.stats.windows import Timeline, rows_despite_gaps, spread_sample
 from lagwise.structure.direction import ShapeEvidence
 from lagwise.structure.window_covariance import WindowCovariance
+from lagwise.task import Task
 
-# The lags that every reading covers.
+# The lags that every skeleton covers.
 NEAR = 3
 # The work of a structural model grows with the cube of the number of series.
 MOST_SERIES = 64
@@ -99,15 +99,6 @@ class Cluster:
         rows = rows_despite_gaps(data.missing, self.timeline, rows, cells, always, 10 * width)
         return spread_sample(rows, max(int(_BUDGET / width**2), _LEAST_ROWS))
 
-    def as_predicted(self) -> Reading:
-        """The reading in which every predictive link stands, and there is no other."""
-        none, nothing = np.zeros_like(self.predictive), np.empty((len(self.timeline), 0))
-        lags, loadings = (
-            np.array([none, self.predictive & self.tested]),
-            np.empty((0, 1, self.size)),
-        )
-        return Reading(lags, none, none, none * 0.0, loadings, nothing, nothing)
-
     def covariance(self, depth: int, drivers: Floats | None = None) -> WindowCovariance:
         """Of the members' windows, and then those of (rows, drivers) courses."""
         values = self.values if drivers is None else np.hstack([self.values, drivers])
@@ -116,35 +107,56 @@ class Cluster:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
-    """The linear links of a cluster that nothing else accounts for.
+class Drivers:
+    """Hidden drivers.
 
     Attributes
     ----------
-    lags
-        (lag from 0, cause, effect): where each direct link may act.
-    undirected
-        Pairs that are adjacent within a step, but have no direction.
-    explained
-        Pairs whose dependence is mostly due to other series, or to a driver.
-    floor
-        (cause, effect): the least dependence, in nats × 2, that can be told from leakage.
-    loadings, courses, draws
-        Of the hidden drivers: (driver, lag from 0, series) correlations, the (rows, drivers)
-        expected course, and one that is as rough as the true one, to regress on.
+    loadings
+        (driver, lag from 0, series) correlations.
+    courses, draws
+        (rows, drivers): the expected series, and one as rough as the true one, to regress on.
     """
 
-    lags: Bools
-    undirected: Bools
-    explained: Bools
-    floor: Floats
     loadings: Floats
     courses: Floats
     draws: Floats
 
-    @property
-    def links(self) -> Bools:
-        return np.asarray(self.lags.any(axis=0))
+    @classmethod
+    def none(cls, rows: int, series: int) -> Drivers:
+        return cls(np.empty((0, 1, series)), np.empty((rows, 0)), np.empty((rows, 0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Skeleton:
+    """The pairs of a cluster whose linear dependence nothing else accounts for.
+
+    Attributes
+    ----------
+    adjacent, within
+        Symmetric masks of those pairs, and of the ones that act within a step.
+    explained
+        Pairs whose dependence is mostly due to other series, or to a driver.
+    floor
+        (cause, effect): the least dependence, in nats × 2, that can be told from leakage.
+    covariance
+        Of the members' windows, and `given_drivers` if those had made many of the links.
+    level
+        The significance level at which the pairs were judged.
+    fitted
+        The (lag from 0, cause, effect) links of the structural model, if one fits. Of those at
+        lag 0 it has only the ones whose direction the model fixes.
+    """
+
+    adjacent: Bools
+    within: Bools
+    explained: Bools
+    floor: Floats
+    drivers: Drivers
+    covariance: WindowCovariance
+    level: float
+    given_drivers: bool = False
+    fitted: Bools | None = None
 
 
 def first_columns(source: ModelData) -> Ints:
@@ -164,11 +176,7 @@ def clusters(
     """The connected sets of two or more readable series."""
     usable = readable(source)
     joined = (predictive | (coupling != 0)) & usable & usable[:, None]
-    allowed = ~np.eye(len(joined), dtype=bool)
-    allowed[:, list(task.exogenous)] = False
-    for pair in task.forbidden:
-        allowed[pair] = False
-    labels = connected_components(joined, directed=False)[1]
+    allowed, labels = task.allowed, connected_components(joined, directed=False)[1]
     shapes = _shape_evidence(task, source, coupling, usable)
     for label in np.flatnonzero(np.bincount(labels) > 1):
         members = np.flatnonzero(labels == label)

@@ -1,4 +1,4 @@
-"""From predictive links to direct ones: read each cluster, add what is not linear, and explain."""
+"""From predictive links to direct ones: find the skeletons, orient them, and explain the rest."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,15 +8,18 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from lagwise.arrays import Array, Bools, Floats
-from lagwise.method.base import Task
 from lagwise.model.data import ModelData
 from lagwise.stats.terms import Term
-from lagwise.structure.by_model import model_reading
-from lagwise.structure.by_separation import separation_reading
+from lagwise.structure.by_model import modelled_skeleton
+from lagwise.structure.by_separation import separated_skeleton
 from lagwise.structure.candidates import Candidates
-from lagwise.structure.cluster import Cluster, Reading, clusters, readable
+from lagwise.structure.cluster import Cluster, Drivers, Skeleton, clusters, readable
+from lagwise.structure.orient import orient
+from lagwise.task import Task
 
 _UNDIRECTED_LENGTH = 2.5
+
+Skeletons = list[tuple[Cluster, Skeleton]]
 
 
 def driver_name(number: int) -> str:
@@ -75,8 +78,6 @@ class Structure:
         whose causes are not simply the ones that the search found.
     floored
         The series among which links had to pass a floor, as no sparse model fitted.
-    loadings, courses
-        (driver, lag from 0, series), and (rows, drivers).
     """
 
     status: Array
@@ -86,8 +87,7 @@ class Structure:
     source: ModelData
     terms: dict[int, list[Term]]
     floored: Bools
-    loadings: Floats
-    courses: Floats
+    drivers: Drivers
 
 
 def direct_links(
@@ -99,50 +99,62 @@ def direct_links(
     searched: Mapping[int, Sequence[Term]],
 ) -> Structure:
     """Decide which dependent pairs are directly linked."""
-    found = (
-        (cluster, _read(cluster))
-        for cluster in clusters(task, source, predictive, coupling, strength)
-    )
     unread = ~readable(source)
-    table = _joined(task, predictive, unread, [(cluster, one) for cluster, one in found if one])
-    _leave_undirected(task, table, predictive, coupling, unread)
-    if len(table.loadings):
-        source = source.with_hidden(table.draws)
-    lags = table.lags[: None if task.max_lag is None else task.max_lag + 1]
-    candidates = Candidates.of(task, source, searched, lags, table.loadings)
+    found = [
+        (cluster, skeleton)
+        for cluster in clusters(task, source, predictive, coupling, strength)
+        if (skeleton := _skeleton(cluster))
+    ]
+    explained, floor = _leakage(found, unread)
+    drivers = _all_drivers(task, found)
+    lags, undirected = _arrows(task, found, predictive, coupling, unread, floor)
+    if len(drivers.loadings):
+        source = source.with_hidden(drivers.draws)
+    candidates = Candidates.of(task, source, searched, lags, drivers.loadings)
     for cause, effect in np.argwhere(lags.any(axis=0) & ~predictive & task.examined).tolist():
         lags[:, cause, effect] &= candidates.confirm(cause, effect)
     direct = np.asarray(lags.any(axis=0))
     if task.max_lag != 0:
         # A link that is under the floor as a whole has no part that is over it.
-        doubted = predictive & ~direct & (strength**2 > -np.expm1(-table.floor))
-        direct |= candidates.beyond_the_readings(doubted, table.floor)
-    driven, floored = np.count_nonzero(table.loadings, axis=1) > 0, table.floor.max(axis=0) > 0
+        doubted = predictive & ~direct & (strength**2 > -np.expm1(-floor))
+        direct |= candidates.beyond_the_skeleton(doubted, floor)
+    driven, floored = np.count_nonzero(drivers.loadings, axis=1) > 0, floor.max(axis=0) > 0
     others = predictive & (task.max_lag != 0)
-    status, via = explain_pairs(direct, table.undirected, others, table.explained, driven, floored)
+    status, via = explain_pairs(direct, undirected, others, explained, driven, floored)
     changed = ((direct != predictive) | lags[0]).any(axis=0) | driven.any(axis=0)
     terms = candidates.revised(direct, changed)
-    drivers = table.loadings, table.courses
-    return Structure(status, via, lags[0], table.undirected, source, terms, floored, *drivers)
+    return Structure(status, via, lags[0], undirected, source, terms, floored, drivers)
 
 
-def _leave_undirected(
-    task: Task, table: Reading, predictive: Bools, coupling: Floats, unread: Bools
-) -> None:
-    """Mark the same-step pairs whose timing is hidden by gaps, or by rows that were left out."""
-    either = unread | unread[:, None]
-    table.undirected[either & (coupling != 0) & ~predictive & ~predictive.T] = True
+def _arrows(
+    task: Task, found: Skeletons, predictive: Bools, coupling: Floats, unread: Bools, floor: Floats
+) -> tuple[Bools, Bools]:
+    """The whole table's (lag from 0, cause, effect) links, and its pairs with no direction.
+
+    A predictive link that no skeleton speaks of stands at lag 1.
+    """
+    oriented = [(cluster.members, *orient(cluster, skeleton)) for cluster, skeleton in found]
+    depth, either = max([2, *(len(own) for _, own, _ in oriented)]), unread | unread[:, None]
+    lags = np.zeros((depth, *predictive.shape), dtype=bool)
+    lags[1] = predictive & ~(either & (floor > 0))
+    # Gaps hide the timing of these pairs.
+    undirected = either & (coupling != 0) & ~predictive & ~predictive.T
+    for members, own, open_ in oriented:
+        cause, effect = np.ix_(members, members)
+        lags[:, cause, effect] = False
+        lags[: len(own), cause, effect], undirected[cause, effect] = own, open_
     if task.thinned:
         # A delay within the rows that were left out looks like an arrow the other way.
-        unsure = table.lags[0] & ~predictive & task.examined.T
-        table.lags[:, unsure], table.undirected[unsure | unsure.T] = False, True
+        unsure = lags[0] & ~predictive & task.examined.T
+        lags[:, unsure], undirected[unsure | unsure.T] = False, True
+    return lags[: None if task.max_lag is None else task.max_lag + 1], undirected
 
 
-def _read(cluster: Cluster) -> Reading | None:
+def _skeleton(cluster: Cluster) -> Skeleton | None:
     """None if the predictive links stand as they are."""
     if cluster.coupled.any():
-        return model_reading(cluster) or separation_reading(cluster)
-    return model_reading(cluster) if _may_be_noise(cluster) else None
+        return modelled_skeleton(cluster) or separated_skeleton(cluster)
+    return modelled_skeleton(cluster) if _may_be_noise(cluster) else None
 
 
 def _may_be_noise(cluster: Cluster) -> bool:
@@ -157,32 +169,31 @@ def _may_be_noise(cluster: Cluster) -> bool:
     return bool((strength[cause, effect] < np.maximum(route, strength[effect, cause] / 2)).any())
 
 
-def _joined(
-    task: Task, predictive: Bools, unread: Bools, readings: list[tuple[Cluster, Reading]]
-) -> Reading:
-    """One reading of the whole table. A predictive link that none speaks of stands at lag 1."""
-    size, none = task.data.n_series, np.empty((task.data.n_rows, 0))
-    depth = max([2, *(max(len(r.lags), r.loadings.shape[1]) for _, r in readings)])
-    lags, floor = np.zeros((depth, size, size), dtype=bool), np.zeros((size, size))
-    undirected, explained = np.zeros((2, size, size), dtype=bool)
-    lags[1], loadings = predictive, [np.empty((0, depth, size))]
-    for cluster, reading in readings:
-        at = cause, effect = np.ix_(cluster.members, cluster.members)
-        lags[:, cause, effect] = False
-        lags[: len(reading.lags), cause, effect] = reading.lags
-        undirected[at], explained[at] = reading.undirected, reading.explained
-        floor[at] = reading.floor
-        loadings.append(np.zeros((len(reading.loadings), depth, size)))
-        loadings[-1][:, : reading.loadings.shape[1], cluster.members] = reading.loadings
-    # A series that has no reading faces the usual floor of the one at the other end.
+def _leakage(found: Skeletons, unread: Bools) -> tuple[Bools, Floats]:
+    """`explained` and `floor` of the whole table."""
+    explained, floor = np.zeros((len(unread),) * 2, dtype=bool), np.zeros((len(unread),) * 2)
+    for cluster, skeleton in found:
+        at = np.ix_(cluster.members, cluster.members)
+        explained[at], floor[at] = skeleton.explained, skeleton.floor
+    # A series that is in no skeleton faces the usual floor of the one at the other end.
     usual = np.array([np.median(row[row > 0]) if row.any() else 0 for row in floor])
     floor[unread], floor[:, unread] = usual, usual[:, None]
-    lags[1] &= ~((unread | unread[:, None]) & (floor > 0))
-    stacked = np.concatenate(loadings)
+    return explained, floor
+
+
+def _all_drivers(task: Task, found: Skeletons) -> Drivers:
+    none = Drivers.none(task.data.n_rows, task.data.n_series)
+    depth = max([1, *(skeleton.drivers.loadings.shape[1] for _, skeleton in found)])
+    loadings = [np.empty((0, depth, task.data.n_series))]
+    for cluster, skeleton in found:
+        own = skeleton.drivers.loadings
+        loadings.append(np.zeros((len(own), depth, task.data.n_series)))
+        loadings[-1][:, : own.shape[1], cluster.members] = own
+    stacked, each = np.concatenate(loadings), [none, *(skeleton.drivers for _, skeleton in found)]
     # A driver has no sign of its own, so it is turned to raise most of its series.
     signs = np.where(stacked.sum(axis=(1, 2)) < 0, -1, 1)
-    courses = np.hstack([none, *(reading.courses for _, reading in readings)]) * signs
-    draws = np.hstack([none, *(reading.draws for _, reading in readings)]) * signs
-    return Reading(
-        lags, undirected, explained, floor, stacked * signs[:, None, None], courses, draws
+    courses, draws = (
+        np.hstack([one.courses for one in each]),
+        np.hstack([one.draws for one in each]),
     )
+    return Drivers(stacked * signs[:, None, None], courses * signs, draws * signs)

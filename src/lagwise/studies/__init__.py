@@ -1,1 +1,1 @@
-"""Studies: short recipes over the data, the preparation and the methods."""
+"""Studies: a short recipe for each command, with the class of its answer."""

@@ -1,18 +1,17 @@
 """The main job: a table of time series in, a causal graph out."""
 
-from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 from lagwise.engine.analysis import analyse
-from lagwise.engine.decide import decide
 from lagwise.engine.question import Question, require_whole
 from lagwise.engine.stability import link_stability
+from lagwise.engine.verdict import decide
 from lagwise.method.base import Method
 from lagwise.method.registry import resolve_method
-from lagwise.outcomes import Result
 from lagwise.result import check_destination
-from lagwise.result.assemble import result_record
+from lagwise.result.assemble import result_of
+from lagwise.result.discovery import Result
 from lagwise.result.folder import as_path
 from lagwise.studies.options import takes_question
 
@@ -59,10 +58,8 @@ def discover(
     with analyse(data, question, [method]) as analysis:
         kept = None if out is None else analysis.checkpoint(as_path(out), method)
         verdict = decide(analysis, method, kept)
-        if stability:
-            table = link_stability(analysis, verdict, stability)
-            verdict = replace(verdict, tables={**verdict.tables, "stability": table})
-        result = Result.holding(result_record(analysis, verdict))
+        more = {"stability": link_stability(analysis, verdict, stability)} if stability else {}
+        result = result_of(analysis, verdict, **more)
     if out is not None and kept is not None:
         result.save(out)
         kept.clear()

@@ -5,16 +5,18 @@ from os import PathLike
 from typing import Any
 
 from lagwise.engine.analysis import analyse
-from lagwise.engine.decide import decide
 from lagwise.engine.question import Names, Question
+from lagwise.engine.verdict import decide
 from lagwise.errors import SettingError
 from lagwise.method.base import Method
 from lagwise.method.registry import name_of, resolve_method
-from lagwise.outcomes import Effects, Result, load
-from lagwise.result.assemble import result_record
-from lagwise.result.effects_question import EffectsQuestion
+from lagwise.result.assemble import result_of
+from lagwise.result.discovery import Result
 from lagwise.result.folder import as_path
 from lagwise.result.manifest import MANIFEST
+from lagwise.result.storage import load
+from lagwise.studies.effects_result import Effects
+from lagwise.studies.effects_setup import EffectsQuestion
 from lagwise.studies.options import takes_question
 from lagwise.wording import listed
 
@@ -84,7 +86,7 @@ def effects(
             f"Use {listed(_WITH_EQUATIONS, last='or')}."
         )
     with analyse(data, question, [method]) as analysis:
-        result = Result.holding(result_record(analysis, decide(analysis, method)))
+        result = result_of(analysis, decide(analysis, method))
     return Effects.of(result, result.model, asked)
 
 

@@ -1,22 +1,44 @@
 """Does the graph help? Forecasts of one series from the causes that each method selects."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
 
 from lagwise.engine.analysis import analyse
-from lagwise.engine.fold import Fold, fold_bounds
 from lagwise.engine.question import Question, as_list, require_whole
 from lagwise.errors import DataError, FitError, SettingError
-from lagwise.io import Label, locate
+from lagwise.io import Label, Panel, locate
 from lagwise.limits import MAX_LAG
 from lagwise.method.base import Method
 from lagwise.method.registry import named_methods
-from lagwise.outcomes import Forecast
 from lagwise.progress import track
+from lagwise.result.answer import Report
+from lagwise.show.colours import PALETTE, UNSIGNED
+from lagwise.show.glossary import about_methods
+from lagwise.stats.diagnostics import error_sizes, improvement
+from lagwise.studies.forecast_folds import ALONE, BASELINES, PERSISTENCE, Fold, Scored, fold_bounds
 from lagwise.studies.options import takes_question
+from lagwise.wording import counted, listed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 NOT_TAKEN = ("targets", "population")
+_BASELINES = 3
+_ROWS_DRAWN = 150
+_TERMS = {
+    "model": "what the forecast was made from: a baseline, or the causes that a method selected",
+    "gain": "the percentage by which RMSE is below that of the target alone",
+    "p_value": "the chance of so large a gain if the causes did not help",
+}
 
 
 @takes_question(NOT_TAKEN)
@@ -85,3 +107,209 @@ def forecast(
             scored.append(fold.score(causes, hidden, steps))
             advance()
     return Forecast.of(panel, position, scored, float(question.alpha), notes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecast(Report):
+    """How well the target is forecast from each choice of series.
+
+    Attributes
+    ----------
+    errors : DataFrame
+        A row for each model: `mae` and `rmse` in the target's units, `smape` in percent, `gain`
+        (the percentage by which RMSE is below that of the target alone) with its one-sided
+        `p_value`, and a method's `causes`, with the number of folds where some lack one.
+    folds : DataFrame
+        The three errors of each model in each fold.
+    selections : DataFrame
+        A row for each cause that a method selected: method, fold, cause.
+    predictions : DataFrame
+        Each scored `row`, its `time` and `fold`, the `actual` value and each model's forecast.
+    sources : tuple of str
+        The names of the files that were read.
+    """
+
+    target: Label
+    errors: pd.DataFrame
+    folds: pd.DataFrame
+    selections: pd.DataFrame
+    predictions: pd.DataFrame
+    alpha: float
+    notes: list[str]
+    sources: tuple[str, ...]
+
+    TABLES = ("errors", "folds", "selections", "predictions")
+    DATA = "errors"
+
+    @classmethod
+    def of(
+        cls, panel: Panel, target: int, folds: Sequence[Scored], alpha: float, notes: list[str]
+    ) -> Self:
+        # A method that failed in one fold is absent from the later ones.
+        methods = list(folds[-1].causes)
+        models = [*BASELINES, *methods]
+        predictions = pd.concat(
+            pd.DataFrame(
+                {"row": fold.rows, "fold": number, "actual": panel.values[fold.rows, target]}
+            ).assign(**{model: fold.forecasts[model] for model in models})
+            for number, fold in enumerate(folds, 1)
+        ).reset_index(drop=True)
+        if panel.times is not None:
+            predictions.insert(1, "time", panel.times[predictions["row"]])
+        picked = pd.DataFrame(
+            [
+                (method, number, panel.labels[cause])
+                for number, fold in enumerate(folds, 1)
+                for method in methods
+                for cause in sorted(fold.causes[method])
+            ],
+            columns=["method", "fold", "cause"],
+        )
+        return cls(
+            target=panel.labels[target],
+            errors=_errors(predictions, models, picked, len(folds)),
+            folds=_fold_errors(predictions, models),
+            selections=picked,
+            predictions=predictions,
+            alpha=alpha,
+            notes=[*panel.notes, *notes, *_notes(predictions, picked, methods, folds)],
+            sources=panel.sources,
+        )
+
+    def headline(self) -> str:
+        helpful = self.errors[_BASELINES:][_clearly_better(self)]
+        if not len(helpful):
+            return f"No method's causes clearly improve the forecast of {self.target}"
+        best = helpful.loc[helpful["gain"].idxmax()]
+        return (
+            f"The causes that {best['model']} selects cut the error in forecasting {self.target} "
+            f"by {best['gain']:.1f}%"
+        )
+
+    def sentences(self) -> dict[str, list[str]]:
+        said, methods = [], self.errors[_BASELINES:].to_dict("records")
+        for row, clear in zip(methods, _clearly_better(self), strict=True):
+            if row["causes"] and not np.isnan(row["gain"]):
+                change = "lower" if row["gain"] >= 0 else "higher"
+                doubt = ", which may be chance" * (row["gain"] > 0 and not clear)
+                said.append(
+                    f"{row['model']} selects {row['causes']}. The typical error (RMSE) is then "
+                    f"{row['rmse']:.4g}: {abs(row['gain']):.1f}% {change} than from the target "
+                    f"alone{doubt}."
+                )
+        return {"": said}
+
+    def sections(self) -> dict[str, pd.DataFrame]:
+        return {"": self.errors}
+
+    def plot(self) -> Figure:
+        """Each model's RMSE by fold, above the last forecasts of the best method."""
+        from matplotlib.dates import ConciseDateFormatter
+
+        from lagwise.show.style import label, new_figure
+
+        errors, name = self.errors, label(self.target, 30)
+        height = 0.7 + 0.3 * len(errors)
+        figure = new_figure(7, height + 2.4)
+        bars, lines = figure.subplots(2, height_ratios=(height, 2.4))
+        places = np.arange(len(errors))
+        bars.barh(places, errors["rmse"], color=np.where(places < _BASELINES, UNSIGNED, PALETTE[0]))
+        by_fold = self.folds["model"].map(dict(zip(errors["model"], places, strict=True)))
+        bars.scatter(self.folds["rmse"], by_fold, s=10, color="black", zorder=3)
+        bars.set_yticks(places, [label(model) for model in errors["model"]])
+        bars.set_xlabel(f"RMSE of {name} (dots are folds)")
+        bars.invert_yaxis()
+
+        best = errors["model"][errors["rmse"][_BASELINES:].idxmin()]
+        last = self.predictions.tail(_ROWS_DRAWN)
+        last = last[last["row"] >= last["row"].iloc[-1] - _ROWS_DRAWN]
+        # With several trials the clock starts again, and only the rows run on.
+        axis = "time" if "time" in last and last["time"].is_monotonic_increasing else "row"
+        gaps = np.flatnonzero(np.diff(last["row"]) > 1) + 1
+        across = np.insert(last[axis].to_numpy(), gaps, last[axis].to_numpy()[gaps])
+        drawn = (
+            ("actual", "black", "actual"),
+            (best, PALETTE[0], f"from the causes of {label(best)}"),
+        )
+        for column, colour, key in drawn:
+            heights = np.insert(last[column].to_numpy(), gaps, np.nan)
+            lines.plot(across, heights, color=colour, linewidth=1, label=key)
+        if across.dtype.kind == "M":
+            lines.xaxis.set_major_formatter(ConciseDateFormatter(lines.xaxis.get_major_locator()))
+        lines.set(xlabel=axis, ylabel=name)
+        lines.legend(frameon=False, fontsize=9, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
+        return figure
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        from lagwise.show.page import input_named, save_study
+
+        scored = self.predictions
+        save_study(
+            folder,
+            title=f"Forecasting {self.target}",
+            facts=[
+                *input_named(self.sources),
+                f"{counted(len(scored), 'row')} forecast",
+                counted(scored["fold"].nunique(), "fold"),
+            ],
+            findings=[self.headline(), *self.sentences()[""]],
+            legend=about_methods(self.errors["model"][_BASELINES:]),
+            tables={name: getattr(self, name) for name in self.TABLES},
+            terms=_TERMS,
+            figures={"errors": self.plot()},
+            notes=self.notes,
+        )
+
+
+def _errors(
+    predictions: pd.DataFrame, models: list[str], picked: pd.DataFrame, folds: int
+) -> pd.DataFrame:
+    def causes(model: str) -> str:
+        counts = picked["cause"][picked["method"] == model].value_counts(sort=False)
+        return ", ".join(
+            str(cause) if count == folds else f"{cause} ({count} of {folds} folds)"
+            for cause, count in counts.sort_values(ascending=False, kind="stable").items()
+        )
+
+    actual, alone = predictions["actual"].to_numpy(), predictions[ALONE].to_numpy()
+    return pd.DataFrame(
+        {
+            "model": model,
+            **error_sizes(actual, predictions[model].to_numpy()),
+            **improvement(actual, predictions[model].to_numpy(), alone),
+            "causes": causes(model),
+        }
+        for model in models
+    )
+
+
+def _fold_errors(predictions: pd.DataFrame, models: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"model": model, "fold": fold, "rows": len(part)}
+        | error_sizes(part["actual"].to_numpy(), part[model].to_numpy())
+        for model in models
+        for fold, part in predictions.groupby("fold")
+    )
+
+
+def _notes(
+    predictions: pd.DataFrame, picked: pd.DataFrame, methods: list[str], folds: Sequence[Scored]
+) -> list[str]:
+    first = folds[0]
+    notes = [
+        f"{counted(len(predictions), 'row')} were forecast one row ahead, in "
+        f"{counted(len(folds), 'fold')}. The first learnt from {counted(first.start, 'row')}."
+    ]
+    if empty := [name for name in methods if name not in set(picked["method"])]:
+        notes.append(f"{listed(empty)} selected no cause, which is the target alone.")
+    misses = predictions[[*BASELINES, *methods]].sub(predictions["actual"], axis="index").abs()
+    if (misses / (misses.max(axis=None) or 1)).pow(2).mean().idxmin() == PERSISTENCE:
+        notes.append("No forecast beats persistence, which repeats the last reading.")
+    if predictions["actual"].min() <= 0:
+        notes.append("The target reaches zero or below, where SMAPE means little.")
+    return [*notes, "A better forecast does not prove a cause: a proxy for one helps as well."]
+
+
+def _clearly_better(check: Forecast) -> pd.Series:
+    methods = check.errors[_BASELINES:]
+    return (methods["p_value"] * len(methods) <= check.alpha) & (methods["gain"] > 0)

@@ -12,8 +12,8 @@ from sklearn.metrics import roc_auc_score
 import lagwise
 from lagwise import CLSTM, CMLP, CRVAE, GCGAN, TCDF, VARLasso
 from lagwise.engine.runner import run_method
-from lagwise.method.base import Task
 from lagwise.prepare import Preparation, Prepared, fit_preparation
+from lagwise.task import Task
 
 
 def noise(rows=500, seed=0):

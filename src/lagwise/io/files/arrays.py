@@ -14,7 +14,7 @@ from lagwise.io.files.cells import cells_of, label_of
 from lagwise.io.names import find, flag, listed, plain
 from lagwise.io.options import AXES, NONE, Options
 from lagwise.io.panel import Label
-from lagwise.io.table import Cells, Table, require_shape, require_size, rows_into
+from lagwise.io.table import Cells, RawTable, require_shape, require_size, rows_into
 from lagwise.io.time.dates import DAY, as_duration, from_parts
 
 SECONDS_COLUMN = "time (s)"
@@ -31,7 +31,7 @@ def is_array(data: Any) -> bool:
     return isinstance(data, np.ndarray) and data.dtype.kind in "fiub" and data.ndim in (2, 3)
 
 
-def array_table(arrays: Any, options: Options) -> Table:
+def array_table(arrays: Any, options: Options) -> RawTable:
     """One array, or a list with one for each trial."""
     listed = isinstance(arrays, list | tuple)
     ndim = 3 if listed else arrays.ndim
@@ -67,14 +67,14 @@ def array_table(arrays: Any, options: Options) -> Table:
     return with_clock(table, SECONDS_COLUMN, table.rows / options.rate) if options.rate else table
 
 
-def stacked(trials: list[Floats], names: Any, as_trials: bool) -> Table:
+def stacked(trials: list[Floats], names: Any, as_trials: bool) -> RawTable:
     """Arrays of (rows, series), one below the other."""
     parts = np.repeat(np.arange(len(trials)), list(map(len, trials)))
     values = trials[0].T if len(trials) == 1 else np.concatenate([one.T for one in trials], axis=1)
-    return Table.of(list(names), values, rows_into(parts), parts=parts if as_trials else None)
+    return RawTable.of(list(names), values, rows_into(parts), parts=parts if as_trials else None)
 
 
-def with_clock(table: Table, label: Label, times: Cells) -> Table:
+def with_clock(table: RawTable, label: Label, times: Cells) -> RawTable:
     table.columns = {label: times} | table.columns
     table.index, table.clock = (*table.index, label), label
     return table
@@ -115,7 +115,7 @@ def is_recording(data: Any) -> bool:
     return all(hasattr(type(data), name) for name in ("ch_names", "get_data", "get_channel_types"))
 
 
-def recording_table(data: Any, options: Options) -> Table:
+def recording_table(data: Any, options: Options) -> RawTable:
     """The good channels, on a clock of seconds. Each epoch is a trial."""
     kinds = dict(zip(data.ch_names, data.get_channel_types(), strict=True))
     aside = {
@@ -159,7 +159,7 @@ def is_labelled(data: Any) -> bool:
     return hasattr(type(data), "dims") and hasattr(type(data), "coords")
 
 
-def labelled_table(data: Any, options: Options) -> Table:
+def labelled_table(data: Any, options: Options) -> RawTable:
     """A series for each variable at each place along the dimensions other than time and trials."""
     dims = list(data.sizes)
     time = _time_dimension(data, options)
@@ -230,7 +230,7 @@ def _calendar(times: Array) -> str:
     return str(getattr(times.flat[0], "calendar", "")) if times.size else ""
 
 
-def _with_times(table: Table, label: Label, times: Array) -> Table:
+def _with_times(table: RawTable, label: Label, times: Array) -> RawTable:
     """Dates where the real calendar has them at even steps, else days on the model's own."""
     if not _calendar(times):
         return with_clock(table, label, cells_of(pd.Series(times))[table.rows])

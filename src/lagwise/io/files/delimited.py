@@ -24,7 +24,7 @@ from lagwise.io.files.sections import Row, Section, choose_section, find_section
 from lagwise.io.names import flag, quoted
 from lagwise.io.numerals import MISSING, matches, proven_marks
 from lagwise.io.options import Options
-from lagwise.io.table import Cells, Table, Text, is_empty, require_shape
+from lagwise.io.table import Cells, RawTable, Text, is_empty, require_shape
 from lagwise.wording import counted
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
@@ -53,7 +53,7 @@ class _File:
         return csv.reader(self.lines(), delimiter=self.separator, skipinitialspace=True)
 
 
-def read_delimited(path: Path, options: Options) -> Table:
+def read_delimited(path: Path, options: Options) -> RawTable:
     with pa.input_stream(path) as stream:
         sample = stream.read(_SAMPLE_BYTES)
     encoding = options.encoding or _encoding(sample, path)
@@ -108,7 +108,7 @@ def _separator(file: _File) -> str:
     return str(dialect.delimiter) if dialect and dialect.delimiter else " "
 
 
-def _read(file: _File, sample: bytes, options: Options) -> Table:
+def _read(file: _File, sample: bytes, options: Options) -> RawTable:
     """Arrow reads one even table as it stands. Anything else is first rewritten as one."""
     head = _head(file.records())
     _require_size(file, sample, max(map(len, head), default=0), options)
@@ -286,7 +286,7 @@ def _require_closed_quotes(columns: list[Cells], rows: Ints, file: _File) -> Non
             )
 
 
-def _without_empty_lines(table: Table, file: _File) -> Table:
+def _without_empty_lines(table: RawTable, file: _File) -> RawTable:
     """An empty line is no row. A row of empty cells may be a gap, so it stays for now."""
     if not table.blank_rows().any():
         return table

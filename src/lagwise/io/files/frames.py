@@ -19,7 +19,7 @@ from lagwise.io.files.cells import cells_of, label_of
 from lagwise.io.names import flag, quoted
 from lagwise.io.options import Options
 from lagwise.io.panel import Label
-from lagwise.io.table import Table, require_shape, restarts, rows_into
+from lagwise.io.table import RawTable, require_shape, restarts, rows_into
 
 _ACCEPTED = (
     "Give a path, a pandas or polars frame, a dict of columns, an array of (rows, series), a "
@@ -27,7 +27,7 @@ _ACCEPTED = (
 )
 
 
-def table_of(data: Any, options: Options, source: str = "") -> Table:
+def table_of(data: Any, options: Options, source: str = "") -> RawTable:
     """Any data in memory as a table. The caller's object is only read."""
     listed = isinstance(data, list | tuple) and len(data) > 0
     if is_array(data) or (listed and all(is_array(one) and one.ndim == 2 for one in data)):
@@ -119,7 +119,7 @@ def _with_index(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Label, ...]]:
     return frame, tuple(added)
 
 
-def _stack(frames: Sequence[pd.DataFrame], options: Options) -> Table:
+def _stack(frames: Sequence[pd.DataFrame], options: Options) -> RawTable:
     """Trials one after another, with columns matched by name."""
     lengths = np.array([len(frame) for frame in frames])
     require_shape(lengths.sum(), frames[0].shape[1], options)
@@ -142,9 +142,9 @@ def _stack(frames: Sequence[pd.DataFrame], options: Options) -> Table:
     return table
 
 
-def _table(frame: pd.DataFrame, rows: Any, **rest: Any) -> Table:
+def _table(frame: pd.DataFrame, rows: Any, **rest: Any) -> RawTable:
     labels = [label_of(column) for column in frame.columns]
-    table = Table.of(labels, (cells_of(column) for _, column in frame.items()), rows, **rest)
+    table = RawTable.of(labels, (cells_of(column) for _, column in frame.items()), rows, **rest)
     for position, (label, dtype) in enumerate(zip(labels, frame.dtypes, strict=True)):
         if dtype.kind == "M" and (zoned := pd.DatetimeIndex(frame.iloc[:, position])).tz:
             ahead = zoned.tz_localize(None) - zoned.tz_convert(None)

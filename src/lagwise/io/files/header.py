@@ -13,7 +13,7 @@ from lagwise.errors import DataError
 from lagwise.io.files.sections import Row
 from lagwise.io.names import flag, quoted
 from lagwise.io.numerals import MISSING, are_numbers, has_unit, without_words
-from lagwise.io.table import Table, Text, is_empty, spelled
+from lagwise.io.table import RawTable, Text, is_empty, spelled
 from lagwise.io.time.dates import are_dates, are_times_of_day, period_names
 from lagwise.wording import counted
 
@@ -158,7 +158,7 @@ def uneven_row(source: str, number: int, fields: int, width: int) -> DataError:
     )
 
 
-def finish(header: Header, columns: Sequence[Text | Array], rows: Array, source: str) -> Table:
+def finish(header: Header, columns: Sequence[Text | Array], rows: Array, source: str) -> RawTable:
     """The table, without nameless empty columns and without what stands below the data."""
     kept = [
         (name or f"column {position + 1}", cells)
@@ -166,7 +166,7 @@ def finish(header: Header, columns: Sequence[Text | Array], rows: Array, source:
         if name or not is_empty(cells).all()
     ]
     labels, notes = [name for name, _ in kept], list(header.notes)
-    table = Table.of(labels, [cells for _, cells in kept], rows, source=source, notes=notes)
+    table = RawTable.of(labels, [cells for _, cells in kept], rows, source=source, notes=notes)
     filled = np.flatnonzero(~table.blank_rows())
     end = _end_of_data(table, filled) if len(filled) else 0
     if not end:
@@ -181,7 +181,7 @@ def finish(header: Header, columns: Sequence[Text | Array], rows: Array, source:
     return table if whole else table.take(slice(filled[0], filled[end - 1] + 1))
 
 
-def _end_of_data(table: Table, filled: Array) -> int:
+def _end_of_data(table: RawTable, filled: Array) -> int:
     """How many of the filled rows come before the totals and remarks."""
     columns = list(table.columns.values())[:_TELLING_COLUMNS]
     if not any(isinstance(cells, Text) for cells in columns):

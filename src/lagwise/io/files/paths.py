@@ -11,13 +11,13 @@ from lagwise.io.files.delimited import read_delimited
 from lagwise.io.files.frames import table_of
 from lagwise.io.files.workbook import read_workbook
 from lagwise.io.options import Options
-from lagwise.io.table import Table, require_shape
+from lagwise.io.table import RawTable, require_shape
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _UNREAD = {".json", ".jsonl", ".zip", ".mat", ".h5", ".pkl", ".npz", ".pdf", ".dta", ".rds"}
 
 
-def read_file(path: Path, options: Options) -> list[tuple[str, Table]]:
+def read_file(path: Path, options: Options) -> list[tuple[str, RawTable]]:
     """The file's tables, each with a short name that tells it from other files or sheets."""
     suffix = path.suffix.lower()
     try:
@@ -35,7 +35,7 @@ def read_file(path: Path, options: Options) -> list[tuple[str, Table]]:
         raise _unreadable(path, error) from None
 
 
-def _read_array(path: Path, options: Options) -> Table:
+def _read_array(path: Path, options: Options) -> RawTable:
     try:
         array = np.load(path, mmap_mode="r", allow_pickle=False)
     except (ValueError, EOFError) as error:
@@ -43,7 +43,7 @@ def _read_array(path: Path, options: Options) -> Table:
     return replace(table_of(array, options), source=path.name)
 
 
-def _read_parquet(path: Path, options: Options) -> Table:
+def _read_parquet(path: Path, options: Options) -> RawTable:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
@@ -54,7 +54,7 @@ def _read_parquet(path: Path, options: Options) -> Table:
     return table_of(frame, options, path.name)
 
 
-def _read_netcdf(path: Path, options: Options) -> Table:
+def _read_netcdf(path: Path, options: Options) -> RawTable:
     try:
         import xarray
 

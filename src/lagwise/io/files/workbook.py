@@ -15,12 +15,12 @@ from lagwise.io.files.sections import choose_section, find_sections, is_reading
 from lagwise.io.names import find, flag, listed, quoted
 from lagwise.io.options import Options
 from lagwise.io.panel import Label
-from lagwise.io.table import Table, Text, require_shape
+from lagwise.io.table import RawTable, Text, require_shape
 
 _DAY_ZERO = datetime(1899, 12, 30)
 
 
-def read_workbook(path: Path, options: Options) -> list[tuple[str, Table]]:
+def read_workbook(path: Path, options: Options) -> list[tuple[str, RawTable]]:
     """The chosen sheets, by name. A workbook with one filled sheet needs no choice."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -72,7 +72,7 @@ def _sheet_name(names: Sequence[str], wanted: Label) -> str:
     return names[find(names, wanted, "sheet")]
 
 
-def _table(rows: list[list[Any]], source: str) -> Table:
+def _table(rows: list[list[Any]], source: str) -> RawTable:
     texts = [[as_text(cell) for cell in row] for row in rows]
     section, notes = choose_section(find_sections(texts), None)
     body = list(section.rows(texts))

@@ -13,7 +13,7 @@ from lagwise.io.names import plain
 from lagwise.io.numerals import MISSING_AMONG_WORDS, without_words
 from lagwise.io.options import NONE, Options
 from lagwise.io.panel import Label
-from lagwise.io.table import Cells, Table, Text, is_numeric, is_whole, restarts
+from lagwise.io.table import Cells, RawTable, Text, is_numeric, is_whole, restarts
 from lagwise.io.tidy.layouts import infinity_fault
 from lagwise.io.tidy.trials import ROW_NAME
 from lagwise.io.time.calendars import PARTS, are_years
@@ -168,7 +168,9 @@ class Order:
         return np.ascontiguousarray(values) if self.rows is None else values[self.rows]
 
 
-def classify(table: Table, roles: dict[Label, str], order: Order, options: Options) -> list[Column]:
+def classify(
+    table: RawTable, roles: dict[Label, str], order: Order, options: Options
+) -> list[Column]:
     """Empty the table into columns. `roles` are those already in use, such as the clock."""
     columns, given = [], given_codes(options.missing)
     measured = {plain(label) for label, cells in table.columns.items() if is_numeric(cells)}
@@ -191,7 +193,7 @@ def classify(table: Table, roles: dict[Label, str], order: Order, options: Optio
 
 
 def _column(
-    table: Table, label: Label, order: Order, given: list[float], options: Options
+    table: RawTable, label: Label, order: Order, given: list[float], options: Options
 ) -> Column:
     cells, carried = table.columns[label], options.carries(label) or label in table.extras
     fault = table.faults.get(label, "")

@@ -15,7 +15,7 @@ from lagwise.io.options import Options
 from lagwise.io.panel import Label
 from lagwise.io.table import (
     Cells,
-    Table,
+    RawTable,
     Text,
     is_empty,
     is_numeric,
@@ -35,7 +35,7 @@ _SERIES = re.compile(
 _VALUE = re.compile(r"(obs )?(value|val|reading|measurement|wert|valeur|valor)")
 
 
-def turn_across(table: Table, name: str, options: Options) -> Table:
+def turn_across(table: RawTable, name: str, options: Options) -> RawTable:
     """If each row is a series and the columns are times, the table turned round."""
     labels = list(table.columns)
     texts = [label for label in labels if isinstance(table.columns[label], Text)]
@@ -64,7 +64,7 @@ def turn_across(table: Table, name: str, options: Options) -> Table:
         ".".join(spelled(table.columns[label], row) for label in naming) or f"x{row}"
         for row in range(len(table))
     ]
-    turned = Table.of(
+    turned = RawTable.of(
         names, values, np.arange(values.shape[1]), source=table.source, notes=table.notes
     )
     if periods:
@@ -75,7 +75,7 @@ def turn_across(table: Table, name: str, options: Options) -> Table:
     return turned
 
 
-def series_column(table: Table, taken: Sequence[Label], options: Options) -> tuple[Label, ...]:
+def series_column(table: RawTable, taken: Sequence[Label], options: Options) -> tuple[Label, ...]:
     """The column that says which series each row belongs to, if its name tells."""
     if options.layout not in (None, "long") or table.clock is not None:
         return ()
@@ -89,7 +89,7 @@ def series_column(table: Table, taken: Sequence[Label], options: Options) -> tup
     return ()
 
 
-def measured_columns(table: Table, taken: Sequence[Label]) -> list[Label]:
+def measured_columns(table: RawTable, taken: Sequence[Label]) -> list[Label]:
     """The columns of numbers that vary."""
     return [
         label
@@ -98,7 +98,7 @@ def measured_columns(table: Table, taken: Sequence[Label]) -> list[Label]:
     ]
 
 
-def value_columns(table: Table, taken: Sequence[Label]) -> list[Label]:
+def value_columns(table: RawTable, taken: Sequence[Label]) -> list[Label]:
     """A long table's readings: the column "value" if the rest could be flags, or else all."""
     found = measured_columns(table, taken)
     named = [label for label in found if _VALUE.fullmatch(plain(label))]
@@ -107,8 +107,8 @@ def value_columns(table: Table, taken: Sequence[Label]) -> list[Label]:
 
 
 def widen(
-    table: Table, by: tuple[Label, ...], timing: Timing | None, groups: Groups, options: Options
-) -> tuple[Table, Ints]:
+    table: RawTable, by: tuple[Label, ...], timing: Timing | None, groups: Groups, options: Options
+) -> tuple[RawTable, Ints]:
     """A long table with one column a series, and the old row that heads each new one."""
     clock = timing.labels if timing else ()
     kept = [
@@ -151,7 +151,7 @@ def _is_measured(cells: Cells) -> bool:
     return len(known) > 1 and known.min() < known.max() and not np.all(np.diff(known) == 1)
 
 
-def _numbers(table: Table, label: Label) -> np.ndarray:
+def _numbers(table: RawTable, label: Label) -> np.ndarray:
     cells = table.columns[label]
     if label in table.faults:
         raise DataError(table.faults[label])
@@ -165,7 +165,7 @@ def _numbers(table: Table, label: Label) -> np.ndarray:
     return cells
 
 
-def infinity_fault(table: Table, label: Label) -> str:
+def infinity_fault(table: RawTable, label: Label) -> str:
     row = np.argmax(np.isinf(np.asarray(table.columns[label])))
     return (
         f"There is an infinity in {table.where(row, label)}. Correct it, or give 'inf' to "
@@ -173,7 +173,7 @@ def infinity_fault(table: Table, label: Label) -> str:
     )
 
 
-def unroll(table: Table, name: str, options: Options) -> Table:
+def unroll(table: RawTable, name: str, options: Options) -> RawTable:
     """If the columns are the months, quarters or hours of their row, one series called `name`."""
     found = None if options.layout == "wide" or options.time or table.clock else _cycle(table)
     if found is None:
@@ -217,7 +217,7 @@ def unroll(table: Table, name: str, options: Options) -> Table:
     return long
 
 
-def _cycle(table: Table) -> tuple[str, dict[Label, int]] | None:
+def _cycle(table: RawTable) -> tuple[str, dict[Label, int]] | None:
     """The part of the calendar that columns count, and the number of each of them."""
     labels = list(table.columns)
     if not 5 <= len(labels) <= 60:
@@ -247,7 +247,7 @@ def _numbered(name: str, prefixes: str) -> int | None:
     return int(found[1]) if (found := re.fullmatch(rf"(?:{prefixes}) ?(\d\d?)", name)) else None
 
 
-def _sums_up(table: Table, months: list[Label], last: list[Label]) -> bool:
+def _sums_up(table: RawTable, months: list[Label], last: list[Label]) -> bool:
     """Whether the column after twelve nameless ones, if there is one, is their total or mean."""
     columns = [table.columns[label] for label in months + last]
     if not last or not all(map(is_numeric, columns)):
@@ -257,7 +257,7 @@ def _sums_up(table: Table, months: list[Label], last: list[Label]) -> bool:
     return any(np.isclose(total / n, annual, rtol=0.02, atol=0.1).mean() > 0.6 for n in (1, 12))
 
 
-def _is_outer(table: Table, label: Label, part: str) -> bool:
+def _is_outer(table: RawTable, label: Label, part: str) -> bool:
     """Whether a column holds the years of the months, or the days of the hours."""
     cells = table.columns[label]
     if part == "hour":
@@ -267,7 +267,7 @@ def _is_outer(table: Table, label: Label, part: str) -> bool:
     return are_years(years) or PARTS.get(plain(label)) == "year"
 
 
-def _is_key(table: Table, label: Label) -> bool:
+def _is_key(table: RawTable, label: Label) -> bool:
     """Whether a column could name a station: words, or whole numbers that come in blocks."""
     cells = table.columns[label]
     if isinstance(cells, Text):
@@ -277,7 +277,7 @@ def _is_key(table: Table, label: Label) -> bool:
 
 # Tried in this order, each on what the last one gave, with the table's short name. One that does
 # not apply gives the table back. A long table is known only by its clock, so `widen` comes last.
-LAYOUTS: dict[str, Callable[[Table, str, Options], Table]] = {
+LAYOUTS: dict[str, Callable[[RawTable, str, Options], RawTable]] = {
     "time across the columns": turn_across,
     "a row for each year or day": unroll,
 }

@@ -9,7 +9,7 @@ from lagwise.errors import DataError
 from lagwise.io.names import listed
 from lagwise.io.numerals import read_numbers
 from lagwise.io.options import Options
-from lagwise.io.table import Table, is_empty, rows_into, spelled
+from lagwise.io.table import RawTable, is_empty, rows_into, spelled
 from lagwise.io.tidy import layouts, trials
 from lagwise.io.tidy.columns import THE_CLOCK, THE_TRIAL, Column, Order, classify
 from lagwise.io.tidy.repeats import TimedTable, settle_times
@@ -39,7 +39,7 @@ class Recording:
         return replace(self, columns=columns, trial=self.trial[rows], timing=timing)
 
 
-def record(table: Table, options: Options, name: str = "") -> Recording:
+def record(table: RawTable, options: Options, name: str = "") -> Recording:
     """Work out the role of every column. The table, whose short name is `name`, is used up."""
     if not len(table) or not table.columns:
         raise DataError(f"The data{table.of_source} has no {'columns' if len(table) else 'rows'}.")
@@ -77,7 +77,7 @@ def record(table: Table, options: Options, name: str = "") -> Recording:
     )
 
 
-def _find_structure(table: Table, options: Options) -> tuple[Table, Groups, Timing | None]:
+def _find_structure(table: RawTable, options: Options) -> tuple[RawTable, Groups, Timing | None]:
     """The trials and the clock. Without either, an empty row is a gap; with one, it is no row."""
     blank = table.blank_rows()
     if blank.all():

@@ -11,7 +11,7 @@ from lagwise.errors import DataError
 from lagwise.io.names import flag, listed
 from lagwise.io.options import NONE, Options
 from lagwise.io.panel import Label
-from lagwise.io.table import Table, Text, spelled
+from lagwise.io.table import RawTable, Text, spelled
 from lagwise.io.tidy import layouts, trials
 from lagwise.io.tidy.trials import Groups
 from lagwise.io.time.clocks import Timing
@@ -24,7 +24,7 @@ from lagwise.wording import counted
 class TimedTable:
     """A table with its trials, its clock, and the columns that name its series if it is long."""
 
-    table: Table
+    table: RawTable
     groups: Groups
     timing: Timing
     by: tuple[Label, ...]

@@ -14,7 +14,7 @@ from lagwise.errors import DataError
 from lagwise.io.names import plain, quoted, series_of
 from lagwise.io.options import BY_FILE, NONE, Options
 from lagwise.io.panel import Label
-from lagwise.io.table import Cells, Table, Text, is_empty, is_whole, restarts, spelled
+from lagwise.io.table import Cells, RawTable, Text, is_empty, is_whole, restarts, spelled
 
 _SUFFIX = r"( ?(id|no|nr|num|number|idx|index|name|code))?"
 _TRIAL = re.compile(
@@ -40,11 +40,11 @@ class Groups:
     labels: tuple[Label, ...] = ()
 
     @classmethod
-    def of(cls, table: Table) -> "Groups":
+    def of(cls, table: RawTable) -> "Groups":
         """One group, or one for each frame of a list."""
         return cls(np.zeros(len(table), np.int64) if table.parts is None else table.parts)
 
-    def split(self, table: Table, *labels: Label) -> "Groups":
+    def split(self, table: RawTable, *labels: Label) -> "Groups":
         codes = self.codes
         for label in labels:
             codes = _paired(codes, table.columns[label])
@@ -66,7 +66,7 @@ class Groups:
     def in_blocks(self) -> bool:
         return self.runs == self.count
 
-    def names(self, table: Table) -> tuple[str, ...]:
+    def names(self, table: RawTable) -> tuple[str, ...]:
         firsts = first_rows(self.codes)
         parts = [[spelled(table.columns[label], row) for row in firsts] for label in self.labels]
         if table.parts is not None:
@@ -80,7 +80,7 @@ def first_rows(codes: Ints) -> Ints:
     return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
-def declared_trials(table: Table, options: Options) -> Groups:
+def declared_trials(table: RawTable, options: Options) -> Groups:
     """The trials that the user named, that came as a list, or that a column's name announces."""
     groups = Groups(pd.factorize(Groups.of(table).codes)[0])
     if options.trial in (NONE, BY_FILE) and options.trial[0] not in table.columns:
@@ -98,7 +98,7 @@ def declared_trials(table: Table, options: Options) -> Groups:
     return groups
 
 
-def unclocked_trials(table: Table, groups: Groups, options: Options) -> Groups:
+def unclocked_trials(table: RawTable, groups: Groups, options: Options) -> Groups:
     """With no clock, a label that comes in blocks marks trials, and so does each later block."""
     if not groups.labels and not options.trial:
         for label in _possible_labels(table, options):
@@ -123,7 +123,7 @@ def unclocked_trials(table: Table, groups: Groups, options: Options) -> Groups:
 
 
 def joint_labels(
-    table: Table, groups: Groups, times: Array, taken: Sequence[Label], options: Options
+    table: RawTable, groups: Groups, times: Array, taken: Sequence[Label], options: Options
 ) -> tuple[Label, ...]:
     """Labels that only together tell repeated times apart, such as animal and condition."""
     labels = [
@@ -139,7 +139,7 @@ def joint_labels(
 
 
 def needed_labels(
-    table: Table, groups: Groups, labels: list[Label], slack: float = 0
+    table: RawTable, groups: Groups, labels: list[Label], slack: float = 0
 ) -> list[Label]:
     """The fewest labels that tell the rows of each group apart about as well as all of them do."""
     enough = (1 - slack) * groups.split(table, *labels).count
@@ -157,7 +157,7 @@ def repeated(codes: Ints, times: Array) -> Bools:
 
 
 def separating_label(
-    table: Table, groups: Groups, times: Array, taken: Sequence[Label], options: Options
+    table: RawTable, groups: Groups, times: Array, taken: Sequence[Label], options: Options
 ) -> tuple[tuple[Label, ...], bool]:
     """The label that best tells repeated times apart, if any does; and whether it surely does."""
     before, ranked = repeated(groups.codes, times).sum(), []
@@ -187,7 +187,7 @@ def _paired(codes: Ints, cells: Cells) -> Ints:
     return pd.factorize(codes * (own.max() + 2) + own + 1)[0]
 
 
-def _names_groups(table: Table, label: Label) -> bool:
+def _names_groups(table: RawTable, label: Label) -> bool:
     name = plain(label)
     named = label in table.index or _TRIAL.fullmatch(name) or _UNIT.fullmatch(name)
     return bool(named or (isinstance(table.columns[label], Text) and label not in table.faults))
@@ -205,7 +205,7 @@ def _is_state(label: Label, cells: Cells) -> bool:
 
 
 def _possible_labels(
-    table: Table, options: Options, name: re.Pattern[str] | None = None
+    table: RawTable, options: Options, name: re.Pattern[str] | None = None
 ) -> list[Label]:
     """Columns of words or whole numbers that repeat, other than those asked for as series."""
     found = []
@@ -221,7 +221,7 @@ def _possible_labels(
     return found
 
 
-def _require_labels(table: Table, label: Label) -> None:
+def _require_labels(table: RawTable, label: Label) -> None:
     empty = is_empty(table.columns[label])
     if empty.any():
         raise DataError(
@@ -230,7 +230,7 @@ def _require_labels(table: Table, label: Label) -> None:
         )
 
 
-def mend_labels(table: Table) -> None:
+def mend_labels(table: RawTable) -> None:
     """Give a rare variant of a label (in case, spacing or a final stop) its usual spelling.
 
     Variants that are common are left, since "Aa" and "aa" may well be two things.

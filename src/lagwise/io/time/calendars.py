@@ -8,7 +8,7 @@ import numpy as np
 from lagwise.arrays import Array, Floats
 from lagwise.io.names import plain
 from lagwise.io.panel import Label
-from lagwise.io.table import Cells, Table, Text, is_numeric, is_whole
+from lagwise.io.table import Cells, RawTable, Text, is_numeric, is_whole
 from lagwise.io.time.dates import DAY, MONTHS, as_duration, from_parts, full_years
 
 _PART_NAMES = {
@@ -42,7 +42,7 @@ _RANGES = {
 }
 
 
-def find_parts(table: Table, labels: Sequence[Label]) -> dict[str, Label]:
+def find_parts(table: RawTable, labels: Sequence[Label]) -> dict[str, Label]:
     """Columns that are named like parts of a date, and mostly hold what such a part would."""
     parts: dict[str, Label] = {}
     for label in sorted(labels, key=lambda label: plain(label) not in PARTS):
@@ -73,7 +73,7 @@ def part_values(cells: Cells) -> Floats:
     return cells.spread(np.array(numbers, dtype=float), np.nan)
 
 
-def join_parts(table: Table, parts: Mapping[str, Label]) -> tuple[tuple[Label, ...], Array]:
+def join_parts(table: RawTable, parts: Mapping[str, Label]) -> tuple[tuple[Label, ...], Array]:
     """The columns that make up a date, the year first, and the dates that they make."""
     value = {part: part_values(table.columns[label]) for part, label in parts.items()}
     year = full_years(value["year"])
@@ -95,7 +95,7 @@ def join_parts(table: Table, parts: Mapping[str, Label]) -> tuple[tuple[Label, .
     return tuple(parts[part] for part in ["year", *used]), times
 
 
-def find_packed_time(table: Table, days: Array) -> tuple[Label, Array] | None:
+def find_packed_time(table: RawTable, days: Array) -> tuple[Label, Array] | None:
     """A column "time" that tells the rows of a day apart: by hours, parts of a day, or as 1830."""
     for label, cells in table.columns.items():
         if plain(label) in ("time", "hour", "hhmm") and is_numeric(cells):

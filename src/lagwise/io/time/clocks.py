@@ -13,7 +13,7 @@ from lagwise.io.names import flag, listed, plain, quoted
 from lagwise.io.numerals import MISSING, matches, without_words
 from lagwise.io.options import NONE, Options
 from lagwise.io.panel import Label
-from lagwise.io.table import Table, Text, is_empty, is_numeric, is_whole, spelled
+from lagwise.io.table import RawTable, Text, is_empty, is_numeric, is_whole, spelled
 from lagwise.io.time import dates
 from lagwise.io.time.calendars import (
     DAY_ZERO,
@@ -76,7 +76,7 @@ class Timing:
 
 
 def find_clock(
-    table: Table, trial: Ints, taken: Sequence[Label], options: Options
+    table: RawTable, trial: Ints, taken: Sequence[Label], options: Options
 ) -> Timing | None:
     """The clock, with even steps all year if its zone is written with it or in a column."""
     timing = _local_clock(table, trial, taken, options)
@@ -93,7 +93,7 @@ def find_clock(
 
 
 def _local_clock(
-    table: Table, trial: Ints, taken: Sequence[Label], options: Options
+    table: RawTable, trial: Ints, taken: Sequence[Label], options: Options
 ) -> Timing | None:
     """The clock that the user named, else a date, else a calendar in parts, else a number."""
     if options.time == NONE and "none" not in table.columns:
@@ -124,7 +124,7 @@ def _local_clock(
     return None
 
 
-def _named(table: Table, labels: list[Label], options: Options) -> Timing:
+def _named(table: RawTable, labels: list[Label], options: Options) -> Timing:
     daily = [label for label in labels if holds_times_of_day(table.columns[label])]
     parts = find_parts(table, labels)
     if len(labels) == 1 and daily:
@@ -149,13 +149,13 @@ def _named(table: Table, labels: list[Label], options: Options) -> Timing:
     return timing
 
 
-def _is_clock_name(label: Label, table: Table) -> bool:
+def _is_clock_name(label: Label, table: RawTable) -> bool:
     name = plain(label)
     first = label == next(iter(table.columns)) or re.fullmatch(r"column \d+", name)
     return bool(first or _SURE.fullmatch(name) or _MAYBE.fullmatch(name) or name in PARTS)
 
 
-def _date_merit(table: Table, label: Label) -> tuple[bool, ...]:
+def _date_merit(table: RawTable, label: Label) -> tuple[bool, ...]:
     """Of several dates the clock is one that moves, is filled in, and is named like a clock."""
     cells = table.columns[label]
     keys = (cells.codes if isinstance(cells, Text) else cells)[~is_empty(cells)]
@@ -164,7 +164,7 @@ def _date_merit(table: Table, label: Label) -> tuple[bool, ...]:
     return usable, label in table.index, sure
 
 
-def _dates(table: Table, label: Label, daily: list[Label], options: Options) -> Array:
+def _dates(table: RawTable, label: Label, daily: list[Label], options: Options) -> Array:
     cells = table.columns[label]
     if not isinstance(cells, Text):
         return cells
@@ -179,14 +179,14 @@ def _dates(table: Table, label: Label, daily: list[Label], options: Options) -> 
     return times
 
 
-def _time_of_day(table: Table, label: Label) -> Array:
+def _time_of_day(table: RawTable, label: Label) -> Array:
     cells = table.columns[label]
     if isinstance(cells, Text):
         return dates.read_times_of_day(cells, partial(table.where, label=label))
     return cells
 
 
-def _elapsed(table: Table, label: Label) -> Timing:
+def _elapsed(table: RawTable, label: Label) -> Timing:
     """Times with no date. Where the rows run through midnight, a new day starts."""
     seconds = _time_of_day(table, label) / np.timedelta64(1, "s")
     moves = np.diff(seconds, prepend=seconds[0])
@@ -197,7 +197,11 @@ def _elapsed(table: Table, label: Label) -> Timing:
 
 
 def _with_time_of_day(
-    table: Table, timing: Timing, daily: list[Label], parts: dict[str, Label], named: bool = False
+    table: RawTable,
+    timing: Timing,
+    daily: list[Label],
+    parts: dict[str, Label],
+    named: bool = False,
 ) -> Timing:
     """Add a time of day, or hours and minutes, to dates that have none."""
     times = timing.times
@@ -225,7 +229,7 @@ def _one_way(values: Floats) -> bool:
     return bool(max(rises, falls) >= 0.9 * (rises + falls))
 
 
-def _is_clock(table: Table, label: Label, trial: Ints) -> bool:
+def _is_clock(table: RawTable, label: Label, trial: Ints) -> bool:
     """Whether numbers are a clock. A name is not enough: "T" and "time" are also measured."""
     cells, name = table.columns[label], plain(label)
     if not is_numeric(cells) or not (label in table.index or _is_clock_name(label, table)):
@@ -259,7 +263,7 @@ def _is_clock(table: Table, label: Label, trial: Ints) -> bool:
     return bool(counts_on or np.bincount(counts).max() >= 0.8 * len(counts))
 
 
-def _numeric(table: Table, label: Label) -> Timing:
+def _numeric(table: RawTable, label: Label) -> Timing:
     cells = table.columns[label]
     assert is_numeric(cells)
     if (times := packed_dates(cells, label)) is not None:
@@ -275,7 +279,7 @@ def _numeric(table: Table, label: Label) -> Timing:
     return Timing((label,), np.where(np.isfinite(cells), cells, np.nan), unit)
 
 
-def _refuse_unread(table: Table, labels: Sequence[Label], options: Options) -> None:
+def _refuse_unread(table: RawTable, labels: Sequence[Label], options: Options) -> None:
     """Text that was meant as the clock must not pass as a series, with the rows left unsorted."""
     for label in labels:
         cells, name = table.columns[label], plain(label)

@@ -1,113 +1,35 @@
 """The default method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from lagwise.arrays import Bools, Ints
-from lagwise.method.auto.predictive import chosen_terms, predictive_block, predictive_evidence
-from lagwise.method.base import Block, Evidence, Fitted, Method, Table, Task
+from lagwise.arrays import Ints, Table
+from lagwise.method.auto.predictive import (
+    chosen_terms,
+    forecast_errors,
+    forecast_p_values,
+    pair_matrix,
+    predictive_block,
+    search_notes,
+)
+from lagwise.method.auto.score import combined_score, simple_views
+from lagwise.method.base import Block, Evidence, Fitted, Method, stack
 from lagwise.method.long_run import long_run_findings
-from lagwise.method.same_step import ErrorCorrelations
-from lagwise.model.data import ModelData
 from lagwise.model.dynamic import DynamicModel
 from lagwise.model.search.library import Library
 from lagwise.stats.significance import benjamini_hochberg
+from lagwise.structure.cluster import Drivers
+from lagwise.structure.same_step import ErrorCorrelations
 from lagwise.structure.verdict import Structure, direct_links, driver_name
+from lagwise.task import Task
 from lagwise.wording import counted, listed
 
 # In a smaller table the blocks are so quick that threads would only queue for the interpreter.
 _LEAST_CELLS_FOR_THREADS = 50_000
-
-
-def read_from(
-    model: DynamicModel, source: ModelData, task: Task, evidence: Evidence, linked: Bools
-) -> Evidence:
-    """`evidence` with the lags, signs, slopes and curves of the model, and the model itself."""
-    assert not (evidence.lag is None or evidence.sign is None or evidence.strength is None)
-    links = model.links
-    read = links.matrices(task.data.n_series)
-    modelled = ~np.isnan(read["lag"])
-    curves = model.curves(linked & task.examined)
-    long_run, notes = long_run_findings(task, linked & task.examined)
-    return replace(
-        evidence,
-        lag=np.where(modelled, read["lag"], evidence.lag),
-        sign=np.where(modelled, read["sign"], evidence.sign),
-        slope=read["slope"],
-        slope_low=read["slope_low"],
-        slope_high=read["slope_high"],
-        lags=links.lags(evidence.strength),
-        profile=links.profile,
-        tables={"response_curves": curves, **evidence.tables, **long_run},
-        arrays=source.arrays(model),
-        notes=[*evidence.notes, *notes],
-    )
-
-
-def with_structure(
-    task: Task, evidence: Evidence, found: Structure, errors: ErrorCorrelations
-) -> Evidence:
-    """The predictive `evidence`, with each pair's status, the same-step links and the drivers.
-
-    Its matrices may take gigabytes, so they are changed in place.
-    """
-    score, lag, sign, strength = evidence.score, evidence.lag, evidence.sign, evidence.strength
-    assert not (lag is None or sign is None or strength is None)
-    undirected = found.status == "undirected"
-    instant, (hidden, course) = task.max_lag == 0, _hidden_tables(found)
-    score[found.status == "direct"] += 1
-    score[undirected] += 0.5
-    if instant:
-        lag[:], sign[:], strength[:] = 0, np.nan, 0
-    # The best term of an indirect or faint pair only corrects for something else.
-    sign[found.status != ""] = np.nan
-    lag[undirected], sign[undirected] = 0, np.sign(errors.correlation[undirected])
-    # A partial correlation that also counts what the cause explains within the step.
-    at = found.within | undirected
-    strength[at] = np.sqrt(1 - (1 - strength[at] ** 2) * (1 - errors.correlation[at] ** 2))
-    return replace(
-        evidence,
-        max_lag=0 if instant else evidence.max_lag,
-        status=found.status,
-        via=found.via,
-        same_step=errors.table(found.undirected, found.within),
-        hidden=hidden,
-        tables={**evidence.tables, **course},
-        notes=[*evidence.notes, *_notes(found, task.data.names)],
-    )
-
-
-def _hidden_tables(structure: Structure) -> tuple[Table, dict[str, Table]]:
-    """Where each driver acts most on each series, and the table "hidden_course" if there is one."""
-    loadings = structure.loadings
-    driver, series = np.nonzero(loadings.any(axis=1))
-    lag = np.abs(loadings).argmax(axis=1)[driver, series]
-    names = np.array([driver_name(k) for k in range(len(loadings))], dtype=str)
-    main = loadings[driver, lag, series]
-    hidden = {"driver": names[driver], "series": series, "lag": lag, "strength": np.abs(main)}
-    course = dict(zip(names.tolist(), structure.courses.T.astype(np.float32), strict=True))
-    tables = {"hidden_course": {"row": np.arange(len(structure.courses))} | course}
-    return hidden | {"sign": np.sign(main).astype(int)}, tables if course else {}
-
-
-def _notes(structure: Structure, names: tuple[str, ...]) -> list[str]:
-    notes = []
-    if count := len(structure.loadings):
-        driven = [names[k] for k in np.flatnonzero(structure.loadings.any(axis=(0, 1)))]
-        verb = "acts" if count == 1 else "act"
-        notes.append(
-            f"{counted(count, 'hidden driver')}, not in the table, {verb} on {listed(driven)}."
-        )
-    if structure.floored.any():
-        floored = listed([names[k] for k in np.flatnonzero(structure.floored)])
-        notes.append(
-            f"No sparse model fits {floored} closely, so a link among them had to stand out from "
-            "what noise and slow sampling can leak. A weak direct link may be listed as faint "
-            "or indirect."
-        )
-    return notes
 
 
 @dataclass(frozen=True)
@@ -140,25 +62,103 @@ class Auto(Method):
         return predictive_block(task, shared, int(effects[0]))
 
     def decide(self, task: Task, shared: Library, blocks: Sequence[Block]) -> Evidence:
-        evidence, source = predictive_evidence(task, shared, blocks), shared.source
-        assert evidence.p_value is not None and evidence.strength is not None
-        p_value, linked = task.data.discounted(evidence.p_value), np.zeros_like(task.examined)
+        p_value, linked = forecast_p_values(task, blocks), np.zeros_like(task.examined)
         linked[task.examined] = benjamini_hochberg(p_value[task.examined]) <= task.alpha
-        terms, undirected = chosen_terms(*blocks), None
+        innovations, longest = forecast_errors(task, blocks), shared.lag_range.longest
+        source, terms, undirected = shared.source, chosen_terms(*blocks), None
+        tables = {name: stack(blocks, name) for name in ("terms", "self_links")}
+        notes, found = search_notes(task, shared, blocks), _predictive_measures(task, blocks)
         if self.direct:
-            errors = ErrorCorrelations.of(task, evidence.innovations, evidence.max_lag)
-            coupling = errors.significant(task.alpha)
-            found = direct_links(task, source, linked, coupling, evidence.strength, terms)
-            evidence, linked = (
-                with_structure(task, evidence, found, errors),
-                found.status == "direct",
+            errors = ErrorCorrelations.of(task, innovations, longest)
+            structure = direct_links(
+                task, source, linked, errors.significant(task.alpha), found["strength"], terms
             )
-            source, terms = found.source, terms | found.terms
-            undirected = np.argwhere(np.triu(found.undirected))
-            del errors, coupling, found  # gigabytes, with thousands of series
+            found = _direct_measures(task, found, structure, errors)
+            source, terms, linked = (
+                structure.source,
+                terms | structure.terms,
+                found["status"] == "direct",
+            )
+            undirected = np.argwhere(np.triu(structure.undirected))
+            found["hidden"], course = _hidden_tables(structure.drivers)
+            tables, notes = tables | course, notes + _notes(structure, task.data.names)
+            del errors, structure  # gigabytes, with thousands of series
         model = DynamicModel.fit(source, terms, undirected, task.exogenous, task.jobs)
-        evidence = replace(evidence, p_value=None if task.max_lag == 0 else p_value)
-        return read_from(model, source, task, evidence, linked)
+        read = model.links.matrices(task.data.n_series)
+        unmodelled = np.isnan(read["lag"])
+        for name in ("lag", "sign"):
+            np.copyto(read[name], found.pop(name), where=unmodelled)
+        long_run, relations = long_run_findings(task, linked & task.examined)
+        found |= read
+        return Evidence(
+            **found,
+            max_lag=0 if task.max_lag == 0 else longest,
+            p_value=None if task.max_lag == 0 else p_value,
+            lags=model.links.lags(found["strength"]),
+            profile=model.links.profile,
+            innovations=innovations,
+            tables={"response_curves": model.curves(linked & task.examined), **tables, **long_run},
+            arrays=source.arrays(model),
+            notes=notes + relations,
+        )
 
     def model(self, fitted: Fitted) -> DynamicModel | None:
         return DynamicModel.from_arrays(fitted.arrays) if fitted.arrays else None
+
+
+def _predictive_measures(task: Task, blocks: Sequence[Block]) -> dict[str, Any]:
+    """The score of each pair, and the lag, sign and strength of its best single term."""
+    matrix = partial(pair_matrix, task, blocks)
+    score = combined_score(matrix("log_odds"), matrix("first_order"), simple_views(task.data))
+    return {"score": score} | {name: matrix(name) for name in ("lag", "sign", "strength")}
+
+
+def _direct_measures(
+    task: Task, measures: dict[str, Any], found: Structure, errors: ErrorCorrelations
+) -> dict[str, Any]:
+    """`measures` with the same-step links, and each pair's status. Their matrices are reused."""
+    score, lag, sign, strength = (measures[name] for name in ("score", "lag", "sign", "strength"))
+    undirected = found.status == "undirected"
+    score[found.status == "direct"] += 1
+    score[undirected] += 0.5
+    if task.max_lag == 0:
+        lag[:], sign[:], strength[:] = 0, np.nan, 0
+    # The best term of an indirect or faint pair only corrects for something else.
+    sign[found.status != ""] = np.nan
+    lag[undirected], sign[undirected] = 0, np.sign(errors.correlation[undirected])
+    # A partial correlation that also counts what the cause explains within the step.
+    at = found.within | undirected
+    strength[at] = np.sqrt(1 - (1 - strength[at] ** 2) * (1 - errors.correlation[at] ** 2))
+    same_step = errors.table(found.undirected, found.within)
+    return measures | {"status": found.status, "via": found.via, "same_step": same_step}
+
+
+def _hidden_tables(drivers: Drivers) -> tuple[Table, dict[str, Table]]:
+    """Where each driver acts most on each series, and the table "hidden_course" if there is one."""
+    loadings = drivers.loadings
+    driver, series = np.nonzero(loadings.any(axis=1))
+    lag = np.abs(loadings).argmax(axis=1)[driver, series]
+    names = np.array([driver_name(k) for k in range(len(loadings))], dtype=str)
+    main = loadings[driver, lag, series]
+    hidden = {"driver": names[driver], "series": series, "lag": lag, "strength": np.abs(main)}
+    course = dict(zip(names.tolist(), drivers.courses.T.astype(np.float32), strict=True))
+    tables = {"hidden_course": {"row": np.arange(len(drivers.courses))} | course}
+    return hidden | {"sign": np.sign(main).astype(int)}, tables if course else {}
+
+
+def _notes(structure: Structure, names: tuple[str, ...]) -> list[str]:
+    notes = []
+    if count := len(structure.drivers.loadings):
+        driven = [names[k] for k in np.flatnonzero(structure.drivers.loadings.any(axis=(0, 1)))]
+        verb = "acts" if count == 1 else "act"
+        notes.append(
+            f"{counted(count, 'hidden driver')}, not in the table, {verb} on {listed(driven)}."
+        )
+    if structure.floored.any():
+        floored = listed([names[k] for k in np.flatnonzero(structure.floored)])
+        notes.append(
+            f"No sparse model fits {floored} closely, so a link among them had to stand out from "
+            "what noise and slow sampling can leak. A weak direct link may be listed as faint "
+            "or indirect."
+        )
+    return notes

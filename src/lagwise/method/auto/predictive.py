@@ -1,21 +1,17 @@
-"""The predictive stage: which series help to forecast each effect, and by which terms.
-
-`Library.of` is what the effects share, `predictive_block` examines one of them, and
-`predictive_evidence` joins the blocks.
-"""
+"""The predictive stage: which series help to forecast each effect, and by which terms."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
+from lagwise.arrays import Floats
 from lagwise.limits import pair_float
 from lagwise.method.auto.findings import Findings, examine
-from lagwise.method.auto.score import combined_score, simple_views
-from lagwise.method.base import Block, Evidence, Task, gather, stack
+from lagwise.method.base import Block, gather
 from lagwise.model.equation import term_table
 from lagwise.model.search.library import Library
 from lagwise.stats.terms import Term
+from lagwise.task import Task
 from lagwise.wording import listed
 
 _MATRICES = ("log_p", "log_odds", "first_order", "lag", "sign", "strength")
@@ -74,25 +70,24 @@ def chosen_terms(*blocks: Block) -> dict[int, list[Term]]:
     return terms
 
 
-def predictive_evidence(task: Task, library: Library, blocks: Sequence[Block]) -> Evidence:
-    """The p-values and scores of all pairs. Lag and sign are those of the best single terms."""
-    innovations = np.full(task.data.scaled.shape, np.nan, dtype=np.float32)
+def forecast_p_values(task: Task, blocks: Sequence[Block]) -> Floats:
+    """(cause, effect): the test that the cause helps to forecast the effect."""
+    # The penalised p-value can exceed 1. This equals it where it is small, and never ties.
+    log_p = pair_matrix(task, blocks, "log_p")
+    return task.data.discounted(-np.expm1(-np.exp(np.minimum(log_p, 5), dtype=float)))
+
+
+def forecast_errors(task: Task, blocks: Sequence[Block]) -> Floats:
+    """(rows, series): what each effect's terms leave of it."""
+    errors = np.full(task.data.scaled.shape, np.nan, dtype=np.float32)
     for effect, block in zip(task.effects, blocks, strict=True):
-        innovations[:, effect] = block["innovations"]
-    matrix = partial(gather, task, blocks, dtype=pair_float(task.data.n_series))
-    views = simple_views(task.data)
-    return Evidence(
-        score=combined_score(matrix("log_odds"), matrix("first_order"), views),
-        max_lag=library.lag_range.longest,
-        # The charged p-value can exceed 1. This equals it where it is small, and never ties.
-        p_value=-np.expm1(-np.exp(np.minimum(matrix("log_p"), 5), dtype=float)),
-        lag=matrix("lag"),
-        sign=matrix("sign"),
-        strength=matrix("strength"),
-        innovations=innovations,
-        tables={name: stack(blocks, name) for name in ("terms", "self_links")},
-        notes=_notes(task, library, blocks),
-    )
+        errors[:, effect] = block["innovations"]
+    return errors
+
+
+def pair_matrix(task: Task, blocks: Sequence[Block], name: str) -> Floats:
+    """A new (cause, effect) matrix of one of the arrays of `Findings`."""
+    return gather(task, blocks, name, pair_float(task.data.n_series))
 
 
 def _kept(task: Task, one: Findings, found: list[Findings]) -> list[Term]:
@@ -115,7 +110,7 @@ def _label(findings: Findings, term: Term) -> str:
     return f"{text}, for {variable(design.response, 0)}" if categorical else text
 
 
-def _notes(task: Task, library: Library, blocks: Sequence[Block]) -> list[str]:
+def search_notes(task: Task, library: Library, blocks: Sequence[Block]) -> list[str]:
     def effects_where(flags: list[bool]) -> str:
         return listed([task.data.names[effect] for effect in task.effects[np.array(flags)]])
 

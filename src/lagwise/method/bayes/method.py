@@ -6,14 +6,15 @@ from itertools import chain
 
 import numpy as np
 
-from lagwise.arrays import Ints
-from lagwise.method.base import Block, Evidence, Table, Task, gather
+from lagwise.arrays import Ints, Table
+from lagwise.method.base import Block, Evidence, gather
 from lagwise.method.bayes import report
 from lagwise.method.bayes.orient import OrientedEdges, oriented
 from lagwise.method.bayes.ranking import MEASURES, rank_causes
 from lagwise.method.bayes.report import describe
 from lagwise.method.bayes.settings import Settings
 from lagwise.method.bayes.setup import Setup, set_up
+from lagwise.task import Task
 from lagwise.threads import on_threads
 
 

@@ -7,12 +7,12 @@ from itertools import combinations
 import numpy as np
 
 from lagwise.arrays import Array, Bools, Ints
-from lagwise.method.base import Task
 from lagwise.method.bayes.learn import Learner
 from lagwise.method.bayes.order import order_series
 from lagwise.method.bayes.setup import Setup
 from lagwise.stats.discrete.search import GAP, Parents, mdl, without
 from lagwise.structure.direction import same_step_direction
+from lagwise.task import Task
 
 # Bits by which one direction must beat the other: odds of about 1,000 to 1.
 _DECISIVE = 10.0

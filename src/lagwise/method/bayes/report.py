@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.arrays import Array, Floats
-from lagwise.method.base import Table, Task
+from lagwise.arrays import Array, Floats, Table
 from lagwise.method.bayes.learn import Learner
 from lagwise.method.bayes.orient import OrientedEdges
 from lagwise.method.bayes.ranking import MEASURES, measure
@@ -15,6 +14,7 @@ from lagwise.method.bayes.settings import Settings
 from lagwise.method.bayes.setup import Setup
 from lagwise.stats.discrete.inference import direct_effect
 from lagwise.stats.discrete.search import Parents, mdl, without
+from lagwise.task import Task
 from lagwise.wording import counted, listed
 
 # Below this, a second parent of three states must explain about a fifth of what is left.

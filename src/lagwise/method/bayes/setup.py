@@ -8,7 +8,6 @@ from lagwise.arrays import Bools, Floats, Ints
 from lagwise.errors import DataError, SettingError
 from lagwise.io.names import find
 from lagwise.limits import require_memory
-from lagwise.method.base import Task
 from lagwise.method.bayes import states as discretise
 from lagwise.method.bayes.confirm import Confirmation, UnbinnedSeries
 from lagwise.method.bayes.learn import Learner
@@ -24,6 +23,7 @@ from lagwise.stats.lag_range import USUAL_LAGS, LagRange
 from lagwise.stats.regression import Regression
 from lagwise.stats.scaling import z_scores
 from lagwise.stats.windows import spread_sample
+from lagwise.task import Task
 from lagwise.wording import counted
 
 _LEAST_ROWS = 5

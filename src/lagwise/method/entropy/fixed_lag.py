@@ -9,9 +9,8 @@ from typing import Literal
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Floats, Ints, Table
 from lagwise.errors import SettingError
-from lagwise.method.base import Table, Task
 from lagwise.method.entropy.effect import Effect
 from lagwise.method.entropy.settings import EntropyMethod, ratio_columns, sparse_count_notes
 from lagwise.method.pairwise import LEAST_ROWS, Pair, PairInputs
@@ -22,6 +21,7 @@ from lagwise.stats.discrete.information import lagged_information
 from lagwise.stats.scaling import normal_scores
 from lagwise.stats.surrogates import Outcome, Shuffler
 from lagwise.stats.windows import spread_sample
+from lagwise.task import Task
 from lagwise.threads import on_threads
 from lagwise.wording import listed, suggestion
 

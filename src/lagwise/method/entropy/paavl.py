@@ -9,10 +9,9 @@ from typing import Literal
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats
+from lagwise.arrays import Bools, Floats, Table
 from lagwise.errors import DataError
 from lagwise.limits import MAX_LAG
-from lagwise.method.base import Table, Task
 from lagwise.method.entropy.aligned import AlignedPair
 from lagwise.method.entropy.compression import SegmentGrid, clarity, tolerated_size
 from lagwise.method.entropy.effect import Effect
@@ -25,6 +24,7 @@ from lagwise.method.source import USUAL_LAGS, Source
 from lagwise.stats.regression import Regression
 from lagwise.stats.surrogates import Outcome
 from lagwise.stats.windows import Timeline
+from lagwise.task import Task
 from lagwise.wording import counted, listed
 
 _DONORS, _SWEEPS = 5, 10

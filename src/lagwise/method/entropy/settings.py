@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from lagwise.arrays import Table
 from lagwise.errors import SettingError
-from lagwise.method.base import Table
 from lagwise.method.pairwise import SurrogateMethod
 from lagwise.method.settings import require_range
 from lagwise.stats.discrete.information import quantiles

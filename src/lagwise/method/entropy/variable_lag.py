@@ -8,9 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from lagwise.arrays import Floats
+from lagwise.arrays import Floats, Table
 from lagwise.limits import require_memory
-from lagwise.method.base import Table, Task
 from lagwise.method.entropy.aligned import AlignedPair, Recipe
 from lagwise.method.entropy.compression import SegmentGrid
 from lagwise.method.entropy.effect import Effect
@@ -21,6 +20,7 @@ from lagwise.method.source import Source, series_lag_range
 from lagwise.stats.lag_range import LagRange
 from lagwise.stats.scaling import z_scores
 from lagwise.stats.surrogates import Shuffler, local_scale
+from lagwise.task import Task
 from lagwise.threads import on_threads
 from lagwise.wording import counted
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Floats, Ints, Table
 from lagwise.errors import DataError
 from lagwise.limits import MAX_LAG, require_memory
-from lagwise.method.base import Block, Evidence, Fitted, Method, Table, Task, gather, stack
+from lagwise.method.base import Block, Evidence, Fitted, Method, gather, stack
 from lagwise.method.granger.design import VarDesign
 from lagwise.method.granger.order import (
     FEWEST_ROWS_PER_COEFFICIENT,
@@ -29,6 +29,7 @@ from lagwise.stats.lag_range import USUAL_LAGS, LagRange, choose_lag_range
 from lagwise.stats.significance import benjamini_hochberg
 from lagwise.stats.unit_roots import integration_order
 from lagwise.stats.windows import rows_despite_gaps
+from lagwise.task import Task
 from lagwise.wording import counted, listed
 
 # Up to this many series, a short table is still tested, for what little it can show.

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg
 
-from lagwise.arrays import Floats, Ints
-from lagwise.method.base import Table
+from lagwise.arrays import Floats, Ints, Table
 from lagwise.method.granger.design import VarDesign
 from lagwise.stats.lag_range import LagRange
 from lagwise.stats.least_squares import moments

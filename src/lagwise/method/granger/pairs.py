@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
-from lagwise.method.base import Block, Table, Task
+from lagwise.arrays import Floats, Ints, Table
+from lagwise.method.base import Block
 from lagwise.method.granger.design import VarDesign
 from lagwise.method.granger.wald import VarFit
 from lagwise.model.columns import ModelColumns
@@ -11,6 +11,7 @@ from lagwise.model.dynamic import DynamicModel
 from lagwise.model.equation import Equation
 from lagwise.model.links import read_links
 from lagwise.stats.diagnostics import residual_checks
+from lagwise.task import Task
 
 _LAGS_BEYOND_ORDER = 10
 # The eigenvalues of a larger companion matrix would take longer than the fit.

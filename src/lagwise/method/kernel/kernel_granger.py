@@ -12,7 +12,7 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 from lagwise.errors import DataError
 from lagwise.limits import MAX_LAG, require_memory
-from lagwise.method.base import Block, Evidence, Method, Task, gather, stack
+from lagwise.method.base import Block, Evidence, Method, gather, stack
 from lagwise.method.kernel import features as f
 from lagwise.method.kernel.embedding import MOST_ROWS, Embedding, Inputs
 from lagwise.method.pairwise import untested_notes
@@ -21,6 +21,7 @@ from lagwise.method.source import link_sign, series_lag_range
 from lagwise.stats.lag_range import LagRange
 from lagwise.stats.regression import Regression
 from lagwise.stats.significance import log_f_tail
+from lagwise.task import Task
 from lagwise.threads import on_threads
 from lagwise.wording import counted
 

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lagwise.arrays import Floats, Ints
-from lagwise.method.base import Task
 from lagwise.method.kernel.features import principal_directions, radial_basis
 from lagwise.method.pairwise import LEAST_ROWS, Pair, PairInputs, SurrogateMethod
 from lagwise.method.settings import require_range
 from lagwise.method.source import Source, link_sign
 from lagwise.stats.surrogates import Outcome, Shuffler
 from lagwise.stats.windows import CELLS_PER_CHUNK, in_chunks
+from lagwise.task import Task
 from lagwise.threads import on_threads
 
 _MOST_CENTRES, _ROWS_PER_CENTRE = 30, 20

@@ -14,7 +14,7 @@ import numpy as np
 
 from lagwise.arrays import Ints
 from lagwise.errors import DataError, SettingError
-from lagwise.method.base import Block, Evidence, Fitted, Method, Task
+from lagwise.method.base import Block, Evidence, Fitted, Method
 from lagwise.method.neural.evidence import Rule, Threshold, evidence_of
 from lagwise.method.neural.plan import InputColumns, InputScreen, TrainingPlan
 from lagwise.method.neural.schedule import Schedule, Sizes
@@ -22,6 +22,7 @@ from lagwise.method.runtime import load_jax
 from lagwise.method.settings import require_range
 from lagwise.stats.lag_range import USUAL_LAGS, choose_lag_range
 from lagwise.stats.terms import LINEAR
+from lagwise.task import Task
 from lagwise.wording import counted
 
 if TYPE_CHECKING:

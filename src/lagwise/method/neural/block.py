@@ -15,7 +15,7 @@ import numpy as np
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.errors import FitError
 from lagwise.limits import require_memory
-from lagwise.method.base import Block, Task
+from lagwise.method.base import Block
 from lagwise.method.neural.heads import Heads, present, ranked
 from lagwise.method.neural.networks import Initial
 from lagwise.method.neural.path import PenaltyPath, best_stages, follow, relax
@@ -28,6 +28,7 @@ from lagwise.stats.dependence import sign_of_curve
 from lagwise.stats.lag_range import USUAL_LAGS
 from lagwise.stats.regression import Regression
 from lagwise.stats.windows import rows_despite_gaps, spread_sample
+from lagwise.task import Task
 
 MOST_CAUSES = 32
 _ROWS_PER_COEFFICIENT, _MOST_COEFFICIENTS = 4, 120

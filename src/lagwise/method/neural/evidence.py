@@ -8,13 +8,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from lagwise.arrays import Array, Bools, Floats, Ints
-from lagwise.method.base import Block, Evidence, Table, Task
+from lagwise.arrays import Array, Bools, Floats, Ints, Table
+from lagwise.method.base import Block, Evidence
 from lagwise.method.neural.plan import TrainingPlan
 from lagwise.method.neural.schedule import ROUND
 from lagwise.model.data import ModelData
 from lagwise.model.dynamic import DynamicModel
 from lagwise.stats.significance import benjamini_hochberg
+from lagwise.task import Task
 from lagwise.wording import counted, listed
 
 Threshold = Literal["held-out", "otsu", "midpoint", "nonzero"]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from lagwise.errors import SettingError
 from lagwise.limits import MAX_LAG
-from lagwise.method.base import Block, Evidence, Fitted, Task
+from lagwise.method.base import Block, Evidence, Fitted
 from lagwise.method.neural.base import NeuralMethod, SparseMethod
 from lagwise.method.neural.evidence import Rule, Threshold, evidence_of
 from lagwise.method.neural.plan import TrainingPlan
@@ -16,6 +16,7 @@ from lagwise.method.neural.schedule import Schedule, Sizes
 from lagwise.method.settings import require_range
 from lagwise.model.dynamic import DynamicModel
 from lagwise.stats.lag_range import USUAL_LAGS
+from lagwise.task import Task
 
 if TYPE_CHECKING:
     from lagwise.method.neural.networks import Architecture

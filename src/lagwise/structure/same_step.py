@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats
-from lagwise.method.base import Table, Task
+from lagwise.arrays import Bools, Floats, Table
 from lagwise.stats.dependence import correlation_tests, partial_correlations
 from lagwise.stats.innovations import joint_innovations, sparse_innovations
 from lagwise.stats.lag_range import USUAL_LAGS
 from lagwise.stats.robust import trial_clusters
 from lagwise.stats.significance import benjamini_hochberg
+from lagwise.task import Task
 
 # A full autoregression may have so many coefficients, and needs so many rows for each.
 _MOST_COEFFICIENTS, _ROWS_PER_COEFFICIENT = 600, 10

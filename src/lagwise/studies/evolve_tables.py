@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lagwise.engine.following import COLUMNS, Followed, Graphs
 from lagwise.heterogeneity.change_test import Link
 from lagwise.heterogeneity.history import Relation
 from lagwise.heterogeneity.segments import Segments
 from lagwise.io import Label
+from lagwise.studies.evolve_links import COLUMNS, Followed, Graphs
 
 
 def segments_table(segments: Segments, graphs: Graphs) -> pd.DataFrame:

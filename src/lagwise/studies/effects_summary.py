@@ -1,12 +1,19 @@
 """Which responses stand out, and the words for the push."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
 import pandas as pd
 
 from lagwise.model.estimates import bonferroni_cut
-from lagwise.result.effects import EffectsRecord
+from lagwise.show.phrases import interval_text, verb_of, when_text
+
+if TYPE_CHECKING:
+    from lagwise.studies.effects_result import Effects
 
 
-def clear_responses(found: EffectsRecord, suffix: str = "") -> pd.DataFrame:
+def clear_responses(found: Effects, suffix: str = "") -> pd.DataFrame:
     """For each pair whose band leaves 0 at some step: its peak and its sum. The clearest lead.
 
     Of a categorical effect only the clearest category is kept. `suffix` may be "_if_first".
@@ -34,7 +41,7 @@ def clear_responses(found: EffectsRecord, suffix: str = "") -> pd.DataFrame:
     return peaks.merge(last).rename(columns={"step": "peak_step", "response": "peak"})
 
 
-def clear_only_if_first(found: EffectsRecord) -> pd.DataFrame:
+def clear_only_if_first(found: Effects) -> pd.DataFrame:
     """The further responses that are clear if the cause moves first within a step."""
     clear = clear_responses(found)
     if "response_if_first" not in found.responses:
@@ -43,8 +50,19 @@ def clear_only_if_first(found: EffectsRecord) -> pd.DataFrame:
     return both[~both.duplicated(["cause", "effect"])][len(clear) :].drop(columns="summed_if_first")
 
 
-def push_words(found: EffectsRecord, cause: object = "a cause") -> str:
+def push_words(found: Effects, cause: object = "a cause") -> str:
     size = found.setup.asked.size
     if isinstance(size, str):
         return f"a shock of one standard deviation in {cause}"
     return f"{abs(size):g} {'more' if size > 0 else 'less'} of {cause}"
+
+
+def response_sentence(found: Effects, row: dict[Any, Any]) -> str:
+    sign, push = 1 if row["peak"] > 0 else -1, push_words(found, row["cause"])
+    peak = interval_text(abs(row["peak"]), *sorted([sign * row["low"], sign * row["high"]]))
+    chance = "" if row["effect"] in found.setup.model.names else "the chance of "
+    return (
+        f"{push[0].upper()}{push[1:]} {verb_of(sign)} {chance}{row['effect']} most "
+        f"{when_text(row['peak_step'], found.clock)}, by {peak}. The changes add up to "
+        f"{interval_text(row['summed'], row['summed_low'], row['summed_high'])}."
+    )

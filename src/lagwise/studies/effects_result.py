@@ -1,10 +1,11 @@
-"""The record of `lagwise.effects`. Each table is worked out when it is first asked for."""
+"""What `lagwise.effects` returns. Each table is worked out when it is first asked for."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,19 +14,41 @@ from lagwise.arrays import Floats
 from lagwise.engine.machine import one_blas_thread
 from lagwise.errors import FitError, LimitError, SettingError
 from lagwise.io.panel import Clock
-from lagwise.result.discovery import ResultRecord
-from lagwise.result.effects_question import EffectsQuestion
-from lagwise.result.effects_setup import MOST_ROWS, EffectsSetup
+from lagwise.result.answer import Report
+from lagwise.result.discovery import Result
 from lagwise.result.model import EquationModel
 from lagwise.result.tables import named_frame
+from lagwise.show.phrases import left_unsaid, span_text
+from lagwise.studies.effects_setup import MOST_ROWS, EffectsQuestion, EffectsSetup
+from lagwise.studies.effects_summary import (
+    clear_only_if_first,
+    clear_responses,
+    push_words,
+    response_sentence,
+)
+from lagwise.wording import counted
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 _FREQUENCIES, _POINTS_PER_BAND = 257, 129
 # Shares and spectra need every series' response to every other.
 MOST_COLUMNS = 1000
+_MOST_SAID = 10
+_TERMS = {
+    "response": "How much the effect differs at that step, in its own units, after the push.",
+    "summed": "The responses added up from step 0 to that step.",
+    "response_if_first": "The response if the cause moves first within a step, and not last.",
+    "part": "How much of the summed response arrives directly, or last passes through `via`.",
+    "share": "The part of the effect's forecast error variance that the cause's shocks bring.",
+    "granger": "Geweke's measure of how much the cause helps to forecast at those frequencies.",
+    "change": "The forecast with the series held, less the forecast with it left alone.",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class EffectsRecord:
+class Effects(Report):
     """How big each effect is, for how long, by which path and at which frequency.
 
     Sizes are in the user's units, and `low` and `high` bound a 95% interval.
@@ -38,12 +61,15 @@ class EffectsRecord:
         What was done to the data, and what to doubt.
     """
 
-    result: ResultRecord
+    result: Result
     setup: EffectsSetup
     notes: list[str]
 
+    TABLES = ("responses", "paths", "shares", "spectrum", "bands", "curves", "what_if")
+    DATA = "responses"
+
     @classmethod
-    def of(cls, result: ResultRecord, model: Any, asked: EffectsQuestion) -> Self:
+    def of(cls, result: Result, model: Any, asked: EffectsQuestion) -> Self:
         if not isinstance(model, EquationModel):
             raise SettingError(
                 f"This result of {result.method} holds no equations to read effects from. Give the "
@@ -234,6 +260,59 @@ class EffectsRecord:
             raise LimitError(
                 f"The {what} need {rows:,} rows, and the limit is {MOST_ROWS:,}. Name a cause."
             )
+
+    def headline(self) -> str:
+        return (
+            f"{counted(len(clear_responses(self)), 'clear response')} to {push_words(self)}, over "
+            f"{span_text(self.setup.asked.steps, self.clock)}, with 95% intervals "
+            f"({self.result.method})"
+        )
+
+    def sentences(self) -> dict[str, list[str]]:
+        clear = clear_responses(self)
+        said = [response_sentence(self, row) for row in clear.head(_MOST_SAID).to_dict("records")]
+        return {"": [*said, *left_unsaid(len(clear), len(said), "response")]}
+
+    def sections(self) -> dict[str, pd.DataFrame]:
+        clear, steps = clear_responses(self), self.setup.asked.steps
+        paths = clear[["cause", "effect"]].merge(self.paths)
+        mediated = paths[(paths["path"] == "indirect") & ((paths["low"] > 0) | (paths["high"] < 0))]
+        what_if = self.what_if[self.what_if["step"].isin([1, 2, steps // 2, steps])]
+        what_if = what_if[~what_if["held"].astype(bool)].drop(columns="held")
+        return {
+            "": clear,
+            "Clear only if the cause moves first within a step": clear_only_if_first(self),
+            "What passes through a mediator, summed": mediated.drop(columns="path"),
+            "What if": what_if,
+        }
+
+    def plot(self, kind: str = "responses", cause: Any = None, effect: Any = None) -> Figure:
+        """A Matplotlib figure of "summed" or any table but "bands", for some causes and effects."""
+        from lagwise.studies.effects_plots import draw
+
+        return draw(self, kind, cause, effect)
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        from lagwise.show.page import facts_of, save_study
+        from lagwise.studies.effects_plots import KINDS
+
+        tables, notes = {}, list(self.notes)
+        for name in self.TABLES:
+            try:
+                tables[name] = getattr(self, name)
+            except (LimitError, FitError) as error:
+                notes += [str(error)] * (str(error) not in notes)
+        tables = {name: table for name, table in tables.items() if len(table)}
+        save_study(
+            folder,
+            title="How big the effects are",
+            findings=[self.headline(), *self.sentences()[""]],
+            tables=tables,
+            figures={kind: self.plot(kind) for kind, table in KINDS.items() if table in tables},
+            notes=notes,
+            facts=facts_of(self.result),
+            terms=_TERMS,
+        )
 
 
 def _scaled(bands: Floats, units: Floats) -> Floats:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats, Ints
+from lagwise.arrays import Bools, Floats, Ints, Table
 from lagwise.engine.analysis import Analysis
 from lagwise.engine.verdict import Verdict, judge_pairs
 from lagwise.errors import DataError, FitError, SettingError
@@ -16,7 +16,6 @@ from lagwise.heterogeneity.history import History, Relation, relate, steady_size
 from lagwise.heterogeneity.model import ChangeColumns, Track
 from lagwise.heterogeneity.segments import Segments
 from lagwise.io import Label
-from lagwise.method.base import Table
 from lagwise.prepare import Prepared
 from lagwise.progress import track
 from lagwise.stats.significance import benjamini_hochberg
@@ -165,7 +164,7 @@ def follow_links(
         task.examined,
         np.concatenate([one.selected for one in seen]),
         np.concatenate([one.cells["lag"] for one in seen]),
-        overall.evidence.max_lag,
+        overall.max_lag,
         method.conditional,
     )
     changing = {link: one for link, one in judged.items() if one.p_value <= task.alpha}

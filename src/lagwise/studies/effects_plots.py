@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from textwrap import fill
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,14 @@ from matplotlib.ticker import MaxNLocator
 from lagwise.engine.question import as_list
 from lagwise.errors import SettingError
 from lagwise.io.names import find
-from lagwise.result.effects import EffectsRecord
 from lagwise.show.colours import FAINT, INK, LOWERS, PALETTE, RAISES, UNSIGNED
-from lagwise.show.effects_summary import clear_responses, push_words
 from lagwise.show.style import label, new_figure
+from lagwise.studies.effects_summary import clear_responses, push_words
 from lagwise.wording import listed
+
+if TYPE_CHECKING:
+    from lagwise.studies.effects_result import Effects
+
 
 # Each figure, and the table that it draws.
 KINDS = {
@@ -35,7 +38,7 @@ _MOST_PANELS, _MOST_BARS = 16, 8
 Panel = Callable[[Axes, pd.DataFrame], None]
 
 
-def draw(found: EffectsRecord, kind: str, cause: Any, effect: Any) -> Figure:
+def draw(found: Effects, kind: str, cause: Any, effect: Any) -> Figure:
     kind = str(kind).replace("-", "_")
     if kind not in KINDS:
         raise SettingError(f"There is no figure {kind!r}. Choose {listed(list(KINDS), 9, 'or')}.")
@@ -67,7 +70,7 @@ def draw(found: EffectsRecord, kind: str, cause: Any, effect: Any) -> Figure:
     return _panels(_leading_pairs(found, table), ["cause", "effect"], panel, across, up)
 
 
-def _leading_pairs(found: EffectsRecord, table: pd.DataFrame) -> pd.DataFrame:
+def _leading_pairs(found: Effects, table: pd.DataFrame) -> pd.DataFrame:
     """All pairs if they fit in a figure; else those with the clearest responses."""
     pairs = table[["cause", "effect"]].drop_duplicates()
     if len(pairs) <= _MOST_PANELS:
@@ -157,7 +160,7 @@ def _shares_panel(table: pd.DataFrame) -> Panel:
     return panel
 
 
-def _spectrum_panel(found: EffectsRecord, table: pd.DataFrame) -> Panel:
+def _spectrum_panel(found: Effects, table: pd.DataFrame) -> Panel:
     def panel(axes: Axes, own: pd.DataFrame) -> None:
         bands = found.setup.asked.named_bands(found.result.clock)
         for (name, ends), colour in zip(bands.items(), PALETTE[2:] * len(bands), strict=False):
