@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs
+.PHONY: demo test quick lint docs
 
 demo: .venv/.runtime
 	mkdir -p out
@@ -10,6 +10,9 @@ demo: .venv/.runtime
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
+
+quick: .venv/.dev
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not slow"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

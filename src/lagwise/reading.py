@@ -24,9 +24,9 @@ from lagwise.io.tidy.recording import Recording, record
 from lagwise.io.tidy.resample import in_rounds
 from lagwise.io.tidy.resample import resample as resampled
 from lagwise.io.tidy.selection import column_of, with_wanted_rows
-from lagwise.prepare.derived.nominal import mark_categories
 from lagwise.prepare.derived.redundant import (
     filled_notes,
+    mark_categories,
     mark_derived,
     on_observed_rows,
     without_filled_rows,

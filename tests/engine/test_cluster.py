@@ -69,7 +69,7 @@ def test_a_workers_disk_error_is_named(client, table):
 
 
 def test_a_scheduler_that_has_stopped_is_named(table, monkeypatch):
-    monkeypatch.setattr("lagwise.engine.workers._WORKER_SECONDS", 0.5)
+    monkeypatch.setattr("lagwise.engine.runner._WORKER_SECONDS", 0.5)
     options = {
         "n_workers": 0,
         "dashboard_address": "127.0.0.1:0",
@@ -84,7 +84,7 @@ def test_a_scheduler_that_has_stopped_is_named(table, monkeypatch):
 
 
 def test_an_unreachable_cluster(table, monkeypatch):
-    monkeypatch.setattr("lagwise.engine.workers._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("lagwise.engine.runner._CONNECT_SECONDS", 0.3)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))  # ours, and not listening
         with pytest.raises(lagwise.ClusterError, match="dask scheduler"):

@@ -73,7 +73,9 @@ def test_benchmark_files_lose_nothing(shared_data):
     ]
     for path in (path for folder in folders for path in (shared_data / folder).glob("*.csv")):
         if ".truth" not in path.name:
-            expected = pd.read_csv(path).drop(columns=["trial", "time", "date"], errors="ignore")
+            expected = pd.read_csv(path).drop(
+                columns=["trial", "time", "date", "day"], errors="ignore"
+            )
             panel = read(path, missing="none" if path.name.startswith("mom") else None)
             assert panel.names == tuple(expected), path.name
             np.testing.assert_allclose(panel.values[~np.isnan(panel.values[:, 0])], expected)

@@ -14,7 +14,7 @@ from lagwise.method.auto.hypotheses import (
     BLOCK_SHARE,
     SET_SHARE,
     SINGLE_SHARE,
-    charged_tests,
+    corrected_tests,
     null_models,
 )
 from lagwise.model.search.design import Design, weigh
@@ -91,7 +91,7 @@ def test_the_robust_test_equals_its_twin(design, added):
 def test_a_cause_has_the_harmonic_mean_of_its_terms_p_values(design):
     terms = [Term(1, 2), Term(1, 2, 3)]
     working = WorkingSet(design, OWN + terms)
-    log_p, telling = charged_tests(working, null_models(working), [])[1]
+    log_p, telling = corrected_tests(working, null_models(working), [])[1]
     of_lag = (1 / 2) / (1 + 1 / 2 + 1 / 3)
     weights = [SINGLE_SHARE * SEARCHED[term.shape].odds * of_lag for term in terms]
     evidence = [w / slow_p_value(design, OWN, [t]) for w, t in zip(weights, terms, strict=True)]

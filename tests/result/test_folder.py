@@ -7,8 +7,15 @@ from itertools import count
 import pytest
 
 from lagwise import StorageError
-from lagwise.result.folder import STAGING, check_folder, write_folder
-from lagwise.result.manifest import MANIFEST, digest, manifest_bytes, read_manifest
+from lagwise.result.folder import (
+    MANIFEST,
+    STAGING,
+    check_folder,
+    digest,
+    manifest_bytes,
+    read_manifest,
+    write_folder,
+)
 
 OLD = {"record/a-1.npz": b"1", "pairs.csv": b"old", "details/gone.csv": b"stale"}
 NEW = {"record/a-2.npz": b"2", "pairs.csv": b"new", "links.csv": b"added"}

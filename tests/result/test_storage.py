@@ -11,7 +11,7 @@ from same_result import assert_same, assert_same_table
 import lagwise
 from lagwise import StorageError, load
 from lagwise.result import Details, check_destination
-from lagwise.result.manifest import FORMAT_VERSION
+from lagwise.result.folder import FORMAT_VERSION
 from lagwise.spreadsheet import read_csv
 
 SAVED = Path(__file__).parent / "saved"

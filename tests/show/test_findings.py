@@ -13,7 +13,7 @@ from lagwise.show.findings import link_findings
 from lagwise.show.phrases import interval_text, when_text
 from lagwise.show.report import report_page
 from lagwise.show.summary import Summary
-from lagwise.show.terminal import print_result
+from lagwise.show.terminal import print_found
 from lagwise.text import summary_of
 
 
@@ -66,7 +66,7 @@ def test_each_kind_of_finding_in_the_same_words_everywhere(river, capsys, visit)
         "hidden 1, which is not in the table, raises rain, and lowers tide.",
         "No cause among the other series was found for rain or tide.",
     ]
-    print_result(river)
+    print_found(river)
     texts = [capsys.readouterr().out, summary_of(discovery, river)]
     texts += [visit(html).inner_text("body") for html in (report_page(river), river._repr_html_())]
     for text in texts:
@@ -130,7 +130,7 @@ def test_what_the_model_tells_of_reversals_categories_and_seasons_reaches_the_pa
 
 def test_a_result_of_format_1_prints_plots_and_saves(tmp_path, capsys, visit):
     result = lagwise.load(Path(__file__).parents[1] / "result/saved/format-1")
-    print_result(result)
+    print_found(result)
     result.plot().draw_without_rendering()
     result.save(tmp_path / "again")
     page = visit((tmp_path / "again/report.html").read_text(encoding="utf-8"))

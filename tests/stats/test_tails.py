@@ -6,10 +6,10 @@ from scipy import stats
 from statsmodels.tsa.stattools import adfuller
 
 from lagwise.stats.dependence import correlation_tests, partial_correlations
+from lagwise.stats.innovations import recent_power, volatility_weights
 from lagwise.stats.scaling import normal_scores
 from lagwise.stats.significance import benjamini_hochberg, log_coincidence_tail, log_f_tail
 from lagwise.stats.unit_roots import dickey_fuller
-from lagwise.stats.volatility import recent_power, volatility_weights
 from lagwise.stats.windows import Timeline
 
 

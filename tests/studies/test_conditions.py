@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.signal import lfilter
 
 import lagwise
-from lagwise.heterogeneity import units
+from lagwise.heterogeneity.slopes import repeated_anova, welch_anova
 from lagwise.stats.significance import simes
 
 
@@ -161,9 +161,9 @@ def test_tests_of_several_groups_hold_their_level():
 
     rng = np.random.default_rng(0)
     draws = rng.standard_normal((3, 12, 4000)) * np.array([1, 1, 3])[:, None, None]
-    assert units.welch_anova(draws)[0] == pytest.approx(anova_oneway(draws[..., 0]).pvalue)
+    assert welch_anova(draws)[0] == pytest.approx(anova_oneway(draws[..., 0]).pvalue)
     shared = draws + 5 * rng.standard_normal((12, 4000))
-    assert np.mean(units.repeated_anova(shared) < 0.05) == pytest.approx(0.05, abs=0.015)
+    assert np.mean(repeated_anova(shared) < 0.05) == pytest.approx(0.05, abs=0.015)
     combined = simes(np.array([0.5, 0.01, 0.012, np.nan, np.nan]), np.array([0, 0, 0, 0, 1]))
     np.testing.assert_allclose(combined, [0.018, np.nan])
 

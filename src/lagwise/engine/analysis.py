@@ -14,15 +14,14 @@ import numpy as np
 from lagwise.arrays import Bools, Ints
 from lagwise.engine.checkpoint import Checkpoint
 from lagwise.engine.checks import check_lag_zero, check_methods, check_panel, check_population
-from lagwise.engine.machine import choose_device, count_jobs, one_blas_thread
 from lagwise.engine.nodes import Nodes
 from lagwise.engine.provenance import Provenance, code_hash, provenance_of
 from lagwise.engine.question import Names, Question, as_list
-from lagwise.engine.runner import run_method
-from lagwise.engine.workers import connected
+from lagwise.engine.runner import connected, run_method
 from lagwise.errors import LimitError
 from lagwise.io import Panel, Series, column_of
 from lagwise.method.base import Evidence, Method
+from lagwise.method.runtime import choose_device, count_jobs, one_blas_thread
 from lagwise.prepare import Adjust, Prepared, fit_preparation
 from lagwise.prepare.fit import chosen_treatments
 from lagwise.reading import as_panel

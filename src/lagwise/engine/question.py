@@ -7,9 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
+from lagwise import checks
 from lagwise.errors import LimitError, SettingError
 from lagwise.limits import MAX_LAG
 from lagwise.wording import suggestion
@@ -75,7 +76,7 @@ class Question:
         for name in ("columns", "targets", "controls", "exogenous", "forbid"):
             object.__setattr__(self, name, as_list(getattr(self, name)) or None)
         if self.max_lag is not None:
-            require_whole("max_lag", self.max_lag, least=0)
+            object.__setattr__(self, "max_lag", checks.whole("max_lag", self.max_lag, 0))
             if self.max_lag > MAX_LAG:
                 raise LimitError(
                     f"max_lag is {self.max_lag:,}, and the limit is {MAX_LAG}. To reach longer "
@@ -83,9 +84,9 @@ class Question:
                 )
         if not isinstance(self.alpha, Real) or not 0 < float(self.alpha) < 1:
             raise SettingError(f"alpha must lie between 0 and 1, such as 0.05, not {self.alpha!r}.")
-        require_whole("seed", self.seed, least=0)
+        object.__setattr__(self, "seed", checks.whole("seed", self.seed, 0))
         if self.jobs is not None and self.jobs != -1:
-            require_whole("jobs", self.jobs, least=1)
+            checks.whole("jobs", self.jobs, 1)
         if self.device not in ("auto", "cpu", "gpu"):
             raise SettingError(f"device must be 'auto', 'cpu' or 'gpu', not {self.device!r}.")
         if self.groups is not None and not isinstance(self.groups, Mapping):
@@ -124,10 +125,3 @@ def as_list(names: Any) -> list[Any]:
     if names is None:
         return []
     return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
-
-
-def require_whole(name: str, value: Any, least: int, most: int | None = None) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise SettingError(f"{name} must be a whole number, {least} or more, not {value!r}.")
-    if most is not None and int(value) > most:
-        raise SettingError(f"{name} must be at most {most:,}, not {value:,}.")

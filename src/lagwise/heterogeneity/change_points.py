@@ -59,7 +59,7 @@ def find_levels(estimates: Floats, weights: Floats) -> Ints:
     halves = (np.linalg.svd(scaled, full_matrices=False)[0][:, 0] > 0).astype(int)
     fits = [_train(estimates, weights, labels) for labels in (episode, halves) if np.ptp(labels)]
     cost, labels = min(fits, key=lambda fit: fit[0], default=(0.0, episode))
-    price = dimensions * (np.log(count) + 3) + 8
+    penalty = dimensions * (np.log(count) + 3) + 8
     while labels.max() + 1 < min(_MOST_LEVELS, count):
         rest = estimates - level_means(estimates, weights, labels)[labels]
         worst = _split_gains(rest, weights, starts, stops)[0].argmax()
@@ -69,7 +69,7 @@ def find_levels(estimates: Floats, weights: Floats) -> Ints:
         lone[(weights * rest**2).sum(axis=1).argmax()] = labels.max() + 1
         fits = [_train(estimates, weights, start) for start in (more, lone)]
         lower, wider = min(fits, key=lambda fit: fit[0])
-        if lower > cost - price:
+        if lower > cost - penalty:
             break
         cost, labels = lower, wider
     return labels

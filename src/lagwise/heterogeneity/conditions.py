@@ -9,9 +9,16 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints, Table
 from lagwise.errors import DataError, SettingError
-from lagwise.heterogeneity import units
 from lagwise.heterogeneity.cells import JudgedPairs, PairSlopes, pair_slopes
 from lagwise.heterogeneity.change_points import evenness_p_value
+from lagwise.heterogeneity.slopes import (
+    MeanTest,
+    one_sample_test,
+    repeated_anova,
+    two_sample_test,
+    unit_moments,
+    welch_anova,
+)
 from lagwise.io import Panel, column_of
 from lagwise.stats.significance import benjamini_hochberg, simes
 from lagwise.wording import counted, listed
@@ -140,9 +147,7 @@ def judge_differences(judged: JudgedPairs, conditions: Conditions) -> tuple[Tabl
             f"and about {_LEAST_ROWS} rows for each condition in each trial."
         )
     shape = len(conditions.names), len(conditions.unit_names), pieces, len(found.rows)
-    slopes, weights = (
-        units.unit_moments(_padded(x, shape))[1] for x in (found.known, found.weights)
-    )
+    slopes, weights = (unit_moments(_padded(x, shape))[1] for x in (found.known, found.weights))
     linked = pairs["selected"][found.rows]
     if conditions.design == "rows":
         means, p_value, change = _between_rows(slopes[:, 0], np.nan_to_num(weights[:, 0]))
@@ -178,20 +183,20 @@ def _padded(values: Floats, shape: tuple[int, ...]) -> Floats:
     return np.pad(values, ((0, lacking), (0, 0)), constant_values=np.nan).reshape(shape)
 
 
-def _between_rows(slopes: Floats, weights: Floats) -> tuple[Floats, Floats, units.MeanTest]:
+def _between_rows(slopes: Floats, weights: Floats) -> tuple[Floats, Floats, MeanTest]:
     p_value = evenness_p_value(np.nan_to_num(slopes).T[..., None], weights.T[..., None])
     variance = (1 / np.where(weights > 0, weights, np.nan))[:2].sum(axis=0)
-    change = units.MeanTest.of(slopes[1] - slopes[0], variance, np.full(len(variance), 1e9))
+    change = MeanTest.of(slopes[1] - slopes[0], variance, np.full(len(variance), 1e9))
     return slopes, np.where(np.count_nonzero(weights, axis=0) > 1, p_value, np.nan), change
 
 
-def _between_units(slopes: Floats, paired: bool) -> tuple[Floats, Floats, units.MeanTest]:
+def _between_units(slopes: Floats, paired: bool) -> tuple[Floats, Floats, MeanTest]:
     if paired:
         slopes = np.where(np.isnan(slopes).any(axis=0), np.nan, slopes)
-        p_value, change = units.repeated_anova(slopes), units.one_sample_test(slopes[1] - slopes[0])
+        p_value, change = repeated_anova(slopes), one_sample_test(slopes[1] - slopes[0])
     else:
-        p_value, change = units.welch_anova(slopes), units.two_sample_test(slopes[0], slopes[1])
-    return units.unit_moments(slopes)[1], p_value, change
+        p_value, change = welch_anova(slopes), two_sample_test(slopes[0], slopes[1])
+    return unit_moments(slopes)[1], p_value, change
 
 
 def _between_nodes(

@@ -10,7 +10,7 @@ from scipy import special
 from lagwise.arrays import SLOPES, Bools, Floats, Ints, Table
 from lagwise.heterogeneity.cells import JudgedPairs, PairSlopes, pair_slopes, scatter_of
 from lagwise.heterogeneity.change_points import evenness_p_value
-from lagwise.heterogeneity.units import one_sample_test
+from lagwise.heterogeneity.slopes import one_sample_test
 from lagwise.io import Panel
 from lagwise.stats.robust import MANY_TRIALS
 from lagwise.stats.significance import benjamini_hochberg

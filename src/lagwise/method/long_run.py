@@ -1,4 +1,4 @@
-"""The long-run relations behind a method's links between wandering series."""
+"""The long-run relations behind a method's links between integrated series."""
 
 import numpy as np
 
@@ -12,9 +12,9 @@ _MOST_NOTES = 3
 def long_run_findings(task: Task, linked: Bools) -> tuple[dict[str, Table], list[str]]:
     """The table "long_run" and its notes, if any (cause, effect) link has such a relation."""
     data, relations = task.data, []
-    from_wandering = linked & (data.differences == 1)[:, None] & ~data.categorical
-    for effect in np.flatnonzero(from_wandering.any(axis=0)).tolist():
-        causes = np.flatnonzero(from_wandering[:, effect])
+    from_integrated = linked & (data.differences == 1)[:, None] & ~data.categorical
+    for effect in np.flatnonzero(from_integrated.any(axis=0)).tolist():
+        causes = np.flatnonzero(from_integrated[:, effect])
         patterns = (p for k in (effect, *causes) for p in data.patterns(k) if p.slow)
         relation = long_run_relation(
             data.levels,

@@ -136,8 +136,8 @@ class ModelData:
             weights = data.weights(series)
         feedback = [any(c in loop and not lag for c, lag in term.variables) for term in terms]
         # A category's chance has no slope to put an interval on.
-        doubted = selected and series >= 0 and self.columns.code[response] < 0
-        spare = spare_terms(self.columns, response, terms) if doubted else []
+        has_misses = selected and series >= 0 and self.columns.code[response] < 0
+        spare = spare_terms(self.columns, response, terms) if has_misses else []
         spare = spare[: _MOST_SPARE_CELLS // len(rows)]
         return estimate_equation(
             response,

@@ -57,7 +57,7 @@ def spare_terms(columns: ModelColumns, response: int, terms: Sequence[Term]) -> 
     return [term for term in dict.fromkeys(candidates) if term not in chosen]
 
 
-def with_doubt(
+def with_near_misses(
     equations: Sequence[Equation],
     fit: Regression,
     spare: Sequence[Term],
@@ -189,7 +189,7 @@ def estimate_equation(
         covariates=np.c_[covariate_numbers, means[size:], coefficients[size:], errors[size:]],
         trend_terms=trend_terms,
     )
-    return with_doubt([equation], fit, *spare)[0] if spare else equation
+    return with_near_misses([equation], fit, *spare)[0] if spare else equation
 
 
 def cautious_covariance(robust: Floats, classical: Floats) -> Floats:

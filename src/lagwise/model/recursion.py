@@ -79,13 +79,18 @@ def filter_hidden(model: EquationSystem, errors: Floats) -> Floats:
     loadings = slopes[seen]
     weighted = loadings.T / model.variances[seen]
     states = np.empty((len(errors), len(cells)))
-    state, doubt = np.zeros(len(cells)), np.eye(len(cells))
+    state, state_covariance = np.zeros(len(cells)), np.eye(len(cells))
     for row, left in enumerate(errors[:, seen]):
-        state, doubt = transition @ state, transition @ doubt @ transition.T + noise
+        state, state_covariance = (
+            transition @ state,
+            transition @ state_covariance @ transition.T + noise,
+        )
         known = ~np.isnan(left)
         information = weighted[:, known] @ loadings[known]
-        doubt = np.linalg.solve(np.eye(len(cells)) + doubt @ information, doubt)
-        state = state + doubt @ (weighted[:, known] @ left[known] - information @ state)
+        state_covariance = np.linalg.solve(
+            np.eye(len(cells)) + state_covariance @ information, state_covariance
+        )
+        state = state + state_covariance @ (weighted[:, known] @ left[known] - information @ state)
         states[row] = state
     return states.reshape(len(errors), lags + 1, drivers)[:, : model.depth]
 

@@ -59,13 +59,13 @@ class GrangerSpectra:
         # Many series say no more about a few states than as many combinations of them do.
         mixing = np.linalg.qr(np.linalg.solve(seen_noise, np.c_[seen_out, shared.T]))[0]
         few_noise = mixing.T @ seen_noise @ mixing
-        doubt = linalg.solve_discrete_are(
+        state_covariance = linalg.solve_discrete_are(
             transition.T, seen_out.T @ mixing, (own + own.T) / 2, (few_noise + few_noise.T) / 2,
             s=shared @ mixing,
         )  # fmt: skip
-        spread = seen_out @ doubt @ seen_out.T + seen_noise
-        gain = np.linalg.solve(spread, (transition @ doubt @ seen_out.T + shared).T).T
+        spread = seen_out @ state_covariance @ seen_out.T + seen_noise
+        gain = np.linalg.solve(spread, (transition @ state_covariance @ seen_out.T + shared).T).T
         enters[:, seen] = -gain
         closed = self._turns[:, None, None] * np.eye(states) - (transition - gain @ seen_out)
-        variances = np.diag(noise) + np.sum(read_out @ doubt * read_out, axis=1)
+        variances = np.diag(noise) + np.sum(read_out @ state_covariance * read_out, axis=1)
         return read_out, np.linalg.solve(closed, enters[None]), variances

@@ -22,7 +22,7 @@ from lagwise.prepare.patterns import (
     pattern_matrix,
     within,
 )
-from lagwise.prepare.penalties import MARGIN, Prices
+from lagwise.prepare.penalties import MARGIN, Penalties
 from lagwise.prepare.rows import Rows
 from lagwise.stats.least_squares import solve
 from lagwise.stats.regression import Regression
@@ -45,13 +45,13 @@ _DRIVEN = 0.7
 class Sighting:
     """A pattern in one series, or the parts of one season.
 
-    It has a gain and a price there, and leaves forecast errors of some `variance`.
+    It has a gain and a penalty there, and leaves forecast errors of some `variance`.
     """
 
     series: int
     patterns: tuple[Pattern, ...]
     gain: float
-    price: float
+    penalty: float
     variance: float
 
     @property
@@ -95,7 +95,7 @@ def confirmed(
         width = sum(pattern.width for pattern in trials[family])
         by_chance = chi2_cut(0.05, width * (len(series) - 1)) if len(series) > 1 else 0.0
         # The series was chosen for its gain, which the others' pasts can raise by chance too.
-        price = (Prices(rows).total(trials[family]) + 2 * MARGIN) * len(sample) / rows.size
+        penalty = (Penalties(rows).total(trials[family]) + 2 * MARGIN) * len(sample) / rows.size
         beside = [other for other in waiting if doubtful[other].series == sighting.series]
         gain = forecast.gain([family, *accepted, *beside]) - forecast.gain(accepted + beside)
         # Where the past of the others forecasts a series better than the pattern does, the series
@@ -106,7 +106,7 @@ def confirmed(
             if other.series in series and other.lead.family(span) == family
         ]
         driven = not ratios or np.median(ratios) < _DRIVEN
-        if gain > (price + by_chance) * (_SURE if driven else 1):
+        if gain > (penalty + by_chance) * (_SURE if driven else 1):
             accepted.append(family)
     return [s for s in sightings if s.lead.family(span) in {*known, *accepted}]
 
@@ -116,7 +116,7 @@ def _is_sure(sighting: Sighting, rows: Rows) -> bool:
     if sighting.gain >= EXACT_GAIN:
         return True
     if isinstance(lead, SpecialDay):
-        return sighting.gain > sighting.price + MARGIN
+        return sighting.gain > sighting.penalty + MARGIN
     if isinstance(lead, Seasonal):
         if lead.cycle in rows.cycles or isinstance(lead, Template):
             return True
@@ -124,7 +124,7 @@ def _is_sure(sighting: Sighting, rows: Rows) -> bool:
             return False
     # Each trial's own line was judged together with the others'.
     of_trial = isinstance(lead, Trend) and lead.trial is not None
-    return of_trial or sighting.gain > _SURE * sighting.price
+    return of_trial or sighting.gain > _SURE * sighting.penalty
 
 
 def _tested_parts(sighting: Sighting) -> Sequence[Pattern]:

@@ -6,12 +6,12 @@ from lagwise.arrays import Array
 from lagwise.prepare.calendar import COUNTS, NUMBERS, RULES, SCOPES, Calendar, day_numbers
 from lagwise.prepare.pattern_fit import PatternFit, PatternFitter
 from lagwise.prepare.patterns import Seasonal, SpecialDay
-from lagwise.prepare.penalties import Prices, Proposal
+from lagwise.prepare.penalties import Penalties, Proposal
 from lagwise.prepare.rows import Rows
 
 # Rows longer than this many days hold most rules every time, and differ only in their counts.
 _LONGEST_ROW = 16
-# Errors are clipped at 3 standard deviations, so it takes 3 occasions to pay any rule's price.
+# Errors are clipped at 3 standard deviations, so it takes 3 occasions to pay any rule's penalty.
 _CLIP, _LEAST_OCCASIONS = 3.0, 3
 _MOST_AT_ONCE = 12
 _MOST_DAYS = 100_000
@@ -65,11 +65,11 @@ class DayIndex:
         return SpecialDay(frequency, self.calendar, list(RULES)[rule], int(number), int(scope))
 
 
-def day_proposals(fit: PatternFit, fitter: PatternFitter, prices: Prices) -> list[Proposal]:
+def day_proposals(fit: PatternFit, fitter: PatternFitter, penalties: Penalties) -> list[Proposal]:
     """The rules that pay or, for rows as long as a month, the best count of days in each."""
     rows = fitter.rows
     if index := DayIndex.of(rows):
-        return _rules(fit, index, prices)
+        return _rules(fit, index, penalties)
     if rows.calendar is None or rows.calendar.unit != "month" or rows.calendar.size > 3:
         return []
     frequency = rows.calendar.size / 12
@@ -82,7 +82,7 @@ def day_proposals(fit: PatternFit, fitter: PatternFitter, prices: Prices) -> lis
     return [Proposal((count,), scores[count]) for count in best]
 
 
-def _rules(fit: PatternFit, index: DayIndex, prices: Prices) -> list[Proposal]:
+def _rules(fit: PatternFit, index: DayIndex, penalties: Penalties) -> list[Proposal]:
     """Forward selection on the mean of each date, with first-order memory from date to date."""
     if len(index.sizes) < 2 * _LEAST_OCCASIONS:
         return []
@@ -95,9 +95,9 @@ def _rules(fit: PatternFit, index: DayIndex, prices: Prices) -> list[Proposal]:
     spreads = np.where(occasions >= _LEAST_OCCASIONS, occasions * (1 - occasions / dates), 0.0)
     spreads[spreads < 1] = np.inf
     rule, scope = np.divmod(np.arange(len(occasions)) // NUMBERS, SCOPES)
-    monthly = np.where(rule == 0, prices.of_day(0, True), prices.of_day(0, False))
+    monthly = np.where(rule == 0, penalties.of_day(0, True), penalties.of_day(0, False))
     # Of two rules that fit about equally, the simpler is taken.
-    costs = np.where(scope == 0, monthly, prices.of_day(1, False)) + 0.1 * rule
+    costs = np.where(scope == 0, monthly, penalties.of_day(1, False)) + 0.1 * rule
     chosen, score = [], 0.0
     for _ in range(_MOST_AT_ONCE):
         means -= means.mean()

@@ -62,7 +62,7 @@ class Spike:
     height: float
 
 
-def wild_rows(
+def outlier_rows(
     series: Callable[[int], Floats],
     suspects: list[int],
     n_series: int,

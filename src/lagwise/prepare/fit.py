@@ -11,10 +11,9 @@ from lagwise.io.panel import Panel
 from lagwise.prepare.calendar import Calendar
 from lagwise.prepare.confirm import Sighting, confirmed
 from lagwise.prepare.describe import describe_treatments
-from lagwise.prepare.faults import stuck_rows, wild_rows
-from lagwise.prepare.hum import hums
+from lagwise.prepare.faults import outlier_rows, stuck_rows
 from lagwise.prepare.patterns import Hum, Pattern
-from lagwise.prepare.periods import period_levels
+from lagwise.prepare.periods import hums, period_levels
 from lagwise.prepare.preparation import Preparation, Treatment
 from lagwise.prepare.rows import Rows
 from lagwise.prepare.series import SeriesStudy
@@ -80,7 +79,7 @@ def fit_preparation(panel: Panel, adjust: Adjust = True) -> Preparation:
     ]
     continuous = [k for k in treatable if treatments[k].subtract]
     if "outliers" in wanted:
-        for k, wild in wild_rows(scaled, continuous, panel.n_series, timeline, rows).items():
+        for k, wild in outlier_rows(scaled, continuous, panel.n_series, timeline, rows).items():
             treatments[k] = _scaling(panel, k, readings[k], wanted, wild)
     if "seasons" in wanted:
         tones |= hums(scaled, continuous, rows)

@@ -25,7 +25,7 @@ from lagwise.stats.significance import chi2_cut
 
 MARGIN = 6.0
 _PER_TREND_TERM, _PER_DEGREE = 5.0, 4.0
-# A little above Akaike's 2, which is the price that forecasts best.
+# A little above Akaike's 2, which is the penalty that forecasts best.
 _PER_OFFERED_COLUMN = 2.5
 # About how many rules there are that recur monthly, and quarterly or yearly.
 _MONTHLY_RULES, _RARER_RULES = 150, 1000
@@ -45,8 +45,8 @@ class Proposal:
 
 
 @dataclass(frozen=True)
-class Prices:
-    """The prices on some rows. They are `lenient` for patterns that need no search, and
+class Penalties:
+    """The penalties on some rows. They are `lenient` for patterns that need no search, and
     `drifting` once some season is known to wander.
 
     A pattern that two series share, and that would gain g in each, moves the z statistic of a link

@@ -29,7 +29,7 @@ from lagwise.prepare.patterns import (
     Trend,
     Wave,
 )
-from lagwise.prepare.penalties import MARGIN, Prices, Proposal
+from lagwise.prepare.penalties import MARGIN, Penalties, Proposal
 from lagwise.prepare.rows import LEAST_CYCLES, Rows
 from lagwise.prepare.seasons import (
     cycle_proposals,
@@ -47,7 +47,7 @@ from lagwise.stats.significance import chi2_cut
 # The search may use this many columns, and a sixth of the rows. Offers may add half as many again.
 _MOST_COLUMNS, _ROWS_PER_COLUMN = 56, 6
 _MOST_ROUNDS = 24
-# Scores are rough, so the best few get an exact fit even if they fall short of their price.
+# Scores are rough, so the best few get an exact fit even if they fall short of their penalty.
 _MOST_TRIED, _NEAR_MISS = 4, 0.6
 _LEAST_ROWS_FOR_A_LINE = 8
 # Two shifts or a shift and a trend can hide each other, so the search goes on this far past
@@ -66,7 +66,7 @@ class PatternSearch(PatternFitter):
         self, values: Floats, rows: Rows, by_trial: bool = False, lines: Floats | None = None
     ) -> None:
         super().__init__(values, rows, by_trial)
-        self.lines, self.prices = lines, Prices(rows)
+        self.lines, self.penalties = lines, Penalties(rows)
         # The cycles that are known to be no harmonic of a longer one.
         self.asked = set(rows.cycles)
         self.room = max(min(_MOST_COLUMNS, rows.size // _ROWS_PER_COLUMN), 2)
@@ -88,25 +88,25 @@ class PatternSearch(PatternFitter):
         return self._pruned(best)
 
     def adopt(self, fit: PatternFit, offers: Sequence[Pattern]) -> PatternFit:
-        """Complete the seasons of `fit`, and add the `offers` that help, at lenient prices."""
+        """Complete the seasons of `fit`, and add the `offers` that help, at lenient penalties."""
         known = (*fit.patterns, *offers)
         drifting = any(isinstance(p, Template) and p.degree > 2 for p in known)
-        prices, span = Prices(self.rows, True, drifting), self.rows.span
+        penalties, span = Penalties(self.rows, True, drifting), self.rows.span
         single = [p for p in offers if not isinstance(p, Seasonal) or p.trial is not None]
         if any(isinstance(p, Trend) and p.width > 3 for p in fit.patterns):
             # A curve that needed some terms may need more.
             single += [
                 p
-                for one in trend_proposals(fit, prices)
+                for one in trend_proposals(fit, penalties)
                 for p in one.patterns
                 if isinstance(p, Trend)
             ]
         scores = {p: self.score(fit, p) for p in single if not self._holds(fit, p)}
         for offer in sorted(scores, key=lambda p: -scores[p]):
             # A trend's terms overlap, so their scores say little.
-            hopeful = scores[offer] > prices.of(offer) or isinstance(offer, Trend)
+            hopeful = scores[offer] > penalties.of(offer) or isinstance(offer, Trend)
             if hopeful and not self._holds(fit, offer):
-                fit = self._widened(fit, [Proposal((offer,), scores[offer])], prices)
+                fit = self._widened(fit, [Proposal((offer,), scores[offer])], penalties)
         cycles = _cycles(fit.patterns)
         for cycle in _cycles(offers):
             wave = cycle.wave(1)
@@ -119,24 +119,27 @@ class PatternSearch(PatternFitter):
                 if not fit.exact:
                     fit = self._widened(
                         fit,
-                        [*cycle_proposals(fit, cycle, prices), *modulations(fit, cycle, prices)],
-                        prices,
+                        [
+                            *cycle_proposals(fit, cycle, penalties),
+                            *modulations(fit, cycle, penalties),
+                        ],
+                        penalties,
                     )
                 if fit is before:
                     break
         if any(isinstance(p, SpecialDay) for p in known) and not fit.exact:
-            fit = self._widened(fit, day_proposals(fit, self, prices), prices)
+            fit = self._widened(fit, day_proposals(fit, self, penalties), penalties)
         return with_fresh_profiles(self, fit)
 
     def with_rare_patterns(self, fit: PatternFit, period: float) -> PatternFit:
         """Add what a sample misses: special days, and the profiles of cycles beyond `period`."""
         for cycle in dict.fromkeys([*_cycles(fit.patterns), *self.rows.cycles]):
             if cycle.period > period and not fit.exact:
-                found = profile(fit, cycle, self.prices)
-                fit = self._widened(fit, [found] if found else [], self.prices)
+                found = profile(fit, cycle, self.penalties)
+                fit = self._widened(fit, [found] if found else [], self.penalties)
         if fit.exact:
             return fit
-        return self._widened(fit, day_proposals(fit, self, self.prices), self.prices)
+        return self._widened(fit, day_proposals(fit, self, self.penalties), self.penalties)
 
     def trial_slopes(self, fit: PatternFit, had_levels: bool) -> PatternFit | None:
         """The patterns of `fit` with a level and a line in each trial, if that pays."""
@@ -154,24 +157,26 @@ class PatternSearch(PatternFitter):
         return bool(gain > chi2_cut(0.01, max(len(self.sizes) - 1, 1)))
 
     def _profit(self, fit: PatternFit, before: PatternFit) -> float:
-        price = self.prices.total(fit.patterns) - self.prices.total(before.patterns)
-        return fit.gain_over(before) - price
+        penalty = self.penalties.total(fit.patterns) - self.penalties.total(before.patterns)
+        return fit.gain_over(before) - penalty
 
     def _widened(
-        self, fit: PatternFit, proposals: Sequence[Proposal], prices: Prices
+        self, fit: PatternFit, proposals: Sequence[Proposal], penalties: Penalties
     ) -> PatternFit:
         """`fit` with the first of `proposals` that pays, if any does."""
         room = min(3 * self.room // 2, self.rows.size // 4)
         for proposal in proposals:
             if not fit.exact and (wider := self._with(fit, proposal, room)):
-                price = prices.total(wider.patterns) - prices.total(fit.patterns)
+                penalty = penalties.total(wider.patterns) - penalties.total(fit.patterns)
                 if isinstance(proposal.patterns[-1], Wave):
                     # Waves that show only together need only pass χ² together.
-                    price = min(price, chi2_cut(0.05, 2 * len(proposal.patterns)))
+                    penalty = min(penalty, chi2_cut(0.05, 2 * len(proposal.patterns)))
                 # Where the degrees stop was searched for.
-                price += MARGIN * (_is_modulation(proposal.patterns[0]) and not prices.drifting)
-                gain = fit.costs[0] - wider.costs[0] if prices.lenient else wider.gain_over(fit)
-                if (gain > price or wider.exact) and _borne_out(wider, proposal.patterns):
+                penalty += MARGIN * (
+                    _is_modulation(proposal.patterns[0]) and not penalties.drifting
+                )
+                gain = fit.costs[0] - wider.costs[0] if penalties.lenient else wider.gain_over(fit)
+                if (gain > penalty or wider.exact) and _borne_out(wider, proposal.patterns):
                     return wider
         return fit
 
@@ -200,12 +205,12 @@ class PatternSearch(PatternFitter):
 
     def _next(self, current: PatternFit, kinds: Collection[str]) -> PatternFit | None:
         """The most profitable proposals or, if none pays, one large enough to hide another."""
-        hopeful, paid = [], self.prices.total(current.patterns)
+        hopeful, paid = [], self.penalties.total(current.patterns)
         for proposal in self._proposals(current, kinds):
-            price = self.prices.total([*current.patterns, *proposal.patterns]) - paid
-            large = proposal.share > max(_HIDING, -np.expm1(-price / self.rows.size))
-            if large or proposal.score > _NEAR_MISS * price:
-                hopeful.append((proposal.score - price, large, proposal))
+            penalty = self.penalties.total([*current.patterns, *proposal.patterns]) - paid
+            large = proposal.share > max(_HIDING, -np.expm1(-penalty / self.rows.size))
+            if large or proposal.score > _NEAR_MISS * penalty:
+                hopeful.append((proposal.score - penalty, large, proposal))
         hopeful.sort(key=lambda entry: -entry[0])
         tried = [
             (self._profit(fit, current), large, proposal, fit)
@@ -242,7 +247,7 @@ class PatternSearch(PatternFitter):
         fit = with_fresh_profiles(self, tuned(self, fit, new))
         # Own lags can imitate a strong wave so well that it hardly pays, but so can other series.
         for cycle in _cycles(fit.patterns):
-            waves = harmonics(fit, cycle, self.prices) if cycle.whole and not fit.exact else None
+            waves = harmonics(fit, cycle, self.penalties) if cycle.whole and not fit.exact else None
             if waves and waves.share > 2 * _HIDING and (wider := self._with(fit, waves, self.room)):
                 fit = wider if wider.gain_over(fit) > 0 else fit
         return fit
@@ -250,7 +255,7 @@ class PatternSearch(PatternFitter):
     def _proposals(self, fit: PatternFit, kinds: Collection[str]) -> list[Proposal]:
         found = []
         if "trends" in kinds:
-            found += trend_proposals(fit, self.prices)
+            found += trend_proposals(fit, self.penalties)
         if "shifts" in kinds:
             found += shift_proposals(fit, self.rows)
         if "seasons" in kinds:
@@ -258,14 +263,14 @@ class PatternSearch(PatternFitter):
             for cycle in dict.fromkeys([*self.rows.cycles, *own]):
                 if cycle in own or not any(self._rivals(cycle, other) for other in own):
                     found += [
-                        *cycle_proposals(fit, cycle, self.prices),
-                        *modulations(fit, cycle, self.prices),
+                        *cycle_proposals(fit, cycle, self.penalties),
+                        *modulations(fit, cycle, self.penalties),
                     ]
             for lead, *others in _groups(fit.patterns):
                 if isinstance(lead, Wave) and not others and lead.cycle not in self.asked:
                     self.asked.add(lead.cycle)
-                    found += filter(None, [longer_cycle(fit, lead, self.prices)])
-            found += day_proposals(fit, self, self.prices)
+                    found += filter(None, [longer_cycle(fit, lead, self.penalties)])
+            found += day_proposals(fit, self, self.penalties)
             for line in line_proposals(fit, self.rows, self.lines):
                 known = [*fit.patterns, *(p for other in found for p in other.patterns)]
                 wave, span = line.patterns[0], self.rows.span
@@ -276,7 +281,7 @@ class PatternSearch(PatternFitter):
                     found.append(line)
                 if isinstance(wave, Wave):
                     own_wave = next((p for p in fit.patterns if wave.beside(p, span)), None)
-                    found += filter(None, [drifting_wave(fit, own_wave or wave, self.prices)])
+                    found += filter(None, [drifting_wave(fit, own_wave or wave, self.penalties)])
         return list({proposal.patterns: proposal for proposal in found}.values())
 
     def _pruned(self, fit: PatternFit) -> tuple[PatternFit, dict[tuple[Pattern, ...], float]]:

@@ -8,7 +8,7 @@ from scipy import fft
 from lagwise.arrays import Array, Floats
 from lagwise.prepare.pattern_fit import PatternFit
 from lagwise.prepare.patterns import Cycle, Pattern, Seasonal, Template, Wave, rotation
-from lagwise.prepare.penalties import MARGIN, Prices, Proposal
+from lagwise.prepare.penalties import MARGIN, Penalties, Proposal
 from lagwise.prepare.rows import LEAST_CYCLES, Rows
 from lagwise.stats.significance import chi2_cut
 
@@ -58,19 +58,19 @@ def line_proposals(fit: PatternFit, rows: Rows, lines: Floats | None) -> list[Pr
     ]
 
 
-def cycle_proposals(fit: PatternFit, cycle: Cycle, prices: Prices) -> list[Proposal]:
+def cycle_proposals(fit: PatternFit, cycle: Cycle, penalties: Penalties) -> list[Proposal]:
     """What more a known cycle explains, if it never changes."""
-    waves = harmonics(fit, cycle, prices)
+    waves = harmonics(fit, cycle, penalties)
     # A few waves cost less than a profile, and get their turn first.
     sharp = waves is None or len(waves.patterns) > _MOST_WAVES_AT_ONCE // 2
     sharp |= any(isinstance(pattern, Wave) for pattern in fit.patterns)
-    found = waves, profile(fit, cycle, prices) if sharp else None
+    found = waves, profile(fit, cycle, penalties) if sharp else None
     return [proposal for proposal in found if proposal]
 
 
-def harmonics(fit: PatternFit, cycle: Cycle, prices: Prices) -> Proposal | None:
+def harmonics(fit: PatternFit, cycle: Cycle, penalties: Penalties) -> Proposal | None:
     """The waves of a cycle that pay, or all the rest if only together they show."""
-    rows, parts = prices.rows, parts_of(cycle)
+    rows, parts = penalties.rows, parts_of(cycle)
     phases = rows.phases(cycle, parts)
     count = min(parts // 2, 8 * _HARMONICS) if cycle.whole else _HARMONICS
     if not cycle.whole and sum(is_steady_part(p, cycle) for p in fit.patterns) < 3:
@@ -86,13 +86,13 @@ def harmonics(fit: PatternFit, cycle: Cycle, prices: Prices) -> Proposal | None:
         if times > 1 and abs(times - round(times)) < 1e-6:
             scores[round(times) - 1 :: round(times)] = shares[round(times) - 1 :: round(times)] = 0
     # The series' memory can mimic a strong wave, and hide it from the errors.
-    strong = (shares > 0.1) & (shares * rows.size > 2 * prices.of_cycle(cycle))
-    open_ = np.flatnonzero((scores > prices.of_wave(1)) | strong).tolist()
-    wanted = [k for k in open_ if strong[k] or scores[k] > prices.of_wave(k + 1)]
+    strong = (shares > 0.1) & (shares * rows.size > 2 * penalties.of_cycle(cycle))
+    open_ = np.flatnonzero((scores > penalties.of_wave(1)) | strong).tolist()
+    wanted = [k for k in open_ if strong[k] or scores[k] > penalties.of_wave(k + 1)]
     wanted.sort(key=lambda k: (not strong[k], -scores[k]))
-    if not wanted and prices.lenient and count <= _MOST_WAVES_AT_ONCE and cycle.whole:
+    if not wanted and penalties.lenient and count <= _MOST_WAVES_AT_ONCE and cycle.whole:
         rest = np.flatnonzero(shares > 1e-4 / rows.size).tolist()
-        cut = max(chi2_cut(0.05, 2 * len(rest)), prices.harmless) if rest else np.inf
+        cut = max(chi2_cut(0.05, 2 * len(rest)), penalties.harmless) if rest else np.inf
         wanted = rest if scores[rest].sum() > cut else []
     waves: dict[Wave, int] = {}
     for k in wanted[: 2 * _MOST_WAVES_AT_ONCE]:
@@ -106,16 +106,16 @@ def harmonics(fit: PatternFit, cycle: Cycle, prices: Prices) -> Proposal | None:
     return Proposal(tuple(waves), float(scores[chosen].sum()), float(shares[chosen].sum()))
 
 
-def longer_cycle(fit: PatternFit, wave: Wave, prices: Prices) -> Proposal | None:
+def longer_cycle(fit: PatternFit, wave: Wave, penalties: Penalties) -> Proposal | None:
     """The waves of the cycle, if any, of which a lone `wave` is only a harmonic."""
-    rows, best, most = prices.rows, None, prices.of_cycle(wave.cycle) / 2
+    rows, best, most = penalties.rows, None, penalties.of_cycle(wave.cycle) / 2
     for multiple in range(2, min(_MOST_MULTIPLE, int(wave.value * rows.span / 3)) + 1):
         period = multiple / wave.value
         if abs(multiple / round(period) - wave.value) * rows.span < 0.1:
             period = round(period)
         cycle = Cycle(1 / period)
-        if found := harmonics(fit, cycle, prices):
-            profit = found.score - sum(map(prices.of, found.patterns))
+        if found := harmonics(fit, cycle, penalties):
+            profit = found.score - sum(map(penalties.of, found.patterns))
             if any(wave.beside(p, rows.span) for p in found.patterns):
                 continue
             if profit > most and any(getattr(p, "multiple", 0) % multiple for p in found.patterns):
@@ -124,9 +124,9 @@ def longer_cycle(fit: PatternFit, wave: Wave, prices: Prices) -> Proposal | None
     return best
 
 
-def profile(fit: PatternFit, cycle: Cycle, prices: Prices) -> Proposal | None:
+def profile(fit: PatternFit, cycle: Cycle, penalties: Penalties) -> Proposal | None:
     """A mean for each phase: for sharp edges, such as those of a working day in minutes."""
-    rows = prices.rows
+    rows = penalties.rows
     # A year is resolved to the day. A short cycle with no whole period falls between the rows.
     parts = round(cycle.period) if cycle.whole else min(round(4 * cycle.period), 365)
     if not _SHORTEST_PROFILE <= parts <= rows.size / _ROWS_PER_PHASE:
@@ -141,7 +141,7 @@ def profile(fit: PatternFit, cycle: Cycle, prices: Prices) -> Proposal | None:
     score = float(np.sum(np.bincount(phases, fit.errors, parts) ** 2 / counts) / fit.variance)
     table = np.bincount(phases, fit.rest, parts) / counts
     share = float(table**2 @ counts / fit.spread)
-    if score < 0.75 * prices.of_profile(parts) and share < 0.9:
+    if score < 0.75 * penalties.of_profile(parts) and share < 0.9:
         return None
     for pattern, _, size in fit.parts():
         if isinstance(pattern, Template) and (pattern.cycle, pattern.role) == (cycle, "profile"):
@@ -160,12 +160,12 @@ def parts_of(cycle: Cycle) -> int:
     return round(cycle.period) if cycle.whole else _PARTS
 
 
-def drifting_wave(fit: PatternFit, wave: Pattern, prices: Prices) -> Proposal | None:
+def drifting_wave(fit: PatternFit, wave: Pattern, penalties: Penalties) -> Proposal | None:
     """A strong wave together with its drift, by complex demodulation.
 
     The series' own lags imitate such a wave, so that no part of it pays alone.
     """
-    rows = prices.rows
+    rows = penalties.rows
     if not isinstance(wave, Wave) or wave.value * rows.span < _LEAST_TURNS:
         return None
     cycle, parts, most = wave.cycle, parts_of(wave.cycle), _most_degree(rows, wave.value)
@@ -176,7 +176,9 @@ def drifting_wave(fit: PatternFit, wave: Pattern, prices: Prices) -> Proposal | 
     shares = np.minimum(2 * np.cumsum(powers) / (rows.size * fit.spread), 0.999)
     # What is left is not white, so each column pays twice.
     top = int(
-        np.argmin(rows.size * np.log1p(-shares) + 4 * prices.of_modulation() * np.arange(most + 1))
+        np.argmin(
+            rows.size * np.log1p(-shares) + 4 * penalties.of_modulation() * np.arange(most + 1)
+        )
     )
     # The first degree only mends a frequency that was read off a grid.
     if top < 2 or shares[top] < max(_STRONG, 1.05 * shares[1]) or parts > _MOST_PARTS_TO_MODULATE:
@@ -199,9 +201,9 @@ def drifting_wave(fit: PatternFit, wave: Pattern, prices: Prices) -> Proposal | 
     return Proposal((wave, *drift), 0.0, float(shares[top]))
 
 
-def modulations(fit: PatternFit, cycle: Cycle, prices: Prices) -> Iterator[Proposal]:
+def modulations(fit: PatternFit, cycle: Cycle, penalties: Penalties) -> Iterator[Proposal]:
     """Slow changes in a season's size and timing; then in each of its main waves."""
-    rows, parts = prices.rows, parts_of(cycle)
+    rows, parts = penalties.rows, parts_of(cycle)
     degrees = range(1, _most_degree(rows, cycle.frequency) + 1)
     own = [part for part in fit.parts() if is_steady_part(part[0], cycle)]
     if not own or not degrees or parts > _MOST_PARTS_TO_MODULATE:
@@ -211,7 +213,7 @@ def modulations(fit: PatternFit, cycle: Cycle, prices: Prices) -> Iterator[Propo
     ):
         # The harmonics of a drifting wave drift further, and may have no steady part at all.
         waves = (cycle.wave(k) for k in range(2, _DRIFTING_HARMONICS + 1))
-        yield from filter(None, (drifting_wave(fit, wave, prices) for wave in waves))
+        yield from filter(None, (drifting_wave(fit, wave, penalties) for wave in waves))
     stretch, legendre = rows.keep("stretches", lambda: _stretches(rows))
     phases = rows.phases(cycle, parts)
     cells = np.bincount(stretch * parts + phases, fit.errors, legendre.shape[1] * parts)
@@ -230,8 +232,8 @@ def modulations(fit: PatternFit, cycle: Cycle, prices: Prices) -> Iterator[Propo
         for role, row in zip(carriers, scores, strict=True):
             new = np.array([(role, degree) not in have for degree in degrees])
             # A drift has a little at every degree, so they go in up to the best stop.
-            totals = np.cumsum((row - prices.of_modulation()) * new)
-            margin = (MARGIN / 2 if have else prices.of_change) + 2 * np.log(len(carriers))
+            totals = np.cumsum((row - penalties.of_modulation()) * new)
+            margin = (MARGIN / 2 if have else penalties.of_change) + 2 * np.log(len(carriers))
             wanted = new & (np.arange(len(row)) <= totals.argmax()) & (totals.max() > margin)
             chosen += [(role, degrees[k], row[k]) for k in np.flatnonzero(wanted)]
         chosen.sort(key=lambda one: -one[2])

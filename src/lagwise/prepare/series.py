@@ -74,7 +74,7 @@ class SeriesStudy:
         for patterns, gain in gains.items():
             placed = tuple(replace(pattern, trial=trial) for pattern in patterns)
             self.sightings.append(
-                Sighting(self.series, placed, gain, search.prices.total(patterns), fit.variance)
+                Sighting(self.series, placed, gain, search.penalties.total(patterns), fit.variance)
             )
         return fit
 

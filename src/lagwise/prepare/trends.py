@@ -6,7 +6,7 @@ from scipy import special
 from lagwise.arrays import Floats, Ints
 from lagwise.prepare.pattern_fit import PatternFit
 from lagwise.prepare.patterns import SHORTEST_LEVEL, Pattern, Ramp, Shift, Trend
-from lagwise.prepare.penalties import Prices, Proposal
+from lagwise.prepare.penalties import Penalties, Proposal
 from lagwise.prepare.rows import Rows
 
 _TREND_WIDTHS = (1, 2, 3, 5, 8, 12, 18, 26, 36)
@@ -41,9 +41,9 @@ class _Curves:
             self.ramps.append(left / (np.linalg.norm(left, axis=1, keepdims=True) + 1e-9))
 
 
-def trend_proposals(fit: PatternFit, prices: Prices) -> list[Proposal]:
+def trend_proposals(fit: PatternFit, penalties: Penalties) -> list[Proposal]:
     """The next wider trend, wider ones that least squares finds worthwhile, and the best ramp."""
-    rows = prices.rows
+    rows = penalties.rows
     curves = rows.keep("curves", lambda: _Curves(rows))
     means = np.bincount(curves.bins, fit.rest) / curves.roots
     explained = np.cumsum((curves.basis @ means) ** 2)
@@ -51,7 +51,7 @@ def trend_proposals(fit: PatternFit, prices: Prices) -> list[Proposal]:
     found = []
     if wider := [trend for trend in curves.trends if now < trend.width < len(explained)]:
         left = np.maximum(fit.spread - explained[[trend.width for trend in wider]], 1e-20)
-        costs = min(rows.size, 2 * _BINS) * np.log(left) + [2 * prices.of(t) for t in wider]
+        costs = min(rows.size, 2 * _BINS) * np.log(left) + [2 * penalties.of(t) for t in wider]
         best = int(costs.argmin())
         for k in sorted({0, max(best - 1, 0), best}):
             found.append(_proposal(fit, (wider[k],), explained[wider[k].width]))

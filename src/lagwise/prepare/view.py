@@ -14,9 +14,8 @@ from lagwise.prepare.covariates import commonest_patterns, discounted, needed_pa
 from lagwise.prepare.encoding import Encoding
 from lagwise.prepare.patterns import Pattern
 from lagwise.prepare.preparation import Preparation
-from lagwise.stats.innovations import own_innovations
+from lagwise.stats.innovations import own_innovations, recent_power, volatility_weights
 from lagwise.stats.regression import Regression
-from lagwise.stats.volatility import recent_power, volatility_weights
 from lagwise.stats.windows import Timeline, spread_sample
 
 # A value that fills a quartile by itself upsets bins, ranks and the normal approximation.

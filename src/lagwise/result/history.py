@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lagwise import checks
 from lagwise.arrays import Array, Floats
 from lagwise.errors import DataError, SettingError
 from lagwise.io.panel import Panel, Series
@@ -72,8 +72,7 @@ def start_mark(data: Prepared) -> dict[str, Array]:
 
 def read_history(history: Any, start: int | None, fitted: Fitted, fewest: int) -> Recent:
     """The user's rows, prepared as the fitted ones were."""
-    if start is not None and not (isinstance(start, Integral) and start >= 0):
-        raise SettingError(f"start must be a whole number, 0 or more, not {start!r}.")
+    start = None if start is None else checks.whole("start", start, 0)
     treatments, arrays = fitted.preparation.treatments, fitted.arrays
     frame = _as_frame(history, fitted.series, fewest)
     readings = [_numbers(frame[series.label], series) for series in fitted.series]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from lagwise import checks
 from lagwise.arrays import Floats, Ints
 from lagwise.errors import DataError, SettingError
 from lagwise.io.panel import Label
@@ -102,11 +103,7 @@ class Model(ABC):
             Fixes the errors.
         """
         self._check(steps, _MOST_SIMULATED)
-        for name, value, least in (("paths", paths, 1), ("seed", seed, 0)):
-            if not (isinstance(value, Integral) and value >= least):
-                raise SettingError(
-                    f"{name} must be a whole number, {least} or more, not {value!r}."
-                )
+        paths, seed = checks.whole("paths", paths, 1), checks.whole("seed", seed, 0)
         width, settling = len(self._fitted.series), 0 if history is not None else SPARE_ROWS
         cells = (steps + settling + self.lags) * paths * width
         require_memory(80 * cells, "This simulation", "Ask for fewer steps or paths.")
@@ -117,7 +114,7 @@ class Model(ABC):
         else:
             past = self._read(history, start)
         rng = np.random.default_rng(seed)
-        frame = self._go_on(past, int(steps), controls, int(paths), rng, settling)
+        frame = self._go_on(past, int(steps), controls, paths, rng, settling)
         return frame if paths > 1 else frame.droplevel("path")
 
     @property

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
-from numbers import Integral, Real
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lagwise import checks
 from lagwise.arrays import Array, Floats
 from lagwise.errors import SettingError, StorageError
 from lagwise.io.names import find
@@ -190,10 +191,12 @@ class Network:
         names; before that, series are independent. The answer is exact where the network allows,
         and else comes from a seeded sample. Its `attrs["exact"]` says which.
         """
-        target = self._position(series), _step("at", at)
+        target = self._position(series), _rows_from_now("at", at)
         first = min(step for _, step in (target, *self._seen, *self._set))
         self._require_directions([target, *self._seen])
-        nodes = self._unroll([target, *self._seen], first - _step("history", history, least=0))
+        nodes = self._unroll(
+            [target, *self._seen], first - _rows_from_now("history", history, least=0)
+        )
         exact = inference.is_tractable(nodes, target)
         shares = (inference.eliminate if exact else inference.sample)(nodes, target, self._seen)
         one = self._series[target[0]]
@@ -208,7 +211,7 @@ class Network:
         `history` rows ago have their parents; earlier ones are roots. Interventions are part of
         the network; observations are not.
         """
-        first = -_step("history", history, least=0)
+        first = -_rows_from_now("history", history, least=0)
         wanted = [(k, step) for step in range(first, 1) for k in range(len(self._series))]
         self._require_directions([(k, t) for _, t in self._set for k in range(len(self._series))])
         text = _bif_text(self._unroll([*wanted, *self._set], first), *self._words())
@@ -301,7 +304,7 @@ class Network:
             raise SettingError(f"Give {{series: state}}, not {values!r}.")
         coded = {}
         for series, value in values.items():
-            variable = self._position(series), _step("at", at)
+            variable = self._position(series), _rows_from_now("at", at)
             if variable in taken:
                 raise SettingError(f"{series!r} at {at} cannot be both observed and set.")
             coded[variable] = _code(self._series[variable[0]], value)
@@ -321,9 +324,5 @@ def _code(series: _Series, value: Any) -> int:
     raise SettingError(f"{series.label!r} has no state {value!r}. Choose {choices}.")
 
 
-def _step(name: str, value: Any, least: int = -_FARTHEST) -> int:
-    if not isinstance(value, Integral) or not least <= int(value) <= _FARTHEST:
-        raise SettingError(
-            f"{name} must be a whole number of rows from {least} to {_FARTHEST}, not {value!r}."
-        )
-    return int(value)
+def _rows_from_now(name: str, value: Any, least: int = -_FARTHEST) -> int:
+    return checks.whole(name, value, least, _FARTHEST)

@@ -21,8 +21,19 @@ from lagwise.io.panel import Clock, Series
 from lagwise.limits import is_compact
 from lagwise.prepare import Preparation
 from lagwise.result.discovery import Details, Result
-from lagwise.result.folder import STAGING, Folder, as_path, check_folder, write_folder
-from lagwise.result.manifest import MANIFEST, damaged, digest, file_stems, read_manifest, to_json
+from lagwise.result.folder import (
+    MANIFEST,
+    STAGING,
+    Folder,
+    as_path,
+    check_folder,
+    damaged,
+    digest,
+    file_stems,
+    read_manifest,
+    to_json,
+    write_folder,
+)
 from lagwise.result.tables import hidden_frame
 from lagwise.spreadsheet import to_csv
 

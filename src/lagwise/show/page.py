@@ -18,9 +18,8 @@ from markupsafe import Markup
 
 from lagwise import __version__
 from lagwise.result import Result
-from lagwise.result.folder import Folder, check_folder, write_folder
-from lagwise.result.manifest import file_stems
-from lagwise.show.glossary import defined
+from lagwise.result.folder import Folder, check_folder, file_stems, write_folder
+from lagwise.show.phrases import defined
 from lagwise.spreadsheet import to_csv
 from lagwise.text import cell_text, name_text, visible
 from lagwise.wording import counted, listed

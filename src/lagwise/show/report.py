@@ -10,16 +10,15 @@ import pandas as pd
 
 from lagwise.limits import is_compact
 from lagwise.result import Result
-from lagwise.result.manifest import file_stems
+from lagwise.result.folder import file_stems
 from lagwise.show.charts import galleries, hidden_course, link_charts
 from lagwise.show.colours import PALETTE
 from lagwise.show.findings import Finding, link_findings
-from lagwise.show.glossary import ABOUT_TABLES, about_methods, defined
 from lagwise.show.graph import KIND_NAMES, Graph
 from lagwise.show.layout import MOST_IN_COLUMN, MOST_SERIES, Drawing, lay_out
 from lagwise.show.lookup import SLOPES, among, detail, tells_direct
 from lagwise.show.page import PageTable, facts_of, fragment, page_table, render
-from lagwise.show.phrases import lag_axis, span_text, verb_of
+from lagwise.show.phrases import ABOUT_TABLES, about_methods, defined, lag_axis, span_text, verb_of
 from lagwise.show.summary import EXPLAINED, Summary, headline
 from lagwise.text import name_text, short_names
 from lagwise.wording import listed

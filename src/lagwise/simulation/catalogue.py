@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from lagwise import limits
+from lagwise import checks, limits
 from lagwise.errors import LimitError, SettingError
-from lagwise.simulation import checks
 from lagwise.simulation.outcome import Simulation
 from lagwise.simulation.systems.autoregressions import (
     misleading_pair,

@@ -1,8 +1,8 @@
-"""What a simulator returns: the data and the graph that made it."""
+"""A simulation: series that are sums of lagged terms and a shock, and the graph that made them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from lagwise.arrays import Floats, Ints
 
 Link = tuple[int, int, int | None]
+KINDS = ("linear", "saturating", "even", "threshold", "product")
 """Positions of the cause and the effect, and the lag where there is exactly one."""
 
 
@@ -77,3 +78,44 @@ class Simulation:
         return (
             f"Simulation(series={len(self.names)}, rows={len(self.data)}, links={len(self.truth)})"
         )
+
+
+class Influence(NamedTuple):
+    """`weight * (f(cause, lag rows ago) - centre)`, with f named by its position in KINDS."""
+
+    cause: int
+    effect: int
+    lag: int
+    weight: float
+    kind: int = 0
+    centre: float = 0.0
+    partner: int = 0
+    partner_lag: int = 0
+
+
+_RECORD = np.dtype([(name, kind) for name, kind in Influence.__annotations__.items()])
+
+
+def propagate(innovations: Floats, terms: Sequence[Influence]) -> Floats:
+    """Turn innovations into series, in place. Rows before the longest lag stay as they are."""
+    from lagwise.simulation import kernels
+
+    start = max((max(term.lag, term.partner_lag) for term in terms), default=0)
+    kernels.add_terms(innovations, np.array(terms, dtype=_RECORD), start)
+    return innovations
+
+
+def own_past(coefficients: Floats) -> list[Influence]:
+    """The terms that make each series autoregressive of order 1."""
+    return [Influence(series, series, 1, weight) for series, weight in enumerate(coefficients)]
+
+
+def draw_causes(rng: np.random.Generator, series: int, effect: int, count: int) -> Ints:
+    """Distinct series other than `effect`, in random order."""
+    others = rng.choice(series - 1, size=count, replace=False)
+    return others + (others >= effect)
+
+
+def spectral_radius(coefficients: Sequence[complex]) -> float:
+    """Largest root, by modulus, of an autoregression with these coefficients at lags 1, 2, ..."""
+    return float(np.abs(np.roots([1, *(-value for value in coefficients)])).max(initial=0))

@@ -1,6 +1,6 @@
 """The terms that an effect's model is built from, and the prior weight of each.
 
-The weights of all terms that involve one cause sum to at most 1. They set both the price of a
+The weights of all terms that involve one cause sum to at most 1. They set both the penalty of a
 term in the search and the charge on its test, so simple terms at short lags are the
 easiest to find and nothing is searched for free.
 """

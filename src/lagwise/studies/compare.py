@@ -20,8 +20,7 @@ from lagwise.result.answer import Report
 from lagwise.result.assemble import result_of
 from lagwise.result.discovery import Result
 from lagwise.show.colours import PALETTE, UNSIGNED
-from lagwise.show.glossary import about_methods
-from lagwise.show.phrases import left_unsaid
+from lagwise.show.phrases import about_methods, left_unsaid
 from lagwise.studies.options import takes_question
 from lagwise.wording import counted, listed
 

@@ -3,8 +3,9 @@
 from os import PathLike
 from typing import Any
 
+from lagwise import checks
 from lagwise.engine.analysis import analyse
-from lagwise.engine.question import Question, require_whole
+from lagwise.engine.question import Question
 from lagwise.engine.stability import link_stability
 from lagwise.engine.verdict import decide
 from lagwise.method.base import Method
@@ -52,7 +53,7 @@ def discover(
         For any bad input, with the cause and the cure.
     """
     method, question = resolve_method(method), Question.of(options)
-    require_whole("stability", stability, least=0)
+    stability = checks.whole("stability", stability, 0)
     if out is not None:
         check_destination(out)
     with analyse(data, question, [method]) as analysis:

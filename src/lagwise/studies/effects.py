@@ -12,8 +12,7 @@ from lagwise.method.base import Method
 from lagwise.method.registry import name_of, resolve_method
 from lagwise.result.assemble import result_of
 from lagwise.result.discovery import Result
-from lagwise.result.folder import as_path
-from lagwise.result.manifest import MANIFEST
+from lagwise.result.folder import MANIFEST, as_path
 from lagwise.result.storage import load
 from lagwise.studies.effects_result import Effects
 from lagwise.studies.effects_setup import EffectsQuestion

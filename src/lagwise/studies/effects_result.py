@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Floats
-from lagwise.engine.machine import one_blas_thread
 from lagwise.errors import FitError, LimitError, SettingError
 from lagwise.io.panel import Clock
+from lagwise.method.runtime import one_blas_thread
 from lagwise.result.answer import Report
 from lagwise.result.discovery import Result
 from lagwise.result.model import EquationModel

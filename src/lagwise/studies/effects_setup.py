@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lagwise import checks
 from lagwise.arrays import Floats, Ints
-from lagwise.engine.question import Names, as_list, require_whole
+from lagwise.engine.question import Names, as_list
 from lagwise.errors import LimitError, SettingError
 from lagwise.io.names import find
 from lagwise.io.panel import Clock
@@ -56,8 +57,8 @@ class EffectsQuestion:
     def __post_init__(self) -> None:
         for name in ("cause", "order"):
             object.__setattr__(self, name, as_list(getattr(self, name)))
-        require_whole("steps", self.steps, least=1, most=MOST_STEPS)
-        require_whole("seed", self.seed, least=0)
+        object.__setattr__(self, "steps", checks.whole("steps", self.steps, 1, MOST_STEPS))
+        object.__setattr__(self, "seed", checks.whole("seed", self.seed, 0))
         if self.size != "sd" and not (_is_finite(self.size) and self.size):
             raise SettingError(f"size must be a number other than 0, or 'sd', not {self.size!r}.")
         if self.rate is not None and not (_is_finite(self.rate) and self.rate > 0):

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from lagwise import checks
 from lagwise.engine.analysis import analyse
-from lagwise.engine.question import Question, as_list, require_whole
+from lagwise.engine.question import Question, as_list
 from lagwise.errors import DataError, FitError, SettingError
 from lagwise.io import Label, Panel, locate
 from lagwise.limits import MAX_LAG
@@ -21,7 +22,7 @@ from lagwise.method.registry import named_methods
 from lagwise.progress import track
 from lagwise.result.answer import Report
 from lagwise.show.colours import PALETTE, UNSIGNED
-from lagwise.show.glossary import about_methods
+from lagwise.show.phrases import about_methods
 from lagwise.stats.diagnostics import error_sizes, improvement
 from lagwise.studies.forecast_folds import ALONE, BASELINES, PERSISTENCE, Fold, Scored, fold_bounds
 from lagwise.studies.options import takes_question
@@ -82,10 +83,10 @@ def forecast(
     Forecast
     """
     chosen = named_methods(as_list(methods) or ["auto"])
-    require_whole("folds", folds, least=1, most=100)
-    require_whole("hidden", 1 if hidden is None else hidden, least=1, most=1024)
-    require_whole("steps", steps, least=1, most=1_000_000)
-    require_whole("window", 1 if window is None else window, least=1, most=MAX_LAG)
+    folds = checks.whole("folds", folds, 1, 100)
+    hidden = None if hidden is None else checks.whole("hidden", hidden, 1, 1024)
+    steps = checks.whole("steps", steps, 1, 1_000_000)
+    window = None if window is None else checks.whole("window", window, 1, MAX_LAG)
     if len(as_list(target)) != 1:
         raise SettingError(f"target must be the name of one series, not {target!r}.")
     question = Question.of(options, NOT_TAKEN, targets=target)

@@ -13,12 +13,12 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.engine.analysis import Analysis
-from lagwise.engine.machine import choose_device
 from lagwise.engine.verdict import judge_pairs
 from lagwise.errors import DataError
 from lagwise.io import Panel
 from lagwise.method.base import Method
 from lagwise.method.registry import load_forecaster
+from lagwise.method.runtime import choose_device
 from lagwise.model.dynamic import DynamicModel
 from lagwise.model.search.library import Library
 from lagwise.model.search.rounds import search_terms

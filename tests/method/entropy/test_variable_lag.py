@@ -5,7 +5,7 @@ from scipy.signal import lfilter
 
 import lagwise
 from lagwise import PAAVLTE, VLTE
-from lagwise.method.entropy.compression import SegmentGrid
+from lagwise.method.entropy.aligned import SegmentGrid
 from lagwise.method.entropy.paavl import impute_by_chains, impute_from_past
 from lagwise.stats.windows import Timeline
 

@@ -15,8 +15,8 @@ from lagwise.io.table import RawTable, Text, spelled
 from lagwise.io.tidy import layouts, trials
 from lagwise.io.tidy.trials import Groups
 from lagwise.io.time.clocks import Timing
+from lagwise.io.time.dates import summer_offsets
 from lagwise.io.time.spacing import shared_ticks
-from lagwise.io.time.zones import summer_offsets
 from lagwise.wording import counted
 
 

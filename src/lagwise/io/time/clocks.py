@@ -26,8 +26,17 @@ from lagwise.io.time.calendars import (
     packed_dates,
     part_values,
 )
-from lagwise.io.time.dates import DAY, MONTHS, as_duration, holds_dates, holds_times_of_day, mostly
-from lagwise.io.time.zones import as_zones, is_finer_than_days, zone_offsets
+from lagwise.io.time.dates import (
+    DAY,
+    MONTHS,
+    as_duration,
+    as_zones,
+    holds_dates,
+    holds_times_of_day,
+    is_finer_than_days,
+    mostly,
+    zone_offsets,
+)
 
 _SECONDS = {"hour": 3600.0, "minute": 60.0, "second": 1.0}
 _UNITS = {"s": "second", "ms": "millisecond", "h": "hour", "d": "day"} | {

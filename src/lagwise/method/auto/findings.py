@@ -9,7 +9,7 @@ import numpy as np
 from lagwise.arrays import Floats
 from lagwise.method.auto.hypotheses import (
     NullModel,
-    charged_tests,
+    corrected_tests,
     null_models,
     older_pasts,
     terms_to_test,
@@ -102,7 +102,7 @@ def _tested(
     # The refit may have chosen a further cause.
     working.extend(older_pasts(working))
     nulls = null_models(working)
-    return working, nulls, charged_tests(working, nulls, blocked)
+    return working, nulls, corrected_tests(working, nulls, blocked)
 
 
 def _joined(weighted: Tests, plain: Tests) -> Tests:

@@ -126,7 +126,7 @@ def null_models(working: WorkingSet) -> dict[int, NullModel]:
     return found
 
 
-def charged_tests(
+def corrected_tests(
     working: WorkingSet, nulls: dict[int, NullModel], blocked: list[int]
 ) -> dict[int, tuple[float, list[Term]]]:
     """For each cause that stands a chance: its log p-value, and its most telling terms.
@@ -262,8 +262,8 @@ def _may_drift(working: WorkingSet, column: int) -> bool:
     term, design = working.term(column), working.design
     if not SHAPES[term.shape].span:
         return False
-    wanders = design.source.data.differences[design.library.owner[term.column]]
-    return not wanders or working.model.gains()[column] > chi2_cut(0.05)
+    integrated = design.source.data.differences[design.library.owner[term.column]]
+    return not integrated or working.model.gains()[column] > chi2_cut(0.05)
 
 
 def _without(working: WorkingSet, columns: list[int]) -> Stepwise:

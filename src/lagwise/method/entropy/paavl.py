@@ -12,8 +12,7 @@ import numpy as np
 from lagwise.arrays import Bools, Floats, Table
 from lagwise.errors import DataError
 from lagwise.limits import MAX_LAG
-from lagwise.method.entropy.aligned import AlignedPair
-from lagwise.method.entropy.compression import SegmentGrid, clarity, tolerated_size
+from lagwise.method.entropy.aligned import AlignedPair, SegmentGrid, clarity, tolerated_size
 from lagwise.method.entropy.effect import Effect
 from lagwise.method.entropy.variable_lag import VLTE, AlignedInputs
 from lagwise.method.pairwise import (

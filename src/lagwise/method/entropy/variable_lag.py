@@ -10,8 +10,7 @@ import numpy as np
 
 from lagwise.arrays import Floats, Table
 from lagwise.limits import require_memory
-from lagwise.method.entropy.aligned import AlignedPair, Recipe
-from lagwise.method.entropy.compression import SegmentGrid
+from lagwise.method.entropy.aligned import AlignedPair, Recipe, SegmentGrid
 from lagwise.method.entropy.effect import Effect
 from lagwise.method.entropy.settings import EntropyMethod, sparse_count_notes
 from lagwise.method.pairwise import LEAST_ROWS, Pair, PairInputs, SurrogateMethod
@@ -86,9 +85,9 @@ class _VariableLag(SurrogateMethod):
     Attributes
     ----------
     alignment
-        "steady", where each change of delay has a price, or the papers' "dtw".
+        "steady", where each change of delay has a penalty, or the papers' "dtw".
     penalty
-        That price, in squared z-scores. By default three are tried: for a delay that changes
+        That penalty, in squared z-scores. By default three are tried: for a delay that changes
         quickly, slowly, or never.
     whiten
         First remove from both series what their own past foretells.

@@ -111,8 +111,8 @@ def compare_orders(
     orders, units = np.arange(1, full.order + 1), full.source.columns.unit[full.columns[responses]]
     fit = np.array(log_dets) + 2 * np.log(units).sum()
     share = len(responses) * (orders * size + fixed + np.count_nonzero(found.sizes)) / len(rows)
-    charges = {"aic": 2.0, "bic": np.log(len(rows)), "hqic": 2 * np.log(np.log(len(rows)))}
-    criteria: Table = {"order": orders} | {name: fit + k * share for name, k in charges.items()}
+    penalties = {"aic": 2.0, "bic": np.log(len(rows)), "hqic": 2 * np.log(np.log(len(rows)))}
+    criteria: Table = {"order": orders} | {name: fit + k * share for name, k in penalties.items()}
     cut = chi2_cut(_CHANCE_OF_OVERSHOOT / (full.order * max(size * len(responses), 2 * n_pairs)))
 
     def stands_out(order: int) -> bool:

@@ -10,7 +10,7 @@ from lagwise.arrays import Floats, Ints
 from lagwise.method.granger.design import VarDesign
 from lagwise.model.data import trend_terms
 from lagwise.model.equation import Equation, split_covariance
-from lagwise.model.estimation import cautious_covariance, with_doubt
+from lagwise.model.estimation import cautious_covariance, with_near_misses
 from lagwise.stats.least_squares import invert, moments, solve
 from lagwise.stats.regression import Regression
 from lagwise.stats.robust import (
@@ -31,7 +31,7 @@ _LEAST_VARIANCE = 1e-12
 # their own robust standard errors.
 _MOST_COVARIANCE_CELLS, _MOST_COVARIANCE_PRODUCTS = 1e6, 1e9
 # The intervals allow for so many lags beyond a chosen order, as far as these limits let them.
-_LATER_LAGS, _MOST_LATER_TERMS, _MOST_DOUBTED_CELLS = 3, 600, 10_000_000
+_LATER_LAGS, _MOST_LATER_TERMS, _MOST_NEAR_MISS_CELLS = 3, 600, 10_000_000
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class VarFit:
     def with_later_lags(self, equations: list[Equation]) -> list[Equation]:
         """`equations`, with the lags that their order leaves out as near misses."""
         design, rows, fixed = self.design, self.rows, self.design.n_covariates
-        room = min(_MOST_DOUBTED_CELLS // len(rows) - design.width, _MOST_LATER_TERMS)
+        room = min(_MOST_NEAR_MISS_CELLS // len(rows) - design.width, _MOST_LATER_TERMS)
         later = np.setdiff1d(np.arange(1, design.depth + _LATER_LAGS + 1), design.all_lags)
         spare = lagged_terms(
             design.columns, later[: np.clip(room // len(design.columns), 0, _LATER_LAGS)]
@@ -121,10 +121,10 @@ class VarFit:
         fit = Regression(regressors, responses, groups=design.groups[rows])
         # Before the data are seen, each equation is expected to lack about one of these terms.
         values = design.source.matrix(spare, rows, padded=True)
-        return with_doubt(equations, fit, spare, values, 1 / len(spare))
+        return with_near_misses(equations, fit, spare, values, 1 / len(spare))
 
     def _wald(self, block: Ints, responses: Ints, covariance: Floats, basis: Floats) -> Floats:
-        """The Wald statistic of each response, with the levels of wandering causes discounted."""
+        """The Wald statistic of each response, with the levels of integrated causes discounted."""
         design, data = self.design, self.design.data
         estimates = self.coefficients[np.ix_(block.ravel(), responses)]
 
@@ -133,12 +133,12 @@ class VarFit:
 
         whole = within(basis)
         columns = block[0] - design.n_covariates
-        wandering = data.differences[design.owner[columns]] > design.extra
-        if not wandering.any():
+        integrated = data.differences[design.owner[columns]] > design.extra
+        if not integrated.any():
             return whole
-        sums = np.tile(np.eye(len(columns)), (len(block), 1))[:, wandering]
+        sums = np.tile(np.eye(len(columns)), (len(block), 1))[:, integrated]
         of_level = np.minimum(within(sums), whole) / sums.shape[1]
-        spreads, own = np.sqrt(self.variance), columns[wandering]
+        spreads, own = np.sqrt(self.variance), columns[integrated]
         together = self.scatter[np.ix_(own, responses)] / np.outer(spreads[own], spreads[responses])
         trends, levels = trend_terms(design.patterns), int(np.count_nonzero(self.group_sizes))
         fair = level_chi2(of_level, np.abs(together).max(axis=0).clip(0, 1), trends, levels)

@@ -151,7 +151,7 @@ class NeuralMethod(Method):
 
     def model(self, fitted: Fitted) -> Any:
         load_jax()
-        from lagwise.method.neural.predictor import NetworkPredictor
+        from lagwise.method.neural.heads import NetworkPredictor
 
         return NetworkPredictor(self.network(int(fitted.arrays["lags"])), fitted.arrays)
 

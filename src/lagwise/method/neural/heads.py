@@ -1,17 +1,18 @@
-"""The heads of one block: what each forecasts, what it reads, and what it makes of each series."""
+"""The heads of the networks: what each reads and forecasts, in training and as a fitted model."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats, Ints
-from lagwise.method.neural.networks import Architecture, Initial
+from lagwise.arrays import Array, Bools, Floats, Ints
+from lagwise.method.neural.networks import Architecture, Initial, WithSkip
 from lagwise.method.neural.plan import InputColumns
 from lagwise.method.neural.samples import Samples
 from lagwise.method.neural.trainer import predict
+from lagwise.prepare import Encoding
 from lagwise.stats.windows import Timeline
 
 
@@ -95,3 +96,43 @@ def ranked(weights: Floats, wanted: Bools, most: int) -> Ints:
 def present(series: Ints) -> Iterator[tuple[int, int]]:
     """The (head, series) of one column of `ranked`."""
     return ((head, int(one)) for head, one in enumerate(series) if one >= 0)
+
+
+class NetworkPredictor:
+    """Each effect's network, at the penalty with the least held-out error.
+
+    It follows `model.recursion.Predictor`. The saved parameters decide which parts a network has.
+    """
+
+    def __init__(self, network: Architecture, arrays: Mapping[str, Array]) -> None:
+        self._parameters = _named(arrays, "head.")
+        self._encoding = Encoding(**_named(arrays, "encoding."))
+        self._columns, self._reads = arrays["column"], arrays["reads"]
+        skip = self._parameters.get("skip")
+        if skip is not None:
+            network = WithSkip(network, skip.shape[2], min(int(arrays["reach"]), skip.shape[2]))
+        self._network = network
+        self.lags = int(arrays["lags"])
+        self.effects = np.unique(self._encoding.owner[self._columns])
+        self.noise = arrays.get("noise")
+
+    def one_step(self, levels: Floats, rows: Ints) -> Floats:
+        """Like the (rows, series) `levels` of one run: forecasts at `rows`, and NaN elsewhere."""
+        encoding, columns, timeline = self._encoding, self._columns, Timeline.single(len(levels))
+        table = InputColumns.encoded(encoding, levels, timeline)
+        heads = Heads.of(self._network, self.lags, columns, self._reads, table, timeline, "cpu")
+        forecasts = np.zeros((len(columns), len(levels)))
+        forecasts[:, rows] = heads.forecast(self._parameters, rows)
+        ahead = np.full(levels.shape, np.nan)
+        for series in self.effects:
+            own = np.flatnonzero(encoding.owner[columns] == series)
+            found = np.array(
+                [encoding.undo(columns[h], forecasts[h], levels, timeline) for h in own]
+            )
+            codes = encoding.code[columns[own]]
+            ahead[rows, series] = (found[0] if codes[0] < 0 else codes[found.argmax(axis=0)])[rows]
+        return ahead
+
+
+def _named(arrays: Mapping[str, Array], prefix: str) -> dict[str, Array]:
+    return {k.removeprefix(prefix): arrays[k] for k in arrays if k.startswith(prefix)}

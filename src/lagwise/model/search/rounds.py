@@ -17,7 +17,7 @@ from lagwise.stats.windows import rows_despite_gaps
 
 # An error is wild beyond this many times the 90th percentile: four sigma if errors are normal.
 # Wild errors are cut back once that removes a fifth of the variance, and so of the power.
-_WILD, _WORTH_WINSORISING = 2.5, 0.8
+_OUTLYING, _WORTH_WINSORISING = 2.5, 0.8
 
 
 def search_terms(library: Library, response: int) -> list[Term]:
@@ -140,7 +140,7 @@ def _winsorised(working: WorkingSet) -> Floats | None:
     if not design.source.columns.continuous[design.response]:
         return None
     errors = working.residuals()[design.kept]
-    limit = _WILD * np.sort(np.abs(errors))[round(0.9 * (len(errors) - 1))]
+    limit = _OUTLYING * np.sort(np.abs(errors))[round(0.9 * (len(errors) - 1))]
     tame = np.clip(errors, -limit, limit)
     if tame @ tame > _WORTH_WINSORISING * (errors @ errors) or limit < 1e-4:
         return None

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from lagwise import limits
+from lagwise import checks, limits
 from lagwise.arrays import Floats, Ints
 from lagwise.errors import SettingError
-from lagwise.simulation import checks
-from lagwise.simulation.outcome import Link, Simulation
-from lagwise.simulation.recursion import (
+from lagwise.simulation.outcome import (
     KINDS,
     Influence,
+    Link,
+    Simulation,
     draw_causes,
     own_past,
     propagate,

@@ -5,8 +5,8 @@ import warnings
 
 import numpy as np
 
+from lagwise import checks
 from lagwise.errors import SettingError
-from lagwise.simulation import checks
 from lagwise.simulation.outcome import Simulation
 
 _BURN_IN = 1000

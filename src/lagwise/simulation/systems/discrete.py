@@ -4,12 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lagwise import limits
+from lagwise import checks, limits
 from lagwise.arrays import Floats, Ints
 from lagwise.errors import SettingError
-from lagwise.simulation import checks
-from lagwise.simulation.outcome import Simulation
-from lagwise.simulation.recursion import draw_causes
+from lagwise.simulation.outcome import Simulation, draw_causes
 
 _BURN_IN = 100
 _XOR_NOISE = 0.2

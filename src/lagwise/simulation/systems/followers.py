@@ -9,12 +9,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lagwise import limits
+from lagwise import checks, limits
 from lagwise.arrays import Floats
 from lagwise.errors import SettingError
-from lagwise.simulation import checks
-from lagwise.simulation.outcome import Simulation
-from lagwise.simulation.recursion import Influence, propagate, spectral_radius
+from lagwise.simulation.outcome import Influence, Simulation, propagate, spectral_radius
 
 _BURN_IN = 100
 _BASES = ("normal", "ar")

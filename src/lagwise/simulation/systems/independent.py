@@ -5,12 +5,10 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from lagwise import limits
+from lagwise import checks, limits
 from lagwise.arrays import Floats
 from lagwise.errors import SettingError
-from lagwise.simulation import checks
-from lagwise.simulation.outcome import Simulation
-from lagwise.simulation.recursion import Influence, own_past, propagate
+from lagwise.simulation.outcome import Influence, Simulation, own_past, propagate
 
 Dated = tuple[pd.DatetimeIndex, Floats]
 _LAST_YEAR = 9999

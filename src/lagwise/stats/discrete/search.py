@@ -110,7 +110,7 @@ def mdl(data: StateTable, child: int, parents: Parents) -> float:
     """The local score in bits, on the rows without a gap in this family. Lower is better."""
     counts = data.counts((*parents, child))
     parameters = data.n_configurations(parents) * (data.sizes[child] - 1)
-    return code_length(counts) + float(_price(counts.sum(), parameters))
+    return code_length(counts) + float(_penalty(counts.sum(), parameters))
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,7 +195,7 @@ class ParentSearch:
             return None
         added = parameters * (np.outer(data.sizes[others], data.sizes[others]) - 1.0)
         bits, rows = pair_information(data, child, parents, others)
-        gains = (bits - _price(rows, added)).round(_DECIMALS)
+        gains = (bits - _penalty(rows, added)).round(_DECIMALS)
         gains[np.tril_indices(len(others))] = -np.inf
         best = np.unravel_index(gains.argmax(), gains.shape)
         wider = (*parents, *others[list(best)].tolist())
@@ -209,10 +209,10 @@ class ParentSearch:
     def _gain(self, bits: Array | float, rows: Array | int, added: Array | float) -> Floats:
         """The fall in the score, when `added` parameters save `bits` on `rows`."""
         if not self.extrapolate:
-            return np.asarray(bits - _price(rows, added))
+            return np.asarray(bits - _penalty(rows, added))
         scale = np.minimum(len(self.data) / np.maximum(rows, 1), _MOST_EXTRAPOLATION)
         by_chance = added / (2 * np.log(2))
-        return np.asarray(bits + (scale - 1) * (bits - by_chance) - _price(scale * rows, added))
+        return np.asarray(bits + (scale - 1) * (bits - by_chance) - _penalty(scale * rows, added))
 
     def _parameters(self, child: int, parents: Parents) -> float:
         return self.data.n_configurations(parents) * (self.data.sizes[child] - 1.0)
@@ -220,7 +220,7 @@ class ParentSearch:
     def _payable(self, child: int, added: Floats) -> Array:
         """Whether even a perfect forecast would pay for `added` parameters."""
         rows = len(self.data)
-        return np.asarray(_price(rows, added) <= rows * np.log2(self.data.sizes[child]))
+        return np.asarray(_penalty(rows, added) <= rows * np.log2(self.data.sizes[child]))
 
 
 def pair_information(data: StateTable, child: int, parents: Parents, columns: Ints) -> Floats:
@@ -245,7 +245,7 @@ def pair_information(data: StateTable, child: int, parents: Parents, columns: In
     return out
 
 
-def _price(rows: Array | int, parameters: Array | float) -> Floats:
+def _penalty(rows: Array | int, parameters: Array | float) -> Floats:
     return np.asarray(np.log2(np.maximum(rows, 2)) / 2 * parameters)
 
 
