@@ -12,7 +12,7 @@ def whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
     """A whole number from `low` to `high`."""
     is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
     if isinstance(value, bool) or not is_whole or not low <= value <= high:
-        span = f"of {low} or more" if high == math.inf else f"from {low} to {high:,}"
+        span = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
         raise SettingError(f"{name} must be a whole number {span}, not {value!r}.")
     return int(value)
 

@@ -8,13 +8,12 @@ import pytest
 
 import lagwise
 from lagwise.io.panel import Clock, Series
-from lagwise.show import colours, discovery
+from lagwise.show import colours
 from lagwise.show.findings import link_findings
 from lagwise.show.phrases import interval_text, when_text
 from lagwise.show.report import report_page
 from lagwise.show.summary import Summary
 from lagwise.show.terminal import print_found
-from lagwise.text import summary_of
 
 
 @pytest.mark.parametrize(
@@ -67,7 +66,7 @@ def test_each_kind_of_finding_in_the_same_words_everywhere(river, capsys, visit)
         "No cause among the other series was found for rain or tide.",
     ]
     print_found(river)
-    texts = [capsys.readouterr().out, summary_of(discovery, river)]
+    texts = [capsys.readouterr().out, repr(river)]
     texts += [visit(html).inner_text("body") for html in (report_page(river), river._repr_html_())]
     for text in texts:
         assert [one for one in sentences if one not in " ".join(text.split())] == []

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import lagwise
-from lagwise.studies import compare, evolve
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +33,7 @@ def test_evolve_paints_no_missing_size_and_says_what_it_cuts(file, tmp_path):
     assert axes.collections[0].get_array().mask.all()
     assert len(axes.patches) == found.cells["active"].sum() > 0
     many = replace(found, changes=found.changes.iloc[[0] * 15])
-    assert "The table has 3 more changes." in evolve.sentences(many)[""]
+    assert "The table has 3 more changes." in many.sentences()[""]
 
 
 def test_compare_explains_its_methods_and_says_what_it_cuts(file, tmp_path):
@@ -43,7 +42,7 @@ def test_compare_explains_its_methods_and_says_what_it_cuts(file, tmp_path):
     page = page_of(found, tmp_path)
     assert all(text in page for text in expected)
     many = replace(found, pairs=found.pairs.iloc[[0] * 60])
-    assert compare.sentences(many)[""][-1] == "The table has 50 more links."
+    assert many.sentences()[""][-1] == "The table has 50 more links."
     assert many.plot().axes[0].get_title("left") == "The first 50 of 60 links"
 
 

@@ -5,7 +5,7 @@ from scipy import stats
 from scipy.signal import lfilter
 
 from lagwise.heterogeneity.change_points import change_p_value, find_levels, switching_p_value
-from lagwise.heterogeneity.slopes import echo_factor, local_residuals, local_slopes
+from lagwise.heterogeneity.slopes import group_slopes, local_residuals, slope_departures
 
 
 @pytest.mark.parametrize(("segments", "components"), [(2, 1), (8, 3), (40, 1)])
@@ -45,7 +45,7 @@ def test_local_slopes_are_each_segments_own_regression():
     y = np.repeat([0.0, 0.2], 300) * x + z + noise * np.abs(x)
     bounds = np.array([0, 300, 598, 600])
     rest, freedom = local_residuals(np.column_stack([x, y]), z[:, None], bounds)
-    slopes, weights = local_slopes(rest[:, :1], rest[:, 1:], bounds, freedom, lumpy=False)
+    slopes, weights = slope_departures(rest[:, :1], rest[:, 1:], bounds, freedom, lumpy=False)
     for segment, rows in enumerate([slice(0, 300), slice(300, 598)]):
         fit = sm.OLS(y[rows], sm.add_constant(np.column_stack([x, z])[rows])).fit(cov_type="HC1")
         assert slopes[segment].item() == pytest.approx(fit.params[1])
@@ -53,7 +53,8 @@ def test_local_slopes_are_each_segments_own_regression():
     assert weights[2].item() == 0
 
 
-def test_the_echo_factor_follows_bartletts_formula():
+def test_the_variance_of_a_slope_follows_bartletts_formula():
     slow = lfilter([1], [1, -0.6], np.random.default_rng(4).standard_normal((40_000, 2)), axis=0)
-    factor = echo_factor(slow[:, :1], slow[:, 1:], np.array([0, 20_000, 40_000]))
-    assert factor == pytest.approx(1.36 / 0.64, rel=0.1)
+    term, response = (slow / slow.std(axis=0)).T[:, :, None, None]
+    weights = group_slopes(term, response, np.arange(0, 40_001, 500), np.full(80, 499), False)[1]
+    assert np.mean(500 / weights) == pytest.approx(1.36 / 0.64, rel=0.1)

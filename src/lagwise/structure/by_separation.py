@@ -185,10 +185,23 @@ def _dependence(covariance: WindowCovariance, pairs: Ints) -> Floats:
 
 
 def _separated(cluster: Cluster, covariance: WindowCovariance) -> _Separated:
-    pairs, whole = np.argwhere(np.triu(cluster.dependent)), np.zeros((cluster.size, cluster.size))
+    return _Separated(covariance, *separated_parts(covariance, cluster.dependent))
+
+
+def separated_parts(covariance: WindowCovariance, dependent: Bools) -> tuple[Floats, Floats]:
+    """Each `dependent` pair's whole dependence, and the (cause, effect, 3) parts that are left."""
+    pairs, whole = np.argwhere(np.triu(dependent)), np.zeros(dependent.shape)
     whole[tuple(pairs.T)] = whole[tuple(pairs.T[::-1])] = _dependence(covariance, pairs)
-    left = _as_matrix(pairs, separate(covariance, pairs, whole), cluster.size)
-    return _Separated(covariance, whole, left)
+    return whole, _as_matrix(pairs, separate(covariance, pairs, whole), len(whole))
+
+
+def leakage_floor(dependence: Floats, left: Floats) -> Floats:
+    """The dependence that each pair must pass, lest it have leaked along the links around it."""
+    strongest, widest = dependence.max(axis=0), widest_paths(dependence)
+    floor = np.maximum(_OF_STRONGEST * np.minimum.outer(strongest, strongest), _OF_DETOUR * widest)
+    # A leak keeps little of the timing, so a clear delay needs only half as much.
+    floor[np.abs(left[..., 0] - left[..., 1]) > _CLEAR_LEAD * left.sum(axis=2)] /= 2
+    return np.asarray(floor)
 
 
 def _skeleton(cluster: Cluster, plain: _Separated, separated: _Separated) -> Skeleton:
@@ -204,10 +217,7 @@ def _skeleton(cluster: Cluster, plain: _Separated, separated: _Separated) -> Ske
     # In a short table, the lags that add nothing would drown a same-step link.
     within = cluster.coupled & (covariance.rows * left[..., 2] > chi2_cut(level))
     dependence *= within | (covariance.rows * dependence > chi2_cut(level, 2 * depth + 1))
-    strongest, widest = dependence.max(axis=0), widest_paths(dependence)
-    floor = np.maximum(_OF_STRONGEST * np.minimum.outer(strongest, strongest), _OF_DETOUR * widest)
-    # A leak keeps little of the timing, so a clear delay needs only half as much.
-    floor[np.abs(left[..., 0] - left[..., 1]) > _CLEAR_LEAD * left.sum(axis=2)] /= 2
+    floor = leakage_floor(dependence, left)
     adjacent = dependence > floor
     if driven:
         # A driver is estimated from its series, and ties them as a collider would. So a link must
