@@ -64,7 +64,7 @@ def print_raw(text: str) -> None:
     sys.stdout.buffer.flush()
 
 
-def print_found(found: Report, form: str) -> None:
+def print_found(found: Report, form: str = "table") -> None:
     """A study for a person; or as "csv" or "json" its main table, with the rest on stderr."""
     print_line(found.headline(), "bold", stderr=form != "table")
     if form != "table":
