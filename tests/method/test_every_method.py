@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from leaks import leaked
 from same_result import assert_same
 from scipy.signal import lfilter
 from scipy.stats import binom
@@ -93,6 +94,7 @@ def test_a_saved_result_opens_whole(method, tmp_path):
     plain(method).save(tmp_path)
     loaded = lagwise.load(tmp_path)
     assert_same(loaded, plain(method))
+    assert leaked(tmp_path, one_way()) == []
     assert type(loaded.model) is type(plain(method).model)
 
 

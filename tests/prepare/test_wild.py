@@ -35,7 +35,7 @@ def test_a_fault_leaves_the_scale_and_the_other_readings_alone():
     data = Prepared.of(fit_preparation(panel), panel)
     assert data.missing[100].all() and data.missing.sum() == 3
     np.testing.assert_allclose(np.nanstd(data.levels, axis=0), 1)
-    assert "1e+06 at row 101" in data.preparation.notes[0]
+    assert "x0 (at row 101)" in data.preparation.notes[0]
 
 
 TAILS = {

@@ -27,6 +27,9 @@ Settings = Annotated[
 OutFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Write the tables and report.html here.")
 ]
+KeepRows = Annotated[
+    bool, typer.Option("--keep-rows", help="With --out, also save what gives readings away.")
+]
 _COMPUTING = "Where to compute"
 _OTHER_SPELLINGS = {"--controls": ["--control"], "--group": ["--groups"]}
 

@@ -22,7 +22,9 @@ _SOURCES = Annotated[
 _Several = list[str] | None
 
 
-def present(answer: str, study: Callable[[], Any], form: str, out: Path | None) -> None:
+def present(
+    answer: str, study: Callable[[], Any], form: str, out: Path | None, keep_rows: bool = False
+) -> None:
     """`answer` names the class that `study` returns. `out` is checked before the work."""
     from lagwise.show.terminal import print_found
 
@@ -33,7 +35,7 @@ def present(answer: str, study: Callable[[], Any], form: str, out: Path | None) 
         check_study_destination(out, getattr(outcomes, answer).TABLES)
     found = study()
     if out is not None:
-        found.save(out)
+        found.save(out, keep_rows)
     print_found(found, form)
     say_saved(out)
 
@@ -56,12 +58,14 @@ def discover(
     ] = 0,
     form: o.Output = o.Format.table,
     out: o.OutFolder = None,
+    keep_rows: o.KeepRows = False,
 ) -> None:
     """Find which series drive which."""
     from lagwise.show.terminal import print_found
 
     chosen = parse_method(method, settings)
-    print_found(lagwise.discover(read(), chosen, stability=stability, out=out, **options), form)
+    options |= {"stability": stability, "out": out, "keep_rows": keep_rows}
+    print_found(lagwise.discover(read(), chosen, **options), form)
     say_saved(out)
 
 
@@ -75,10 +79,11 @@ def compare(
     settings: o.Settings = None,
     form: o.Output = o.Format.table,
     out: o.OutFolder = None,
+    keep_rows: o.KeepRows = False,
 ) -> None:
     """Run several methods, and show where they agree."""
     chosen = parse_methods(methods or list(COMPARED), settings)
-    present("Comparison", lambda: lagwise.compare(read(), chosen, **options), form, out)
+    present("Comparison", lambda: lagwise.compare(read(), chosen, **options), form, out, keep_rows)
 
 
 @o.asks_question(without=("population",))
@@ -92,10 +97,17 @@ def contrast(
     settings: o.Settings = None,
     form: o.Output = o.Format.table,
     out: o.OutFolder = None,
+    keep_rows: o.KeepRows = False,
 ) -> None:
     """Find the links that differ between conditions."""
     chosen = parse_method(method, settings)
-    present("Contrast", lambda: lagwise.contrast(read(carry=by), by, chosen, **options), form, out)
+    present(
+        "Contrast",
+        lambda: lagwise.contrast(read(carry=by), by, chosen, **options),
+        form,
+        out,
+        keep_rows,
+    )
 
 
 @o.asks_question(without=("population",))
@@ -125,6 +137,7 @@ def evolve(
     settings: o.Settings = None,
     form: o.Output = o.Format.table,
     out: o.OutFolder = None,
+    keep_rows: o.KeepRows = False,
 ) -> None:
     """Find how the links change over time."""
     if at and segments is not None:
@@ -133,7 +146,7 @@ def evolve(
     boundaries = [_whole_or_text(text) for text in comma_separated(at)]
     options["segments"] = boundaries or (segments and _whole_or_text(segments))
     options |= {"within_trials": within_trials, "rerun": rerun}
-    present("Evolution", lambda: lagwise.evolve(read(), chosen, **options), form, out)
+    present("Evolution", lambda: lagwise.evolve(read(), chosen, **options), form, out, keep_rows)
 
 
 def _whole_or_text(text: str) -> int | str:
@@ -160,6 +173,7 @@ def forecast(
     settings: o.Settings = None,
     form: o.Output = o.Format.table,
     out: o.OutFolder = None,
+    keep_rows: o.KeepRows = False,
 ) -> None:
     """Check whether the causes that were found improve a forecast."""
     chosen = parse_methods(methods or ["auto"], settings)
@@ -169,6 +183,7 @@ def forecast(
         lambda: lagwise.forecast(read(targets=target), target, chosen, **options),
         form,
         out,
+        keep_rows,
     )
 
 
@@ -200,6 +215,7 @@ def effects(
     settings: o.Settings = None,
     form: o.Output = o.Format.table,
     out: o.OutFolder = None,
+    keep_rows: o.KeepRows = False,
 ) -> None:
     """Show how big each effect is, how long it lasts, and by which path it goes."""
     from lagwise.studies.effects import is_saved_result
@@ -223,7 +239,7 @@ def effects(
         past = None if history is None else lagwise.read(history, **read.reading)
         return lagwise.effects(data, cause, steps, history=past, **options)
 
-    present("Effects", study, form, out)
+    present("Effects", study, form, out, keep_rows)
 
 
 def _numbers(flag: str, assignments: list[str] | None) -> dict[str, list[float]]:

@@ -77,7 +77,7 @@ def _faults(treatments: Sequence[Treatment], panel: Panel) -> list[str]:
         if treatment.wild:
             trial, step = treatment.wild[0]
             row = int(np.argmax((panel.trial == trial) & (panel.steps == step)))
-            place = f"{values[row]:.6g} at {_describe_row(row, step, panel)}"
+            place = f"at {_describe_row(row, step, panel)}"  # notes are saved, so never the reading
             if panel.trial_names:
                 place += f" of {panel.trial_names[trial]}"
             more = len(treatment.wild) - 1

@@ -45,6 +45,8 @@ class PeriodLevels:
         How much of the last level is left with each step beyond it.
     share : float
         The share of the degrees of freedom that the levels use up.
+    fewest_trials : int
+        The fewest trials that any level is the mean of; 0 if that is not known.
     """
 
     first: int
@@ -53,6 +55,7 @@ class PeriodLevels:
     memory: float
     share: float
     calendar: Calendar | None = field(default=None, repr=False)
+    fewest_trials: int = 0
 
     def at(self, steps: Ints, trial: Ints) -> Floats:
         period = _periods(steps, trial, self.calendar) - self.first
@@ -184,6 +187,7 @@ class _Table:
             float(np.clip(levels[1:] @ levels[:-1] / spread, 0, 1)),
             len(shared) / self.rows.size,
             calendar,
+            int(self.counts[shared].min()) if len(shared) else 0,
         )
 
     def _means(self, values: Floats, loading: Floats) -> Floats:

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from contextlib import suppress
+from copy import copy
 from os import PathLike
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Self, final
 
 import pandas as pd
 
+from lagwise.errors import LagwiseError
+from lagwise.result.readings import left_out_notes, with_readings
 from lagwise.text import cell_text
 
 if TYPE_CHECKING:
@@ -50,16 +55,25 @@ class Report(Answer):
     # The tables that a folder holds, and the one that `--format csv` prints.
     TABLES: ClassVar[tuple[str, ...]]
     DATA: ClassVar[str]
+    # Whether a table gives readings away. One that is not named here does if it is dated.
+    READINGS: ClassVar[Mapping[str, bool]] = {}
 
     @abstractmethod
     def plot(self) -> Figure:
         """A Matplotlib figure. Keep it with `savefig`."""
 
-    @abstractmethod
-    def save(self, folder: str | PathLike[str]) -> None:
+    @final
+    def save(self, folder: str | PathLike[str], keep_rows: bool = False) -> None:
         """Write each table as CSV, and report.html; for a `Result`, also what `load` opens.
 
         An earlier output of the same kind is replaced, all or nothing. No other file is touched.
+
+        Parameters
+        ----------
+        folder
+            Where to write. It is made if need be.
+        keep_rows
+            Also save what readings can be recovered from, such as a forecast's `predictions`.
 
         Raises
         ------
@@ -67,3 +81,23 @@ class Report(Answer):
             If a file that lagwise did not write, or that was edited since, is in the way, or if
             the folder cannot be written.
         """
+        (self if keep_rows else self._without_rows())._write(folder)
+
+    @abstractmethod
+    def _write(self, folder: str | PathLike[str]) -> None:
+        """Write all of `TABLES`, and the page. What may not be saved is gone already."""
+
+    def _without_rows(self) -> Self:
+        """A copy whose tables of readings are empty, so that no figure or sentence shows them."""
+        held = dict(vars(self))
+        for name in self.TABLES:
+            with suppress(LagwiseError):  # a table that cannot be made is not saved either
+                held[name] = getattr(self, name, None)
+        tables = {k: v for k, v in held.items() if isinstance(v, pd.DataFrame) and len(v)}
+        names, bare = with_readings(tables, self.READINGS), copy(self)
+        vars(bare).update(
+            {name: tables[name].iloc[:0] for name in names},
+            TABLES=tuple(name for name in self.TABLES if name not in names),
+            notes=[*self.notes, *left_out_notes(names)],
+        )
+        return bare

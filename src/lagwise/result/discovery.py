@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -20,9 +20,15 @@ from lagwise.method.base import Fitted
 from lagwise.method.registry import recall_method
 from lagwise.prepare import Preparation
 from lagwise.result.answer import Report
-from lagwise.result.history import Recent
+from lagwise.result.history import Recent, without_kept_rows
 from lagwise.result.model import user_model
 from lagwise.result.network import Network
+from lagwise.result.readings import (
+    coarse_course,
+    left_out_notes,
+    with_readings,
+    without_shared_course,
+)
 from lagwise.wording import listed
 
 if TYPE_CHECKING:
@@ -97,7 +103,7 @@ class Result(Report):
     arrays : mapping
         The method's fitted parameters, behind `model`.
     recent
-        The last rows, for `model` to go on from. They are never saved.
+        The last rows, for `model` to go on from. Only `keep_rows` saves them.
     """
 
     pairs: pd.DataFrame
@@ -122,6 +128,7 @@ class Result(Report):
     recent: Recent | None = field(default=None, kw_only=True)
 
     DATA = "pairs"
+    READINGS: ClassVar = {"delays": False, "hidden_course": False}
 
     @property
     def names(self) -> list[Label]:
@@ -195,8 +202,24 @@ class Result(Report):
         figure: Figure = _views().plot(self, kind, truth)
         return figure
 
-    def save(self, folder: str | PathLike[str]) -> None:
+    def _write(self, folder: str | PathLike[str]) -> None:
         _views().save(self, folder)
+
+    def _without_rows(self) -> Self:
+        names = with_readings(self.details, self.READINGS)
+        details = {name: table for name, table in self.details.items() if name not in names}
+        if "hidden_course" in details:
+            details["hidden_course"] = coarse_course(details["hidden_course"])
+        preparation = without_shared_course(self.preparation)
+        names += ["the level of each period"] * (preparation != self.preparation)
+        return replace(
+            self,
+            details=Details(details),
+            preparation=preparation,
+            arrays=without_kept_rows(self.arrays),
+            recent=None,
+            notes=[*self.notes, *left_out_notes(names)],
+        )
 
     def _repr_html_(self) -> str:
         return str(_views().notebook(self))

@@ -27,7 +27,7 @@ _MARKED_ROWS = 5
 
 @dataclass(frozen=True, eq=False)
 class Recent:
-    """One unbroken run of prepared rows. It is held in memory, and never saved.
+    """One unbroken run of prepared rows. Only `keep_rows` saves it.
 
     Attributes
     ----------
@@ -68,6 +68,14 @@ class Recent:
 def start_mark(data: Prepared) -> dict[str, Array]:
     """By this a model knows its table's start again: a short digest, and the number of trials."""
     return {"start_mark": np.array([_digest(data.scaled), data.timeline.n_trials])}
+
+
+def without_kept_rows(arrays: Mapping[str, Array]) -> Mapping[str, Array]:
+    """`arrays` less the rows that format 1 kept among them. No history has their start's mark."""
+    if "first_row" not in arrays:
+        return arrays
+    rest = {k: v for k, v in arrays.items() if k != "first_row" and not k.startswith("recent.")}
+    return rest | {"start_mark": np.array([-1, arrays["recent.clock"][0] + 1])}
 
 
 def read_history(history: Any, start: int | None, fitted: Fitted, fewest: int) -> Recent:

@@ -65,7 +65,7 @@ class Model(ABC):
         steps
             How many rows.
         history, start
-            The rows to go on from. By default the fitted table, which a loaded result lacks.
+            The rows to go on from. By default the fitted table, which only `keep_rows` saves.
         controls
             A frame of the controls' values in those rows. By default each is at its mean.
         """
@@ -178,8 +178,8 @@ class Model(ABC):
         past = self._recent if history is None else self._read(history, start)
         if past is None:
             raise SettingError(
-                "A saved result holds no rows of the data. Give those to go on from, as "
-                "history=frame (--history FILE)."
+                "A saved result holds no rows of the data, unless it was saved with keep_rows. "
+                "Give those to go on from, as history=frame (--history FILE)."
             )
         return past
 

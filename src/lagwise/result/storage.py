@@ -5,7 +5,7 @@ import json
 import warnings
 import zipfile
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,7 @@ from lagwise.result.folder import (
     to_json,
     write_folder,
 )
+from lagwise.result.history import Recent
 from lagwise.result.tables import hidden_frame
 from lagwise.spreadsheet import to_csv
 
@@ -41,7 +42,6 @@ _KIND = "result"
 _TABLES = ("pairs", "lags", "same_step", "hidden")
 _CSV_TABLES = (*_TABLES, "links")
 _VIEWS = ("report.html", "graph.graphml", "graph.dot")
-_STRETCH = 20
 _FACTS = ("method", "conditional", "alpha", "seed", "max_lag", "device", "notes")
 
 
@@ -115,20 +115,6 @@ def check_destination(folder: Folder) -> None:
     check_folder(folder, _KIND, names, subfolders=("record", "details"))
 
 
-def without_rows(result: Result) -> Result:
-    """`result` as it may be saved: a hidden driver's course only as means over stretches of rows.
-
-    Row by row the course is a filter of the series, and can give one of them back almost whole.
-    """
-    course = result.details.get("hidden_course")
-    if course is None or not course["row"].equals(pd.Series(range(len(course)))):
-        return result
-    drivers = course.drop(columns=["row", "time"], errors="ignore")
-    means = drivers.rolling(_STRETCH, min_periods=_STRETCH // 2, center=True).mean()
-    course = course.assign(**means).iloc[_STRETCH // 2 :: _STRETCH].reset_index(drop=True)
-    return replace(result, details=Details({**result.details, "hidden_course": course}))
-
-
 def write_result(result: Result, folder: Folder, views: Mapping[str, str]) -> None:
     """Write the record of `result`, its tables as CSV, and `views`, its page and its graph."""
     files: dict[str, bytes] = {}
@@ -200,7 +186,9 @@ def _add_record(result: Result, files: dict[str, bytes]) -> dict[str, Any]:
         return {"file": add(stem, "parquet", content), "objects": coding}
 
     stems = file_stems(list(result.details))
+    recent = {k: np.asarray(v) for k, v in vars(result.recent).items()} if result.recent else {}
     return {
+        **({"recent": add("recent", "npz", pack_arrays(recent))} if recent else {}),
         "tables": {name: add_table(name, getattr(result, name)) for name in _TABLES},
         "details": {name: add_table(stem, result.details[name]) for name, stem in stems.items()},
         "preparation": add("preparation", "json", to_json(result.preparation.to_record())),
@@ -251,6 +239,11 @@ def _rebuild(path: Path, manifest: dict[str, Any]) -> Result:
         "arrays": unpack_arrays(read(record["arrays"])),
         "provenance": Provenance(**_with_tuples(manifest["provenance"])),
     }
+    if "recent" in record:
+        run = unpack_arrays(read(record["recent"]))
+        parts["recent"] = Recent(
+            run["levels"], run["controls"], int(run["trial"]), int(run["first"])
+        )
     return Result(**upgraded(parts, manifest["format_version"]))
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from lagwise.result import Result
-from lagwise.result.storage import without_rows, write_result
+from lagwise.result.storage import write_result
 from lagwise.show.lookup import SLOPES, tells_direct
 from lagwise.show.summary import MOST_SAID, Summary
 from lagwise.show.summary import headline as headline
@@ -55,7 +55,6 @@ def save(result: Result, folder: str | PathLike[str]) -> None:
     from lagwise.show.graph import to_dot, to_graphml
     from lagwise.show.report import report_page
 
-    result = without_rows(result)
     views = {
         "report.html": report_page(result),
         "graph.graphml": to_graphml(result),

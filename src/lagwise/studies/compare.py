@@ -143,7 +143,7 @@ class Comparison(Report):
             axes.set_title(f"The first {len(shown)} of {len(links):,} links", size=9, loc="left")
         return figure
 
-    def save(self, folder: str | PathLike[str]) -> None:
+    def _write(self, folder: str | PathLike[str]) -> None:
         from lagwise.show.page import facts_of, save_study
 
         save_study(

@@ -187,7 +187,7 @@ class Contrast(Report):
             figure.suptitle(f"The surest {len(shown)} of {len(self.links):,} differences", size=9)
         return figure
 
-    def save(self, folder: str | PathLike[str]) -> None:
+    def _write(self, folder: str | PathLike[str]) -> None:
         from lagwise.show.page import facts_of, save_study
 
         names = list(self.conditions["condition"])

@@ -24,6 +24,7 @@ def discover(
     *,
     stability: int = 0,
     out: str | PathLike[str] | None = None,
+    keep_rows: bool = False,
     **options: Any,
 ) -> Result:
     """Find which series drive which, at what delay, and how sure that is.
@@ -41,6 +42,8 @@ def discover(
     out : path, optional
         A folder to save the result in. Finished blocks are kept there meanwhile, so the same
         call resumes a run that was killed.
+    keep_rows : bool
+        Also save in `out` what readings can be recovered from.
     **options
 
     Returns
@@ -62,6 +65,6 @@ def discover(
         more = {"stability": link_stability(analysis, verdict, stability)} if stability else {}
         result = result_of(analysis, verdict, **more)
     if out is not None and kept is not None:
-        result.save(out)
+        result.save(out, keep_rows)
         kept.clear()
     return result

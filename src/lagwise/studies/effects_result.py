@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -67,6 +67,8 @@ class Effects(Report):
 
     TABLES = ("responses", "paths", "shares", "spectrum", "bands", "curves", "what_if")
     DATA = "responses"
+    # With the responses, a forecast can be solved for the rows that it goes on from.
+    READINGS: ClassVar = {"what_if": True}
 
     @classmethod
     def of(cls, result: Result, model: Any, asked: EffectsQuestion) -> Self:
@@ -292,7 +294,7 @@ class Effects(Report):
 
         return draw(self, kind, cause, effect)
 
-    def save(self, folder: str | PathLike[str]) -> None:
+    def _write(self, folder: str | PathLike[str]) -> None:
         from lagwise.show.page import facts_of, save_study
         from lagwise.studies.effects_plots import KINDS
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -136,6 +136,7 @@ class Evolution(Report):
 
     TABLES = ("changes", "periods", "links", "meta_network", "link_by_segment", "segments", "cells")
     DATA = "cells"
+    READINGS: ClassVar = dict.fromkeys(("changes", "periods", "segments"), False)
 
     @classmethod
     def of(cls, course: Course, overall: Result) -> Self:
@@ -229,7 +230,7 @@ class Evolution(Report):
 
         return draw(self)
 
-    def save(self, folder: str | PathLike[str]) -> None:
+    def _write(self, folder: str | PathLike[str]) -> None:
         from lagwise.show.page import facts_of, save_study
 
         tables = (

@@ -29,6 +29,7 @@ from lagwise.studies.options import takes_question
 from lagwise.wording import counted, listed
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -126,6 +127,7 @@ class Forecast(Report):
         A row for each cause that a method selected: method, fold, cause.
     predictions : DataFrame
         Each scored `row`, its `time` and `fold`, the `actual` value and each model's forecast.
+        Only `keep_rows` saves it.
     sources : tuple of str
         The names of the files that were read.
     """
@@ -205,14 +207,12 @@ class Forecast(Report):
 
     def plot(self) -> Figure:
         """Each model's RMSE by fold, above the last forecasts of the best method."""
-        from matplotlib.dates import ConciseDateFormatter
-
         from lagwise.show.style import label, new_figure
 
         errors, name = self.errors, label(self.target, 30)
-        height = 0.7 + 0.3 * len(errors)
-        figure = new_figure(7, height + 2.4)
-        bars, lines = figure.subplots(2, height_ratios=(height, 2.4))
+        heights = [0.7 + 0.3 * len(errors)] + [2.4] * bool(len(self.predictions))
+        figure = new_figure(7, sum(heights))
+        bars, *lines = figure.subplots(len(heights), height_ratios=heights, squeeze=False)[:, 0]
         places = np.arange(len(errors))
         bars.barh(places, errors["rmse"], color=np.where(places < _BASELINES, UNSIGNED, PALETTE[0]))
         by_fold = self.folds["model"].map(dict(zip(errors["model"], places, strict=True)))
@@ -220,7 +220,16 @@ class Forecast(Report):
         bars.set_yticks(places, [label(model) for model in errors["model"]])
         bars.set_xlabel(f"RMSE of {name} (dots are folds)")
         bars.invert_yaxis()
+        if lines:
+            self._draw_last_rows(lines[0])
+        return figure
 
+    def _draw_last_rows(self, lines: Axes) -> None:
+        from matplotlib.dates import ConciseDateFormatter
+
+        from lagwise.show.style import label
+
+        errors, name = self.errors, label(self.target, 30)
         best = errors["model"][errors["rmse"][_BASELINES:].idxmin()]
         last = self.predictions.tail(_ROWS_DRAWN)
         last = last[last["row"] >= last["row"].iloc[-1] - _ROWS_DRAWN]
@@ -239,19 +248,18 @@ class Forecast(Report):
             lines.xaxis.set_major_formatter(ConciseDateFormatter(lines.xaxis.get_major_locator()))
         lines.set(xlabel=axis, ylabel=name)
         lines.legend(frameon=False, fontsize=9, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
-        return figure
 
-    def save(self, folder: str | PathLike[str]) -> None:
+    def _write(self, folder: str | PathLike[str]) -> None:
         from lagwise.show.page import input_named, save_study
 
-        scored = self.predictions
+        scored = self.folds.drop_duplicates("fold")
         save_study(
             folder,
             title=f"Forecasting {self.target}",
             facts=[
                 *input_named(self.sources),
-                f"{counted(len(scored), 'row')} forecast",
-                counted(scored["fold"].nunique(), "fold"),
+                f"{counted(int(scored['rows'].sum()), 'row')} forecast",
+                counted(len(scored), "fold"),
             ],
             findings=[self.headline(), *self.sentences()[""]],
             legend=about_methods(self.errors["model"][_BASELINES:]),

@@ -145,9 +145,15 @@ def find_header(rows: Sequence[Row], source: str, skipped_rows: int = 0) -> Head
     if skipped:
         notes.append(
             f"Skipped {counted(len(skipped), 'row')} of titles or units above the data, starting "
-            f"with {quoted(' '.join(cells[skipped[0]]).strip(), 40)}."
+            f"with {_words_of(cells[skipped[0]])}."
         )
     return Header(names + [""] * (width - len(names)), start, notes)
+
+
+def _words_of(row: Row) -> str:
+    """A skipped row for a note. Notes are saved, and its numbers may be readings."""
+    words = (cell for cell, kind in zip(row, _kinds([row])[0], strict=True) if kind != _NUMBER)
+    return quoted(" ".join(filter(None, words)), 40)
 
 
 def uneven_row(source: str, number: int, fields: int, width: int) -> DataError:
@@ -172,10 +178,10 @@ def finish(header: Header, columns: Sequence[Text | Array], rows: Array, source:
     if not end:
         raise DataError(f"{source} has no rows of data below its header. Export it again.")
     if end < len(filled):
-        first = " ".join(spelled(cells, filled[end]) for cells in table.columns.values())
+        first = [spelled(cells, filled[end]) for cells in table.columns.values()]
         notes.append(
             f"Skipped {counted(len(filled) - end, 'row')} of totals or remarks below the data, "
-            f"starting with {quoted(first.strip(), 40)}."
+            f"starting with {_words_of(first)}."
         )
     whole = filled[0] == 0 and filled[end - 1] == len(table) - 1
     return table if whole else table.take(slice(filled[0], filled[end - 1] + 1))
