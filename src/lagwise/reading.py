@@ -33,6 +33,10 @@ from lagwise.prepare.derived.redundant import (
 )
 
 Names = Label | Sequence[Label] | None
+_BEFORE_A_PANEL = (
+    *("missing", "categorical", "layout", "resample", "encoding", "separator", "decimal"),
+    *("date_order", "axes", "names", "rate"),
+)
 
 
 def read(
@@ -130,20 +134,9 @@ def read(
     return with_wanted_rows(panel, options, mask)
 
 
-def as_panel(
-    data: Any,
-    *,
-    columns: Names = None,
-    targets: Names = None,
-    time: Names = None,
-    trial: Names = None,
-    carry: Names = None,
-    where: Any = None,
-) -> Panel:
+def as_panel(data: Any, **reading: Any) -> Panel:
     """A panel of at least two series, from anything that `read` takes or from a panel."""
-    panel = read(
-        data, columns=columns, targets=targets, time=time, trial=trial, carry=carry, where=where
-    )
+    panel = read(data, **reading)
     if panel.n_series < 2:
         aside = "".join(f" {note}" for note in panel.notes if note.startswith(SET_ASIDE))
         raise DataError(
@@ -218,9 +211,8 @@ def _select(panel: Panel, options: Options) -> Panel:
     too_late = {
         "time": options.time and not panel.clock,
         "trial": options.trial and not panel.trial_names,
-        "missing": options.missing,
-        "resample": options.resample,
-        **{name: getattr(options, name) for name in ("categorical", "axes", "names", "rate")},
+        "sheet": options.sheets,
+        **{name: getattr(options, name) for name in _BEFORE_A_PANEL},
     }
     for option in filter(too_late.get, too_late):
         raise SettingError(f"The data is read already. Give {flag(option)} when reading it.")

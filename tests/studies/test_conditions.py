@@ -178,3 +178,16 @@ def test_conditions_of_unequal_length_do_not_differ_for_that():
     assert lagwise.contrast(
         list(trials[:, 50:]), by, "granger", max_lag=1, adjust=False
     ).links.empty
+
+
+def test_a_link_without_a_slope_is_not_lost_to_the_population():
+    def trial(rng):
+        x, first, second = rng.normal(size=(3, 80))
+        mode = rng.choice([*"abc"], 80)
+        bent, moved = np.roll(x, 1) ** 2 + first / 2, 2 * np.roll(mode == "b", 1) + second
+        return pd.DataFrame({"x": x, "bent": bent, "mode": mode, "moved": moved})
+
+    trials = [trial(np.random.default_rng(seed)) for seed in range(6)]
+    found = lagwise.discover(trials, population=True, max_lag=1)
+    assert set(links(found.links)) == {("x", "bent"), ("mode", "moved")}
+    assert found.pairs.selected[:2].all()

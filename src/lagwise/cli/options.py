@@ -116,12 +116,11 @@ class Reader:
 
     files: list[Path]
     question: Question
-    reading: dict[str, Any]
 
     def __call__(self, carry: Any = None, targets: Any = None) -> Any:
         keywords = self.question.reading(carry)
         keywords["targets"] = as_list(keywords["targets"]) + as_list(targets)
-        return lagwise.read(*self.files, **keywords, **self.reading)
+        return lagwise.read(*self.files, **keywords)
 
 
 def asks_question(
@@ -148,10 +147,9 @@ def asks_question(
         def run(files: list[Path], **given: Any) -> None:
             reading = reading_keywords({name: given.pop(name) for name in how})
             options = {name: _FLAGS[name].parse(given.pop(name)) for name in asked}
-            naming = {name: reading.pop(name) for name in ("columns", "time", "trial")}
             # Once the files are read, the panel holds `where`.
-            question = Question(where=options.pop("where", None) or None, **naming, **options)
-            command(Reader(files, question, reading), options, **given)
+            question = Question(where=options.pop("where", None) or None, **reading, **options)
+            command(Reader(files, question), options, **given)
 
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

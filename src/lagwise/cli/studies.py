@@ -236,7 +236,7 @@ def effects(
             options.update(columns=read.question.columns, where=read.question.where)
         else:
             data = read()
-        past = None if history is None else lagwise.read(history, **read.reading)
+        past = None if history is None else lagwise.read(history, **read.question.file_options())
         return lagwise.effects(data, cause, steps, history=past, **options)
 
     present("Effects", study, form, out, keep_rows)

@@ -22,6 +22,11 @@ def _option(default: Any, words: str) -> Any:
     return field(default=default, metadata={"words": words})
 
 
+def _for_reading(words: str) -> Any:
+    """An option that goes to `lagwise.read` as it is."""
+    return field(default=None, metadata={"words": words, "reading": True})
+
+
 @dataclass(frozen=True, eq=False)
 class Question:
     """What is asked of a table, and where to compute the answer."""
@@ -56,6 +61,18 @@ class Question:
     jobs: int | None = _option(None, "How many cores to use. By default all.")
     cluster: Any = _option(None, "A Dask scheduler's address to fit on; in Python also a client.")
     device: str = _option("auto", "auto, cpu or gpu, for the neural methods.")
+    missing: Any = _for_reading("Further words or numbers that mark a gap, or none.")
+    categorical: Names = _for_reading("Columns of numbers that are codes of categories, or none.")
+    layout: str | None = _for_reading("wide, long, or across (time in the columns).")
+    resample: str | float | None = _for_reading("A coarser step, such as 6h or month:sum.")
+    sheet: Names = _for_reading("A sheet's name or number, or several to join.")
+    encoding: str | None = _for_reading("Of a text file, such as shift-jis.")
+    separator: str | None = _for_reading("The mark between a text file's cells.")
+    decimal: str | None = _for_reading("The decimal mark, where 1,234 could be either.")
+    date_order: str | None = _for_reading("dmy, mdy or ymd, where 01/02/2024 could be either.")
+    axes: str | Sequence[str] | None = _for_reading("An array's axes, such as trials,series,time.")
+    names: Names = _for_reading("Of an array's series.")
+    rate: float | None = _for_reading("An array's samples per second.")
 
     @classmethod
     def of(
@@ -117,7 +134,11 @@ class Question:
             "trial": self.trial,
             "carry": [*as_list(self.controls), *as_list(carry)] or None,
             "where": self.where,
-        }
+        } | self.file_options()
+
+    def file_options(self) -> dict[str, Any]:
+        """The keywords of `lagwise.read` that say how any such file is written."""
+        return {k.name: getattr(self, k.name) for k in fields(self) if "reading" in k.metadata}
 
 
 def as_list(names: Any) -> list[Any]:

@@ -165,18 +165,18 @@ def _by_population(pooled: Table, trials: TrialEvidence, word: str, alpha: float
     # What the method explained by other series stays explained.
     explained = ~np.isin(pooled["status"], (word, "faint", ""))
     selected = (q_value <= alpha) & ~explained
-    return (
-        pooled
-        | pairs
-        | {
-            "selected": selected,
-            "score": -np.log10(np.fmin(pairs["p_value"], 1) + 1e-300),
-            "sign": np.sign(pairs["slope"]),
-            "q_value": q_value,
-            "status": np.where(explained, pooled["status"], np.where(selected, word, "")),
-            "varies": _for_all_pairs(pooled, trials, trials.varies, 0.0),
-        }
-    )
+    pairs |= {
+        "selected": selected,
+        "sign": np.sign(pairs["slope"]),
+        "q_value": q_value,
+        "status": np.where(explained, pooled["status"], np.where(selected, word, "")),
+    }
+    # A link without a slope, such as a U-shape, cannot be judged so, and stays as it was found.
+    unjudged = pooled["selected"] & np.isnan(pooled["sign"] * pairs["p_value"]) & ~selected
+    pairs = {name: np.where(unjudged, pooled[name], values) for name, values in pairs.items()}
+    chance = np.where(unjudged & np.isnan(pairs["p_value"]), alpha, np.fmin(pairs["p_value"], 1))
+    varies = _for_all_pairs(pooled, trials, trials.varies, 0.0)
+    return pooled | pairs | {"score": -np.log10(chance + 1e-300), "varies": varies}
 
 
 def _for_all_pairs(

@@ -89,7 +89,8 @@ class TrialEvidence:
         if population:
             notes.append(
                 "The trial is the unit: a link is a mean slope that differs from zero by more than "
-                "the trials' scatter explains. Links without a slope are not judged."
+                "the trials' scatter explains. A link with no sign, such as a U-shape or a "
+                "category's, has no slope to judge, and rests on the pooled rows."
             )
         elif cancelling.any():
             hidden = listed([arrow(k) for k in np.flatnonzero(cancelling)], most=4)

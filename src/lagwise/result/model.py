@@ -168,11 +168,16 @@ class Model(ABC):
                 f"steps must be a whole number from 1 to {most:,}. To go on from other "
                 "data, give it as history=frame."
             )
-        if steps > 1 and len(self._effects) < len(self._fitted.series):
+        if steps > 1 and len(unknown := self._unexplained_causes()):
             raise SettingError(
-                "Only some series were fitted as effects, so the model sees one step ahead. "
-                "To go further, fit it with every series as a target."
+                f"The model needs {listed([self.names[k] for k in unknown])}, whose own causes "
+                "were not examined, so it sees one step ahead. To go further, make every series "
+                "an effect; one that is seen only every few rows needs resample for that."
             )
+
+    def _unexplained_causes(self) -> Ints:
+        """The series that forecasts read, and that the model cannot forecast."""
+        return np.setdiff1d(np.arange(len(self._fitted.series)), self._effects)
 
     def _past(self, history: Any, start: int | None) -> Recent:
         past = self._recent if history is None else self._read(history, start)
@@ -319,6 +324,10 @@ class EquationModel(Model):
             centre = np.full(steps, columns.centre[k])
             origins[:, k] = self._fitted.preparation.restore(columns.owner[k], centre, clock)
         return Scenario(state, inputs, origins)
+
+    def _unexplained_causes(self) -> Ints:
+        read = self.dynamics.columns.owner[self.dynamics.atoms.column]
+        return np.intersect1d(super()._unexplained_causes(), read)
 
     def _outlook(self, past: Recent, controls: Floats) -> tuple[Floats, Floats]:
         """The state after `past`, and the inputs of a step for each row of `controls`."""

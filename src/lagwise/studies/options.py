@@ -16,9 +16,10 @@ def takes_question(without: tuple[str, ...] = ()) -> Callable[[Study], Study]:
     """Spell out a study's `**options` in its signature and docstring, less those in `without`."""
 
     def describe(study: Study) -> Study:
-        options = [option for option in fields(Question) if option.name not in without]
         signature, keyword = inspect.signature(study), inspect.Parameter.KEYWORD_ONLY
         own = [one for one in signature.parameters.values() if one.kind != one.VAR_KEYWORD]
+        taken = {*without, *signature.parameters}
+        options = [option for option in fields(Question) if option.name not in taken]
         shared = [inspect.Parameter(one.name, keyword, default=one.default) for one in options]
         study.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
         words = (f"{one.name}\n{_WRAPPER.fill(one.metadata['words'])}" for one in options)

@@ -1,0 +1,40 @@
+"""Every study takes the options of `lagwise.read`."""
+
+import inspect
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lagwise
+
+STUDIES = ("discover", "compare", "contrast", "effects", "evolve", "forecast")
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_no_reading_option_is_lacking(study):
+    reading = set(inspect.signature(lagwise.read).parameters) - {"paths", "carry", "targets"}
+    assert reading <= set(inspect.signature(getattr(lagwise, study)).parameters)
+
+
+def test_the_options_reach_the_reader():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=[*"ab"])
+    frame.loc[:9, "a"] = 0.5
+    found = lagwise.discover(frame, "granger", missing=0.5, resample=2)
+    assert found.provenance.rows == 100
+    assert "Missing values are gaps: 5 in 'a'." in found.notes
+    with pytest.raises(lagwise.SettingError, match="read already"):
+        lagwise.discover(lagwise.read(frame), decimal=",")
+
+
+@pytest.mark.parametrize("slope", [0, 2])
+def test_a_series_seen_every_few_rows_stops_only_forecasts_that_need_it(slope):
+    a, b, slow = np.random.default_rng(0).normal(size=(3, 600))
+    slow[np.arange(600) % 3 > 0] = np.nan
+    b += slope * np.nan_to_num(np.roll(slow, 1))
+    model = lagwise.discover(pd.DataFrame({"a": a, "b": b, "slow": slow}), max_lag=1).model
+    if slope:
+        with pytest.raises(lagwise.SettingError, match=r"needs slow.*resample"):
+            model.forecast(3)
+    else:
+        assert model.forecast(3).shape == (3, 2)
