@@ -69,3 +69,17 @@ def test_spikes_that_recur_are_a_season():
     values = noise()
     values[30::50, 0] += 100
     assert wild(values) == [[], [], []]
+
+
+@pytest.mark.parametrize("rows", [[300], [ROWS - 2, ROWS - 1]])
+def test_series_that_jump_together_show_an_event(rows):
+    values = np.hstack([noise(), noise(1)])
+    values[rows, :5] += [40, 90, -60, 200, 55]
+    values[150, 0] = 4321.5
+    assert wild(values) == [[150], [], [], [], [], []]
+
+
+def test_a_last_row_that_is_wild_throughout_is_a_fault():
+    values = noise()
+    values[-1] = [400, -81234, 77]
+    assert wild(values) == [[ROWS - 1]] * 3

@@ -1,7 +1,7 @@
 """Faulty readings: stuck stretches, and outliers that leave no trace before, after or elsewhere.
 
 A spike is real, and stays, if the series has a tail that makes it likely, if it dies away, if it
-recurs by the clock, or if another series foretells or echoes it.
+recurs by the clock, or if other series foretell it, echo it or jump with it.
 """
 
 from __future__ import annotations
@@ -65,11 +65,15 @@ class Spike:
 def outlier_rows(
     series: Callable[[int], Floats],
     suspects: list[int],
-    n_series: int,
+    readings: Floats,
     timeline: Timeline,
     rows: Rows,
 ) -> dict[int, Ints]:
-    """The wild rows of each of `suspects` that has any. `series` gives values with NaN for gaps."""
+    """The wild rows of each of `suspects` that has any.
+
+    `series` gives scaled values with NaN for gaps, and `readings` is (series, rows) as given.
+    """
+    n_series = len(readings)
     spikes = {k: found for k in suspects if (found := isolated_spikes(series(k), timeline.trial))}
     loose = {k: _irregular(found, rows) for k, found in spikes.items()}
     if not any(loose.values()):
@@ -77,7 +81,7 @@ def outlier_rows(
     surprises = [_Surprises(series(k), spikes.get(k, []), timeline) for k in range(n_series)]
     wild = {}
     for k, found in loose.items():
-        real = np.zeros(len(found), dtype=bool)
+        real = _shared(found, k, spikes, readings)
         for other in surprises[:k] + surprises[k + 1 :] if found else ():
             real |= _echoed(found, surprises[k], other, n_series - 1)
         heights = np.abs([spike.height for spike in found])
@@ -86,6 +90,21 @@ def outlier_rows(
         if faults := [spike.rows for spike, kept in zip(found, real, strict=True) if not kept]:
             wild[k] = np.concatenate(faults)
     return wild
+
+
+def _shared(own: list[Spike], k: int, spikes: dict[int, list[Spike]], readings: Floats) -> Bools:
+    """Which spikes of series `k` more others share than chance allows: one event in all of them.
+
+    The logger is at fault if each has the same reading, as in a row of zeros, or if the table's
+    first or last row is wild in most series.
+    """
+    others = [(j, t) for j, found in spikes.items() if j != k for one in found for t in one.rows]
+    series, rows = np.array(others, dtype=int).reshape(-1, 2).T
+    firsts = [spike.rows[0] for spike in own]
+    met = np.array([np.sum(readings[series[rows == t], t] != readings[k, t]) for t in firsts])
+    chance = special.pdtrc(np.maximum(met, 1) - 1, len(rows) / readings.shape[1])
+    garbled = np.isin(firsts, (0, readings.shape[1] - 1)) & (2 * (met + 1) > len(readings))
+    return np.asarray((met > 0) & ~garbled & (chance * len(own) < _LEVEL))
 
 
 def isolated_spikes(series: Floats, trial: Ints) -> list[Spike]:

@@ -79,7 +79,7 @@ def fit_preparation(panel: Panel, adjust: Adjust = True) -> Preparation:
     ]
     continuous = [k for k in treatable if treatments[k].subtract]
     if "outliers" in wanted:
-        for k, wild in outlier_rows(scaled, continuous, panel.n_series, timeline, rows).items():
+        for k, wild in outlier_rows(scaled, continuous, readings, timeline, rows).items():
             treatments[k] = _scaling(panel, k, readings[k], wanted, wild)
     if "seasons" in wanted:
         tones |= hums(scaled, continuous, rows)
