@@ -19,7 +19,7 @@ from lagwise.io.panel import Label, Panel
 from lagwise.io.table import RawTable
 from lagwise.io.tidy.assemble import SET_ASIDE, assemble, kept_columns, pick, wanted_columns
 from lagwise.io.tidy.columns import CARRIED
-from lagwise.io.tidy.join import join
+from lagwise.io.tidy.join import join, long_by_trial
 from lagwise.io.tidy.recording import Recording, record
 from lagwise.io.tidy.resample import in_rounds
 from lagwise.io.tidy.resample import resample as resampled
@@ -65,9 +65,9 @@ def read(
     Parameters
     ----------
     *paths
-        CSV or other delimited text, workbooks, Parquet, netCDF or `.npy`; several are joined on
-        their clocks. One frame, array, list of trials, or MNE or xarray object may stand in their
-        place.
+        CSV or other delimited text, workbooks, Parquet, JSON, Stata, netCDF or `.npy`; several
+        are joined on their clocks. One frame, array, list of trials, or MNE or xarray object may
+        stand in their place.
     encoding
         Of a text file, if not UTF-8, UTF-16, Windows-1252 or GB18030.
     sheet
@@ -178,7 +178,8 @@ def _record_sources(sources: Sequence[Any], options: Options) -> tuple[Recording
 
 def _record(table: RawTable, options: Options, name: str = "") -> Recording:
     recording = record(table, options, name)
-    if NONE[0] not in options.missing and not (options.resample or "").endswith(":sum"):
+    summed = (options.resample or "").endswith(":sum")
+    if NONE[0] not in options.missing and not (summed or recording.held):
         recording = without_filled_rows(recording)
     return resampled(recording, options.resample) if options.resample else in_rounds(recording)
 
@@ -200,10 +201,14 @@ def _record_files(files: Sequence[Path], options: Options) -> dict[str, Recordin
             raise DataError(f"{file.name} is given twice. Give each file once, under its own name.")
     if len(found) > 1:  # the rows of several files have no one order, so a mask is on the panel's
         options = replace(options, mask=None)
-    return {
-        name: _record(table, options, name)
-        for name, (_, _, table) in zip(names, found, strict=True)
+    tables = {name: table for name, (_, _, table) in zip(names, found, strict=True)}
+    # Recording uses a table up, and those of several files may be needed again.
+    parts = {
+        k: _record(one.copy() if len(found) > 1 else one, options, k) for k, one in tables.items()
     }
+    for name in [] if options.layout or options.trial else long_by_trial(parts):
+        parts[name] = _record(replace(tables[name], trials=parts[name].named_by), options, name)
+    return parts
 
 
 def _select(panel: Panel, options: Options) -> Panel:

@@ -104,7 +104,7 @@ def test_short_codes_of_nines(noise):
     frame = noise(200).abs()
     frame.iloc[::20] = [99, -9.99, 999]
     assert np.isnan(read(frame).values).sum(axis=0).tolist() == [10, 10, 10]
-    assert not np.isnan(read(frame[["a"]]).values).any()  # a load in percent may well reach 99
+    assert np.isnan(read(frame[["a"]]).values).sum() == 10
 
 
 def test_several_labels_name_the_series_of_a_long_table(noise):

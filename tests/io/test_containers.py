@@ -124,3 +124,31 @@ def test_netcdf_with_a_models_calendar(tmp_path, calendar, freq, step, periods):
 def test_a_damaged_netcdf_file_gets_a_message(save):
     with pytest.raises(DataError, match=r"run\.nc cannot be read"):
         read(save("a,b\n1,2\n", "run.nc"))
+
+
+def test_joined_mne_recordings_are_trials():
+    mne = pytest.importorskip("mne")
+    info = mne.create_info(CHANNELS, 100.0, "eeg")
+    with mne.use_log_level("error"):
+        pieces = [mne.io.RawArray(one, info, first_samp=70) for one in EPOCHS[:3]]
+        panel = read(mne.concatenate_raws(pieces))
+    np.testing.assert_array_equal(panel.values, ROWS[:120])
+    np.testing.assert_array_equal(panel.trial, np.repeat(range(3), 40))
+
+
+def test_netcdfs_valid_range_is_applied(tmp_path):
+    xr = pytest.importorskip("xarray")
+    values = np.random.default_rng(0).uniform(1, 9, (4, 50)).round(2)
+    values[:, 7], values[:, 8] = 12, 10
+    limits = {
+        "plain": {"valid_range": np.array([0.0, 10])},
+        "one_sided": {"valid_max": 10.0},
+        "packed": {"valid_range": np.array([-500, 500], "int16")},
+        "stated_unpacked": {"valid_range": np.array([0, 10], "float32")},
+    }
+    data = xr.Dataset({k: ("time", v, limits[k]) for k, v in zip(limits, values, strict=True)})
+    packing = {"dtype": "int16", "scale_factor": 0.01, "add_offset": 5.0, "_FillValue": -32767}
+    encoding = {"packed": packing, "stated_unpacked": packing}
+    data.to_netcdf(tmp_path / "sea.nc", engine="scipy", encoding=encoding)
+    values[:, 7] = np.nan
+    np.testing.assert_allclose(read(tmp_path / "sea.nc").values, values.T)

@@ -129,7 +129,7 @@ def test_what_stands_around_the_table_is_skipped_and_named(noise, save, rows, ab
     panel = read(save(framed(frame, above, below)))
     assert panel.names == ("a", "b", "c")
     np.testing.assert_array_equal(panel.values, frame[["a", "b", "c"]])
-    assert any("kipped" in note for note in panel.notes)
+    assert any("kipped" in note or "not applied" in note for note in panel.notes)
 
 
 def test_files_pasted_end_to_end_lose_nothing(noise, save):

@@ -30,11 +30,11 @@ MISSING_AMONG_WORDS = frozenset(["na", "n/a", "#n/a", "nan", "null", "<na>", "na
 MISSING = MISSING_AMONG_WORDS | {
     *("", ".", "..", "...", "…", "-", "--", "---", "–", "—", ":", "-nan", "#na", "#nv"),
     *("none", "nil", "missing", "n.a.", "n.a", "n.d.", "nd", "no data", "nodata"),
-    *("undefined", *("*" * count for count in range(1, 9))),
+    *("undefined", "unavailable", *("*" * count for count in range(1, 9))),
 }
 _MONEY = "[$€£¥₹]"
 # Statistical offices' flags, such as p for provisional. Several come in alphabetical order.
-_FLAG = r"( b?c?d?e?f?i?n?p?r?s?u?v?z?(?:[@|][CNP])?|\b[*#]{1,2})$"
+_FLAG = r"( b?c?d?e?f?i?m?n?p?r?s?u?v?z?(?:[@|][CNP])?|\b[*#]{1,2})$"
 _REWRITES = (
     (_FLAG, ""),
     (r"[−–‒]", "-"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, TypeGuard
@@ -19,6 +20,7 @@ from lagwise.io.options import Options
 from lagwise.io.panel import Label
 
 _SPARE_COLUMNS = 20  # clocks and labels, which do not count as series
+_CHANGING = ("columns", "notes", "faults", "offsets", "zones")
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,7 @@ class RawTable:
         mask: the user's `where`, row by row.
         clock, trials, extras: the roles of columns, where the container states them.
         year_days: the length of the year, if the clock counts the days of a model's calendar.
+        held: whether each row's values hold until the next row, however long that is.
     """
 
     columns: dict[Label, Cells]
@@ -119,6 +122,7 @@ class RawTable:
     trials: tuple[Label, ...] = ()
     extras: tuple[Label, ...] = ()
     year_days: int | None = None
+    held: bool = False
 
     @classmethod
     def of(
@@ -164,6 +168,10 @@ class RawTable:
             offsets={label: offsets[rows] for label, offsets in self.offsets.items()},
             mask=None if self.mask is None else self.mask[rows],
         )
+
+    def copy(self) -> RawTable:
+        """A table of the same cells, which can be used up apart from this one."""
+        return replace(self, **{name: copy(getattr(self, name)) for name in _CHANGING})
 
     def blank_rows(self) -> Bools:
         blank = np.ones(len(self), dtype=bool)

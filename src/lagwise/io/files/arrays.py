@@ -130,10 +130,11 @@ def recording_table(data: Any, options: Options) -> RawTable:
         data = data if data.preload else data.copy()  # loading drops bad epochs, in place
         trials = [epoch.T for epoch in data.get_data(picks, verbose="error")]
     elif hasattr(data, "n_times"):
-        trials = [data.get_data(picks, reject_by_annotation="NaN", verbose="error").T]
+        whole = data.get_data(picks, reject_by_annotation="NaN", verbose="error").T
+        trials = np.split(whole, _boundaries(data))
     else:
         trials = [data.get_data(picks).T]
-    table = stacked(trials, names, as_trials=epoched)
+    table = stacked(trials, names, as_trials=epoched or len(trials) > 1)
     table.notes += [
         f"Set aside {listed(one, most=50)}: {why}." for why, one in aside.items() if one
     ]
@@ -142,7 +143,18 @@ def recording_table(data: Any, options: Options) -> RawTable:
             if label not in table.columns:
                 table.columns[label] = cells_of(column)[table.parts]
                 table.extras += (label,)
-    return with_clock(table, SECONDS_COLUMN, np.asarray(data.times)[table.rows])
+    elif len(trials) > 1:
+        table.notes.append(f"The recording is joined from {len(trials):,} pieces; each is a trial.")
+    times = np.asarray(data.times)
+    return with_clock(table, SECONDS_COLUMN, times[table.rows] if epoched else times)
+
+
+def _boundaries(raw: Any) -> list[int]:
+    """The rows at which recordings were joined, or a stretch was cut out. These take no time."""
+    marks = raw.annotations
+    joins = ["boundary" in text.lower() for text in marks.description]
+    rows = np.rint((marks.onset[joins] - raw.first_time) * raw.info["sfreq"]).astype(int)
+    return sorted({row for row in rows.tolist() if 0 < row < raw.n_times})
 
 
 def _conditions(epochs: Any) -> pd.DataFrame:
@@ -183,10 +195,14 @@ def labelled_table(data: Any, options: Options) -> RawTable:
     }
     width = sum(int(np.prod([data.sizes[dim] for dim in dims])) for dims in places.values())
     require_shape(data.sizes[time] * np.prod(list(sizes.values())), width, options)
-    names, blocks = list[Label](), []
+    names, blocks, outside = list[Label](), [], []
     for name, variable in variables.items():
         variable = variable.expand_dims({d: n for d, n in sizes.items() if d not in variable.dims})
         values = variable.transpose(*trial, time, *places[name]).to_numpy().astype(float)
+        low, high = _valid_range(variables[name])
+        if (invalid := (values < low) | (values > high)).any():
+            values[invalid] = np.nan
+            outside.append(name)
         spread = [dim for dim in places[name] if data.sizes[dim] > 1]
         own = [] if spread and (name is None or len(variables) == 1) else [name or "x0"]
         for place in product(*(_ticks(data, dim, len(spread) + len(own)) for dim in spread)):
@@ -194,6 +210,8 @@ def labelled_table(data: Any, options: Options) -> RawTable:
             names.append(label_of(parts if len(parts) > 1 else parts[0]))
         blocks.append(values.reshape(int(np.prod(list(sizes.values()))), data.sizes[time], -1))
     table = stacked(list(np.concatenate(blocks, axis=2)), names, as_trials=bool(trial))
+    if outside:
+        table.notes.append(f"Values outside the stated valid range are gaps in {listed(outside)}.")
     rows = {time: table.rows}
     if trial:
         rows |= dict(zip(trial, np.unravel_index(table.parts, list(sizes.values())), strict=True))  # type: ignore[arg-type]
@@ -205,6 +223,28 @@ def labelled_table(data: Any, options: Options) -> RawTable:
     if trial:
         table = replace(table, parts=None, trials=tuple(trial))
     return _with_times(table, time, data[time].to_numpy()) if time in data.coords else table
+
+
+def _valid_range(variable: Any) -> tuple[float, float]:
+    """The limits that netCDF's attributes state, which xarray does not apply."""
+    stated, stored = variable.attrs, variable.encoding
+    ends = stated.get("valid_range", [stated.get("valid_min"), stated.get("valid_max")])
+    ends = [np.asarray(end) for end in np.ravel(np.array(ends, dtype=object))]
+    if len(ends) != 2:
+        return -np.inf, np.inf
+    scale, offset = float(stored.get("scale_factor", 1)), float(stored.get("add_offset", 0))
+    is_packed = np.dtype(stored.get("dtype", float)).kind in "iu"
+
+    def limit(end: Array, outward: int) -> float:
+        if end.dtype.kind not in "fiu":
+            return outward * np.inf
+        # The conventions state limits as the file stores them; some archives give them unpacked.
+        unpacked = is_packed and end.dtype.kind == "f"
+        value = float(end) if unpacked else float(end) * scale + offset
+        return value + outward * (abs(scale) / 2 if is_packed else 1e-6 * abs(value))
+
+    low, high = limit(ends[0], -1), limit(ends[1], 1)
+    return (low, high) if low < high else (-np.inf, np.inf)
 
 
 def _time_dimension(data: Any, options: Options) -> Any:

@@ -5,7 +5,7 @@ import io
 import re
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from pandas.io.common import get_handle
 
 from lagwise import limits
 from lagwise.arrays import Ints
@@ -34,6 +35,13 @@ _TOUCHING = re.compile(r"(?<=\d)(?=-\d+\.\d)")  # in columns of fixed width: 1.5
 _GAPS = sorted({form for word in MISSING for form in (word, word.upper(), word.title())} | {"NaN"})
 
 
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    """The file's bytes, unpacked if its name says that it is compressed."""
+    with get_handle(path, "rb", compression="infer", is_text=False) as handles:
+        yield handles.handle
+
+
 @dataclass(frozen=True)
 class _File:
     path: Path
@@ -42,7 +50,7 @@ class _File:
 
     def lines(self) -> Iterator[str]:
         encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
-        with io.TextIOWrapper(pa.input_stream(self.path), encoding, newline="") as stream:
+        with opened(self.path) as raw, io.TextIOWrapper(raw, encoding, newline="") as stream:
             for line in stream:
                 yield " ".join(_TOUCHING.sub(" ", line).split()) if self.separator == " " else line
 
@@ -53,13 +61,16 @@ class _File:
         return csv.reader(self.lines(), delimiter=self.separator, skipinitialspace=True)
 
 
-def read_delimited(path: Path, options: Options) -> RawTable:
-    with pa.input_stream(path) as stream:
+def read_delimited(path: Path, options: Options) -> list[RawTable]:
+    """The file's table, or each block of an export."""
+    with opened(path) as stream:
         sample = stream.read(_SAMPLE_BYTES)
+    if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', sample):
+        raise DataError(f"{path.name} holds JSON. End its name in .json, or .jsonl for JSON Lines.")
     encoding = options.encoding or _encoding(sample, path)
     try:
         separator = options.separator or _separator(_File(path, encoding))
-        table = _read(_File(path, encoding, separator), sample, options)
+        tables = _read(_File(path, encoding, separator), sample, options)
     except UnicodeError:
         raise DataError(
             f"{path.name} is not all in the encoding {encoding}. Name its own with "
@@ -71,8 +82,10 @@ def read_delimited(path: Path, options: Options) -> RawTable:
             "never closed."
         ) from None
     if encoding != "utf-8":
-        table.notes.insert(0, f"The text was read as {encoding}; {flag('encoding')} changes that.")
-    return table
+        tables[0].notes.insert(
+            0, f"The text was read as {encoding}; {flag('encoding')} changes that."
+        )
+    return tables
 
 
 def _encoding(sample: bytes, path: Path) -> str:
@@ -108,30 +121,42 @@ def _separator(file: _File) -> str:
     return str(dialect.delimiter) if dialect and dialect.delimiter else " "
 
 
-def _read(file: _File, sample: bytes, options: Options) -> RawTable:
+def _read(file: _File, sample: bytes, options: Options) -> list[RawTable]:
     """Arrow reads one even table as it stands. Anything else is first rewritten as one."""
     head = _head(file.records())
     _require_size(file, sample, max(map(len, head), default=0), options)
     spaced = file.separator == " " or any(
         f'{file.separator} "' in x for x in islice(file.lines(), 99)
     )
-    section, columns = Section(0), None
     if not spaced and len(sections := find_sections(head)) == 1 and not sections[0].repeats:
-        header = find_header(head, file.path.name)
+        header, columns = find_header(head, file.path.name), None
         mark, types = _plain_columns(head, header, options)
         reader = file.records()
         list(islice(reader, header.start))  # a row may take several lines
         with suppress(pa.ArrowInvalid, pa.ArrowCapacityError):
             columns = _parse_even(file, header, types, reader.line_num, mark)
-    if columns is None:
-        section, notes = choose_section(find_sections(file.records()), options.sheets)
-        head = _head(section.rows(file.records()))
-        header = find_header(head, file.path.name, section.start)
-        header.notes[:0] = notes
-        mark, types = _plain_columns(head, header, options)
-        columns = _parse_uneven(file, section, header, types, mark)
+        if columns is not None:
+            return [_table(file, header, columns, 0, mark)]
+    sections = find_sections(file.records())
+    if all(section.commented for section in sections) and not options.sheets:
+        return [_read_section(file, section, [], options) for section in sections]
+    return [_read_section(file, *choose_section(sections, options.sheets), options)]
+
+
+def _read_section(file: _File, section: Section, notes: list[str], options: Options) -> RawTable:
+    head = _head(section.rows(file.records()))
+    header = find_header(head, file.path.name, section.start)
+    header.notes[:0] = notes
+    mark, types = _plain_columns(head, header, options)
+    columns = _parse_uneven(file, section, header, types, mark)
+    return _table(file, header, columns, section.start, mark)
+
+
+def _table(
+    file: _File, header: Header, columns: list[Cells], start: int, mark: str | None
+) -> RawTable:
     pa.default_memory_pool().release_unused()
-    rows = np.arange(len(columns[0])) + section.start + header.start + 1
+    rows = np.arange(len(columns[0])) + start + header.start + 1
     _require_closed_quotes(columns, rows, file)
     table = finish(header, columns, rows, file.path.name)
     table.decimal, table.separator = mark, file.separator
@@ -153,7 +178,7 @@ def _require_size(file: _File, sample: bytes, width: int, options: Options) -> N
     rows *= max(1, file.path.stat().st_size // _SAMPLE_BYTES)
     if rows > limits.MAX_ROWS / 2:  # near the limit, an estimate will not do
         rows = -HEAD_ROWS
-        with pa.input_stream(file.path) as stream:
+        with opened(file.path) as stream:
             while rows <= limits.MAX_ROWS and (block := stream.read(1 << 24)):
                 rows += block.count(b"\n") or block.count(b"\r")
     require_shape(rows, width, options)
@@ -187,7 +212,8 @@ def _parse_even(
         is_data = any(map(is_reading, row.text.replace('"', "").split(file.separator)))
         return "error" if is_data or len(remarks) > 20 else "skip"
 
-    columns = _parse(file.path, types, file, skip, mark, pass_over)
+    with opened(file.path) as stream:
+        columns = _parse(stream, types, file, skip, mark, pass_over)
     if remarks:
         after = max(remarks[0].number - skip - 1, 0)
         if not after or not all(is_empty(cells[after:]).all() for cells in columns):

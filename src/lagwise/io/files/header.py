@@ -23,6 +23,7 @@ _EMPTY, _WORD, _NUMBER, _DATE = range(4)
 _UNIT = re.compile(
     r"(?i)[(\[].*[)\]]|.*[%°].*|[µμ]?\w{1,4}/\w{1,4}|units?|[$€£]|[kmcµμn]?(m|g|s|l|v|w|wh|pa|hz)"
     r"|hpa|mbar|bar|pp[mb]|deg ?[cf]?|usd|eur|gbp|count|percent|index|days?|min|sec|[ymd/.-]{6,}"
+    r"|\d+[sdn]"  # a column's width and type in USGS's RDB files
 )
 _SUMMARY = re.compile(
     r"(?i)((grand |sub)?totals?|sum|summe|gesamt|mean|average|avg|median|min(imum)?|max(imum)?"
@@ -133,6 +134,7 @@ def find_header(rows: Sequence[Row], source: str, skipped_rows: int = 0) -> Head
     else:
         values = np.flatnonzero((kinds[body:, 1:] == _NUMBER).any(axis=0)) + 1
         names, used = column_names(cells[:body], chosen, values.tolist())
+        names[0] = "period" if _is_from_ons(cells) else names[0]
         notes, start = [], filled[body - 1] + 1
         if len(names) == width - 1 and len({row[0] for row in cells[body:]}) == len(cells) - body:
             # R leaves out the name of its row labels. Other programs end each row with a separator.
@@ -141,6 +143,12 @@ def find_header(rows: Sequence[Row], source: str, skipped_rows: int = 0) -> Head
         if width > len(names) and wider:
             number = skipped_rows + filled[wider[0]] + 1
             raise uneven_row(source, number, len(cells[wider[0]]), len(names))
+    if codes := [n for n in range(body) if cells[n][0].lower().rstrip(":") == "transform"]:
+        used.update(codes)
+        notes.append(
+            f"The row {quoted(cells[codes[0]][0])} holds FRED-MD's codes for making each series "
+            "stationary, such as 5 for the change in its logarithm. They were not applied."
+        )
     skipped = [number for number in range(body) if number not in used]
     if skipped:
         notes.append(
@@ -241,6 +249,8 @@ def _column_kinds(kinds: Array) -> tuple[Bools, Bools]:
 
 def _names_and_body(cells: list[list[str]], kinds: Array) -> tuple[int | None, int]:
     """The row of names, if there is one, and the first row of data."""
+    if _is_from_ons(cells):
+        return 0, next((n for n, row in enumerate(cells) if row[0][:4].isdigit()), len(cells))
     measured, dated = _column_kinds(kinds[len(kinds) // 2 :])
     measured = measured if measured.any() else _column_kinds(kinds)[0]
     words = (kinds[:, measured] == _WORD).sum(axis=1)
@@ -287,6 +297,11 @@ def _names_and_body(cells: list[list[str]], kinds: Array) -> tuple[int | None, i
     return (first, first + 1) if _has_numbers_for_names(cells, kinds, first) else (None, first)
 
 
+def _is_from_ons(cells: list[list[str]]) -> bool:
+    """The UK's statistical office gives each fact about the series a row, the title first."""
+    return [row[0] for row in cells[:2]] == ["Title", "CDID"]
+
+
 def _name_merit(row: Row, width: int) -> tuple[bool, bool, int]:
     """Names are no remark, about as many as the columns, and neither units nor repeated."""
     named = {cell for cell in row if cell.lower() not in MISSING and not _UNIT.fullmatch(cell)}
@@ -303,7 +318,7 @@ def _has_numbers_for_names(cells: list[list[str]], kinds: Array, number: int) ->
         return False
     if kinds[number, 0] <= _WORD and kinds[number + 1, 0] == _DATE:
         digits = len(row) > 2 and all(cell.isdigit() for cell in row[1:])
-        return digits and not re.search(r"\d", row[0])
+        return digits and not re.search(r"(?i)\d|^transform", row[0])
     skip = 0 if row[0] else 1
     row, below = row[skip:], [cell for one in cells[number + 1 :][:20] for cell in one[skip:]]
     if len(row) < 2 or not all(cell.isalnum() and cell[0].isdigit() for cell in row):

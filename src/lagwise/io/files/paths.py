@@ -1,18 +1,27 @@
 """A path as one or more tables: by the kind of file, and for a workbook by sheet."""
 
+import json
+import re
+import struct
 import warnings
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
+from lzma import LZMAError
 from pathlib import Path
+from tarfile import TarError
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from lagwise.errors import DataError, LagwiseError
+from lagwise.io.files.blocks import stack_blocks
 from lagwise.io.files.cells import as_text
-from lagwise.io.files.delimited import read_delimited
+from lagwise.io.files.delimited import opened, read_delimited
 from lagwise.io.files.frames import table_of
 from lagwise.io.files.header import HEAD_ROWS, find_header, finish
 from lagwise.io.files.sections import choose_section, find_sections, is_reading
@@ -23,7 +32,13 @@ from lagwise.io.table import RawTable, Text, require_shape
 
 _DAY_ZERO = datetime(1899, 12, 30)
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_UNREAD = {".json", ".jsonl", ".zip", ".mat", ".h5", ".pkl", ".npz", ".pdf", ".dta", ".rds"}
+_UNREAD = {".mat", ".h5", ".pkl", ".npz", ".pdf", ".rds"}
+_PACKED = re.compile(r"(?i)(\.tar)?\.(gz|bz2|xz|zip)$")
+# What the libraries raise for a file that is damaged, locked, or of another kind.
+_DAMAGED = (
+    *(OSError, ValueError, EOFError, RuntimeError, ImportError, struct.error, pa.ArrowException),
+    *(BadZipFile, LZMAError, TarError, zlib.error),
+)
 
 
 def read_workbook(path: Path, options: Options) -> list[tuple[str, RawTable]]:
@@ -120,7 +135,8 @@ def _serial(cell: Any) -> Any:
 
 def read_file(path: Path, options: Options) -> list[tuple[str, RawTable]]:
     """The file's tables, each with a short name that tells it from other files or sheets."""
-    suffix = path.suffix.lower()
+    inner = Path(_PACKED.sub("", path.name))
+    suffix = inner.suffix.lower()
     try:
         if not path.is_file():
             fault = "is not a file" if path.exists() else "does not exist"
@@ -129,18 +145,18 @@ def read_file(path: Path, options: Options) -> list[tuple[str, RawTable]]:
             raise DataError(f"{path.name} is not a kind that is read. Save it as CSV or Parquet.")
         if suffix in _WORKBOOKS:
             return read_workbook(path, options)
-        return [(path.stem, _READERS.get(suffix, read_delimited)(path, options))]
+        if suffix in _READERS:
+            return [(inner.stem, _READERS[suffix](path, options))]
+        blocks = stack_blocks(read_delimited(path, options))
+        return [(inner.stem + f" {n}" * (len(blocks) > 1), one) for n, one in enumerate(blocks, 1)]
     except LagwiseError:
         raise
-    except (OSError, pa.ArrowException) as error:
+    except _DAMAGED as error:
         raise _unreadable(path, error) from None
 
 
 def _read_array(path: Path, options: Options) -> RawTable:
-    try:
-        array = np.load(path, mmap_mode="r", allow_pickle=False)
-    except (ValueError, EOFError) as error:
-        raise _unreadable(path, error) from None
+    array = np.load(path, mmap_mode="r", allow_pickle=False)
     return replace(table_of(array, options), source=path.name)
 
 
@@ -153,6 +169,26 @@ def _read_parquet(path: Path, options: Options) -> RawTable:
     frame = columns.to_pandas(split_blocks=True, self_destruct=True, date_as_object=False)
     pa.default_memory_pool().release_unused()
     return table_of(frame, options, path.name)
+
+
+def _read_json(path: Path, options: Options) -> RawTable:
+    # Unlike pandas' own reader, this never guesses whether a date has its day or its month first.
+    with opened(path) as stream:
+        if {".jsonl", ".ndjson"}.isdisjoint(map(str.lower, path.suffixes)):
+            frame = pd.DataFrame(json.load(stream))
+        else:
+            frame = pd.DataFrame(json.loads(line) for line in stream if line.strip())
+    for label, cells in frame.loc[:, frame.dtypes == "object"].items():
+        if any(isinstance(cell, dict | list) for cell in cells):
+            raise DataError(
+                f"{quoted(label)} in {path.name} holds nested JSON. Give a list of flat records, "
+                "as pandas.json_normalize makes."
+            )
+    return table_of(frame, options, path.name)
+
+
+def _read_stata(path: Path, options: Options) -> RawTable:
+    return table_of(pd.read_stata(path), options, path.name)
 
 
 def _read_netcdf(path: Path, options: Options) -> RawTable:
@@ -172,6 +208,8 @@ def _read_netcdf(path: Path, options: Options) -> RawTable:
 
 _READERS = {
     ".npy": _read_array,
+    ".dta": _read_stata,
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], _read_json),
     **dict.fromkeys([".parquet", ".pq"], _read_parquet),
     **dict.fromkeys([".nc", ".nc4", ".cdf"], _read_netcdf),
 }

@@ -13,11 +13,15 @@ Row = Sequence[str]
 
 # Quick and loose, since it sees every row: a number or a date, with a unit or a flag at most.
 is_reading = re.compile(r"\s*\W{0,2}\d[\d.,:/ T+-]*(e[+-]?\d+|\D{0,8})$").match
+_FACT = re.compile(r"(?i)\b(release|updated|created|published)\b")
 
 
 @dataclass
 class Section:
-    """The rows of one table with its titles, and those among them that only repeat its header."""
+    """The rows of one table with its titles, and those among them that only repeat its header.
+
+    `commented` says that comment lines open it, as they do each block of a program's export.
+    """
 
     start: int
     title: str = ""
@@ -26,6 +30,7 @@ class Section:
     n_rows: int = 0
     heading: set[tuple[str, ...]] = field(default_factory=set)
     repeats: set[int] = field(default_factory=set)
+    commented: bool = False
 
     def rows(self, rows: Iterable[Row]) -> Iterator[Row]:
         """Its rows. A repeated header leaves an empty row, which is a gap if there is no clock."""
@@ -38,16 +43,19 @@ def find_sections(rows: Iterable[Row]) -> list[Section]:
     sections, lead = [Section(0)], list[Row]()
     width = 0
     for number, row in enumerate(rows):
-        if not any(map(is_reading, row)):
+        # A date among titles, as in "Release date, 14-02-2024", is not where the data starts.
+        is_fact = lead and not sections[-1].cells and row and _FACT.search(row[0])
+        if is_fact or not any(map(is_reading, row)):
             lead.append(row)
             continue
         section = sections[-1]
         if lead:
             first, lines = number - len(lead), [line for line in map(_words, lead) if line]
+            names = [line for line in lines if not _is_comment(line)]
             if not section.cells:
                 section.heading.update(lines)
                 section.title = section.title or " ".join(lines[0] if lines else ())
-            elif lines and section.heading.issuperset(lines):
+            elif lines and section.heading.issuperset(names or lines):
                 section.repeats.update(range(first, number))
             elif any(
                 _names_columns(line, row) and (len(lead) > 1 or len(_words(line)) > width)
@@ -56,6 +64,8 @@ def find_sections(rows: Iterable[Row]) -> list[Section]:
                 new = [line for line in lines if line not in section.heading]
                 section.stop = first
                 sections.append(section := Section(first, " ".join(new[0]), heading=set(lines)))
+            if not section.cells:
+                section.commented = any(map(_is_comment, lead))
             lead = []
         width = len(row) - row.count("")
         section.cells += width
@@ -88,6 +98,10 @@ def choose_section(
     sides = [f"above row {chosen.start + 1}"] if chosen.start else []
     sides += [f"below row {chosen.stop}"] if chosen.stop else []
     return chosen, [f"Skipped what stands {side}: it is not part of the table." for side in sides]
+
+
+def _is_comment(row: Row) -> bool:
+    return bool(row) and row[0].startswith("#")
 
 
 def _words(row: Row) -> tuple[str, ...]:

@@ -200,8 +200,9 @@ def _series_notes(columns: list[Column]) -> list[str]:
     ]
     for code in sorted({code for column in columns for code in column.codes}):
         labels = [column.label for column in columns if code in column.codes]
+        written = f"{code:.0f}" if code % 1 == 0 and abs(code) < 1e15 else f"{code:.7g}"
         notes.append(
-            f"{code:.7g} was read as a missing-value code, not a reading, in {listed(labels)}."
+            f"{written} was read as a missing-value code, not a reading, in {listed(labels)}."
         )
     worded = [f"{quoted(c.label)} ({len(c.categories)} values)" for c in columns if c.categories]
     if worded:

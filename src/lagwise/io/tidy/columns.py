@@ -1,7 +1,6 @@
 """What each column is: a series of some kind, or something to set aside."""
 
 import re
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,17 +13,13 @@ from lagwise.io.numerals import MISSING_AMONG_WORDS, without_words
 from lagwise.io.options import NONE, Options
 from lagwise.io.panel import Label
 from lagwise.io.table import Cells, RawTable, Text, is_numeric, is_whole, restarts
+from lagwise.io.tidy.codes import find_codes, given_codes
+from lagwise.io.tidy.exports import QUALITY_NAME
 from lagwise.io.tidy.layouts import infinity_fault
 from lagwise.io.tidy.trials import ROW_NAME
 from lagwise.io.time.calendars import PARTS, are_years
 from lagwise.io.time.dates import MONTHS, WEEKDAY, holds_dates, holds_times_of_day
 
-_FILL_VALUES = np.array([1e20, 1e30, 1e35, 1e36, 9.96921e36, 9.9e37, 1e38, 3.402823e38])
-_INTEGER_LIMITS = {-32768, -32767, -2147483648, -2147483647, 32767, 65535, 2147483647}
-_ONE_DIGIT = re.compile(r"-(99|(\d)\2{2,})(\.9+)?|9{3,}(\.9+)?")
-_SHORT_NINES = (99, -9.9, -9.99, -9.999, -0.99)  # common codes, but also readings
-_ROUND = re.compile(r"-[1-9]00+")
-_ENOUGH = 10  # different readings, to know their range
 THE_CLOCK, THE_TRIAL, THE_MASK = "the clock", "the trial's name", "the mask of the rows"
 CARRIED = "a control or a condition, and not a series"
 NO_EVENT = "(none)"
@@ -32,97 +27,10 @@ _LABEL_NAME = re.compile(
     r"(.* )?(name|id|comments?|notes?|remarks?|description|ticker|opmerking|bemerkung|remarque)"
     r"|column \d+|.*(名称|代码)"
 )
-_QUALITY_NAME = re.compile(r"(.+) (flags?|cd|qc|quality|qualifiers?|attributes)")
 _CALENDAR_NAME = re.compile(
     r"(is )?(week ?day|week ?end|dow|wday|season|day ?of ?(the )?(week|month)|week ?of ?year"
     r"|hour of day|(day|month|week) (name|num|number))"
 )
-
-
-def given_codes(words: Sequence[str]) -> list[float]:
-    """The numbers among the user's marks for a missing value."""
-    codes = []
-    for word in words:
-        try:
-            code = float(word.replace(",", "."))
-        except ValueError:
-            continue
-        codes += [code, -code] if np.isinf(code) else [code]
-    return codes
-
-
-def find_codes(columns: Mapping[Label, Floats]) -> dict[Label, list[float]]:
-    """The codes in each column, which must stand out among that column's own readings.
-
-    A round number also piles up among real amounts, so its pile counts only if the same number
-    stands apart in another column. 99 is where percentages stop, so it counts only beside others.
-    """
-    found = {label: _suspects(values) for label, values in columns.items()}
-    plain = {code for apart, _ in found.values() for code in apart}
-    codes = {
-        label: [code for code in apart if plain != {99}]
-        + [code for code in piles if code in plain or not _is_round(code)]
-        for label, (apart, piles) in found.items()
-    }
-    return {label: own for label, own in codes.items() if own}
-
-
-def _suspects(values: Floats) -> tuple[list[float], list[float]]:
-    """The likely codes that stand apart from the readings, and those that pile up among them."""
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    short = [n for n in (low, high) if n in _SHORT_NINES and np.count_nonzero(values == n) > 1]
-    if not (short or low <= -99 or _is_shaped(high)):
-        return [], []
-    # A pile among the readings is found from a sample, which spares sorting every long column.
-    sample, counts = np.unique(values[:: len(values) // 20_000 + 1], return_counts=True)
-    common = sample[(sample <= -99) & (counts >= 5)]
-    shaped = short + [code for code in {low, high, *common.tolist()} if _is_shaped(code)]
-    if not shaped:
-        return [], []
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    readings = distinct[~np.isin(distinct, shaped)]
-    if len(readings) < _ENOUGH or np.mean(readings % 10 == 0) > 0.5:
-        shaped = [code for code in shaped if not _is_round(code)]
-        readings = distinct[~np.isin(distinct, shaped)]
-    apart = [float(code) for code in sorted(shaped) if _stands_apart(code, readings)]
-    piles = [
-        float(code)
-        for code in shaped
-        if code not in apart + short and _piles_up(code, distinct, counts)
-    ]
-    return apart, piles
-
-
-def _is_round(value: float) -> bool:
-    return bool(_ROUND.fullmatch(f"{value:.7g}"))
-
-
-def _is_shaped(value: float) -> bool:
-    """One digit repeated, a round negative number, or the limit of a type of number."""
-    fill = abs(value) >= 1e19 and np.isclose(abs(value), _FILL_VALUES, rtol=1e-5).any()
-    repeated = _ONE_DIGIT.fullmatch(f"{value:.7g}")  # seven digits, which float32 also keeps
-    return bool(fill or repeated or _is_round(value) or value in _INTEGER_LIMITS)
-
-
-def _stands_apart(code: float, readings: Floats) -> bool:
-    """Far outside the readings, or far below zero where no reading is."""
-    if len(readings) < 2:
-        return False
-    distance = max(readings[0] - code, code - readings[-1])
-    if code < 0 <= readings[0] and len(readings) >= _ENOUGH:
-        return True
-    return bool(distance > (1 if len(readings) >= _ENOUGH else 5) * (readings[-1] - readings[0]))
-
-
-def _piles_up(code: float, distinct: Floats, counts: np.ndarray) -> bool:
-    """Much more common than its neighbours, unless it is the floor where a sensor clips."""
-    position = int(np.searchsorted(distinct, code))
-    if code >= 0 or len(distinct) < 2 * _ENOUGH:
-        return False
-    if position == 0 and distinct[1] - code < 0.1 * (distinct[-1] - distinct[1]):
-        return False
-    around = np.delete(counts[max(position - 5, 0) : position + 6], min(position, 5))
-    return bool(counts[position] >= 5 * around.max())
 
 
 @dataclass(frozen=True)
@@ -233,7 +141,7 @@ def _are_ticks(values: Floats) -> bool:
 
 def _marks_quality(label: Label, measured: set[str], options: Options) -> bool:
     """Whether a column is named after a measured one, as "Rain flag" is."""
-    found = _QUALITY_NAME.fullmatch(plain(label))
+    found = QUALITY_NAME.fullmatch(plain(label))
     return bool(
         found and found[1] in measured and not (options.asks_for(label) or options.carries(label))
     )
@@ -244,6 +152,8 @@ def _without(column: Column, codes: list[float]) -> Column:
         return column
     present = [code for code in codes if (column.values == code).any()]
     values = np.where(np.isin(column.values, present), np.nan, column.values)
+    if present and not column.categories and np.fmin.reduce(values) == np.fmax.reduce(values) == 1:
+        values = np.nan_to_num(values)  # a flag, with the code wherever it is not set
     return replace(column, values=values, codes=(*column.codes, *present))
 
 

@@ -1,13 +1,15 @@
 """Several files as one recording: side by side on their clocks, end to end, or as trials."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Array, Ints
+from lagwise.arrays import Array, Bools, Ints
 from lagwise.errors import DataError
 from lagwise.io.names import flag, listed, quoted, series_of
 from lagwise.io.options import BY_FILE, Options
@@ -52,21 +54,22 @@ def join(parts: dict[str, Recording], options: Options) -> Recording:
     keys, rows = np.unique(np.concatenate(trial) * len(moments) + ranks, return_inverse=True)
     places = np.split(rows, np.cumsum([len(one) for one in times])[:-1])
     require_size(len(keys), sum(len(part.columns) for part in parts.values()), chosen=True)
-    shared = np.bincount(rows) == len(parts)
     files = [part.columns for part in parts.values()]
     if alike and _agree(columns := _merged(files, places, len(keys)), files, places):
         notes.append(f"Joined {listed(parts)} end to end, since they hold the same columns.")
         working = []
-    elif np.sum(np.bincount(rows) > 1) < 3:
-        raise DataError(
-            f"The clocks of {listed(parts)} have too few times in common to be joined. If they "
-            f"cover the same period, bring them to one step with {flag('resample')}."
-        )
     else:
-        columns = _merged(_told_apart(parts), places, len(keys))
+        files = _told_apart(parts, places)
+        covered = _covered(files, places, len(keys))
+        if np.sum(covered.sum(axis=0) > 1) < 3:
+            raise DataError(
+                f"The clocks of {listed(parts)} have too few times in common to be joined. If they "
+                f"cover the same period, bring them to one step with {flag('resample')}."
+            )
+        columns = _merged(files, places, len(keys))
         notes.append(
-            f"Joined {listed(parts)} on their clocks: {shared.sum():,} of {len(keys):,} times are "
-            "in all."
+            f"Joined {listed(parts)} on their clocks: {covered.all(axis=0).sum():,} of "
+            f"{len(keys):,} times are in all."
             + (f" If each is a trial instead, give 'file' to {flag('trial')}." if alike else "")
         )
     offsets = _joined_offsets(timings, places, len(keys))
@@ -122,18 +125,71 @@ def _common_times(parts: dict[str, Recording], notes: list[str]) -> tuple[list[A
     return times, [one for one, c in zip(times, clocks, strict=True) if c.unit == BUSINESS_DAY]
 
 
-def _told_apart(parts: dict[str, Recording]) -> list[list[Column]]:
-    """Each file's columns, with its name before those that others have too."""
-    uses = Counter(str(column.label) for part in parts.values() for column in part.columns)
-    return [
-        [
-            replace(one, label=f"{name}.{one.label}")
-            if uses[str(one.label)] > 1 and not one.has_role
-            else one
-            for one in part.columns
-        ]
+def _told_apart(parts: dict[str, Recording], places: Sequence[Ints]) -> list[list[Column]]:
+    """Each file's columns, with its name before those that others have for the same times.
+
+    Files that follow one another hold pieces of one series: all of them, or else those whose names
+    differ only in their numbers, as north_2021 and north_2022 do.
+    """
+    holders: dict[str, dict[str, tuple[Column, Ints]]] = defaultdict(dict)
+    for (name, part), rows in zip(parts.items(), places, strict=True):
+        for column in part.columns:
+            holders[str(column.label)][name] = column, rows
+
+    @cache
+    def prefixes(label: str) -> dict[str, str]:
+        pieces = holders[label]
+        if _follow_on(list(pieces.values())):
+            return dict.fromkeys(pieces, "")
+        stems = {name: re.sub(r"[\W_]*\d+", "", name) for name in pieces}
+        whole = {
+            stem
+            for stem, count in Counter(stems.values()).items()
+            if stem and count > 1 and _follow_on([pieces[k] for k in pieces if stems[k] == stem])
+        }
+        return {name: f"{stem if stem in whole else name}." for name, stem in stems.items()}
+
+    def named(column: Column, name: str) -> Column:
+        prefix = "" if column.has_role else prefixes(str(column.label))[name]
+        return replace(column, label=f"{prefix}{column.label}") if prefix else column
+
+    return [[named(column, name) for column in part.columns] for name, part in parts.items()]
+
+
+def _follow_on(pieces: list[tuple[Column, Ints]]) -> bool:
+    """Whether pieces of a column cover different times, and agree where they do meet."""
+    columns, places = zip(*pieces, strict=True)
+    uses = np.bincount(np.concatenate(places))
+    if any(2 * np.count_nonzero(uses[rows] > 1) > len(rows) for rows in places):
+        return False
+    return _agree([_merged_column(pieces, len(uses))], [[one] for one in columns], places)
+
+
+def _covered(files: list[list[Column]], places: Sequence[Ints], length: int) -> Bools:
+    """(records, rows): the times of each record, which is the files that hold one column."""
+    holders = defaultdict(list)
+    for number, columns in enumerate(files):
+        for column in (column for column in columns if not column.has_role):
+            holders[column.label].append(number)
+    records = {tuple(numbers) for numbers in holders.values()}
+    covered = np.zeros((len(records), length), dtype=bool)
+    for rows, numbers in zip(covered, records, strict=True):
+        rows[np.concatenate([places[number] for number in numbers])] = True
+    return covered
+
+
+def long_by_trial(parts: dict[str, Recording]) -> list[str]:
+    """The long tables whose names are those of trials: other files measure other things of them.
+
+    Alone, a file of (person, day, steps) gives a series for each person.
+    """
+    names = {
+        name: set(part.trial_names or (map(str, _series_labels(part)) if part.named_by else ()))
         for name, part in parts.items()
-    ]
+    }
+    long = [name for name, part in parts.items() if part.named_by and not part.trial_names]
+    alike = len({part.measured for part in parts.values()}) == 1
+    return long if not alike and set.intersection(*names.values()) else []
 
 
 def _agree(merged: list[Column], files: list[list[Column]], places: Sequence[Ints]) -> bool:

@@ -23,6 +23,7 @@ from lagwise.io.table import (
     require_size,
     spelled,
 )
+from lagwise.io.tidy import exports
 from lagwise.io.tidy.trials import Groups, first_rows, needed_labels
 from lagwise.io.time.calendars import PARTS, RUNNING_MEANS, are_years
 from lagwise.io.time.clocks import Timing
@@ -30,7 +31,7 @@ from lagwise.io.time.dates import MONTHS, holds_dates, period_names
 
 _SERIES = re.compile(
     r"(series|variable|var|metric|indicator|parameter|measure|signal|channel|sensor|tag|key|name"
-    r"|field|item|symbol|ticker|unique)( ?(id|name|code))?"
+    r"|field|item|symbol|ticker|unique|entity(?= id))( ?(id|name|code))?"
 )
 _VALUE = re.compile(r"(obs )?(value|val|reading|measurement|wert|valeur|valor)")
 
@@ -278,6 +279,11 @@ def _is_key(table: RawTable, label: Label) -> bool:
 # Tried in this order, each on what the last one gave, with the table's short name. One that does
 # not apply gives the table back. A long table is known only by its clock, so `widen` comes last.
 LAYOUTS: dict[str, Callable[[RawTable, str, Options], RawTable]] = {
+    "words among readings that have marks of quality": exports.qualified_readings,
+    "InfluxDB's tables": exports.flux_tables,
+    "a row for each change": exports.logged_on_change,
     "time across the columns": turn_across,
+    "periods of several lengths": exports.finest_periods,
     "a row for each year or day": unroll,
+    "a calendar without a header": exports.nameless_calendar,
 }

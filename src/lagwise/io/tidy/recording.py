@@ -9,6 +9,7 @@ from lagwise.errors import DataError
 from lagwise.io.names import listed
 from lagwise.io.numerals import read_numbers
 from lagwise.io.options import Options
+from lagwise.io.panel import Label
 from lagwise.io.table import RawTable, is_empty, rows_into, spelled
 from lagwise.io.tidy import layouts, trials
 from lagwise.io.tidy.columns import THE_CLOCK, THE_TRIAL, Column, Order, classify
@@ -20,13 +21,21 @@ from lagwise.wording import counted
 
 @dataclass(frozen=True)
 class Recording:
-    """Columns whose rows are sorted by trial and time, but not yet laid on an even clock."""
+    """Columns whose rows are sorted by trial and time, but not yet laid on an even clock.
+
+    Attributes:
+        held: as in `RawTable`.
+        named_by, measured: of a long table, the columns that named its series and held its values.
+    """
 
     columns: list[Column]
     trial: Ints
     trial_names: tuple[str, ...]
     timing: Timing | None
     notes: list[str]
+    held: bool = False
+    named_by: tuple[Label, ...] = ()
+    measured: tuple[Label, ...] = ()
 
     @property
     def clock(self) -> Timing:
@@ -64,16 +73,18 @@ def record(table: RawTable, options: Options, name: str = "") -> Recording:
     roles |= dict.fromkeys(timing.labels if timing else (), THE_CLOCK)
     if groups.labels:
         table.notes.append(f"Read as {counted(len(names), 'trial')}, by {listed(groups.labels)}.")
-    trial = groups.codes
+    trial, measured = groups.codes, list[Label]()
     if by:
+        measured = layouts.value_columns(table, [*by, *roles])
         table, heads = layouts.widen(table, by, timing, groups, options)
         roles, trial = dict.fromkeys(groups.labels, THE_TRIAL), trial[heads]
         timing = timing and timing.take(heads)
     order = _sort(trial, timing, table.notes)
     if timing and order.rows is not None:
         timing = timing.take(order.rows)
+    columns = classify(table, roles, order, options)
     return Recording(
-        classify(table, roles, order, options), order.trial, names, timing, table.notes
+        columns, order.trial, names, timing, table.notes, table.held, by, tuple(measured)
     )
 
 

@@ -10,6 +10,7 @@ from lagwise.arrays import Array, Bools, Floats, Ints
 from lagwise.errors import DataError, SettingError
 from lagwise.io.names import flag, quoted
 from lagwise.io.panel import BUSINESS_DAY
+from lagwise.io.table import require_size
 from lagwise.io.tidy.columns import NO_EVENT, THE_TRIAL, Column
 from lagwise.io.tidy.recording import Recording
 from lagwise.io.time.clocks import Timing
@@ -28,6 +29,9 @@ _MONDAY = np.datetime64("1970-01-05", "us")
 def resample(recording: Recording, rule: str) -> Recording:
     """One row for each period of `rule`: the mean (or `:sum`, ..), or the commonest category."""
     size, unit, how = _parse(rule)
+    given, weights = len(recording.trial), None
+    if recording.held:
+        recording, weights = _at_every_start(recording, size, unit)
     fine = timing = recording.clock
     if unit and size * SECONDS[unit] >= DAY:  # days start at the local midnight
         timing = replace(timing, times=timing.local, offsets=None, zone="")
@@ -38,8 +42,8 @@ def resample(recording: Recording, rule: str) -> Recording:
         raise SettingError(
             f"Steps of {period} leave too few rows. Give {flag('resample')} a shorter one."
         )
-    note = f"Resampled to the {how} of every {period}: {len(first):,} rows became {first.sum():,}."
-    reduced = _collapse(recording, coarse, how, note)
+    note = f"Resampled to the {how} of every {period}: {given:,} rows became {first.sum():,}."
+    reduced = _collapse(recording, coarse, how, note, weights)
     if how != "sum" or (absent := _beside_absent_rows(fine, recording.trial, size, unit)) is None:
         return reduced
     starts, lost = np.flatnonzero(first), np.zeros(first.sum(), dtype=bool)
@@ -52,6 +56,27 @@ def resample(recording: Recording, rule: str) -> Recording:
         count = counted(int(lost.sum()), "period")
         reduced.notes.append(f"A sum that lacks some of its readings is a gap, as in {count} here.")
     return reduced
+
+
+def _at_every_start(
+    recording: Recording, size: float, unit: str | None
+) -> tuple[Recording, Floats]:
+    """Held values with a row at the start of each period too, and how long each row lasts."""
+    timing = recording.clock
+    ends = period_starts(timing, size, unit)[[0, -1]]
+    assert unit is not None  # a clock of dates takes no plain number
+    # Half a period apart, probes miss none of them, however the months differ.
+    stride = np.timedelta64(int(np.clip(size * SECONDS[unit] * 5e5, 1, 2**60)), "us")
+    require_size((ends[1] - ends[0]) / stride / 2, len(recording.columns), chosen=True)
+    probes = np.arange(timing.times[0], timing.times[-1], stride)
+    probed = timing.take(np.searchsorted(timing.times, probes, side="right") - 1)
+    by_day = timing.offsets is not None and size * SECONDS[unit] >= DAY
+    ahead = probed.offsets if by_day else np.timedelta64(0, "us")
+    starts = period_starts(replace(probed, times=probes + ahead), size, unit) - ahead
+    times = np.union1d(timing.times, starts[starts > timing.times[0]])
+    filled = recording.take(np.searchsorted(timing.times, times, side="right") - 1)
+    lengths = np.append(np.diff(times).astype(float), 1)
+    return replace(filled, timing=replace(filled.clock, times=times)), lengths
 
 
 def in_rounds(recording: Recording) -> Recording:
@@ -77,13 +102,15 @@ def _firsts(times: Array, trial: Ints) -> Bools:
     return np.append(True, (times[1:] != times[:-1]) | (np.diff(trial) != 0))
 
 
-def _collapse(recording: Recording, timing: Timing, how: str, note: str) -> Recording:
+def _collapse(
+    recording: Recording, timing: Timing, how: str, note: str, weights: Floats | None = None
+) -> Recording:
     """One row for each run of equal times."""
     first = _firsts(timing.times, recording.trial)
     bins = np.cumsum(first) - 1
     return replace(
         recording,
-        columns=[replace(c, values=_reduce(c, bins, how)) for c in recording.columns],
+        columns=[replace(c, values=_reduce(c, bins, how, weights)) for c in recording.columns],
         trial=recording.trial[first],
         timing=timing.take(first),
         notes=[*recording.notes, note],
@@ -164,18 +191,25 @@ def _parse(rule: str) -> tuple[float, str | None, str]:
     )
 
 
-def _reduce(column: Column, bins: Ints, how: str) -> Floats:
+def _reduce(column: Column, bins: Ints, how: str, weights: Floats | None) -> Floats:
+    """`weights` are how long each row lasts, if rows differ in that."""
     if not column.values.size:
         return column.values
     known = ~np.isnan(column.values)
+    shares = known * (1.0 if weights is None else weights)
     if column.aside == THE_TRIAL:
         reduced = column.values[np.flatnonzero(np.diff(bins, prepend=-1))]
     elif column.categories:
-        counts = np.zeros((bins[-1] + 1, len(column.categories)), dtype=np.int32)
-        np.add.at(counts, (bins[known], column.values[known].astype(int)), 1)
+        counts = np.zeros((bins[-1] + 1, len(column.categories)), dtype=np.float32)
+        np.add.at(counts, (bins[known], column.values[known].astype(int)), shares[known])
         if column.categories[0] == NO_EVENT:  # an event counts, however brief
             counts[:, 0] = counts[:, 1:].sum(axis=1) == 0
         reduced = counts.argmax(axis=1)
+    elif weights is not None and how == "mean":
+        # About each period's lowest value, so that a value held throughout stays exactly itself.
+        low = np.fmin.reduceat(column.values, np.flatnonzero(np.diff(bins, prepend=-1)))
+        above = np.bincount(bins, shares * np.nan_to_num(column.values - low[bins]))
+        reduced = low + above / np.maximum(np.bincount(bins, shares), 1)
     else:
         reduced = pd.Series(column.values).groupby(bins).agg(how).to_numpy()
     return np.where(np.bincount(bins, known) > 0, reduced, np.nan)

@@ -48,8 +48,10 @@ _SURE = re.compile(
 )
 _MAYBE = re.compile(
     r"(t|(time ?)?(step|point)|tick|frame|sample|period|iteration|iter|scan|ds|dt|yyyymm(dd)?|ms)"
-    r"( (s|ms|no|id|index|idx|number))?|.*\b(time|date|timestamp|datum|zeit|fecha)\b.*"
+    r"( (s|ms|no|id|index|idx|number))?"
 )
+# As often a measurement, such as "cycle time" or "time to failure", as a clock.
+_LOOSE = re.compile(r".*\b(time|date|timestamp|datum|zeit|fecha)\b.*")
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,9 @@ def _local_clock(
         if _is_clock(table, label, trial):
             return _with_time_of_day(table, _numeric(table, label), daily, parts)
     if daily and _is_clock_name(daily[0], table):
-        return _elapsed(table, daily[0])
+        timing, name = _elapsed(table, daily[0]), plain(daily[0])
+        if _SURE.fullmatch(name) or not _LOOSE.fullmatch(name) or _one_way(timing.times):
+            return timing
     _refuse_unread(table, [label for label in free if label not in dated], options)
     return None
 
@@ -161,7 +165,9 @@ def _named(table: RawTable, labels: list[Label], options: Options) -> Timing:
 def _is_clock_name(label: Label, table: RawTable) -> bool:
     name = plain(label)
     first = label == next(iter(table.columns)) or re.fullmatch(r"column \d+", name)
-    return bool(first or _SURE.fullmatch(name) or _MAYBE.fullmatch(name) or name in PARTS)
+    return bool(
+        first or name in PARTS or any(one.fullmatch(name) for one in (_SURE, _MAYBE, _LOOSE))
+    )
 
 
 def _date_merit(table: RawTable, label: Label) -> tuple[bool, ...]:
@@ -253,7 +259,7 @@ def _is_clock(table: RawTable, label: Label, trial: Ints) -> bool:
         return True
     named = sure or _MAYBE.fullmatch(name) or name in PARTS
     like_dates = years or dated is not None or are_day_numbers(values, label)
-    if not named and not (like_dates and _one_way(values)):
+    if not (named or _LOOSE.fullmatch(name) or (like_dates and _one_way(values))):
         return False
     ticks = values if dated is None else dated.astype(float)
     distinct, counts = np.unique(ticks, return_counts=True)
@@ -268,8 +274,25 @@ def _is_clock(table: RawTable, label: Label, trial: Ints) -> bool:
             return True
     if name in PARTS:
         return False  # an hour or a month comes round again
+    if not (named or dated is not None or years):
+        return _counts_each_run(table, label)
     counts_on = np.mean(np.abs(np.diff(ticks) / np.median(apart) - 1) <= slack) >= 0.8
     return bool(counts_on or np.bincount(counts).max() >= 0.8 * len(counts))
+
+
+def _counts_each_run(table: RawTable, label: Label) -> bool:
+    """Whether numbers rise row by row, but for a few repeats, in each run that a label marks.
+
+    A timer starts again with nothing to mark it, or stands still for long.
+    """
+    moves = np.diff(np.asarray(table.columns[label]))
+    again = np.flatnonzero(moves < 0)
+    if np.mean(moves > 0) < 0.8:
+        return False
+    marks = (c.codes if isinstance(c, Text) else c for k, c in table.columns.items() if k != label)
+    return not len(again) or any(
+        np.array_equal(np.flatnonzero(m[1:] != m[:-1]), again) for m in marks
+    )
 
 
 def _numeric(table: RawTable, label: Label) -> Timing:

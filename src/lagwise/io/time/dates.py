@@ -157,7 +157,10 @@ def holds_dates(cells: Cells) -> bool:
 
 
 def holds_times_of_day(cells: Cells) -> bool:
-    return mostly(cells, are_times_of_day) if isinstance(cells, Text) else cells.dtype.kind == "m"
+    if not isinstance(cells, Text):
+        return cells.dtype.kind == "m"
+    # 05.03.21 could be either, but a column of times soon has one that is no date.
+    return mostly(cells, are_times_of_day) and not are_dates(cells.sample()).all()
 
 
 def mostly(text: Text, test: Callable[[list[str]], Any]) -> bool:

@@ -23,6 +23,7 @@ _COMPUTED_NAME = re.compile(r"log|ln|diff|delta|ch(an)?g|growth|ret|pct|ma ?\d|r
 MOST_UNNAMED = 200  # among more series, only those named as computed are tried
 _LONGEST = 400  # rows of a shift
 _WINDOW = 64  # rows in which suspects are looked for
+_FEWEST_CHANGES = 6  # an event or two in each series match at some lag by chance
 _SEASONS = (1, 4, 7, 12, 24, 52)
 _SPANS = (*range(2, 16), 20, 21, 24, 28, 30, 31, 50, 52, 60, 90, 100, 168, 200, 365)
 _INVERSES = {
@@ -125,7 +126,10 @@ def find_shifts(
             origin = found.get(earlier, (earlier,))[0]
             if later in (earlier, origin) or (later in found and found[later][0] not in found):
                 continue
-            if is_copy(columns[later][lag:][same], columns[earlier][:-lag][same]):
+            echo = columns[later][lag:][same]
+            changing = np.count_nonzero(np.abs(np.diff(echo)) > 0) >= _FEWEST_CHANGES
+            told = any(SHIFT_NAME.search(names[one]) for one in (earlier, later))
+            if (changing or told) and is_copy(echo, columns[earlier][:-lag][same]):
                 found[later] = earlier, lag
     named = np.array([bool(SHIFT_NAME.search(name)) for name in names])
     for own in set(np.flatnonzero(named).tolist()) - {*found, *(one for one, _ in found.values())}:

@@ -32,6 +32,7 @@ _CODE_NAME = re.compile(r"(.* )?(mode|state|status|regime|category|type|kind|cod
 _ROWS = 4000  # enough to show a difference that matters
 _LAGS = 12
 _FEWEST = 8  # rows of one code, for its mean to count
+_LARGEST_CODE = 999  # larger numbers are amounts, such as bytes, however few of them occur
 _CHANCE = 1e-3  # that a count or a rank is taken for categories
 
 
@@ -51,6 +52,8 @@ def mark_categories(columns: list[Column], options: Options) -> list[Column]:
             return False
         if _CODE_NAME.fullmatch(plain(column.label)):
             return True
+        if np.abs(levels).max() > _LARGEST_CODE:
+            return False
         if not column.is_series or _thins_out(levels, counts) or _creeps(codes[codes >= 0], counts):
             return False
         return _is_unordered(codes, surprises()[:, [one is not column for one in series]])
