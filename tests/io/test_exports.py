@@ -14,13 +14,13 @@ def assert_holds(panel, frame, step=None):
     assert step is None or panel.clock.describe() == step
 
 
-@pytest.mark.parametrize("days", [2, 10])
-def test_a_dotted_date_is_no_time_of_day(noise, save, days):
-    frame = noise(24 * days, freq="h", start="2021-03-05")
+@pytest.mark.parametrize(("days", "names"), [(2, "ab"), (2, "a"), (10, "ab")])
+def test_a_dotted_date_is_no_time_of_day(noise, save, days, names):
+    frame = noise(24 * days, names, freq="h", start="2021-03-05")
     frame.insert(1, "Uhrzeit (UTC)", frame.date.dt.strftime("%H:%M"))
     frame["date"] = frame.date.dt.strftime("%d.%m.%y")
     panel = read(save(frame.to_csv(sep=";", decimal=",", index=False)))
-    assert_holds(panel, frame[[*"abc"]], "1 hour")
+    assert_holds(panel, frame[[*names]], "1 hour")
     assert panel.times[0] == np.datetime64("2021-03-05")
 
 
@@ -242,3 +242,21 @@ def test_a_time_that_starts_again_with_each_animal_is_a_clock(noise):
     frame = noise(90).assign(animal=np.repeat([4, 7, 9], 30), elapsed_time=np.tile(range(30), 3))
     panel = read(frame)
     assert (panel.clock.name, panel.n_trials) == ("elapsed_time", 3)
+
+
+def test_spreadsheet_days_of_several_people_are_a_clock(noise):
+    frame = noise(60, "a").assign(Id=np.repeat([71, 75], 30), day=np.tile(45017 + np.arange(30), 2))
+    assert (read(frame).clock.describe(), read(frame).names) == ("1 day", ("71", "75"))
+
+
+def test_points_before_three_digits_are_ambiguous_between_semicolons(save):
+    with pytest.raises(DataError, match="--decimal"):
+        read(save("day;steps\n" + "".join(f"2023-04-{n};6.{n * n}\n" for n in range(10, 30))))
+
+
+def test_a_legend_under_a_comment_is_no_block_of_the_data(noise, save):
+    frame = noise(freq="D")
+    text = (
+        "# Sites\nsite,east,north\n" + "A,1.5,2.5\n" * 6 + "\n# Data\n" + frame.to_csv(index=False)
+    )
+    assert_holds(read(save(text)), frame[[*"abc"]])

@@ -223,7 +223,7 @@ def _decimal_mark(words: _Words, in_file: set[str], separator: str) -> str | Non
     if matches(words.tidy, ",").any():
         return "." if separator == "," and not in_file else None
     hundreds = matches(words.tidy, r"^-?\d{3}$").any()
-    return None if hundreds and (separator == ";" or in_file) else "."
+    return None if (hundreds if in_file else separator == ";") else "."
 
 
 def _unclear(table: RawTable, label: Label, text: Text, words: _Words) -> str:

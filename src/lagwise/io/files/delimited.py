@@ -138,7 +138,10 @@ def _read(file: _File, sample: bytes, options: Options) -> list[RawTable]:
         if columns is not None:
             return [_table(file, header, columns, 0, mark)]
     sections = find_sections(file.records())
-    if all(section.commented for section in sections) and not options.sheets:
+    if (
+        all(one.export and one.export == sections[0].export for one in sections)
+        and not options.sheets
+    ):
         return [_read_section(file, section, [], options) for section in sections]
     return [_read_section(file, *choose_section(sections, options.sheets), options)]
 

@@ -13,6 +13,7 @@ Row = Sequence[str]
 
 # Quick and loose, since it sees every row: a number or a date, with a unit or a flag at most.
 is_reading = re.compile(r"\s*\W{0,2}\d[\d.,:/ T+-]*(e[+-]?\d+|\D{0,8})$").match
+_ANNOTATION = re.compile("#[a-z]+")
 _FACT = re.compile(r"(?i)\b(release|updated|created|published)\b")
 
 
@@ -20,7 +21,8 @@ _FACT = re.compile(r"(?i)\b(release|updated|created|published)\b")
 class Section:
     """The rows of one table with its titles, and those among them that only repeat its header.
 
-    `commented` says that comment lines open it, as they do each block of a program's export.
+    If comment lines open it, as they do each block of a program's export, `export` holds its first
+    two column names, which the other blocks share.
     """
 
     start: int
@@ -30,7 +32,7 @@ class Section:
     n_rows: int = 0
     heading: set[tuple[str, ...]] = field(default_factory=set)
     repeats: set[int] = field(default_factory=set)
-    commented: bool = False
+    export: tuple[str, ...] = ()
 
     def rows(self, rows: Iterable[Row]) -> Iterator[Row]:
         """Its rows. A repeated header leaves an empty row, which is a gap if there is no clock."""
@@ -64,8 +66,8 @@ def find_sections(rows: Iterable[Row]) -> list[Section]:
                 new = [line for line in lines if line not in section.heading]
                 section.stop = first
                 sections.append(section := Section(first, " ".join(new[0]), heading=set(lines)))
-            if not section.cells:
-                section.commented = any(map(_is_comment, lead))
+            if not section.cells and 0 < len(names) < len(lines):
+                section.export = names[-1][:2]
             lead = []
         width = len(row) - row.count("")
         section.cells += width
@@ -101,7 +103,7 @@ def choose_section(
 
 
 def _is_comment(row: Row) -> bool:
-    return bool(row) and row[0].startswith("#")
+    return bool(row) and (row[0].startswith("#") or any(map(_ANNOTATION.fullmatch, row)))
 
 
 def _words(row: Row) -> tuple[str, ...]:

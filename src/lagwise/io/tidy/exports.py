@@ -134,7 +134,10 @@ def logged_on_change(table: RawTable, name: str, options: Options) -> RawTable:
     by, value, clock = found
     log = table.take(~table.blank_rows())
     probe = replace(log, columns={clock: log.columns[clock]}, notes=[], offsets=dict(log.offsets))
-    timing = find_clock(probe, Groups.of(log).codes, (), options)
+    try:
+        timing = find_clock(probe, Groups.of(log).codes, (), options)
+    except DataError:  # the other columns may settle the dates, and else the fault comes up later
+        return table
     series = Groups.of(log).split(log, by)
     if timing is None or np.isnan(timing.times).any() or _in_rounds(series.codes, timing):
         return table

@@ -272,7 +272,7 @@ def _is_clock(table: RawTable, label: Label, trial: Ints) -> bool:
     for codes in [trial, *(codes for codes in labels if 2 * codes.max() < len(codes))]:
         if len(np.unique(values + 1j * codes[known])) == len(values):
             return True
-    if name in PARTS:
+    if name in PARTS and not like_dates:
         return False  # an hour or a month comes round again
     if not (named or dated is not None or years):
         return _counts_each_run(table, label)
