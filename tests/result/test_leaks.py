@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from leaks import leaked
 from same_result import assert_same
+from scipy.signal import lfilter
 
 import lagwise
 from lagwise import outcomes
@@ -106,6 +107,17 @@ def test_a_loaded_model_cannot_replay_a_few_trials(tmp_path):
     assert replayed(bare) < 0.3
     assert bare.recent is None
     assert "the level of each period" in bare.notes[-1]
+
+
+def test_a_history_stands_in_for_the_levels_that_were_left_out(tmp_path):
+    rng = np.random.default_rng(0)
+    course = lfilter([10], [1, -0.8], rng.normal(size=(300, 2)), axis=0)
+    trials = [course + rng.normal(size=course.shape) for _ in range(3)]
+    fitted = lagwise.discover(trials, "granger", out=tmp_path).model
+    loaded = lagwise.load(tmp_path).model
+    np.testing.assert_allclose(loaded.forecast(2, trials[2], start=0), fitted.forecast(2), atol=2)
+    errors = loaded.predict(trials[2], start=0) - trials[2]
+    assert errors.std().max() < 11  # the shocks are 10, and the course itself 17
 
 
 def test_the_mean_course_of_many_trials_is_saved(tmp_path):

@@ -47,6 +47,8 @@ class PeriodLevels:
         The share of the degrees of freedom that the levels use up.
     fewest_trials : int
         The fewest trials that any level is the mean of; 0 if that is not known.
+    left_out : float
+        If the levels were not saved, the share that they had of a trial's variance.
     """
 
     first: int
@@ -56,6 +58,7 @@ class PeriodLevels:
     share: float
     calendar: Calendar | None = field(default=None, repr=False)
     fewest_trials: int = 0
+    left_out: float = 0.0
 
     def at(self, steps: Ints, trial: Ints) -> Floats:
         period = _periods(steps, trial, self.calendar) - self.first

@@ -210,7 +210,7 @@ class Result(Report):
         details = {name: table for name, table in self.details.items() if name not in names}
         if "hidden_course" in details:
             details["hidden_course"] = coarse_course(details["hidden_course"])
-        preparation = without_shared_course(self.preparation)
+        preparation = without_shared_course(self.preparation, self.recent)
         names += ["the level of each period"] * (preparation != self.preparation)
         return replace(
             self,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from typing import Any
 
@@ -35,12 +35,15 @@ class Recent:
         (rows, series) and (rows, controls), as in `Prepared`.
     trial, first
         Its trial, and its first step on the fitted clock.
+    shared
+        (rows, series): what stands in for period levels that were not saved. It is not in `levels`.
     """
 
     levels: Floats
     controls: Floats
     trial: int
     first: int
+    shared: Floats | None = None
 
     @classmethod
     def of(cls, data: Prepared) -> Recent:
@@ -108,7 +111,12 @@ def read_history(history: Any, start: int | None, fitted: Fitted, fewest: int) -
         scaled = scaled_on(None if start is None else Timeline(np.full(len(frame), trial), steps))
     run = Recent(scaled, read_controls(frame, len(frame), arrays), trial, start or 0)
     scaled -= np.array([treatment.baseline(run.timeline()) for treatment in treatments]).T
-    return run
+    # The history's own course is the best guess at period levels that were not saved.
+    shares = np.array([one.periods.left_out if one.periods else 0.0 for one in treatments])
+    if not shares.any():
+        return run
+    shared = shares * pd.DataFrame(scaled).ffill().fillna(0).to_numpy()
+    return replace(run, levels=scaled - shared, shared=shared)
 
 
 def read_controls(table: Any, rows: int, arrays: Mapping[str, Array]) -> Floats:

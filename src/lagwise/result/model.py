@@ -76,7 +76,10 @@ class Model(ABC):
     def predict(self, history: Any, *, start: int | None = None) -> pd.DataFrame:
         """Each row of `history` as forecast from the rows before it. The first few are empty."""
         run = self._read(history, start)
-        frame = self._in_units(self._one_step(run), run.timeline())
+        levels = self._one_step(run)
+        if run.shared is not None:
+            levels[1:] += run.shared[:-1] * self._memories()
+        frame = self._in_units(levels, run.timeline())
         return frame.set_axis(getattr(history, "index", frame.index))
 
     def simulate(
@@ -149,10 +152,21 @@ class Model(ABC):
             raise SettingError(f"controls has none of the model's controls, which are: {known}.")
         future = np.vstack([read_controls(None, settling, arrays), future])
         levels = self._course(past, future, paths, rng)[settling:].swapaxes(0, 1)
+        levels = levels + self._fading(past, steps)
         clock = past.timeline(len(past.levels) + settling, steps)
         frame = self._in_units(np.concatenate(levels), clock.take(np.tile(np.arange(steps), paths)))
         index = [range(paths), range(1, steps + 1)]
         return frame.set_axis(pd.MultiIndex.from_product(index, names=["path", "step"]))
+
+    def _fading(self, past: Recent, steps: int) -> Floats:
+        """(steps, series): what is left, step by step, of the last of `past.shared`."""
+        if past.shared is None:
+            return np.zeros((steps, past.levels.shape[1]))
+        return np.asarray(past.shared[-1] * self._memories() ** np.arange(1, steps + 1)[:, None])
+
+    def _memories(self) -> Floats:
+        treatments = self._fitted.preparation.treatments
+        return np.array([one.periods.memory if one.periods else 0.0 for one in treatments])
 
     @staticmethod
     def _future(controls: Any, steps: int) -> pd.DataFrame | None:
@@ -320,8 +334,9 @@ class EquationModel(Model):
         past, columns = self._past(history, start), self.dynamics.columns
         state, inputs = self._outlook(past, read_controls(None, steps, self._fitted.arrays))
         origins, clock = np.tile(columns.origin, (steps, 1)), past.timeline(len(past.levels), steps)
+        fading = self._fading(past, steps)
         for k in np.flatnonzero(~columns.hidden & (columns.code < 0)):
-            centre = np.full(steps, columns.centre[k])
+            centre = columns.centre[k] + fading[:, columns.owner[k]]
             origins[:, k] = self._fitted.preparation.restore(columns.owner[k], centre, clock)
         return Scenario(state, inputs, origins)
 

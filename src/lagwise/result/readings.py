@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from lagwise.prepare import Preparation
-from lagwise.prepare.periods import PeriodLevels
+from lagwise.result.history import Recent
 from lagwise.wording import listed
 
 # A mean of this many readings gives none of them away.
@@ -47,18 +47,13 @@ def coarse_course(course: pd.DataFrame) -> pd.DataFrame:
     return course.assign(**means).iloc[STRETCH // 2 :: STRETCH].reset_index(drop=True)
 
 
-def without_shared_course(preparation: Preparation) -> Preparation:
+def without_shared_course(preparation: Preparation, recent: Recent | None) -> Preparation:
     """Less the period levels of a few trials, which are all but those trials' readings."""
-    treatments = (
-        replace(one, periods=one.periods and _last_level(one.periods))
-        for one in preparation.treatments
-    )
+    treatments = list(preparation.treatments)
+    for k, periods in enumerate(one.periods for one in preparation.treatments):
+        if periods and periods.fewest_trials < STRETCH and any(periods.levels):
+            shared = float(np.var(periods.levels))
+            own = np.mean(np.nan_to_num(recent.levels[:, k]) ** 2) if recent else max(1 - shared, 0)
+            bare = replace(periods, levels=(0.0,), left_out=float(shared / (shared + own)))
+            treatments[k] = replace(treatments[k], periods=bare)
     return replace(preparation, treatments=tuple(treatments))
-
-
-def _last_level(periods: PeriodLevels) -> PeriodLevels:
-    """Only the mean of the last stretch, for forecasts to go on from."""
-    if periods.fewest_trials >= STRETCH:
-        return periods
-    last = periods.first + len(periods.levels) - 1
-    return replace(periods, first=last, levels=(float(np.mean(periods.levels[-STRETCH:])),))

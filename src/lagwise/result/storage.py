@@ -186,7 +186,8 @@ def _add_record(result: Result, files: dict[str, bytes]) -> dict[str, Any]:
         return {"file": add(stem, "parquet", content), "objects": coding}
 
     stems = file_stems(list(result.details))
-    recent = {k: np.asarray(v) for k, v in vars(result.recent).items()} if result.recent else {}
+    kept = ("levels", "controls", "trial", "first") if result.recent else ()
+    recent = {name: np.asarray(getattr(result.recent, name)) for name in kept}
     return {
         **({"recent": add("recent", "npz", pack_arrays(recent))} if recent else {}),
         "tables": {name: add_table(name, getattr(result, name)) for name in _TABLES},

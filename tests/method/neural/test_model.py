@@ -63,6 +63,10 @@ def test_a_format_1_folder_forecasts_as_it_did(method, tmp_path):
     np.testing.assert_allclose(result.model.forecast(3), expected, atol=1e-3)
     assert result.links[["cause", "effect"]].values.tolist() == [["walk", "sales"]]
     assert len(result.details.training_curves)
+    # That format kept the last rows, which a new save does not pass on.
+    result.save(tmp_path / "again")
+    again = lagwise.load(tmp_path / "again")
+    assert not {"first_row", "recent.levels"} & set(again.arrays)
 
 
 def test_the_errors_have_their_size_in_the_users_units():

@@ -36,7 +36,16 @@ _UNREAD = {".mat", ".h5", ".pkl", ".npz", ".pdf", ".rds"}
 _PACKED = re.compile(r"(?i)(\.tar)?\.(gz|bz2|xz|zip)$")
 # What the libraries raise for a file that is damaged, locked, or of another kind.
 _DAMAGED = (
-    *(OSError, ValueError, EOFError, RuntimeError, ImportError, struct.error, pa.ArrowException),
+    *(
+        OSError,
+        ValueError,
+        TypeError,
+        EOFError,
+        RuntimeError,
+        ImportError,
+        struct.error,
+        pa.ArrowException,
+    ),
     *(BadZipFile, LZMAError, TarError, zlib.error),
 )
 
