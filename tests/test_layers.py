@@ -17,7 +17,7 @@ LAYERS = [
     *("result", "show", "studies", "outcomes", "cli", "__main__"),
 ]
 FAMILIES = {entry.family for entry in METHODS.values()}
-STUDIES = {"discover", "compare", "forecast", "evolve", "contrast", "effects", "inspect"}
+STUDIES = {"discover", "compare", "forecast", "evolve", "contrast", "effects", "inspect", "explain"}
 
 
 def module_of(file):

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from lagwise.studies.discover import discover
     from lagwise.studies.effects import effects
     from lagwise.studies.evolve import evolve
+    from lagwise.studies.explain import explain
     from lagwise.studies.forecast import forecast
     from lagwise.studies.inspect import inspect
 
@@ -73,6 +74,7 @@ __all__ = [
     "discover",
     "effects",
     "evolve",
+    "explain",
     "forecast",
     "inspect",
     "load",
@@ -92,6 +94,7 @@ _HOMES = {
     "contrast": "studies.contrast",
     "effects": "studies.effects",
     "evolve": "studies.evolve",
+    "explain": "studies.explain",
     "forecast": "studies.forecast",
     "inspect": "studies.inspect",
     "score": "simulation",

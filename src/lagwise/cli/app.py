@@ -9,6 +9,7 @@ from typer.core import TyperCommand, TyperGroup
 
 import lagwise
 from lagwise.cli.catalogue import methods, score, simulate
+from lagwise.cli.explain import explain
 from lagwise.cli.studies import compare, contrast, discover, effects, evolve, forecast, inspect
 
 
@@ -34,7 +35,7 @@ class _Commands(_NoTypeNames, TyperGroup):
 app = typer.Typer(
     cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
 )
-_STUDIES = (discover, inspect, effects, compare, forecast, evolve, contrast)
+_STUDIES = (discover, inspect, effects, compare, forecast, evolve, contrast, explain)
 for command in (*_STUDIES, simulate, score, methods):
     app.command(cls=_Command)(command)
 

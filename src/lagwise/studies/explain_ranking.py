@@ -1,0 +1,108 @@
+"""The rule that finds an incident's start and scores each series as its root."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagwise.arrays import Floats
+from lagwise.stats.departures import (
+    FEWEST_CALM,
+    Departures,
+    chance_of_calm,
+    largest_rise,
+    start_chances,
+)
+from lagwise.stats.windows import Timeline
+
+# The start, and a lead over the symptom, are sought within this share of the incident's length.
+_REACH = 0.25
+# Without a start, at least this share of the table is taken for calm.
+_LEAST_CALM = 0.1
+_LEAST_CHANCE, _MOST_LEADS = 1e-3, 50
+# No series is taken to follow the symptom more closely than this allows.
+_UNSHARED = 0.05
+# Below the usual 5%, since the p-value is extrapolated from some twenty blocks.
+_LEVEL = 0.015
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The likeliest `start`, each series' score, and whether anything happened at all."""
+
+    found: Departures
+    start: int
+    scores: Floats
+    unusual: bool
+
+
+def rank(values: Floats, timeline: Timeline, since: int | None, symptom: int | None) -> Ranking:
+    """`since` is a row, and `symptom` a column, of (rows, series) `values`."""
+    rows, given = len(values), since is not None
+    since = _search(values, timeline) if since is None else since
+    found, chances, start = _near(values, timeline, since)
+    if start < since:  # ask again, so that a late `since` gets the answer of an exact one
+        found, chances, start = _near(values, timeline, start)
+    calm = found.calm
+    scores = _surprise(found.errors[calm:], chances)
+    if symptom is not None:
+        scores -= np.log1p(_UNSHARED - _shared_with(found.levels, symptom, rows - start))
+    p_value = chance_of_calm(found.errors, calm, rows - calm if given else rows)
+    return Ranking(found, start, scores, p_value < _LEVEL)
+
+
+def _near(values: Floats, timeline: Timeline, since: int) -> tuple[Departures, Floats, int]:
+    """The calm model, the chance of a start at each row after its own, and the likeliest."""
+    reach = _REACH * (len(values) - since)
+    # Rows that may belong to the incident stay out of the calm model.
+    calm = max(since - int(np.ceil(reach)), (since + FEWEST_CALM + 1) // 2)
+    found = Departures.fit(values, timeline, calm)
+    # It is as likely that `since` is exact as that it is not.
+    prior = np.ones(since + int(reach) + 1 - calm)
+    prior[since - calm] = len(prior)
+    chances = start_chances(found.errors[calm:], prior)
+    return found, chances, calm + int(chances.argmax())
+
+
+def _search(values: Floats, timeline: Timeline) -> int:
+    """The start of the largest incident in the table."""
+    rows = len(values)
+    first = max(int(_LEAST_CALM * rows), FEWEST_CALM)
+    # A model of all rows has learnt part of the incident, so it only says which rows are calm.
+    rough = largest_rise(Departures.fit(values, timeline, rows).errors, first)
+    calm = max(int((1 - _REACH) * rough), first)
+    errors = Departures.fit(values, timeline, calm).errors[calm:]
+    # People ask about recent incidents: each doubling of the age is as likely as the last.
+    return calm + int(start_chances(errors, 1 / np.arange(len(errors), 0, -1)).argmax())
+
+
+def _surprise(errors: Floats, chances: Floats) -> Floats:
+    """The log size of the errors in the first 1, 2, 4.. rows, averaged over these and the starts.
+
+    Early rows count most, so the series that moves first beats one that later moves further.
+    """
+    totals = np.vstack([np.zeros(errors.shape[1]), np.cumsum(np.nan_to_num(errors**2), axis=0)])
+    starts = np.flatnonzero(chances >= _LEAST_CHANCE * chances.max())
+    scores = np.zeros(errors.shape[1])
+    for start in starts:
+        left = len(errors) - int(start)
+        spans = np.minimum(2 ** np.arange((left - 1).bit_length() + 1), left)
+        sizes = np.sqrt((totals[start + spans] - totals[start]) / spans[:, None])
+        scores += chances[start] * np.log1p(sizes).mean(axis=0)
+    return np.asarray(scores / chances[starts].sum())
+
+
+def _shared_with(levels: Floats, symptom: int, length: int) -> Floats:
+    """Each series' best squared correlation with the symptom around the start, at any lead."""
+    longest = int(_REACH * length)
+    span = min(2 * max(length, 3), len(levels) - longest)
+    recent = np.nan_to_num(levels[-span - longest :])
+    effect = recent[-span:, symptom] - recent[-span:, symptom].mean()
+    best = np.zeros(levels.shape[1])
+    for lead in np.unique(np.linspace(0, longest, _MOST_LEADS).astype(int)):
+        causes = recent[longest - lead :][:span]
+        causes = causes - causes.mean(axis=0)
+        spreads = np.einsum("tc,tc->c", causes, causes) * (effect @ effect)
+        best = np.maximum(best, (effect @ causes) ** 2 / (spreads + 1e-12))
+    return best
