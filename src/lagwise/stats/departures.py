@@ -22,8 +22,8 @@ _FLAT, _LEAST_SPREAD = 0.01, 0.1
 # A departed row is taken for Student's t, so many times as wide as a calm one.
 _FREEDOM, _WIDER = 30, 3.0
 _BLOCKS, _ENDS = 20, 8
-# The 1% point of Dickey and Fuller's n(1 - ρ). Below it, a series may be a random walk.
-_UNIT_ROOT = 20.7
+# A random walk's n(1 - ρ), Dickey and Fuller's statistic, passes this about once in a thousand.
+_UNIT_ROOT = 30.0
 _FARTHEST = 1e12  # calm units; squares of it must not overflow
 
 
@@ -111,7 +111,9 @@ def _forecast(present: Floats, past: Floats, calm: int) -> tuple[Floats, Regress
     """The errors at every row of a regression on the calm ones."""
     model = Regression(past[:calm], present[:calm])
     left = present - past @ model.coefficients[:, 0]
-    return left - left[:calm].mean(), model
+    left -= left[:calm].mean()
+    left[:calm] *= calm / model.freedom  # about as large as they would be if left out of the fit
+    return left, model
 
 
 def _wanders(model: Regression) -> bool:
@@ -204,8 +206,7 @@ def stretches(found: Departures, start: int) -> tuple[Ints, Ints]:
         passed = sums > np.maximum(record, np.log(rows * count))
         departed = passed.any(axis=0)
         rise = np.where((sums <= 0) & (at < passed.argmax(axis=0)), at + 1, 0).max(axis=0)
-        # A gap adds nothing to the sum, so the last row that does ends the departure.
-        last = np.where(passed & (np.diff(sums, axis=0, prepend=0) > 0), at + 1, 0).max(axis=0)
+        last = np.where(departed, sums.argmax(axis=0) + 1, 0)
         onsets, ends = np.minimum(onsets, np.where(departed, rise, rows)), np.maximum(ends, last)
     return np.where(ends > 0, start + onsets, -1), start + np.where(ends > 0, ends, rows)
 

@@ -122,6 +122,7 @@ class Explanation(Report):
         notes = [_start_note(panel, ranking, since), *panel.notes, *_unjudged(panel, found, judged)]
         if ranking.unusual:
             notes[1:1] = _alike(panel, found.levels[rows], list(causes.index[:_SHORTLIST]))
+            notes.append(f"This is a shortlist, not a proof. A calm unit is {_CALM_UNIT}.")
         return cls(
             causes=causes.reset_index(drop=True),
             unusual=ranking.unusual,
@@ -170,20 +171,18 @@ class Explanation(Report):
         return named + moment_text(moment)
 
     def _reason(self, one: dict[Any, Any]) -> str:
-        if pd.isna(one["onset"]):
-            return f"{one['series']} did not clearly depart."
         if abs(one["change"]) * 2 >= one["swing"]:
             verb = "rose" if one["change"] > 0 else "fell"
             moved = f"{verb} by {cell_text(abs(one['change']))} on average"
         else:
             moved = f"swung by about {cell_text(one['swing'])} either way"
+        moved += f" ({cell_text(one['size'])} calm units)"
+        if pd.isna(one["onset"]):
+            return f"{one['series']} {moved}, which is not clearly beyond its calm behaviour."
         why = "The other series' past does not account for that"
         if one["follows"]:
             why = f"The past of {one['follows']} accounts for {one['explained']:.0%} of that"
-        return (
-            f"{one['series']} departed at {self._when(one['onset'])}, and {moved} "
-            f"({cell_text(one['size'])} calm units). {why}."
-        )
+        return f"{one['series']} departed at {self._when(one['onset'])}, and {moved}. {why}."
 
     def plot(self) -> Figure:
         """The shortlist and the symptom around the start, in calm units and in order of onset."""
@@ -224,7 +223,6 @@ class Explanation(Report):
             title="Which series went wrong first",
             facts=self._facts,
             findings=[self.headline(), *said.get("Shortlist", []), *symptom],
-            legend={"calm unit": _CALM_UNIT},
             tables={"causes": self.causes},
             reworded={"causes": self._worded(self.causes)},
             terms=_TERMS,
@@ -268,10 +266,11 @@ def _start_note(panel: Panel, ranking: Ranking, since: int | None) -> str:
 
 
 def _unjudged(panel: Panel, found: Departures, judged: Any) -> list[str]:
-    known, labels = ~np.isnan(found.errors[: found.calm]).all(axis=0), np.array(panel.names)
+    silent = ~judged & (np.isnan(found.errors[: found.calm]).mean(axis=0) < 0.5)
+    labels = np.array(panel.names)
     reasons = {
-        "no readings from the start on, which may itself be the fault": known & ~judged,
-        f"under {FEWEST_CALM} readings in the calm rows": ~known,
+        "no readings from the start on, which may itself be the fault": silent,
+        "too few readings": ~judged & ~silent,
     }
     return [
         f"Not ranked, with {why}: {listed_names(labels[k])}."

@@ -15,7 +15,7 @@ from lagwise import reading
 from lagwise.arrays import Ints
 from lagwise.errors import DataError, SettingError
 from lagwise.io import Panel
-from lagwise.io.names import flag, listed, quoted
+from lagwise.io.names import flag, listed, locate, quoted
 from lagwise.io.options import Options
 from lagwise.io.tidy.assemble import assemble, kept_columns, wanted_columns
 from lagwise.prepare.derived.redundant import filled_notes, mark_categories
@@ -45,6 +45,8 @@ def read_incident(data: Any, target: Any, options: dict[str, Any]) -> tuple[Pane
             f"the rows of one trial, or 'none' to {flag('trial')}."
         )
     if worded := [one.label for one in panel.series if one.kind == "categorical"]:
+        if target is not None and panel.labels[locate(panel, target, "target")] in worded:
+            raise DataError(f"The target {quoted(target)} holds categories. Choose one of numbers.")
         note = f"Left out {listed(worded)}: categories have no size to depart by."
         panel = panel.take_series([k for k, one in enumerate(panel.labels) if one not in worded])
         panel = replace(panel, notes=(*panel.notes, note))

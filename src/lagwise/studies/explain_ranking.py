@@ -19,7 +19,7 @@ from lagwise.stats.windows import Timeline
 # The start, and a lead over the symptom, are sought within this share of the incident's length.
 _REACH = 0.25
 # Without a start, at least this share of the table is taken for calm.
-_LEAST_CALM = 0.1
+_LEAST_CALM = 1 / 3
 _LEAST_CHANCE, _MOST_LEADS = 1e-3, 50
 # No series is taken to follow the symptom more closely than this allows.
 _UNSHARED = 0.05
@@ -40,10 +40,14 @@ class Ranking:
 def rank(values: Floats, timeline: Timeline, since: int | None, symptom: int | None) -> Ranking:
     """`since` is a row, and `symptom` a column, of (rows, series) `values`."""
     rows, given = len(values), since is not None
-    since = _search(values, timeline) if since is None else since
-    found, chances, start = _near(values, timeline, since)
+    if since is None:
+        least = max(int(_LEAST_CALM * rows), FEWEST_CALM)
+        since = _search(values, timeline, least)
+    else:
+        least = max(since // 2, FEWEST_CALM)
+    found, chances, start = _near(values, timeline, since, least)
     if start < since:  # ask again, so that a late `since` gets the answer of an exact one
-        found, chances, start = _near(values, timeline, start)
+        found, chances, start = _near(values, timeline, start, least)
     calm = found.calm
     scores = _surprise(found.errors[calm:], chances)
     if symptom is not None:
@@ -52,11 +56,13 @@ def rank(values: Floats, timeline: Timeline, since: int | None, symptom: int | N
     return Ranking(found, start, scores, p_value < _LEVEL)
 
 
-def _near(values: Floats, timeline: Timeline, since: int) -> tuple[Departures, Floats, int]:
+def _near(
+    values: Floats, timeline: Timeline, since: int, least: int
+) -> tuple[Departures, Floats, int]:
     """The calm model, the chance of a start at each row after its own, and the likeliest."""
     reach = _REACH * (len(values) - since)
     # Rows that may belong to the incident stay out of the calm model.
-    calm = max(since - int(np.ceil(reach)), (since + FEWEST_CALM + 1) // 2)
+    calm = max(since - int(np.ceil(reach)), least)
     found = Departures.fit(values, timeline, calm)
     # It is as likely that `since` is exact as that it is not.
     prior = np.ones(since + int(reach) + 1 - calm)
@@ -65,13 +71,11 @@ def _near(values: Floats, timeline: Timeline, since: int) -> tuple[Departures, F
     return found, chances, calm + int(chances.argmax())
 
 
-def _search(values: Floats, timeline: Timeline) -> int:
-    """The start of the largest incident in the table."""
-    rows = len(values)
-    first = max(int(_LEAST_CALM * rows), FEWEST_CALM)
+def _search(values: Floats, timeline: Timeline, least: int) -> int:
+    """The start of the largest incident after the first `least` rows."""
     # A model of all rows has learnt part of the incident, so it only says which rows are calm.
-    rough = largest_rise(Departures.fit(values, timeline, rows).errors, first)
-    calm = max(int((1 - _REACH) * rough), first)
+    rough = largest_rise(Departures.fit(values, timeline, len(values)).errors, least)
+    calm = max(int((1 - _REACH) * rough), least)
     errors = Departures.fit(values, timeline, calm).errors[calm:]
     # People ask about recent incidents: each doubling of the age is as likely as the last.
     return calm + int(start_chances(errors, 1 / np.arange(len(errors), 0, -1)).argmax())
