@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.stats.regression import Regression
@@ -58,28 +58,33 @@ class Departures:
     def fit(cls, values: Floats, timeline: Timeline, calm: int) -> Departures:
         """A series with under `FEWEST_CALM` calm readings is all gaps."""
         levels, unit, floors = _in_calm_units(values, calm)
-        past = np.nan_to_num(timeline.shift(timeline.fill_from_past(levels), 1), copy=False)
+        past = timeline.shift(np.asfortranarray(timeline.fill_from_past(levels)), 1)
+        past[timeline.age == 0] = 0.0
         errors, own_errors = np.full_like(levels, np.nan), np.full_like(levels, np.nan)
         usable = ~np.isnan(levels) & (timeline.age > 0)[:, None]
         drivers = _choose_drivers(levels[:calm], past[:calm], usable[:calm])
         wanders = np.zeros(len(drivers), dtype=bool)
         fitted = usable[:calm].sum(axis=0)
-        known = np.flatnonzero(fitted >= FEWEST_CALM - 1)
+        known = np.flatnonzero(fitted >= FEWEST_CALM - 1).tolist()
+
+        def design(one: int, columns: list[int]) -> Floats:
+            return past.T[columns].compress(usable[:, one], axis=1).T
+
         for one in known:
             rows = usable[:, one]
             own_errors[rows, one], model = _forecast(
-                levels[rows, one], past[:, [one]][rows], fitted[one]
+                levels[rows, one], design(one, [one]), fitted[one]
             )
             wanders[one] = _wanders(model)
         for one in known:
             rows = usable[:, one]
-            seen, design = levels[rows, one], past[:, [one, *drivers[one]]][rows]
-            left, model = _forecast(seen, design, fitted[one])
+            seen = levels[rows, one]
+            left, model = _forecast(seen, design(one, [one, *drivers[one]]), fitted[one])
             if wanders[one] and _wanders(model):
                 # A regression on levels that wander is spurious, and fails once the calm rows end.
                 drivers[one] = [other for other in drivers[one] if not wanders[other]]
-                own_errors[rows, one] = changes = seen - design[:, 0]
-                left, model = _forecast(changes, past[:, drivers[one]][rows], fitted[one])
+                own_errors[rows, one] = changes = seen - past[rows, one]
+                left, model = _forecast(changes, design(one, drivers[one]), fitted[one])
             size = np.sqrt(model.variance[0] + floors[one] ** 2 + _LEAST_SPREAD**2)
             errors[rows, one] = left / size
             own_errors[:, one] /= size
@@ -95,7 +100,7 @@ def _in_calm_units(values: Floats, calm: int) -> tuple[Floats, Floats, Floats]:
         if len(seen) < FEWEST_CALM:
             continue
         centre = np.median(seen)
-        spread = np.hypot.reduce(seen - centre) / np.sqrt(len(seen))
+        spread = linalg.norm(seen - centre) / np.sqrt(len(seen))
         # The floor keeps the first wobble of a series that seldom moves from winning.
         floor = _FLAT * np.mean(seen[1:] == seen[:-1]) * max(abs(centre), spread)
         if not (spread or floor):  # always zero: as if one calm row had moved as far as any did
@@ -142,7 +147,10 @@ def _choose_drivers(levels: Floats, past: Floats, usable: Bools) -> list[list[in
                 continue
             penalties = np.where(tried == one, -np.inf, np.log(seen.sum() * count**2))
             chosen = forward_selection(
-                past[:, tried][seen], levels[seen, one], penalties, _MOST_DRIVERS + 1
+                past.T[tried].compress(seen, axis=1).T,
+                levels[seen, one],
+                penalties,
+                _MOST_DRIVERS + 1,
             )
             drivers.append([int(other) for other in tried[chosen] if other != one])
     return drivers
