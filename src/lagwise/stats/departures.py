@@ -72,10 +72,8 @@ class Departures:
 
         for one in known:
             rows = usable[:, one]
-            own_errors[rows, one], model = _forecast(
-                levels[rows, one], design(one, [one]), fitted[one]
-            )
-            wanders[one] = _wanders(model)
+            left, model = _forecast(levels[rows, one], design(one, [one]), fitted[one])
+            own_errors[rows, one], wanders[one] = left, _wanders(model)
         for one in known:
             rows = usable[:, one]
             seen = levels[rows, one]
