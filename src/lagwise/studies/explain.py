@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _SHORTLIST, _MOST_PRINTED = 3, 10
 _FEWEST_DRAWN, _MOST_DRAWN = 30, 300  # rows on each side of the start
-_ALIKE = 0.99
+_ALIKE, _USUAL = 0.99, 2  # a correlation, and calm units
 _TERMS = {
     "score": "ranks the series of one incident, and has no unit; higher is more likely the root",
     "onset": "when the series left its calm behaviour; empty if it did not clearly do so",
@@ -182,7 +182,9 @@ class Explanation(Report):
         why = "The other series' past does not account for that"
         if one["follows"]:
             why = f"The past of {one['follows']} accounts for {one['explained']:.0%} of that"
-        return f"{one['series']} departed at {self._when(one['onset'])}, and {moved}. {why}."
+        # A series can break with its forecast and yet stay in its usual range.
+        departed = "departed" if one["size"] >= _USUAL else "departed from its forecast"
+        return f"{one['series']} {departed} at {self._when(one['onset'])}, and {moved}. {why}."
 
     def plot(self) -> Figure:
         """The shortlist and the symptom around the start, in calm units and in order of onset."""
@@ -198,7 +200,7 @@ class Explanation(Report):
             place, seen = list(onsets.index).index(name), levels.dropna()
             role = "symptom" if name == self.target else f"rank {place + 1}"
             colour = UNSIGNED if name == self.target else PALETTE[0]
-            axes.axhspan(-2, 2, color=FAINT, linewidth=0)
+            axes.axhspan(-_USUAL, _USUAL, color=FAINT, linewidth=0)
             axes.axvline(self.start, color=INK, linewidth=0.7, linestyle="--")
             axes.plot(seen.index.to_numpy(), seen.to_numpy(), ".-", color=colour, lw=1, ms=2.5)
             if pd.notna(onset := onsets.iloc[place]):
@@ -210,7 +212,7 @@ class Explanation(Report):
             words = ConciseDateFormatter(ticks)
             panels[-1].xaxis.set(major_locator=ticks, major_formatter=words)
         panels[-1].set_xlabel(f"{label(at.name, 30)} (dashes: the start; large dot: the onset)")
-        figure.supylabel("departure in calm units (band: ±2)", fontsize=10)
+        figure.supylabel(f"departure in calm units (band: ±{_USUAL})", fontsize=10)
         return figure
 
     def save(self, folder: str | PathLike[str]) -> None:
@@ -240,7 +242,7 @@ def _describe(panel: Panel, ranking: Ranking) -> pd.DataFrame:
         levels = found.levels[away, one][~np.isnan(found.levels[away, one])]
         mean, spread = (levels.mean(), levels.std()) if len(levels) else (np.nan, np.nan)
         left, own = (np.nansum(e[away, one] ** 2) for e in (found.errors, found.own_errors))
-        explained = max(1 - left / own, 0.0) if own else 0.0
+        explained = max(float(1 - left / own), 0.0) if own else 0.0
         rows.append(
             {
                 "change": mean * found.unit[one],
