@@ -24,6 +24,7 @@ STUDIES = {
     "Contrast": lambda data: lagwise.contrast(data, np.arange(ROWS) // 60 % 2, "granger"),
     "Effects": lambda data: lagwise.effects(data, steps=3, method="granger", hold={"rain": 510}),
     "Evolution": lambda data: lagwise.evolve(data, "granger", segments=3),
+    "Explanation": lambda data: lagwise.explain(data, 200),
     "Forecast": lambda data: lagwise.forecast(data, "flow", "granger", folds=1),
 }
 
@@ -53,7 +54,10 @@ def test_a_study_saves_no_reading(study, data, tmp_path):
     found.save(tmp_path)
     assert leaked(tmp_path, data) == []
     assert "98765" not in (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert any("flow (at 2020-02-20)" in note for note in found.notes) or study == "Forecast"
+    assert any("flow (at 2020-02-20)" in note for note in found.notes) or study in (
+        "Forecast",
+        "Explanation",
+    )
     saved = {path.stem for path in tmp_path.glob("*.csv")}
     withheld = {"Forecast": {"predictions"}, "Effects": {"what_if"}}.get(study, set())
     assert set(getattr(found, "TABLES", ())) - saved == withheld
