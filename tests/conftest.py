@@ -8,7 +8,12 @@ BENCHMARK_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SLOW = (
     *("method/neural/", "method/entropy/", "method/bayes/test_learning.py", "method/test_auto.py"),
     *("method/test_every_method.py", "method/test_situations.py", "method/test_direct.py"),
-    *("method/test_pairwise.py", "show/test_report.py", "show/test_reading.py"),
+    *(
+        "method/test_pairwise.py",
+        "method/test_direction.py",
+        "show/test_report.py",
+        "show/test_reading.py",
+    ),
     *("show/test_firefox.py", "studies/test_evolve.py", "studies/test_forecast.py", "engine/"),
     *("io/test_derived.py", "io/test_published.py", "result/test_storage.py", "test_docs.py"),
 )

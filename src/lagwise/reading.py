@@ -121,11 +121,11 @@ def read(
         The data is past a stated limit.
     """
     options = Options.check(**locals())
-    sources = paths[0] if len(paths) == 1 and _are_paths(paths[0]) else paths
+    sources = paths[0] if len(paths) == 1 and are_paths(paths[0]) else paths
     if len(sources) == 1 and isinstance(sources[0], Panel):
         panel, mask = _select(sources[0], options), options.mask
     else:
-        recording, files = _record_sources(sources, options)
+        recording, files = record_sources(sources, options)
         panel = _screened_panel(recording, options, files)
         mask = options.mask if panel.wanted is None else panel.wanted
         panel = replace(panel, wanted=None)
@@ -159,16 +159,16 @@ def _screened_panel(recording: Recording, options: Options, files: tuple[str, ..
     return replace(assemble(observed, files), sparse=tuple(sparse), thinned=thinned)
 
 
-def _are_paths(data: Any) -> bool:
+def are_paths(data: Any) -> bool:
     is_list = isinstance(data, list | tuple) and len(data) > 0
     return is_list and all(isinstance(one, str | os.PathLike) for one in data)
 
 
-def _record_sources(sources: Sequence[Any], options: Options) -> tuple[Recording, tuple[str, ...]]:
+def record_sources(sources: Sequence[Any], options: Options) -> tuple[Recording, tuple[str, ...]]:
     """One recording of everything given, and the names of its files."""
-    if len(sources) == 1 and not _are_paths(sources):
+    if len(sources) == 1 and not are_paths(sources):
         return _record(table_of(sources[0], options), options), ()
-    if not _are_paths(sources):
+    if not are_paths(sources):
         raise DataError("Give one or more paths, or one frame, array or list of trials.")
     files = [Path(os.path.expanduser(path)) for path in sources]  # noqa: PTH111 (never raises)
     parts = _record_files(files, options)

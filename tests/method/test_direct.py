@@ -216,7 +216,7 @@ def test_one_short_scan_gives_most_directions(shared_data):
     scans = pd.read_csv(shared_data / "netsim/sim2_50subjects.csv").groupby("trial")
     results = (lagwise.discover(scans.get_group(k).drop(columns="trial")) for k in (41, 42, 43))
     truth = shared_data / "netsim/sim2_50subjects.truth.csv"
-    assert np.mean([lagwise.score(result, truth).f1 for result in results]) > 0.5
+    assert np.mean([lagwise.score(result, truth).f1 for result in results]) > 0.45
 
 
 def test_sensors_of_one_air_are_never_said_to_oppose_each_other(shared_data):

@@ -82,6 +82,7 @@ def test_pairs_are_complete_and_honest(method):
         *("cause", "effect", "selected", "score", "lag"),
         *("sign", "strength", "p_value", "q_value"),
         *("status", "via", "slope", "slope_low", "slope_high", "varies"),
+        "direction_probability",
     ]
     assert len(pairs) == 6
     assert np.isfinite(pairs.score).all()
@@ -98,10 +99,22 @@ def test_a_saved_result_opens_whole(method, tmp_path):
     assert type(loaded.model) is type(plain(method).model)
 
 
-def test_units_and_column_order_do_not_matter(method):
+def test_extreme_units_do_not_matter(method):
     table = one_way()
     table = table.assign(drive=table.drive * 1e-6, echo=table.echo + 1e8)
     assert found(lagwise.discover(table[["other", "drive", "echo"]], method, max_lag=3)) == LINK
+
+
+def test_negating_rescaling_renaming_and_reordering_change_no_verdict(method):
+    """Skewed shocks, a curve and a link within the step give sign-bound rules their chance."""
+    drive, noise, other = np.random.default_rng(4).gamma(2, size=(3, ROWS))
+    echo = np.roll(drive, 2) ** 1.5 + noise
+    table = pd.DataFrame({"echo": echo, "drive": drive, "other": 0.3 * echo + other})
+    names = {"echo": "a", "drive": "z", "other": "m"}
+    changed = (table * [-1e-3, 1, -40] + [0, 1e3, 7]).rename(columns=names)[["m", "z", "a"]]
+    before, after = (lagwise.discover(one, method, max_lag=3) for one in (table, changed))
+    expected = before.matrix("status").rename(index=names, columns=names)
+    pd.testing.assert_frame_equal(after.matrix("status").reindex_like(expected), expected)
 
 
 def test_same_seed_gives_the_same_result_at_any_worker_count(method):

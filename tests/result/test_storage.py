@@ -107,15 +107,27 @@ def test_a_result_of_format_2_opens_whole():
     """It is auto with max_lag=2 on simulate("independent", link=0.8, seed=1), renamed, in four
     trials and with one group. Its report.html is left out.
     """
-    assert (SAVED / f"format-{FORMAT_VERSION}").is_dir()
     old = load(SAVED / "format-2")
     assert (old.names, old.groups) == (["=rain", "温度", "pair"], {"pair": ("a", "b")})
     [link] = old.links.itertuples()
     assert (link.cause, link.effect, link.lag, link.status) == ("=rain", "温度", 2, "direct")
     assert link.slope == read_csv(SAVED / "format-2" / "links.csv")["slope"][0]
-    assert len(old.details.trials) == 4
+    assert len(old.details.trials) == 4 and old.pairs["direction_probability"].isna().all()
     responses = lagwise.effects(old, "=rain", steps=2).responses.query("effect == '温度'")
     assert responses["response"].iloc[-1] == pytest.approx(link.slope, rel=0.1)
+
+
+def test_a_result_of_format_3_opens_whole():
+    """It is auto on simulate("independent", series=3, link=0.8, seed=1), with its rows kept. Its
+    report.html is left out.
+    """
+    assert (SAVED / f"format-{FORMAT_VERSION}").is_dir()
+    old = load(SAVED / "format-3")
+    [link] = old.links.itertuples()
+    written = read_csv(SAVED / "format-3" / "links.csv").iloc[0]
+    assert (link.cause, link.effect, link.slope) == ("x1", "x2", written["slope"])
+    assert link.direction_probability == pytest.approx(written["direction_probability"])
+    assert np.isfinite(old.model.forecast(2).select_dtypes("number")).all(axis=None)
 
 
 def test_an_old_result_can_be_saved_again_in_place(folder):

@@ -58,7 +58,7 @@ def make_result():
             "via": np.full(len(cause), None),
             **{
                 k: np.full(len(cause), np.nan)
-                for k in ("slope", "slope_low", "slope_high", "varies")
+                for k in ("slope", "slope_low", "slope_high", "varies", "direction_probability")
             },
         } | {name: np.full(len(cause), np.nan) for name in blank}
         details = {name: named_frame(table, names) for name, table in (tables or {}).items()}
@@ -66,7 +66,9 @@ def make_result():
             real,
             pairs=pairs_frame(pairs, names, names),
             lags=lags_frame(pairs, None, names),
-            same_step=pd.DataFrame({"first": names[:1], "second": names[1:2]}),
+            same_step=pd.DataFrame({"first": names[:1], "second": names[1:2]}).assign(
+                correlation=0.5, p_value=0.001, q_value=0.01
+            ),
             details=Details(details),
             series=tuple(map(Series, names)),
             **{"clock": Clock("time", 1, "hour"), "max_lag": 6, "notes": []} | changes,

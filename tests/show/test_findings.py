@@ -56,12 +56,12 @@ def test_each_kind_of_finding_in_the_same_words_everywhere(river, capsys, visit)
     sentences = [
         "1 more of rain raises spring by 0.60 (from 0.50 to 0.70) an hour later. It reverses two "
         "hours later, and over all its delays it lowers spring by 0.40 (from 0.25 to 0.55). "
-        "Strong evidence (q = 0.01).",
+        "Strong evidence of a link (q = 0.01).",
         "1 more of spring lowers river by 0.028 (from 0.015 to 0.041) in the same hour. Very "
-        "strong evidence (q < 0.0001). The direction is inferred, since timing cannot show it. "
-        "Doubt: There are few floods.",
+        "strong evidence of a link (q < 0.0001). The direction is inferred, since timing cannot "
+        "show it. Doubt: There are few floods.",
         "river and river mouth move together in the same hour (correlation 0.40). Moderate "
-        "evidence (q = 0.03).",
+        "evidence of a link (q = 0.03).",
         "hidden 1, which is not in the table, raises rain, and lowers tide.",
         "No cause among the other series was found for rain or tide.",
     ]

@@ -100,7 +100,7 @@ def test_names_stay_text(make_result, awkward, visit, part):
     assert texts(page, "#pairs td:nth-child(1)") == shown
     assert sorted(texts(page, ":is(.roomy, .wide) .node title")) == sorted(shown)
     assert texts(page, "#notes li") == shown[:1]
-    assert texts(page, "#same-step td") == texts(page, "#panel h2 .name") == shown[:2]
+    assert texts(page, "#same-step td")[:2] == texts(page, "#panel h2 .name") == shown[:2]
     assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
 
 

@@ -1,13 +1,11 @@
 import numpy as np
 import pytest
-from scipy import stats
 from scipy.signal import lfilter
 
 from lagwise.stats.windows import Timeline
-from lagwise.structure import direction
 from lagwise.structure.structural import fit_structure
 from lagwise.structure.whittle import Layout, Likelihood
-from lagwise.structure.window_covariance import WindowCovariance, geweke_parts, irreversibility
+from lagwise.structure.window_covariance import WindowCovariance, geweke_parts
 
 PAIR = np.array([[0, 1]])
 
@@ -34,23 +32,6 @@ def test_geweke_parts_equal_those_of_plain_regressions():
     ratios = errors(1, [1, 3]).var() / b.var(), errors(0, [0, 2]).var() / a.var()
     expected = np.log([*ratios, 1 / (1 - np.corrcoef(a, b)[0, 1] ** 2)])
     assert geweke_parts(covariance(values, 2).blocks(PAIR))[0] == pytest.approx(expected, abs=1e-6)
-
-
-def test_irreversibility_of_mixtures_is_chi_squared():
-    rng = np.random.default_rng(0)
-    found = [
-        998 * irreversibility(covariance(mixtures(rng, 1000), 2).blocks(PAIR))[0]
-        for _ in range(200)
-    ]
-    assert stats.kstest(found, stats.chi2(2).cdf).pvalue > 0.01
-
-
-def test_gaussian_mixtures_are_seldom_given_a_direction():
-    rng, timeline = np.random.default_rng(0), Timeline.single(1000)
-    arrows = [
-        direction.same_step_direction(mixtures(rng, 1000), timeline, PAIR) for _ in range(200)
-    ]
-    assert np.count_nonzero(arrows) <= 12
 
 
 def test_score_and_information_are_the_derivatives_of_the_deviance():

@@ -42,12 +42,13 @@ def test_matrix_and_graph_put_the_cause_first(result):
         result.matrix("size")
 
 
-def test_prior_knowledge_shrinks_the_family_but_changes_no_test(table, result):
+def test_prior_knowledge_shrinks_the_family(table, result):
     fewer = lagwise.discover(table, exogenous="x1", forbid=[("x3", "x4")])
     assert len(fewer.pairs) == 8
     assert "x1" not in set(fewer.pairs.effect)
-    assert fewer.pairs.p_value[0] == result.pairs.p_value[0]
-    assert fewer.pairs.q_value[0] == pytest.approx(8 * fewer.pairs.p_value[0], abs=0)
+    # The test of the reverse direction is no longer paid for.
+    assert fewer.pairs.p_value[0] == pytest.approx(0.65 * result.pairs.p_value[0], 1e-9, 0)
+    assert fewer.pairs.q_value[0] == pytest.approx(6 * fewer.pairs.p_value[0], 1e-9, 0)
 
 
 @pytest.mark.parametrize("method", ["auto", "granger"])

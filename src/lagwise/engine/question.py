@@ -51,7 +51,11 @@ class Question:
         "Take the trial as the unit: keep the links whose mean slope is not zero.",
     )
     max_lag: int | None = _option(None, "The longest delay, in rows. By default it is chosen.")
-    alpha: float = _option(0.05, "The share of the reported links that may be false.")
+    alpha: float = _option(
+        0.05,
+        "The share of the linked pairs that may be linked by chance alone. It does not limit wrong "
+        "arrows, or links that an unseen cause has made.",
+    )
     seed: int = _option(0, "Fixes every random choice.")
     adjust: bool | str | Collection[str] = _option(
         True,

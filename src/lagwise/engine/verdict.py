@@ -17,13 +17,23 @@ from lagwise.heterogeneity.cells import JudgedPairs
 from lagwise.heterogeneity.trials import TrialEvidence
 from lagwise.limits import pair_float
 from lagwise.method.base import Evidence, Method
-from lagwise.stats.significance import benjamini_hochberg, simes
+from lagwise.stats.significance import ARROW_CUT, benjamini_hochberg, simes
+from lagwise.structure.orient import Orienter
 from lagwise.structure.same_step import correlated_errors
 from lagwise.task import Task
 
 _MEASURES = ("score", "lag", "sign", "strength")
 # A pair of groups takes the first of these that any of its pairs of series has.
-_STATUSES = ("direct", "predictive", "undirected", "faint", "indirect", "shared-driver", "")
+_STATUSES = (
+    "direct",
+    "predictive",
+    "undirected",
+    "reverse",
+    "faint",
+    "indirect",
+    "shared-driver",
+    "",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +82,7 @@ def decide(analysis: Analysis, method: Method, checkpoint: Checkpoint | None = N
             if population
             else _by_trials(pairs, trials, word)
         )
+        pairs = _with_new_arrows(pairs, task, trials) if direct else pairs
         trial_tables = trials.tables(
             (pooled.pairs["selected"] | pairs["selected"])[trials.rows], panel
         )
@@ -113,7 +124,8 @@ def _judged(task: Task, matrices: dict[str, Any]) -> Table:
     if matrices["p_value"] is not None and matrices["status"] is None:
         matrices["p_value"] = task.data.discounted(matrices["p_value"])
     p_value = measure("p_value", "float64")
-    q_value = benjamini_hochberg(p_value)
+    own_family = matrices["q_value"] is not None
+    q_value = measure("q_value", "float64") if own_family else benjamini_hochberg(p_value)
     if matrices["status"] is not None:
         status = column("status", "").astype(object, copy=False)
         selected = status == "direct"
@@ -132,6 +144,7 @@ def _judged(task: Task, matrices: dict[str, Any]) -> Table:
         "via": column("via", np.array(None)),
         **{name: measure(name) for name in SLOPES},
         "varies": np.broadcast_to(np.nan, len(cells)),
+        "direction_probability": measure("direction_probability"),
     }
 
 
@@ -179,6 +192,20 @@ def _by_population(pooled: Table, trials: TrialEvidence, word: str, alpha: float
     return pooled | pairs | {"score": -np.log10(chance + 1e-300), "varies": varies}
 
 
+def _with_new_arrows(pairs: Table, task: Task, trials: TrialEvidence) -> Table:
+    """`pairs`, with the links that only the trials show put to the judge of direction."""
+    chances, status = pairs["direction_probability"].copy(), pairs["status"].copy()
+    for place in np.flatnonzero((pairs["selected"] & np.isnan(chances))[trials.rows]):
+        row, signs = trials.rows[place], np.where(trials.slopes.slopes[:, place] < 0, -1.0, 1.0)
+        ends = np.array([[pairs["cause"][row], pairs["effect"][row]]])
+        signs = np.pad(signs, (0, task.data.timeline.n_trials - len(signs)), constant_values=1)
+        turned = {ends[0, 0]: signs} if trials.varies[place] else {}
+        chances[row] = Orienter(task.data, task.allowed, turned=turned).judge(ends).drives[0, 0]
+        status[row] = "direct" if chances[row] > ARROW_CUT else "undirected"
+    judged = {"direction_probability": chances, "status": status, "selected": status == "direct"}
+    return pairs | judged
+
+
 def _for_all_pairs(
     pairs: Table, trials: TrialEvidence, values: Array, rest: float = np.nan
 ) -> Floats:
@@ -214,7 +241,9 @@ def merge_pairs(pairs: Table, node: Ints) -> Table:
         return np.asarray(combine.reduceat(values[np.argsort(merged, kind="stable")], firsts))
 
     table["p_value"] = simes(pairs["p_value"], merged)
-    table["q_value"] = benjamini_hochberg(table["p_value"])
+    # A direct link keeps the q-value by which it was selected, if that is the lower.
+    own = np.where(table["status"] == "direct", table["q_value"], np.nan)
+    table["q_value"] = np.fmin(benjamini_hochberg(table["p_value"]), own)
     table["score"] = over_members(np.maximum, pairs["score"])
     table["varies"] = over_members(np.fmax, pairs["varies"])
     opposed = pairs["selected"] & (pairs["sign"] * table["sign"][merged] < 0)

@@ -31,11 +31,15 @@ class Evidence:
         The longest delay that was considered.
     p_value
         Only where the method has a valid test.
+    q_value
+        If None, it is Benjamini-Hochberg on `p_value`, over the examined pairs.
     selected
-        The verdict. If None, it is Benjamini-Hochberg on `p_value`.
+        The verdict. If None, it is `q_value` against the task's `alpha`.
     status
-        Text: "direct", "indirect", "shared-driver", "faint", "undirected" or "". If None, a
-        selected pair is "predictive".
+        Text: "direct", "indirect", "shared-driver", "reverse", "faint", "undirected" or "". If
+        None, a selected pair is "predictive".
+    direction_probability
+        For a linked pair, the chance that this cause drives this effect.
     via
         Objects: None, or a tuple of what accounts for the pair, each the position of a series or
         the name of a hidden driver.
@@ -80,6 +84,8 @@ class Evidence:
     tables: Mapping[str, Table] = field(default_factory=dict)
     arrays: Mapping[str, Array] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    q_value: Floats | None = None
+    direction_probability: Floats | None = None
 
 
 @dataclass(frozen=True)

@@ -72,8 +72,8 @@ class Result(Report):
     ----------
     pairs : DataFrame
         A row for each ordered pair that was examined, most likely first: cause, effect, selected,
-        score, lag, sign, strength, p_value, q_value, status, via, slope, slope_low, slope_high
-        and varies.
+        score, lag, sign, strength, p_value, q_value, status, via, slope, slope_low, slope_high,
+        varies and direction_probability.
     lags : DataFrame
         Cause, effect, lag and strength of each delay at which a link acts.
     same_step : DataFrame

@@ -21,7 +21,7 @@ from lagwise.errors import StorageError
 MANIFEST = "lagwise.json"
 # Raise this whenever an earlier release could misread a folder, and keep opening the earlier
 # formats: tests/result/saved holds a folder of each.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # The only names that a manifest can make us read or delete.
 OUR_NAME = re.compile(
     r"(details/)?[\w-]+\.(csv|html|graphml|dot)|record/[\w-]+\.(parquet|npz|json)"

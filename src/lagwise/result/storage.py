@@ -92,9 +92,14 @@ def unpack_arrays(content: bytes) -> dict[str, Array]:
 
 def upgraded(parts: dict[str, Any], version: int) -> dict[str, Any]:
     """The fields of a result that was saved in format `version`, as this release has them."""
-    for step in (_to_format_2,)[version - 1 :]:
+    for step in (_to_format_2, _to_format_3)[version - 1 :]:
         parts = step(parts)
     return parts
+
+
+def _to_format_3(parts: dict[str, Any]) -> dict[str, Any]:
+    """No arrow of format 2 had a probability."""
+    return parts | {"pairs": parts["pairs"].assign(direction_probability=np.nan)}
 
 
 def _to_format_2(parts: dict[str, Any]) -> dict[str, Any]:

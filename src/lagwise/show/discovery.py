@@ -9,7 +9,7 @@ import pandas as pd
 
 from lagwise.result import Result
 from lagwise.result.storage import write_result
-from lagwise.show.lookup import SLOPES, tells_direct
+from lagwise.show.lookup import CHANCE, SLOPES, tells_direct
 from lagwise.show.summary import MOST_SAID, Summary
 from lagwise.show.summary import headline as headline
 
@@ -32,12 +32,13 @@ def sections(result: Result) -> dict[str, pd.DataFrame]:
     """What the sentences leave out."""
     tables, links, same_step = {}, result.links, result.same_step
     if len(links) > MOST_SAID:
-        table = links[["cause", "effect", "lag", *SLOPES, "strength", "score", "q_value"]].copy()
+        table = links[
+            ["cause", "effect", "lag", *SLOPES, "strength", "score", "q_value", CHANCE]
+        ].copy()
         table.insert(3, "sign", links["sign"].map({1: "+", -1: "-"}))
         if "stability" in result.details:
             table = table.merge(result.details["stability"].drop(columns="selected"), how="left")
-        within = " (q_value tests only the past)" if links["lag"].isin([0]).any() else ""
-        tables[f"Links{within}"] = table.dropna(axis="columns", how="all")
+        tables["Links"] = table.dropna(axis="columns", how="all")
     if not tells_direct(result):
         part = f" ({_MOST_SAME_STEP} of {len(same_step):,})" * (len(same_step) > _MOST_SAME_STEP)
         shown = same_step.drop(columns=["p_value", "partial_correlation"], errors="ignore")

@@ -3,12 +3,22 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from lagwise.io.panel import Clock, Label
 from lagwise.result import Result
-from lagwise.show.lookup import PAIR, Row, detail, records_by_pair, tells_direct
-from lagwise.show.phrases import evidence_text, interval_parts, interval_text, verb_of, when_text
+from lagwise.show.lookup import CHANCE, PAIR, Row, detail, records_by_pair, tells_direct
+from lagwise.show.phrases import (
+    SURE_ARROW,
+    chance_text,
+    evidence_text,
+    interval_parts,
+    interval_text,
+    verb_of,
+    when_text,
+)
+from lagwise.stats.significance import ARROW_CUT
 from lagwise.text import name_text, visible
 from lagwise.wording import counted, listed
 
@@ -57,7 +67,7 @@ def link_findings(result: Result, links: pd.DataFrame) -> list[Finding]:
             "" if reverses else _further_lags(link, rows["lags"], net, result.clock),
             _without_a_sign(link, rows["category_effects"], bool(rows["curved"])),
             _sureness(link, rows["same_step"], result.alpha),
-            "The direction is inferred, since timing cannot show it." * (link["lag"] == 0),
+            _direction(link),
             *(_in_the_trials(link, row) for row in rows["population"][:1]),
         ]
         doubts = [visible(row["doubt"]) for row in rows["doubts"]]
@@ -71,13 +81,14 @@ def link_findings(result: Result, links: pd.DataFrame) -> list[Finding]:
 
 
 def explained_findings(pairs: pd.DataFrame) -> list[Finding]:
-    """Why each of these indirect, shared-driver and faint pairs is not a link."""
+    """Why each of these indirect, shared-driver, reverse and faint pairs is not a link."""
     found = []
     for row in pairs.to_dict("records"):
         via = (name_text(row["via"], 400), "name")
         reason = {
             "indirect": [(", but only through ", ""), via],
             "shared-driver": [(", but only because both follow ", ""), via],
+            "reverse": [(", but only because the link runs the other way", "")],
             "faint": [(", but too faintly to count as a direct link", "")],
         }[row["status"]]
         cause, effect = (_name(row[end]) for end in PAIR)
@@ -87,16 +98,50 @@ def explained_findings(pairs: pd.DataFrame) -> list[Finding]:
 
 
 def undirected_findings(result: Result, rows: pd.DataFrame) -> list[Finding]:
-    """For rows of `same_step`."""
+    """For rows of `undirected_pairs`."""
     found = []
     for row in rows.to_dict("records"):
         size, first, second = row["correlation"], row["first"], row["second"]
-        how = ("together", "raises") if size > 0 else ("in opposite ways", "lowers")
-        parts = [_name(first), (" and ", ""), _name(second), (" move ", ""), how]
-        parts += [(f" {when_text(0, result.clock)} ", "")]
-        parts += [(f"(correlation {size:.2f})", "interval"), (".", "")]
-        found.append(Finding((first, second), parts, [_evidence(row["q_value"])]))
+        parts = [_name(first), (" and ", ""), _name(second)]
+        if pd.isna(size):
+            parts += [(" are linked.", "")]
+        else:
+            how = ("together", "raises") if size > 0 else ("in opposite ways", "lowers")
+            parts += [(" move ", ""), how, (f" {when_text(0, result.clock)} ", "")]
+            parts += [(f"(correlation {size:.2f})", "interval"), (".", "")]
+        remarks = [_evidence(row["q_value"]), _lean(row)]
+        found.append(Finding((first, second), parts, [text for text in remarks if text]))
     return found
+
+
+def _lean(row: Row) -> str:
+    """Which way an undirected pair leans, and what would settle it."""
+    forward, backward = row["forward"], row["backward"]
+    if pd.isna(forward):
+        return ""
+    first, second = name_text(row["first"], 40), name_text(row["second"], 40)
+    there, back = (chance_text(one) for one in (forward, np.nan_to_num(backward)))
+    if pd.isna(backward):
+        text = f"The chance that {first} drives {second} is {there}."
+    elif there == back:
+        text = f"It leans neither way: each direction has a chance of {there}."
+    else:
+        text = f"It leans towards {first} → {second}: a chance of {there}, against {back}."
+    if forward > ARROW_CUT:
+        return f"{text} But no effect of {first} on {second} was clear enough for an arrow."
+    if forward + backward < 0.5:
+        text += " More likely, something else drives both."
+    return f"{text} If you know, exogenous or forbid settles it."
+
+
+def _direction(link: Row) -> str:
+    """How sure the arrow is, as against how sure the link."""
+    if pd.isna(chance := link[CHANCE]):
+        return "The direction is inferred, since timing cannot show it." * (link["lag"] == 0)
+    if chance == 1:
+        return "The direction is declared: the reverse was ruled out."
+    word = "very likely" if chance >= SURE_ARROW else "likely, but not sure"
+    return f"The direction is {word} ({chance_text(chance)})."
 
 
 def hidden_findings(result: Result) -> list[Finding]:
@@ -126,6 +171,8 @@ def how_to_read(result: Result, links: pd.DataFrame, longest: str) -> str:
             "A link is direct: no other series in the table, and no hidden driver that could be "
             "estimated, accounts for it. A driver that went unnoticed can still fake one."
         )
+        if links[CHANCE].notna().any():
+            meaning += " Of arrows with a chance of 90%, about one in ten is wrong."
     elif result.conditional:
         meaning += ", given the other series. A driver that is not in the table can fake one."
     else:
@@ -229,11 +276,11 @@ def _same_step_links(result: Result) -> pd.DataFrame:
 
 
 def _evidence(q_value: float) -> str:
-    return f"{evidence_text(q_value).capitalize()}." if pd.notna(q_value) else ""
+    return f"{evidence_text(q_value, ' of a link').capitalize()}." if pd.notna(q_value) else ""
 
 
 def _sureness(link: Row, same_step: list[Row], alpha: float) -> str:
-    # The pair's own q-value tests its past alone, and misses what acts within the step.
+    # Where the pair's own q-value tests its past alone, it misses what acts within the step.
     within = same_step and (link["lag"] == 0 or not link["q_value"] <= alpha)
     text = _evidence((same_step[0] if within else link)["q_value"])
     if pd.notna(link["slope"]):

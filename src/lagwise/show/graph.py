@@ -11,12 +11,18 @@ import pandas as pd
 from lagwise.io.panel import Label
 from lagwise.result import Result
 from lagwise.show.colours import BY_VERB, HIDDEN, UNSIGNED
-from lagwise.show.lookup import undirected_pairs
-from lagwise.show.phrases import verb_of
+from lagwise.show.lookup import CHANCE, undirected_pairs
+from lagwise.show.phrases import SURE_ARROW, verb_of
 from lagwise.text import spelled, visible
 
 LAGGED, SAME_STEP, UNDIRECTED, FROM_HIDDEN = "lagged", "same-step", "undirected", "hidden"
-KIND_NAMES = {SAME_STEP: "same step", UNDIRECTED: "direction unknown", FROM_HIDDEN: "hidden driver"}
+UNSURE = "unsure"
+KIND_NAMES = {
+    SAME_STEP: "same step",
+    UNSURE: "direction not sure",
+    UNDIRECTED: "direction unknown",
+    FROM_HIDDEN: "hidden driver",
+}
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _DOT_STYLES = {SAME_STEP: ", style=dashed", UNDIRECTED: ", style=dashed, dir=none"}
 
@@ -49,16 +55,12 @@ class Graph:
             )
         ]
         if len(undirected):
-            size = undirected["correlation"]
             ends = {"source": "first", "target": "second"}
             parts.append(
-                undirected[["correlation", "p_value", "q_value"]].assign(
+                undirected[["correlation", "p_value", "q_value", "lag", "sign", "strength"]].assign(
                     **{end: series.get_indexer(undirected[name]) for end, name in ends.items()},
                     kind=UNDIRECTED,
                     status=UNDIRECTED,
-                    lag=0,
-                    sign=np.sign(size).astype(int),
-                    strength=size.abs(),
                 )
             )
         if len(hidden):
@@ -118,6 +120,7 @@ def to_dot(result: Result) -> str:
         kind, lag = edge["kind"], edge["lag"]
         look = f'color="{edge_colour(kind, edge["sign"])}"{_DOT_STYLES.get(kind, "")}'
         look += f', label="lag {lag}"' * (kind in (LAGGED, SAME_STEP) and pd.notna(lag))
+        look += ", arrowhead=empty" * (edge[CHANCE] < SURE_ARROW)
         lines.append(f"  {ids[edge['source']]} -> {ids[edge['target']]} [{look}];")
     return "\n".join([*lines, "}", ""])
 

@@ -11,7 +11,17 @@ import pandas as pd
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.io.panel import Label
-from lagwise.show.graph import FROM_HIDDEN, LAGGED, SAME_STEP, UNDIRECTED, Graph, edge_colour
+from lagwise.show.graph import (
+    FROM_HIDDEN,
+    LAGGED,
+    SAME_STEP,
+    UNDIRECTED,
+    UNSURE,
+    Graph,
+    edge_colour,
+)
+from lagwise.show.lookup import CHANCE
+from lagwise.show.phrases import SURE_ARROW
 from lagwise.text import short_names
 from lagwise.wording import listed
 
@@ -62,7 +72,10 @@ class Node:
 
 @dataclass(frozen=True, eq=False)
 class Arrow:
-    """The edge in `row` of the graph: a quadratic curve, and a triangle unless it is undirected."""
+    """The edge in `row` of the graph: a quadratic curve, and a triangle unless it is undirected.
+
+    The triangle is open if the direction is `unsure`.
+    """
 
     row: int
     source: int
@@ -73,6 +86,7 @@ class Arrow:
     width: float
     colour: str
     mark: str
+    unsure: bool
 
     @property
     def middle(self) -> Floats:
@@ -97,7 +111,7 @@ class Drawing:
 
     @property
     def kinds(self) -> set[str]:
-        return {arrow.kind for arrow in self.arrows}
+        return {arrow.kind for arrow in self.arrows} | {UNSURE for k in self.arrows if k.unsure}
 
 
 def lay_out(graph: Graph, narrow: bool = False) -> Drawing:
@@ -259,7 +273,8 @@ def _arrows(edges: pd.DataFrame, nodes: dict[int, Node], boxed: bool, column: bo
         curve, head = trimmed(points, free, 0 if kind == UNDIRECTED else 5 + 2.2 * line)
         mark = str(edge["lag"]) if marked and is_link and pd.notna(edge["lag"]) else ""
         colour = edge_colour(kind, edge["sign"])
-        arrows.append(Arrow(edge["index"], *ends, kind, curve, head, line, colour, mark))
+        unsure = edge[CHANCE] < SURE_ARROW
+        arrows.append(Arrow(edge["index"], *ends, kind, curve, head, line, colour, mark, unsure))
     return arrows
 
 

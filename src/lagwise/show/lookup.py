@@ -12,6 +12,7 @@ from lagwise.result import Result
 Pair = tuple[Label, Label]
 Row = dict[Any, Any]
 
+CHANCE = "direction_probability"
 PAIR = ["cause", "effect"]
 SLOPES = ["slope", "slope_low", "slope_high"]
 _BAND = ["response", "low", "high"]
@@ -47,11 +48,25 @@ def tells_direct(result: Result) -> bool:
 
 
 def undirected_pairs(result: Result) -> pd.DataFrame:
-    """The rows of `same_step` that are direct links whose direction could not be told."""
-    table = result.same_step
-    if "direction" not in table or not tells_direct(result):
-        return table[:0]
-    return table[table["direction"] == "undirected"].reset_index(drop=True)
+    """A row for each pair that is linked in no known direction, with the likelier cause first.
+
+    `correlation` is that within a step, if they have one. `forward` and `backward` are the chances
+    of the two directions.
+    """
+    rows = result.pairs[result.pairs["status"] == "undirected"]
+    rows = rows.astype(dict.fromkeys(PAIR, object)).rename(columns={CHANCE: "forward"})
+    rows = rows.sort_values("forward", ascending=False, kind="stable", ignore_index=True)
+    other = _pair_numbers(rows.rename(columns={"cause": "effect", "effect": "cause"}), rows)
+    rows["backward"] = np.where(other < 0, np.nan, rows["forward"].to_numpy()[other])
+    rows = rows[(other < 0) | (other > np.arange(len(rows)))].reset_index(drop=True)
+    rows["correlation"] = np.nan
+    for ends in (PAIR, PAIR[::-1]):
+        within = result.same_step.rename(columns=dict(zip(("first", "second"), ends, strict=True)))
+        found = _pair_numbers(within, rows)
+        for name in ("correlation", "p_value", "q_value") if len(within) else ():
+            rows.loc[found[found >= 0], name] = within[name].to_numpy()[found >= 0]
+    rows = rows.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
+    return rows.rename(columns={"cause": "first", "effect": "second"})
 
 
 def among(table: pd.DataFrame, pairs: pd.DataFrame) -> np.ndarray:

@@ -16,6 +16,8 @@ _NUMBERS = dict(
 )
 _GRADES = ((0.001, "very strong"), (0.01, "strong"), (0.05, "moderate"), (math.inf, "weak"))
 _MOST_DECIMALS = 7
+# An arrow with less than this chance is called likely, and drawn with an open head.
+SURE_ARROW = 0.9
 _MEANINGS = {
     "status": "direct or predictive for a link; otherwise why a dependent pair is not one",
     "via": "what accounts for an indirect or shared-driver pair",
@@ -29,6 +31,8 @@ _MEANINGS = {
     "p_value": "the chance of evidence this strong if there were nothing to find",
     "q_value": "the p-value allowing for all the pairs tested: the expected share of chance "
     "findings among those at least this sure",
+    "direction_probability": "for a linked pair, the chance that this cause drives this effect, as "
+    "against the reverse alone or a driver of both",
     "stability": "the share of refits, on resampled rows, that found the link",
     "varies": "whether the link differs between trials by more than chance",
     "selected": "whether it passed the cut",
@@ -123,10 +127,10 @@ def interval_text(value: float, low: float, high: float) -> str:
     return " ".join(interval_parts(value, low, high)).rstrip()
 
 
-def evidence_text(q_value: float) -> str:
+def evidence_text(q_value: float, of_what: str = "") -> str:
     """ "strong evidence (q = 0.004)"."""
     grade = next(word for most, word in _GRADES if q_value <= most)
-    return f"{grade} evidence ({'q < 0.0001' if q_value < 1e-4 else f'q = {q_value:.2g}'})"
+    return f"{grade} evidence{of_what} ({'q < 0.0001' if q_value < 1e-4 else f'q = {q_value:.2g}'})"
 
 
 def left_unsaid(total: int, said: int, noun: str) -> list[str]:
@@ -150,3 +154,8 @@ def about_methods(names: Iterable[str]) -> dict[str, str]:
     """What each method is, from its name or a variant's, such as "granger order=4"."""
     known = {name: METHODS.get(name.split(" ")[0]) for name in names}
     return {name: entry.summary for name, entry in known.items() if entry}
+
+
+def chance_text(chance: float) -> str:
+    """ "87%". It is rounded down, so that nothing is called certain."""
+    return f"{math.floor(100 * chance + 1e-9)}%"

@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from lagwise.errors import SettingError
 from lagwise.result import Result
 from lagwise.show.colours import BY_VERB, FAINT, HIDDEN, INK, LOWERS, RAISES, UNSIGNED
-from lagwise.show.graph import FROM_HIDDEN, KIND_NAMES, SAME_STEP, UNDIRECTED, Graph
+from lagwise.show.graph import FROM_HIDDEN, KIND_NAMES, SAME_STEP, UNDIRECTED, UNSURE, Graph
 from lagwise.show.layout import BOX_HEIGHT, Drawing, lay_out
 from lagwise.show.lookup import detail
 from lagwise.show.phrases import lag_axis, verb_of
@@ -73,7 +73,8 @@ def _graph(result: Result, truth: Any) -> Figure:
             PathPatch(curve, fill=False, ec=arrow.colour, lw=arrow.width * points, ls=line)
         )
         if len(arrow.head):
-            axes.add_artist(Polygon(arrow.head, color=arrow.colour, lw=0))
+            fill = "white" if arrow.unsure else arrow.colour
+            axes.add_artist(Polygon(arrow.head, fc=fill, ec=arrow.colour, lw=0.9 * arrow.unsure))
         if arrow.mark:
             plate = {"boxstyle": "circle,pad=0.25", "fc": "white", "ec": arrow.colour, "lw": 0.6}
             x, y = arrow.middle
@@ -95,6 +96,7 @@ def _graph(result: Result, truth: Any) -> Figure:
 def _kind_keys(drawing: Drawing, within: Any) -> list[Line2D]:
     looks: dict[str, dict[str, Any]] = {
         SAME_STEP: {"c": INK, "ls": within, "marker": ">", "markevery": [-1], "ms": 4},
+        UNSURE: {"c": INK, "marker": ">", "markevery": [-1], "ms": 6, "mfc": "white"},
         UNDIRECTED: {"c": UNSIGNED, "ls": within},
         FROM_HIDDEN: {"c": HIDDEN},
     }

@@ -16,7 +16,7 @@ from lagwise.show.colours import PALETTE
 from lagwise.show.findings import Finding, link_findings
 from lagwise.show.graph import KIND_NAMES, Graph
 from lagwise.show.layout import MOST_IN_COLUMN, MOST_SERIES, Drawing, lay_out
-from lagwise.show.lookup import SLOPES, among, detail, tells_direct
+from lagwise.show.lookup import CHANCE, SLOPES, among, detail, tells_direct
 from lagwise.show.page import PageTable, facts_of, fragment, page_table, render
 from lagwise.show.phrases import ABOUT_TABLES, about_methods, defined, lag_axis, span_text, verb_of
 from lagwise.show.summary import EXPLAINED, Summary, headline
@@ -24,14 +24,12 @@ from lagwise.text import name_text, short_names
 from lagwise.wording import listed
 
 _MOST_CHARTED, _MOST_LISTED = 1_000, MOST_SERIES**2
-_NUMBERS = ("lag", "sign", *SLOPES, "strength", "score", "p_value", "q_value")
+_NUMBERS = ("lag", "sign", *SLOPES, "strength", "score", "p_value", "q_value", CHANCE)
 _OWN_TERMS = {
     "interval": "holds the true slope with 95% confidence",
     "sign": "+ where the cause raises the effect, − where it lowers it",
-    "p_value": "the chance of evidence this strong if the cause's past did not help to predict the "
-    "effect; it says nothing of dependence within one step",
-    "q_value": "the same, allowing for all the pairs tested: the expected share of chance findings "
-    "among those at least this sure. A same-step link has its own, in its finding",
+    "p_value": "the chance of evidence this strong if there were no link; for auto, in either "
+    "direction or within a step",
 }
 _MOST_FINDINGS, _MOST_PROBABILITY_TABLES = 300, 40
 _SCRIPTS = ("tables.js", "charts.js", "data.js", "panel.js", "matrix.js", "pairs.js", "explore.js")

@@ -18,6 +18,7 @@ _STRONGEST_SAID, _UNDIRECTED_SAID = 10, 6
 EXPLAINED = {
     "indirect": "The dependence passes through other series.",
     "shared-driver": "Both series follow something else.",
+    "reverse": "The link runs the other way.",
     "faint": "There is some dependence, but too little to tell from what noise can leak.",
 }
 

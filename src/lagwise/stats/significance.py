@@ -5,6 +5,9 @@ from scipy import special
 
 from lagwise.arrays import Floats, Ints
 
+# A wrong arrow is taken to cost 1.5 times what a right one gains, so one needs odds of 3 to 2.
+ARROW_CUT = 0.6
+
 
 def log_f_tail(statistic: Floats, numerator: Floats | int, denominator: Floats | float) -> Floats:
     """log P(F > statistic), by its leading term where the probability itself underflows."""
@@ -63,3 +66,11 @@ def log_coincidence_tail(chances: Floats, observed: int) -> float:
     masses = poisson_binom.pmf(np.arange(len(chances) + 1), chances)
     tail = min(masses[observed:].sum(), masses[: observed + 1].sum())
     return float(np.log(np.clip(2 * tail, 1e-300, 1.0)))
+
+
+def harmonic_mean_p(p_values: Floats, weights: Floats) -> Floats:
+    """The weighted harmonic mean along the first axis, without the NaN (Wilson, 2019)."""
+    known = ~np.isnan(p_values)
+    inverse = np.where(known, 1 / np.maximum(p_values, 1e-300), 0.0)
+    total, evidence = np.tensordot(weights, known, 1), np.tensordot(weights, inverse, 1)
+    return np.asarray(total / np.where(total > 0, evidence, np.nan))

@@ -4,18 +4,13 @@ The model has same-step links, correlated shocks, noisy readings and hidden driv
 as well as the full autoregression does, then its links are the direct ones, however weak.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from lagwise.arrays import Bools, Floats
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.stats.significance import chi2_cut
-from lagwise.structure.arrows import (
-    FEW_PAIRS,
-    MARGIN,
-    compare_directions,
-    compelled_links,
-    same_step_pairs,
-)
-from lagwise.structure.cluster import NEAR, Cluster, Drivers, Skeleton
+from lagwise.structure.cluster import Cluster, Drivers, Skeleton
 from lagwise.structure.structural import (
     StructuralFit,
     fit_structure,
@@ -35,6 +30,10 @@ _MISFIT_LEVEL = 0.01
 # standing in for something else.
 _DRIVER_GAIN = 0.2
 _LEAST_DRIVEN = 3
+_COMMON_CAUSE_PENALTY = 3.0
+
+# So few same-step pairs are quick to try in every way.
+FEW_PAIRS = 6
 
 
 def modelled_skeleton(cluster: Cluster) -> Skeleton | None:
@@ -47,22 +46,20 @@ def modelled_skeleton(cluster: Cluster) -> Skeleton | None:
     fit = first = _without_drivers(cluster, covariance)
     # A wrong arrow is enough to spoil the fit, and a few are quick to try.
     if _fits(fit) or np.count_nonzero(same_step_pairs(fit)) <= 2 * FEW_PAIRS:
-        fit, settled = compare_directions(fit, cluster, covariance)
+        fit = best_forms(fit, covariance)
     if driven := _with_drivers(min(first, fit, key=lambda one: one.cost), cluster, covariance):
-        fit, settled = compare_directions(driven, cluster, covariance)
+        fit = best_forms(driven, covariance)
     elif not _fits(fit):
         return None
     elif not (same_step_pairs(fit).any() or _is_noisy(fit)):
         links, none = cluster.predictive & cluster.tested, np.zeros_like(cluster.predictive)
         drivers, fitted = Drivers.none(len(cluster.values), cluster.size), np.array([none, links])
-        return Skeleton(
-            links | links.T, none, none, none * 0.0, drivers, covariance, 0.0, fitted=fitted
-        )
+        return Skeleton(links | links.T, none, none, none * 0.0, drivers, fitted)
     # Slow sampling passes for a same-step link with lagged ones both ways. One may be feedback.
     linked = fit.layout.split(fit.active)[0][:, : cluster.size, : cluster.size].any(axis=0)
     if np.count_nonzero(np.triu(linked & linked.T & same_step_pairs(fit))) > 1:
         return None
-    return _skeleton(fit, settled, cluster, covariance)
+    return _skeleton(fit, cluster)
 
 
 def _link_penalty(cluster: Cluster) -> float:
@@ -77,7 +74,7 @@ def _penalties(cluster: Cluster, depth: int) -> tuple[Floats, Floats]:
     links = np.repeat([np.where(cluster.predictive.T, penalty, 1.5 * penalty)], depth + 1, axis=0)
     links[0] = penalty if cluster.coupled.any() else np.inf
     # Where both fit alike, one link is simpler than a link and a common cause.
-    return np.where(cluster.allowed.T, links, np.inf), links[0] + MARGIN - 1
+    return np.where(cluster.allowed.T, links, np.inf), links[0] + _COMMON_CAUSE_PENALTY
 
 
 def _without_drivers(cluster: Cluster, covariance: WindowCovariance) -> StructuralFit:
@@ -114,8 +111,10 @@ def _with_drivers(
         # Loadings are charged as links are, so that a driver gains nothing by imitating a series.
         return float(fit.cost + extra * loadings(fit).sum() - plain.moments)
 
-    best, coupled = plain, np.count_nonzero(cluster.coupled.sum(axis=0) >= _LEAST_DRIVEN - 1)
-    for drivers in range(1, coupled // _LEAST_DRIVEN + 1):
+    # A driver makes all of its series depend on each other, and some of them within a step.
+    joined, best = 1.0 * cluster.dependent, plain
+    in_triangles = np.count_nonzero((joined @ joined * joined).any(axis=0)) * cluster.coupled.any()
+    for drivers in range(1, in_triangles // _LEAST_DRIVEN + 1):
         fit = fit_structure(covariance, drivers, *_penalties(cluster, plain.layout.depth))
         driven = loadings(fit).any(axis=0).sum(axis=0).min()
         completes = best is not plain and _fits(fit) and not _fits(best)
@@ -127,8 +126,7 @@ def _with_drivers(
             break
     left, saved = best.deviance - best.freedom, plain.cost - best.cost
     close = left < max(min(_DRIVER_GAIN * saved, best.freedom), min(saved, best.freedom) / 3)
-    # Strong feedback passes for a driver in the spectrum, but its skewness shows the links.
-    stands = best is not plain and (_fits(best) or (close and not cluster.shapes.skewed))
+    stands = best is not plain and (_fits(best) or close)
     return best if stands else None
 
 
@@ -137,16 +135,9 @@ def _is_noisy(fit: StructuralFit) -> bool:
     return bool(evidence > chi2_cut(_MISFIT_LEVEL, fit.layout.observed))
 
 
-def _skeleton(
-    fit: StructuralFit, settled: Bools, cluster: Cluster, covariance: WindowCovariance
-) -> Skeleton:
-    size, layout = cluster.size, fit.layout
-    # A lag that came in cheaply may be chance, and must not fix a direction.
-    certain = layout.split(wald_statistics(fit))[0] > _link_penalty(cluster)
-    parents, within = layout.split(fit.active)[0], same_step_pairs(fit)
-    lags = parents[:, :size, :size].swapaxes(1, 2) & ~np.eye(size, dtype=bool)
-    compelled = compelled_links(np.concatenate([parents[:1], certain[1:]]))[:size, :size]
-    lags[0] &= settled & (compelled | lags[0].T)
+def _skeleton(fit: StructuralFit, cluster: Cluster) -> Skeleton:
+    size, layout, within = cluster.size, fit.layout, same_step_pairs(fit)
+    lags = layout.split(fit.active)[0][:, :size, :size].swapaxes(1, 2) & ~np.eye(size, dtype=bool)
     drivers = Drivers.none(len(cluster.values), size)
     if layout.hidden:
         loadings = layout.split(fit.parameters)[0][:, :size, size:].transpose(2, 0, 1)
@@ -155,14 +146,52 @@ def _skeleton(
         scale = draws.std(axis=0)
         drivers = Drivers(loadings * scale[:, None, None], courses / scale, draws / scale)
     linked, everywhere = lags.any(axis=0), np.ones((size, size), dtype=bool)
-    pasts = covariance.shortened(min(covariance.depth, NEAR))
-    return Skeleton(
-        linked | linked.T | within,
-        within,
-        everywhere,
-        everywhere * 0.0,
-        drivers,
-        pasts,
-        0.0,
-        fitted=lags,
-    )
+    return Skeleton(linked | linked.T | within, within, everywhere, everywhere * 0.0, drivers, lags)
+
+
+def best_forms(fit: StructuralFit, covariance: WindowCovariance) -> StructuralFit:
+    """Try each same-step pair both ways and as correlated shocks, and keep the best fit."""
+    places = fit.layout.split(np.arange(fit.layout.size))
+    pairs = np.argwhere(np.triu(same_step_pairs(fit))).tolist()
+    # An arrow that turns bears on those beside it, so a few are tried twice.
+    for a, b in pairs * (2 if 1 < len(pairs) <= FEW_PAIRS else 1):
+        forms = np.array([places[0][0, b, a], places[0][0, a, b], places[1][a, b]])
+        now = forms[fit.active[forms]]
+        others = [
+            f for f in [*forms[np.isfinite(fit.penalties[forms])], None] if now.tolist() != [f]
+        ]
+        fits = (_with_form(fit, covariance, a, b, form, forms) for form in others)
+        fit = min(filter(None, [fit, *fits]), key=lambda one: one.cost)
+    return fit
+
+
+def _with_form(
+    fit: StructuralFit, covariance: WindowCovariance, a: int, b: int, form: int | None, forms: Ints
+) -> StructuralFit | None:
+    """The two equations refitted, with the pair's same-step dependence in one form."""
+    free, parameters, active = np.zeros_like(fit.active), fit.parameters.copy(), fit.active.copy()
+    coefficients, shocks, noise = fit.layout.split(free)
+    coefficients[:, [a, b]] = shocks[[a, b]] = shocks[:, [a, b]] = noise[[a, b]] = True
+    penalties = np.where(free, fit.penalties, np.inf)
+    parameters[forms], active[forms], penalties[forms] = 0.0, False, np.inf
+    if form is not None:
+        active[form], penalties[form] = True, -np.inf
+    limited = replace(fit, penalties=penalties)
+    starts = [limited.at(parameters, active & free)]
+    if form in forms[:2] and not fit.layout.hidden:
+        # Only the links that it has, lest a new one close a cycle.
+        within = fit.layout.split(active)[0][0]
+        starts.append(
+            regressed(replace(limited, active=active & free), covariance, np.array([a, b]), within)
+        )
+    if not any(starts):
+        return None
+    found = search(min(filter(None, starts), key=lambda one: one.cost), rounds=6)
+    return replace(found, penalties=fit.penalties, active=found.active | (active & ~free))
+
+
+def same_step_pairs(fit: StructuralFit) -> Bools:
+    coefficients, shocks, _ = fit.layout.split(fit.active)
+    size = fit.layout.observed
+    joined = (coefficients[0] | shocks)[:size, :size] & ~np.eye(size, dtype=bool)
+    return np.asarray(joined | joined.T)

@@ -175,7 +175,7 @@ def separated_skeleton(cluster: Cluster) -> Skeleton:
 
 def _by_lead(skeleton: Skeleton, separated: _Separated) -> Bools:
     """(lag, cause, effect): the adjacent pairs, with the one that leads first within a step."""
-    lags = np.repeat([skeleton.adjacent], skeleton.covariance.depth + 1, axis=0)
+    lags = skeleton.lags.copy()
     lags[0] &= skeleton.within & (separated.left[..., 0] > separated.left[..., 1])
     return lags
 
@@ -228,9 +228,8 @@ def _skeleton(cluster: Cluster, plain: _Separated, separated: _Separated) -> Ske
     doubtful = cluster.coupled | (leaky & leaky[:, None]) | (explained & (leaky | leaky[:, None]))
     adjacent = np.where(doubtful, adjacent, cluster.dependent)
     none = Drivers.none(len(cluster.timeline), size)
-    return Skeleton(
-        adjacent, within & adjacent, explained, floor * doubtful, none, covariance, level, driven
-    )
+    lags = np.repeat([adjacent], depth + 1, axis=0)
+    return Skeleton(adjacent, within & adjacent, explained, floor * doubtful, none, lags)
 
 
 def widest_paths(weights: Floats) -> Floats:

@@ -7,14 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+from scipy.sparse.csgraph import connected_components
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.limits import require_memory
 from lagwise.model.data import ModelData
 from lagwise.stats.windows import Timeline, rows_despite_gaps, spread_sample
-from lagwise.structure.direction import ShapeEvidence
 from lagwise.structure.window_covariance import WindowCovariance
 from lagwise.task import Task
 
@@ -46,8 +44,6 @@ class Cluster:
         The user has not ruled the link out.
     strength
         The partial correlation of the forecast test.
-    shapes
-        Of the whole table, by the model's `columns`.
     """
 
     task: Task
@@ -58,7 +54,6 @@ class Cluster:
     coupling: Floats
     allowed: Bools
     strength: Floats
-    shapes: ShapeEvidence
 
     @property
     def size(self) -> int:
@@ -139,13 +134,8 @@ class Skeleton:
         Pairs whose dependence is mostly due to other series, or to a driver.
     floor
         (cause, effect): the least dependence, in nats × 2, that can be told from leakage.
-    covariance
-        Of the members' windows, and `given_drivers` if those had made many of the links.
-    level
-        The significance level at which the pairs were judged.
-    fitted
-        The (lag from 0, cause, effect) links of the structural model, if one fits. Of those at
-        lag 0 it has only the ones whose direction the model fixes.
+    lags
+        (lag from 0, cause, effect): where a link may act, if the judge points the pair that way.
     """
 
     adjacent: Bools
@@ -153,10 +143,7 @@ class Skeleton:
     explained: Bools
     floor: Floats
     drivers: Drivers
-    covariance: WindowCovariance
-    level: float
-    given_drivers: bool = False
-    fitted: Bools | None = None
+    lags: Bools
 
 
 def first_columns(source: ModelData) -> Ints:
@@ -177,7 +164,6 @@ def clusters(
     usable = readable(source)
     joined = (predictive | (coupling != 0)) & usable & usable[:, None]
     allowed, labels = task.allowed, connected_components(joined, directed=False)[1]
-    shapes = _shape_evidence(task, source, coupling, usable)
     for label in np.flatnonzero(np.bincount(labels) > 1):
         members = np.flatnonzero(labels == label)
         whole = len(members) <= MOST_SERIES
@@ -195,21 +181,7 @@ def clusters(
         at = np.ix_(members, members)
         possible = predictive[at] | (allowed[at] & ~task.examined[at] & (task.max_lag != 0) & whole)
         near = coupling[at] if whole else _strongest(coupling[at])
-        yield Cluster(
-            task, source, members, whole, possible, near, allowed[at], strength[at], shapes
-        )
-
-
-def _shape_evidence(
-    task: Task, source: ModelData, coupling: Floats, usable: Bools
-) -> ShapeEvidence:
-    """The strongest pairs that close no cycle are typical, as they are likely to be adjacent."""
-    tree = minimum_spanning_tree(-abs(csr_array(coupling) * usable * usable[:, None])).tocoo()
-    pairs = np.sort(np.column_stack([tree.row, tree.col]))[np.argsort(tree.data, kind="stable")]
-    data, depth = task.data, near_depth(task.data.timeline)
-    missing = data.missing[:, source.columns.owner] if data.gappy.any() else None
-    typical = first_columns(source)[pairs[:MOST_SERIES]]
-    return ShapeEvidence(source.values, data.timeline.rows(depth), depth, typical, missing)
+        yield Cluster(task, source, members, whole, possible, near, allowed[at], strength[at])
 
 
 def near_depth(timeline: Timeline) -> int:

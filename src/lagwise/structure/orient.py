@@ -1,74 +1,101 @@
-"""The one step that points the arrows of a skeleton."""
+"""The one step that points the arrows: each adjacent pair is put to the judge of direction."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from lagwise.arrays import Bools
-from lagwise.stats.significance import chi2_cut
-from lagwise.structure import direction
-from lagwise.structure.arrows import shape_evidence
-from lagwise.structure.cluster import Cluster, Skeleton
-from lagwise.structure.window_covariance import geweke_parts, irreversibility
+from lagwise.arrays import Bools, Floats, Ints
+from lagwise.prepare import Prepared
+from lagwise.stats.least_squares import group_sums
+from lagwise.stats.windows import spread_sample
+from lagwise.structure.features import pair_features
+from lagwise.structure.judge import Judgement, judge
+from lagwise.structure.profiles import Lags, Profile
 
-# A reverse link with less than this share of the forward one's dependence is an echo of it.
-_OF_FORWARD = 1 / 3
-
-
-def orient(cluster: Cluster, skeleton: Skeleton) -> tuple[Bools, Bools]:
-    """The (lag from 0, cause, effect) links of the adjacent pairs, and those with no direction."""
-    if skeleton.fitted is None:
-        return _by_evidence(cluster, skeleton)
-    return _by_model(cluster, skeleton, skeleton.fitted.copy())
+# The judge was trained on tables of up to so many rows.
+_MOST_ROWS = 10_000
 
 
-def _by_model(cluster: Cluster, skeleton: Skeleton, lags: Bools) -> tuple[Bools, Bools]:
-    pasts, allowed = skeleton.covariance, cluster.allowed
-    undirected = skeleton.within & ~(lags[0] | lags[0].T)
-    strength = np.nan_to_num(cluster.strength) * (cluster.predictive & cluster.tested)
-    linked = lags.any(axis=0) | (strength > strength.T / 2)
-    pairs = np.argwhere(np.triu(undirected | (linked & linked.T & skeleton.within)))
-    blocks = pasts.blocks(pairs)
-    # Two readings or mixtures of the same signals forecast each other, and are reversible.
-    a, b = pairs[pasts.rows * irreversibility(blocks) < chi2_cut(direction.LEVEL, pasts.depth)].T
-    lags[:, a, b] = lags[:, b, a] = False
-    undirected[a, b] = undirected[b, a] = True
-    lags[0] |= undirected & allowed & ((shape_evidence(cluster, undirected) > 0) | ~allowed.T)
-    return lags, undirected & ~(lags[0] | lags[0].T)
+@dataclass(frozen=True, eq=False)
+class Orienter:
+    """Puts pairs of one table to the judge.
 
+    Attributes
+    ----------
+    allowed
+        The (cause, effect) mask of the links that the user has not ruled out.
+    farthest
+        The longest lag at which a link was looked for.
+    drivers, driven
+        The (rows, drivers) courses of hidden drivers, and the (drivers, series) that they act on.
+    categories
+        For a categorical series, the code that stands for it. By default the first.
+    turned
+        For a series whose effect has opposite signs in different trials, that sign in each trial.
+    """
 
-def _by_evidence(cluster: Cluster, skeleton: Skeleton) -> tuple[Bools, Bools]:
-    covariance, adjacent, level = skeleton.covariance, skeleton.adjacent, skeleton.level
-    depth, rows, allowed = covariance.depth, covariance.rows, cluster.allowed
-    lags, undirected = np.zeros((depth + 1, *adjacent.shape), dtype=bool), np.zeros_like(adjacent)
-    if not len(pairs := np.argwhere(np.triu(adjacent))):
-        return lags, undirected
-    (a, b), blocks = pairs.T, covariance.blocks(pairs)
-    within = skeleton.within[a, b]
-    # Given drivers, the series' own shapes would show the loadings, not a direction.
-    shaped = within & (not skeleton.given_drivers)
-    arrow, skew = direction.significant_lead(blocks, rows), np.zeros(len(pairs))
-    arrow[shaped] += cluster.shapes.significant(cluster.columns[pairs[shaped]])
-    skew[shaped] = cluster.shapes.skewness(cluster.columns[pairs[shaped]])
-    # A pair that was not tested is judged by the lags of the two series alone.
-    whole = geweke_parts(blocks)
-    alone = rows * whole[:, :2] > chi2_cut(level, depth)
-    forward = cluster.predictive[a, b] & (cluster.tested[a, b] | alone[:, 0])
-    backward = cluster.predictive[b, a] & (cluster.tested[b, a] | alone[:, 1])
-    # Failing all else, a forecast test that is significant one way only gives the direction.
-    sole = (forward & ~backward) * 1.0 - (backward & ~forward)
-    arrow = np.where((arrow == 0) & (sole * (whole[:, 0] - whole[:, 1]) > 0), sole, arrow)
-    balanced = whole[:, :2].min(axis=1) > _OF_FORWARD * whole[:, :2].max(axis=1)
-    # Delayed feedback looks very different backwards.
-    delayed = (irreversibility(blocks) > whole[:, 2]) & balanced & forward & backward
-    # Quick feedback cancels the skewness that the one-way links of the same table show.
-    usual = np.median(np.abs(skew[within])) if within.any() else 0.0
-    quick = within & (usual > direction.CUT) & (np.abs(skew) < usual / 2) & (forward | backward)
-    quick &= whole.sum(axis=1) >= np.median(whole.sum(axis=1))
-    # A pair that does not move together keeps what the forecast test said, but for an echo.
-    plain = ~cluster.coupled[a, b] & ~(forward & backward & ~balanced) | (~within & (arrow == 0))
-    ahead = np.where(plain, forward, (arrow > 0) | delayed | quick | ~allowed[b, a])
-    behind = np.where(plain, backward, (arrow < 0) | delayed | quick | ~allowed[a, b])
-    lags[1:, a, b], lags[1:, b, a] = ahead, behind
-    lags[0, a, b], lags[0, b, a] = ahead & within & ~delayed, behind & within & ~delayed
-    lags &= allowed
-    undirected[a, b] = undirected[b, a] = within & ~lags[0, a, b] & ~lags[0, b, a]
-    return lags, undirected
+    data: Prepared
+    allowed: Bools
+    farthest: int = 0
+    drivers: Floats | None = None
+    driven: Bools | None = None
+    categories: Mapping[int, int] = field(default_factory=dict)
+    turned: Mapping[int, Floats] = field(default_factory=dict)
+    _profiles: dict[int, Profile] = field(default_factory=dict)
+
+    def judge(self, pairs: Ints, around: Ints | None = None) -> Judgement:
+        """Of (pairs, 2) series, in a graph that also has the pairs `around`.
+
+        Where the user has ruled out one direction, the other has probability 1.
+        """
+        if not len(pairs):
+            return Judgement(np.empty((0, 2)), np.empty((0, 2)))
+        graph = pairs if around is None else np.vstack([around, pairs])
+        series, places = np.unique(graph, return_inverse=True)
+        features = pair_features(
+            [self._profile(k) for k in series.tolist()],
+            places.reshape(-1, 2),
+            [] if self.drivers is None else list(self.drivers[self._rows].T),
+            driven=None if self.driven is None else self.driven[:, series],
+            farthest=self.farthest,
+            first=len(graph) - len(pairs),
+        )
+        found, allowed = judge(features), self.allowed[pairs, pairs[:, ::-1]]
+        drives = np.where(allowed.all(axis=1, keepdims=True), found.drives, allowed)
+        return Judgement(drives, found.quick)
+
+    @cached_property
+    def _rows(self) -> Ints:
+        most = int(_MOST_ROWS / self.data.timeline.wanted.mean())
+        return spread_sample(np.arange(self.data.n_rows), most, pieces=5)
+
+    @cached_property
+    def _table(self) -> Prepared:
+        return self.data.without_controls()
+
+    @cached_property
+    def _lags(self) -> Lags:
+        return Lags.of(self.data.timeline.take(self._rows))
+
+    def _profile(self, series: int) -> Profile:
+        if series not in self._profiles:
+            data, rows = self._table, self._rows
+            recorded, levels = data.scaled[rows, series], data.levels[rows, series]
+            if data.categorical[series]:
+                code = self.categories.get(series, np.nanmin(recorded))
+                recorded = levels = np.where(np.isnan(recorded), np.nan, recorded == code)
+            elif not data.discrete[series]:
+                trial, known = data.groups(series)[rows], ~np.isnan(recorded)
+                sums, sizes = group_sums(
+                    np.c_[np.nan_to_num(recorded), known], trial, trial[-1] + 1
+                ).T
+                recorded = recorded - (sums / np.maximum(sizes, 1))[trial]
+            if series in self.turned:
+                signs = self.turned[series][data.timeline.trial[rows]]
+                recorded, levels = signs * (recorded - np.nanmean(recorded)), signs * levels
+            self._profiles[series] = Profile.of(recorded, levels, self._lags)
+        return self._profiles[series]

@@ -11,11 +11,14 @@ from lagwise.stats.dependence import correlation_tests, partial_correlations
 from lagwise.stats.innovations import joint_innovations, sparse_innovations
 from lagwise.stats.lag_range import USUAL_LAGS
 from lagwise.stats.robust import trial_clusters
-from lagwise.stats.significance import benjamini_hochberg
+from lagwise.stats.significance import benjamini_hochberg, harmonic_mean_p
+from lagwise.stats.windows import in_chunks
 from lagwise.task import Task
 
 # A full autoregression may have so many coefficients, and needs so many rows for each.
 _MOST_COEFFICIENTS, _ROWS_PER_COEFFICIENT = 600, 10
+# Of the forecast test in each direction, and of the test within a step.
+_SHARES_OF_LEVEL = np.array([0.35, 0.35, 0.3])
 _DIRECTIONS = np.array(["undirected", "directed", "both"])
 
 
@@ -107,3 +110,22 @@ def _innovations(task: Task, own: Floats | None, max_lag: int) -> tuple[Floats, 
         found, free = sparse_innovations(columns, data.timeline, order, np.flatnonzero(wanted)), 1.0
     errors[:, lacking] = found[:, lacking[owner]]
     return errors, free
+
+
+def link_tests(task: Task, forecast: Floats, errors: ErrorCorrelations) -> tuple[Floats, Floats]:
+    """The symmetric p-values and q-values of "these two are not linked at all".
+
+    The forecast tests in both directions and the test within a step are joined by their weighted
+    harmonic mean (Wilson, 2019). Each pair counts once among the false discoveries.
+    """
+    family = np.triu(task.examined | task.examined.T)
+    p_value, q_value = np.full((2, *family.shape), np.nan)
+    for some in in_chunks(np.arange(len(family)), 4 * len(family)):
+        tests = np.array([forecast[some], forecast.T[some], errors.p_value[some]])
+        made = np.array(
+            [task.examined[some], task.examined.T[some], ~np.isnan(errors.q_value[some])]
+        )
+        made[:2] &= task.max_lag != 0
+        p_value[some] = harmonic_mean_p(np.where(made, tests, np.nan), _SHARES_OF_LEVEL)
+    q_value[family] = q_value.T[family] = benjamini_hochberg(p_value[family])
+    return p_value, q_value

@@ -4,65 +4,42 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
 
-from lagwise.arrays import Array, Bools, Floats
+from lagwise.arrays import Array, Bools, Floats, Ints
+from lagwise.limits import pair_float
 from lagwise.model.data import ModelData
+from lagwise.stats.significance import ARROW_CUT
 from lagwise.stats.terms import Term
 from lagwise.structure.by_model import modelled_skeleton
 from lagwise.structure.by_separation import separated_skeleton
 from lagwise.structure.candidates import Candidates
 from lagwise.structure.cluster import Cluster, Drivers, Skeleton, clusters, readable
-from lagwise.structure.orient import orient
+from lagwise.structure.judge import Judgement
+from lagwise.structure.orient import Orienter
+from lagwise.structure.statuses import explain_pairs
 from lagwise.task import Task
-
-_UNDIRECTED_LENGTH = 2.5
 
 Skeletons = list[tuple[Cluster, Skeleton]]
 
 
-def driver_name(number: int) -> str:
-    return f"hidden {number + 1}"
+@dataclass(frozen=True, eq=False)
+class Dependence:
+    """What the tests found. Matrices are (cause, effect).
 
-
-def explain_pairs(
-    direct: Bools, undirected: Bools, others: Bools, explained: Bools, driven: Bools, leaky: Bools
-) -> tuple[Array, Array]:
-    """The (cause, effect) matrices of status and via.
-
-    `others` are the dependent pairs, `explained` those that other series account for, and
-    `driven` is (driver, series). Unless a series is `leaky`, the forecast test has allowed for its
-    mediators, so a hidden driver is the likelier reason.
+    Attributes
+    ----------
+    linked
+        The pair depends at all, at some lag in either direction or within a step.
+    predictive, strength
+        The cause helps to forecast the effect, and the partial correlation by which it does.
+    coupling
+        The correlation of their forecast errors where it is significant, else 0.
     """
-    status = np.full(direct.shape, "", dtype=object)
-    via = np.full(direct.shape, None, dtype=object)
-    status[others], status[undirected], status[direct] = "faint", "undirected", "direct"
-    causes, effects = np.nonzero(others & ~undirected & ~direct & explained)
-    # Routes follow the arrows where they can.
-    lengths = csr_array(direct) + _UNDIRECTED_LENGTH * csr_array(undirected & ~direct)
-    ends = np.union1d(causes, effects)
-    # From each series up to its ancestors: how far, and the next step back from each.
-    distances, steps = dijkstra(lengths.T, indices=ends, return_predecessors=True)
-    for cause, effect in zip(causes, effects, strict=True):
-        to_cause, to_effect = distances[np.searchsorted(ends, [cause, effect])]
-        onward, around = steps[np.searchsorted(ends, effect)], to_cause + to_effect
-        around[[cause, effect]] = np.inf
-        drivers = np.flatnonzero(driven[:, cause] & driven[:, effect])
-        found: tuple[str, tuple[int | str, ...]]
-        if np.isfinite(to_effect[cause]) and (leaky[effect] or not len(drivers)):
-            path = [int(onward[cause])]
-            while onward[path[-1]] != effect:
-                path.append(int(onward[path[-1]]))
-            found = "indirect", tuple(path)
-        elif len(drivers):
-            found = "shared-driver", tuple(map(driver_name, drivers.tolist()))
-        elif around.min() < to_cause[effect]:
-            found = "shared-driver", (int(around.argmin()),)
-        else:
-            continue
-        status[cause, effect], via[cause, effect] = found
-    return status, via
+
+    linked: Bools
+    predictive: Bools
+    strength: Floats
+    coupling: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +48,10 @@ class Structure:
 
     Attributes
     ----------
-    within, undirected
-        The direct links that act within a step, and the adjacent pairs that have no direction.
+    probability
+        That the cause drives the effect, for adjacent pairs; else NaN.
+    within, unordered
+        The direct links that act within a step, and the other pairs that are adjacent within one.
     source, terms
         The model's columns, with the hidden drivers last, and the revised terms of those columns
         whose causes are not simply the ones that the search found.
@@ -82,8 +61,9 @@ class Structure:
 
     status: Array
     via: Array
+    probability: Floats
     within: Bools
-    undirected: Bools
+    unordered: Bools
     source: ModelData
     terms: dict[int, list[Term]]
     floored: Bools
@@ -91,63 +71,76 @@ class Structure:
 
 
 def direct_links(
-    task: Task,
-    source: ModelData,
-    predictive: Bools,
-    coupling: Floats,
-    strength: Floats,
-    searched: Mapping[int, Sequence[Term]],
+    task: Task, source: ModelData, found: Dependence, searched: Mapping[int, Sequence[Term]]
 ) -> Structure:
-    """Decide which dependent pairs are directly linked."""
-    unread = ~readable(source)
-    found = [
+    """Decide which dependent pairs are directly linked, and which way."""
+    predictive, unread = found.predictive, ~readable(source)
+    skeletons = [
         (cluster, skeleton)
-        for cluster in clusters(task, source, predictive, coupling, strength)
+        for cluster in clusters(task, source, predictive, found.coupling, found.strength)
         if (skeleton := _skeleton(cluster))
     ]
-    explained, floor = _leakage(found, unread)
-    drivers = _all_drivers(task, found)
-    lags, undirected = _arrows(task, found, predictive, coupling, unread, floor)
+    whole = _joined(task, skeletons, found, unread)
+    drivers, floor = whole.drivers, whole.floor
+    driven, floored = np.count_nonzero(drivers.loadings, axis=1) > 0, floor.max(axis=0) > 0
+    farthest = max((term.deepest for own in searched.values() for term in own), default=0)
+    codes = _telling_categories(source, searched)
+    orienter = Orienter(task.data, task.allowed, farthest, drivers.draws, driven, codes)
+    pairs = np.argwhere(np.triu(whole.adjacent))
+    judgement = orienter.judge(pairs)
+    lags = _pointed(whole, pairs, judgement)[: None if task.max_lag is None else task.max_lag + 1]
     if len(drivers.loadings):
         source = source.with_hidden(drivers.draws)
     candidates = Candidates.of(task, source, searched, lags, drivers.loadings)
     for cause, effect in np.argwhere(lags.any(axis=0) & ~predictive & task.examined).tolist():
         lags[:, cause, effect] &= candidates.confirm(cause, effect)
-    direct = np.asarray(lags.any(axis=0))
+    direct, adjacent, chances = np.asarray(lags.any(axis=0)), whole.adjacent, judgement.drives
     if task.max_lag != 0:
         # A link that is under the floor as a whole has no part that is over it.
-        doubted = predictive & ~direct & (strength**2 > -np.expm1(-floor))
-        direct |= candidates.beyond_the_skeleton(doubted, floor)
-    driven, floored = np.count_nonzero(drivers.loadings, axis=1) > 0, floor.max(axis=0) > 0
+        doubted = predictive & ~adjacent & (found.strength**2 > -np.expm1(-floor))
+        standing = candidates.beyond_the_skeleton(doubted, floor)
+        more = np.argwhere(np.triu(standing | standing.T))
+        further, at = orienter.judge(more, pairs).drives, (more, more[:, ::-1])
+        direct[at] = (further > ARROW_CUT) & predictive[at]
+        pairs, chances = np.vstack([pairs, more]), np.vstack([chances, further])
+        adjacent = adjacent | standing | standing.T
+    # A pair that shows only in the direction that the user ruled out is no link.
+    undirected = adjacent & ~(direct | direct.T) & ((task.allowed & task.allowed.T) | whole.within)
     others = predictive & (task.max_lag != 0)
-    status, via = explain_pairs(direct, undirected, others, explained, driven, floored)
+    status, via = explain_pairs(direct, undirected, others, whole.explained, driven, floored)
+    probability = np.full(direct.shape, np.nan, pair_float(len(direct)))
+    probability[pairs, pairs[:, ::-1]] = chances
     changed = ((direct != predictive) | lags[0]).any(axis=0) | driven.any(axis=0)
-    terms = candidates.revised(direct, changed)
-    return Structure(status, via, lags[0], undirected, source, terms, floored, drivers)
+    terms, unordered = candidates.revised(direct, changed), whole.within & ~(lags[0] | lags[0].T)
+    return Structure(status, via, probability, lags[0], unordered, source, terms, floored, drivers)
 
 
-def _arrows(
-    task: Task, found: Skeletons, predictive: Bools, coupling: Floats, unread: Bools, floor: Floats
-) -> tuple[Bools, Bools]:
-    """The whole table's (lag from 0, cause, effect) links, and its pairs with no direction.
+def _pointed(whole: Skeleton, pairs: Ints, judgement: Judgement) -> Bools:
+    """The (lag from 0, cause, effect) links of the pairs that the judge gives an arrow."""
+    cause, effect, lags = pairs, pairs[:, ::-1], np.zeros_like(whole.lags)
+    arrow, within = judgement.drives > ARROW_CUT, whole.within[cause, effect]
+    offered = whole.lags[:, cause, effect]
+    now = within & ((judgement.quick > 0.5) | ~arrow[:, ::-1])
+    offered[0] &= now
+    # A structural model may have had the pair the other way round, and then knows no lag for it.
+    lags[:, cause, effect] = arrow & (offered | ~offered.any(axis=0))
+    lags[0, cause, effect] = arrow & now
+    return lags
 
-    A predictive link that no skeleton speaks of stands at lag 1.
-    """
-    oriented = [(cluster.members, *orient(cluster, skeleton)) for cluster, skeleton in found]
-    depth, either = max([2, *(len(own) for _, own, _ in oriented)]), unread | unread[:, None]
-    lags = np.zeros((depth, *predictive.shape), dtype=bool)
-    lags[1] = predictive & ~(either & (floor > 0))
-    # Gaps hide the timing of these pairs.
-    undirected = either & (coupling != 0) & ~predictive & ~predictive.T
-    for members, own, open_ in oriented:
-        cause, effect = np.ix_(members, members)
-        lags[:, cause, effect] = False
-        lags[: len(own), cause, effect], undirected[cause, effect] = own, open_
-    if task.thinned:
-        # A delay within the rows that were left out looks like an arrow the other way.
-        unsure = lags[0] & ~predictive & task.examined.T
-        lags[:, unsure], undirected[unsure | unsure.T] = False, True
-    return lags[: None if task.max_lag is None else task.max_lag + 1], undirected
+
+def _telling_categories(
+    source: ModelData, searched: Mapping[int, Sequence[Term]]
+) -> dict[int, int]:
+    """For each categorical series, a category that the search tied to another series."""
+    owner, code = source.columns.owner, source.columns.code
+    tied = (
+        column
+        for response, terms in searched.items()
+        for term in terms
+        if owner[term.column] != owner[response]
+        for column in (term.column, response)
+    )
+    return {int(owner[k]): int(code[k]) for k in reversed([*tied]) if code[k] >= 0}
 
 
 def _skeleton(cluster: Cluster) -> Skeleton | None:
@@ -169,16 +162,30 @@ def _may_be_noise(cluster: Cluster) -> bool:
     return bool((strength[cause, effect] < np.maximum(route, strength[effect, cause] / 2)).any())
 
 
-def _leakage(found: Skeletons, unread: Bools) -> tuple[Bools, Floats]:
-    """`explained` and `floor` of the whole table."""
-    explained, floor = np.zeros((len(unread),) * 2, dtype=bool), np.zeros((len(unread),) * 2)
-    for cluster, skeleton in found:
-        at = np.ix_(cluster.members, cluster.members)
-        explained[at], floor[at] = skeleton.explained, skeleton.floor
+def _joined(task: Task, skeletons: Skeletons, found: Dependence, unread: Bools) -> Skeleton:
+    """One skeleton of the whole table. A predictive link that none speaks of stands at lag 1."""
+    shape, either = found.predictive.shape, unread | unread[:, None]
+    lags = np.zeros((max([2, *(len(one.lags) for _, one in skeletons)]), *shape), dtype=bool)
+    explained, floor = np.zeros(shape, dtype=bool), np.zeros(shape)
+    lags[1], adjacent = found.predictive, found.predictive | found.predictive.T
+    within = either & (found.coupling != 0) & ~adjacent
+    for cluster, one in skeletons:
+        at = cause, effect = np.ix_(cluster.members, cluster.members)
+        lags[:, cause, effect] = False
+        lags[: len(one.lags), cause, effect], adjacent[at], within[at] = (
+            one.lags,
+            one.adjacent,
+            one.within,
+        )
+        explained[at], floor[at] = one.explained, one.floor
     # A series that is in no skeleton faces the usual floor of the one at the other end.
     usual = np.array([np.median(row[row > 0]) if row.any() else 0 for row in floor])
     floor[unread], floor[:, unread] = usual, usual[:, None]
-    return explained, floor
+    adjacent &= ~(either & (floor > 0)) & (task.max_lag != 0)
+    # Pairs that were not examined still belong to the graph, as the neighbours of those that were.
+    kept = found.linked | ~(task.examined | task.examined.T)
+    drivers = _all_drivers(task, skeletons)
+    return Skeleton((adjacent | within) & kept, within & kept, explained, floor, drivers, lags)
 
 
 def _all_drivers(task: Task, found: Skeletons) -> Drivers:

@@ -55,9 +55,6 @@ class WindowCovariance:
     def depth(self) -> int:
         return int(self.cells.shape[1]) - 1
 
-    def shortened(self, depth: int) -> WindowCovariance:
-        return replace(self, cells=self.cells[:, : depth + 1, :, : depth + 1])
-
     def given_last(self, count: int) -> WindowCovariance:
         """The covariance of the other series, given the windows of the last `count`."""
         shape = self.n_series - count, self.depth + 1
@@ -103,25 +100,3 @@ def geweke_parts(pairs: Floats) -> Floats:
     alone_b = np.linalg.inv(pairs[..., width:, width:])[..., 0, 0]
     ratios = np.stack([of_b * apart / alone_b, of_a * apart / alone_a, 1 / apart], axis=-1)
     return np.asarray(np.log(np.maximum(ratios, 1.0)))
-
-
-def time_reversed(pairs: Floats) -> Floats:
-    """The covariance of two windows, had time run backwards."""
-    order = np.arange(pairs.shape[-1]).reshape(2, -1)[:, ::-1].ravel()
-    return pairs[..., order[:, None], order]
-
-
-def irreversibility(pairs: Floats) -> Floats:
-    """Twice the log-likelihood that one row loses if a pair is held to look the same backwards.
-
-    Mixtures of independent sources do look the same, noisy or not, and a true delay does not.
-    Where they do, rows times this is χ² with a degree of freedom for each lag.
-    """
-    width = pairs.shape[-1] // 2
-
-    def log_error_volume(covariance: Floats) -> Floats:
-        return np.asarray(-np.linalg.slogdet(np.linalg.inv(covariance)[..., ::width, ::width])[1])
-
-    backwards = time_reversed(pairs)
-    apart = (log_error_volume(pairs) + log_error_volume(backwards)) / 2
-    return np.maximum(log_error_volume((pairs + backwards) / 2) - apart, 0.0)

@@ -67,8 +67,8 @@ def _unscreened(data: Any, target: Any, given: dict[str, Any]) -> tuple[Panel, I
     """
     unset = dict.fromkeys([*_TAKEN, *_NOT_TAKEN])
     options = Options.check(**unset | given | {"targets": target})
-    sources = data if reading._are_paths(data) else [data]
-    recording, files = reading._record_sources(sources, options)
+    sources = data if reading.are_paths(data) else [data]
+    recording, files = reading.record_sources(sources, options)
     kept = kept_columns(recording, *wanted_columns(recording, options))
     recording.columns[:] = mark_categories(kept, options) if options.categorical else kept
     recording.notes.extend(filled_notes([one for one in kept if one.is_series]))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.arrays import Ints, Table
+from lagwise.arrays import Floats, Ints, Table
 from lagwise.method.auto.predictive import (
     chosen_terms,
     forecast_errors,
@@ -23,8 +23,9 @@ from lagwise.model.dynamic import DynamicModel
 from lagwise.model.search.library import Library
 from lagwise.stats.significance import benjamini_hochberg
 from lagwise.structure.cluster import Drivers
-from lagwise.structure.same_step import ErrorCorrelations
-from lagwise.structure.verdict import Structure, direct_links, driver_name
+from lagwise.structure.same_step import ErrorCorrelations, link_tests
+from lagwise.structure.statuses import driver_name
+from lagwise.structure.verdict import Dependence, Structure, direct_links
 from lagwise.task import Task
 from lagwise.wording import counted, listed
 
@@ -70,19 +71,21 @@ class Auto(Method):
         notes, found = search_notes(task, shared, blocks), _predictive_measures(task, blocks)
         if self.direct:
             errors = ErrorCorrelations.of(task, innovations, longest)
-            structure = direct_links(
-                task, source, linked, errors.significant(task.alpha), found["strength"], terms
-            )
-            found = _direct_measures(task, found, structure, errors)
+            p_value, found["q_value"] = link_tests(task, p_value, errors)
+            dependent = found["q_value"] <= task.alpha
+            coupling, strength = errors.significant(task.alpha), found["strength"]
+            dependence = Dependence(dependent, linked & dependent, strength, coupling)
+            structure = direct_links(task, source, dependence, terms)
+            found = _direct_measures(task, found, structure, errors, p_value)
             source, terms, linked = (
                 structure.source,
                 terms | structure.terms,
                 found["status"] == "direct",
             )
-            undirected = np.argwhere(np.triu(structure.undirected))
+            undirected = np.argwhere(np.triu(structure.unordered))
             found["hidden"], course = _hidden_tables(structure.drivers)
             tables, notes = tables | course, notes + _notes(structure, task.data.names)
-            del errors, structure  # gigabytes, with thousands of series
+            del errors, structure, dependence, coupling  # gigabytes, with thousands of series
         model = DynamicModel.fit(source, terms, undirected, task.exogenous, task.jobs)
         read = model.links.matrices(task.data.n_series)
         unmodelled = np.isnan(read["lag"])
@@ -93,7 +96,7 @@ class Auto(Method):
         return Evidence(
             **found,
             max_lag=0 if task.max_lag == 0 else longest,
-            p_value=None if task.max_lag == 0 else p_value,
+            p_value=p_value,
             lags=model.links.lags(found["strength"]),
             profile=model.links.profile,
             innovations=innovations,
@@ -114,7 +117,11 @@ def _predictive_measures(task: Task, blocks: Sequence[Block]) -> dict[str, Any]:
 
 
 def _direct_measures(
-    task: Task, measures: dict[str, Any], found: Structure, errors: ErrorCorrelations
+    task: Task,
+    measures: dict[str, Any],
+    found: Structure,
+    errors: ErrorCorrelations,
+    p_value: Floats,
 ) -> dict[str, Any]:
     """`measures` with the same-step links, and each pair's status. Their matrices are reused."""
     score, lag, sign, strength = (measures[name] for name in ("score", "lag", "sign", "strength"))
@@ -125,12 +132,16 @@ def _direct_measures(
         lag[:], sign[:], strength[:] = 0, np.nan, 0
     # The best term of an indirect or faint pair only corrects for something else.
     sign[found.status != ""] = np.nan
-    lag[undirected], sign[undirected] = 0, np.sign(errors.correlation[undirected])
+    together = undirected & found.unordered
+    lag[together], sign[together] = 0, np.sign(errors.correlation[together])
     # A partial correlation that also counts what the cause explains within the step.
-    at = found.within | undirected
+    at = found.within | together
     strength[at] = np.sqrt(1 - (1 - strength[at] ** 2) * (1 - errors.correlation[at] ** 2))
-    same_step = errors.table(found.undirected, found.within)
-    return measures | {"status": found.status, "via": found.via, "same_step": same_step}
+    same_step = errors.table(found.unordered, found.within)
+    listed_pairs = same_step["first"], same_step["second"]
+    same_step |= {"p_value": p_value[listed_pairs], "q_value": measures["q_value"][listed_pairs]}
+    verdict = {"status": found.status, "via": found.via, "direction_probability": found.probability}
+    return measures | verdict | {"same_step": same_step}
 
 
 def _hidden_tables(drivers: Drivers) -> tuple[Table, dict[str, Table]]:

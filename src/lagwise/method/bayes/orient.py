@@ -11,7 +11,8 @@ from lagwise.method.bayes.learn import Learner
 from lagwise.method.bayes.order import order_series
 from lagwise.method.bayes.setup import Setup
 from lagwise.stats.discrete.search import GAP, Parents, mdl, without
-from lagwise.structure.direction import same_step_direction
+from lagwise.stats.significance import ARROW_CUT
+from lagwise.structure.orient import Orienter
 from lagwise.task import Task
 
 # Bits by which one direction must beat the other: odds of about 1,000 to 1.
@@ -72,14 +73,12 @@ def oriented(
 
 
 def _shared_evidence(task: Task, setup: Setup, pairs: Ints) -> Array:
-    """Leads and non-Gaussianity, which speak only of measured quantities."""
-    data, evidence = task.data.without_controls(), np.zeros(len(pairs))
-    measured = ~data.discrete & [one.basis != "as is" for one in setup.states]
-    if (usable := measured[pairs].all(axis=1)).any():
-        series, columns = np.unique(pairs[usable], return_inverse=True)
-        values = data.encoding(series.tolist()).apply(data.levels, data.timeline)
-        filled, depth = data.timeline.fill_from_past(values), min(setup.lags.longest, 3)
-        evidence[usable] = same_step_direction(filled, data.timeline, columns, depth)
+    """1 or -1 where the judge of direction gives a pair one arrow. It reads measured quantities."""
+    evidence = np.zeros(len(pairs))
+    measured = ~task.data.discrete & [one.basis != "as is" for one in setup.states]
+    usable = measured[pairs].all(axis=1)
+    chances = Orienter(task.data, task.allowed).judge(pairs[usable]).drives
+    evidence[usable] = (chances > ARROW_CUT) @ [1, -1]
     return evidence
 
 

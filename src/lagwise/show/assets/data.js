@@ -1,7 +1,7 @@
 const $ = (selector) => document.querySelector(selector);
 const all = (selector) => [...document.querySelectorAll(selector)];
 
-// Made by explorer.py. A node is a series' position or, past those, a hidden driver's.
+// Made by report.py. A node is a series' position or, past those, a hidden driver's.
 const data = JSON.parse($("#data").textContent);
 const names = data.names;
 const measures = Object.keys(data.measures);

@@ -10,7 +10,7 @@ const pairsTable = (() => {
     { name: "status", value: (pair) => (data.via[pair.key] ? `${pair.status}, via ${data.via[pair.key]}` : pair.status || null) },
     ...["lag", "sign", "slope"].flatMap(numberColumn),
     ...numberColumn("slope_low").map((column) => ({ ...column, name: "interval", text: intervalText })),
-    ...["strength", "score", "p_value", "q_value", "stability"].flatMap(numberColumn),
+    ...["strength", "score", "p_value", "q_value", "direction_probability", "stability"].flatMap(numberColumn),
   ];
   let most = page;
 

@@ -10,8 +10,8 @@ function fillPanel(back, title, ...body) {
 
 function showPair(pair, back) {
   const finding = findingOf(pair);
-  // A finding gives its own evidence, which may be that of the same step.
-  const figures = ["strength", "score", ...(finding.remarks.length ? [] : ["p_value", "q_value"]), "stability"]
+  // A finding gives its own evidence.
+  const figures = ["strength", "score", ...(finding.remarks.length ? [] : ["p_value", "q_value", "direction_probability"]), "stability"]
     .filter((name) => pair[name] != null)
     .map((name) => element("div", { title: data.terms[name] }, element("dt", {}, name), element("dd", {}, measureText(pair, name))));
   fillPanel(back, sentence(finding), ...smallPrint(finding), ...chartsOf(finding, verbOf(pair)), element("dl", { class: "figures" }, ...figures));
@@ -37,7 +37,7 @@ function showSeries(series) {
     ["Linked, but which drives which cannot be told", partners],
     ["Hidden drivers", drivers],
     ["Its effects", entries(from.filter((pair) => pair.selected)), noEffect],
-    ["Not among its direct causes", entries(into.filter((pair) => ["indirect", "shared-driver", "faint"].includes(pair.status)))],
+    ["Not among its direct causes", entries(into.filter((pair) => ["indirect", "shared-driver", "reverse", "faint"].includes(pair.status)))],
   ];
   fillPanel(null, element("span", { class: "name" }, names[series]), ...lists.flatMap(([title, items, empty]) => {
     if (items.length) return [element("h3", {}, title), element("ul", { class: "findings" }, ...items)];
