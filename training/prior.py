@@ -429,14 +429,30 @@ def predator_and_prey(parts: Parts) -> System:
 
 
 def regression(parts: Parts) -> System:
-    """The textbook's: a linear effect at once, whose errors have a memory of their own."""
-    kind = "normal" if parts.chance(0.7) else parts.shock_kind()
+    """The textbook's: a linear effect at once, with errors that persist or are not normal."""
+    kind = parts.pick(normal=5, laplace=1.5, uniform=1, gamma=1.5, student=1)
+    roots = parts.rng.uniform([0, 0.4], 0.98) * (kind == "normal" or parts.chance(0.3))
     cause, errors = (
-        z(lfilter([1], [1, -root], parts.shocks(kind)[:: parts.fine]))
-        for root in parts.rng.uniform([0, 0.4], 0.98)
+        z(lfilter([1], [1, -root], parts.shocks(kind)[:: parts.fine])) for root in roots
     )
     links = np.array([[False, True], [False, False]])
     return System(np.c_[cause, cause + parts.scale(0.3, 3) * errors], links, links)
+
+
+def shared_shocks(parts: Parts) -> System:
+    """No link: series of much the same memory, hit by one shock or by a field along a line."""
+    rng, size = parts.rng, 2 + parts.rng.poisson(0.7)
+    # With shocks that are not normal, a field along a line would be a chain of causes.
+    common, *shocks = rng.normal(size=(size + 1, parts.steps // parts.fine))
+    along, weight = parts.chance(0.6), parts.scale(0.4, 2.5)
+    for k in range(size):
+        shocks[k] = z(shocks[k] + weight * rng.uniform(0.8, 1.25) * common)
+        common = shocks[k] if along else common
+    roots = rng.uniform(0, 0.95) + rng.normal(0, 0.1 * parts.chance(0.3), size)
+    roots = roots.clip(0, 0.98) * parts.chance(0.7)
+    series = [lfilter([1], [1, -root], one) for root, one in zip(roots, shocks, strict=True)]
+    none = np.zeros((size, size), dtype=bool)
+    return System(np.array(series).T, none, none)
 
 
 def weather(parts: Parts) -> System:
@@ -470,7 +486,8 @@ FAMILIES: dict[str, tuple[Callable[[Parts], System], float]] = {
     "control loop": (control_loop, 0.04),
     "nonlinear": (nonlinear, 0.02),
     "predator and prey": (predator_and_prey, 0.01),
-    "regression": (regression, 0.02),
+    "regression": (regression, 0.03),
+    "shared shocks": (shared_shocks, 0.02),
     "weather": (weather, 0.1),
 }
 

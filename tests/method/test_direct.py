@@ -212,11 +212,13 @@ def test_public_data_give_their_graph(shared_data, case, least):
     assert lagwise.score(result, shared_data / f"{case}.truth.csv").f1 > least
 
 
-def test_one_short_scan_gives_most_directions(shared_data):
+def test_the_arrows_of_one_short_scan_are_few_and_mostly_right(shared_data):
     scans = pd.read_csv(shared_data / "netsim/sim2_50subjects.csv").groupby("trial")
-    results = (lagwise.discover(scans.get_group(k).drop(columns="trial")) for k in (41, 42, 43))
+    results = (lagwise.discover(scans.get_group(k).drop(columns="trial")) for k in range(39, 51))
     truth = shared_data / "netsim/sim2_50subjects.truth.csv"
-    assert np.mean([lagwise.score(result, truth).f1 for result in results]) > 0.45
+    scores = [lagwise.score(result, truth) for result in results]
+    assert np.mean([score.precision for score in scores]) > 0.7
+    assert np.mean([score.recall for score in scores]) > 0.2
 
 
 def test_sensors_of_one_air_are_never_said_to_oppose_each_other(shared_data):

@@ -130,7 +130,7 @@ def _lean(row: Row) -> str:
     if forward > ARROW_CUT:
         return f"{text} But no effect of {first} on {second} was clear enough for an arrow."
     if forward + backward < 0.5:
-        text += " More likely, something else drives both."
+        text += " Something else may drive both."
     return f"{text} If you know, exogenous or forbid settles it."
 
 
