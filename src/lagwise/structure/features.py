@@ -10,9 +10,9 @@ from math import asinh, copysign, log, log1p, sqrt, tanh
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg.lapack import dposv, dpotrf
 
 from lagwise.arrays import Bools, Floats, Ints
+from lagwise.stats.nested import NestedRegressions, standard
 from lagwise.structure.profiles import (
     DEPTH,
     Lags,
@@ -20,7 +20,6 @@ from lagwise.structure.profiles import (
     correlations,
     mean,
     negentropy,
-    standard,
     third_cumulants,
 )
 
@@ -31,45 +30,6 @@ _ORDERS = (0, 1), (1, 0)
 
 # Some features with the first series as the cause, and the same with the second.
 Both = list[list[float]]
-
-
-class _Regressions:
-    """Nested regressions among the rows of a matrix."""
-
-    def __init__(self, *blocks: Floats) -> None:
-        self.variables = variables = np.concatenate(blocks, dtype=float)
-        self.rows, self.means = variables.shape[1], variables.mean(axis=1)
-        self.gram = variables @ variables.T - self.rows * np.outer(self.means, self.means)
-        self.gram.flat[:: len(variables) + 1] += 1e-7 * (self.rows + self.gram.diagonal())
-
-    def gains(self, response: int, given: Sequence[int], *blocks: Sequence[int]) -> list[float]:
-        """The gain of each block, given those before it."""
-        order = [*given, *chain(*blocks), response]
-        last = dpotrf(self.gram.take(order, 0).take(order, 1), lower=True, clean=False)[0][-1]
-        squares, end, gains = (last * last).tolist(), len(order) - 1, []
-        left = squares[end] + 1e-300
-        for block in reversed(blocks):
-            explained = sum(squares[end - len(block) : end])
-            gains.append(log1p(explained / left))
-            left, end = left + explained, end - len(block)
-        return gains[::-1]
-
-    def evidence(self, response: int, given: Sequence[int], *blocks: Sequence[int]) -> list[float]:
-        """The same as the log of about an F statistic."""
-        freedom = max(self.rows - len(given) - sum(map(len, blocks)), 1)
-        gains = zip(self.gains(response, given, *blocks), blocks, strict=True)
-        return [log1p(gain * freedom / max(len(block), 1)) for gain, block in gains]
-
-    def slopes(self, response: int, given: Sequence[int]) -> Floats:
-        near = self.gram.take(given, 0)
-        return np.asarray(dposv(near.take(given, 1), near[:, response])[1])
-
-    def errors(self, *regressions: tuple[int, Sequence[int]]) -> Floats:
-        """The z-scored errors of each (response, given) regression."""
-        weights = np.zeros((len(regressions), len(self.gram)))
-        for own, (response, given) in zip(weights, regressions, strict=True):
-            own[list(given)], own[response] = -self.slopes(response, given), 1.0
-        return standard(weights @ self.variables)
 
 
 def pair_features(
@@ -185,7 +145,7 @@ def _common_cumulants(profiles: Sequence[Profile], alike: sparse.csr_array) -> F
 
 def _timing(two: list[Profile], pasts: Ints) -> Both:
     """Granger's and Sims' (1972) regressions: forwards and backwards, on ranks, and on means."""
-    fits = _Regressions(*(one.adjusted[pasts] for one in two))
+    fits = NestedRegressions(*(one.adjusted[pasts] for one in two))
     views = [
         [one.scores[pasts[: _NEAR + 1]] for one in two],
         [one.raw[pasts[: _NEAR + 1]] for one in two],
@@ -195,7 +155,7 @@ def _timing(two: list[Profile], pasts: Ints) -> Both:
         views.append(
             [one[np.maximum(pasts[0, ::span] - span * np.arange(3)[:, None], 0)] for one in means]
         )
-    others, found = [_Regressions(*view) for view in views], []
+    others, found = [NestedRegressions(*view) for view in views], []
     for a, b in _ORDERS:
         x, y = (range(k * (DEPTH + 1), (k + 1) * (DEPTH + 1)) for k in (a, b))
         parts = []
@@ -271,7 +231,7 @@ def _curves(two: list[Profile], pasts: Ints) -> Both:
         latest = sums.take(pasts[1], 1)
         slow = [(latest - sums.take(pasts[1] - span, 1, mode="clip")) / span for span in _SPANS]
         blocks += [*(spline.take(rows, 1) for rows in pasts[:3]), *slow, one.raw[pasts[3:6]]]
-    fits, found = _Regressions(*blocks), []
+    fits, found = NestedRegressions(*blocks), []
     width = len(fits.gram) // 2
     for a, b in _ORDERS:
         x, y = (range(k * width, (k + 1) * width) for k in (a, b))
@@ -279,7 +239,7 @@ def _curves(two: list[Profile], pasts: Ints) -> Both:
         lines, lagged_bends = [x[6], x[12], *x[30:]], [*x[7:12], *x[13:18]]
         slow_lines, slow_bends = x[18:30:3], [*x[19:30:3], *x[20:30:3]]
         errors, shocks = fits.errors((y[0], x[:6]), (y[0], [*own, *x])), two[a].shocks[now]
-        spread = _Regressions(np.abs(errors), fits.variables[x[0] : x[6]])
+        spread = NestedRegressions(np.abs(errors), fits.variables[x[0] : x[6]])
         earlier = np.roll(errors[0], 1)
         r = correlations(np.array([errors[0], earlier, np.abs(errors[1]), shocks, np.abs(shocks)]))
         found.append(
@@ -365,7 +325,7 @@ def _given_others(
     windows = np.vstack([one[pasts] for one in series])
     factors = list(combinations_with_replacement(range(2 + len(others)), 2))
     products = np.array([windows[i * width + 1] * windows[j * width + 1] for i, j in factors])
-    fits, found = _Regressions(windows, products), []
+    fits, found = NestedRegressions(windows, products), []
     place = [range(k * width, (k + 1) * width) for k in range(len(series))]
     near, hidden = place[2 : 2 + len(others)], [k for one in place[2 + len(others) :] for k in one]
     past, present = [*hidden, *(k for one in near for k in one[1:])], [one[0] for one in near]

@@ -10,14 +10,13 @@ import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.stats.least_squares import solve
+from lagwise.stats.nested import standard
 from lagwise.stats.scaling import normal_scores
 from lagwise.stats.windows import Timeline
 
 DEPTH = 10
 # Hyvärinen's (1998) approximation of negentropy: two weights, and E log cosh of a normal variable.
 _EVEN, _ODD, _NORMAL_LOG_COSH = 79.047, 7.4129, 0.37457
-# Standard deviations beyond which a value counts only by its square root.
-_TAIL = 4.0
 _CUMULANT_LAGS = np.triu_indices(6)
 
 
@@ -128,19 +127,6 @@ class Profile:
 def third_cumulants(now: Floats, first: Floats, second: Floats) -> Floats:
     """E[now(t) first(t - i) second(t - j)] for i ≤ j, from (lags from 0, rows) centred windows."""
     return np.asarray(((now[0] * first) @ second.T)[_CUMULANT_LAGS] / max(now.shape[1], 1))
-
-
-def standard(values: Floats) -> Floats:
-    """Z-scores along the last axis, with the far tails drawn in so that no one row decides."""
-    share = 1 / max(values.shape[-1], 1)
-    values = (values - np.add.reduce(values, -1, keepdims=True) * share).astype(np.float32)
-    squares = values * values
-    values /= np.sqrt(
-        np.sqrt(squares + _TAIL**2 * share * np.add.reduce(squares, -1, keepdims=True) + 1e-30)
-    )
-    values -= np.add.reduce(values, -1, keepdims=True) * share
-    values /= np.sqrt(np.vecdot(values, values) * share + 1e-20)[..., None]
-    return np.asarray(values)
 
 
 def negentropy(values: Floats) -> Floats:
