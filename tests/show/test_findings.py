@@ -10,7 +10,7 @@ import lagwise
 from lagwise.io.panel import Clock, Series
 from lagwise.show import colours
 from lagwise.show.findings import link_findings
-from lagwise.show.phrases import interval_text, when_text
+from lagwise.show.phrases import Measure, interval_text, when_text
 from lagwise.show.report import report_page
 from lagwise.show.summary import Summary
 from lagwise.show.terminal import print_found
@@ -50,6 +50,21 @@ def test_delays(lag, clock, words):
 )
 def test_an_interval_has_the_digits_that_its_width_warrants(numbers, words):
     assert interval_text(*numbers) == words
+
+
+@pytest.mark.parametrize(
+    ("label", "spread", "words"),
+    [
+        ("rain (mm)", 7.0, "a rise of 10 mm in rain"),
+        ("NO2 [µg/m³]", 45.0, "a rise of 100 µg/m³ in NO2"),
+        ("rate (%)", 2.8, "a rise of 1 percentage point in rate"),
+        ("flow (north)", 0.02, "a rise of 0.01 in flow (north)"),
+        ("pump (A)", 25_000.0, "a rise of 10,000 in pump (A)"),
+        (7, 0.0, "a rise of 1 in 7"),
+    ],
+)
+def test_a_step_suits_the_cause_and_has_its_unit(label, spread, words):
+    assert Measure.of(label, spread).change() == words
 
 
 def test_each_kind_of_finding_in_the_same_words_everywhere(river, capsys, visit):

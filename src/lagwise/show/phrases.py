@@ -3,12 +3,15 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import pandas as pd
 
-from lagwise.io.panel import Clock
+from lagwise.io.panel import Clock, Label
 from lagwise.method.registry import METHODS
+from lagwise.result import Result
+from lagwise.text import name_text
 from lagwise.wording import counted
 
 _NUMBERS = dict(
@@ -16,6 +19,14 @@ _NUMBERS = dict(
 )
 _GRADES = ((0.001, "very strong"), (0.01, "strong"), (0.05, "moderate"), (math.inf, "weak"))
 _MOST_DECIMALS = 7
+_ONE_UNIT = (
+    r"(?:[kMGdchmµμun]?(?:m|g|s|[lL]|V|A|W|Wh|Pa|Hz|J|N|B|bar|mol|S)|°[CFK]?|deg ?[CF]|[℃%$€£¥KC]"
+    r"|pp[mbt]|USD|EUR|GBP|min|h|d|t|ft|mph|cfs|psi|rpm|bpm|dB|mmHg)(?:\^?[23]|[²³])?"
+)
+# Other words in brackets, such as "(north)" or "(B)", are part of the name.
+_NAME_AND_UNIT = re.compile(
+    rf"(.*\S)\s*[(\[](?![A-Z][23]?[)\]])({_ONE_UNIT}(?:/{_ONE_UNIT})*)[)\]]", re.DOTALL
+)
 # An arrow with less than this chance is called likely, and drawn with an open head.
 SURE_ARROW = 0.9
 _MEANINGS = {
@@ -73,6 +84,44 @@ ABOUT_TABLES: dict[str, tuple[str, dict[str, str]]] = {
     "long_run": ("Levels that wander together (cointegration).", {}),
     "members": ("The pairs of single series behind each pair of groups.", {}),
 }
+
+
+@dataclass(frozen=True)
+class Measure:
+    """How a series' amounts are put: its name less its unit, the unit, and a step that suits it."""
+
+    name: str
+    unit: str = ""
+    step: float = 1.0
+
+    @classmethod
+    def of(cls, label: Label, spread: float = 1.0) -> Self:
+        """The step is the power of ten nearest to `spread`, so a size keeps its slope's digits."""
+        found = _NAME_AND_UNIT.fullmatch(text := name_text(label))
+        name, unit = (found[1], found[2]) if found else (text, "")
+        return cls(name, unit, 10.0 ** round(math.log10(spread)) if 0 < spread < math.inf else 1.0)
+
+    def amount(self, number: str) -> str:
+        """A change of `number`: "0.6 mm", "2 percentage points", or "0.6" without a unit."""
+        unit = f"percentage point{'s' * (number != '1')}" if self.unit == "%" else self.unit
+        return f"{number} {unit}".rstrip()
+
+    def step_text(self, size: float | None = None) -> str:
+        """ "10 mm": the step, or else the size of `size`."""
+        return self.amount(f"{abs(self.step if size is None else size):,.12g}")
+
+    def change(self, size: float | None = None) -> str:
+        """ "a rise of 10 mm in rain": by the step, or else by `size`."""
+        way = "fall" if size is not None and size < 0 else "rise"
+        return f"a {way} of {self.step_text(size)} in {self.name}"
+
+
+def measures_of(result: Result) -> dict[Label, Measure]:
+    """Of each series and group. Multiply a slope by its cause's `step` before putting it."""
+    treatments = zip(result.series, result.preparation.treatments, strict=False)
+    spreads = {one.label: how.scale for one, how in treatments if one.kind == "continuous"}
+    labels = [*result.groups, *(one.label for one in result.series)]
+    return {label: Measure.of(label, spreads.get(label, 1.0)) for label in labels}
 
 
 def verb_of(sign: Any) -> str:
