@@ -11,24 +11,24 @@ from pathlib import Path
 from typing import Any
 
 from lagwise.errors import DataError, SettingError
-from lagwise.io.files.frames import table_of
+from lagwise.io.files.frames import frames_to_join, table_of
 from lagwise.io.files.paths import read_file
 from lagwise.io.names import flag, listed, quoted
 from lagwise.io.options import NONE, Options
 from lagwise.io.panel import Label, Panel
 from lagwise.io.table import RawTable
+from lagwise.io.tidy.align import on_one_clock
 from lagwise.io.tidy.assemble import SET_ASIDE, assemble, kept_columns, pick, wanted_columns
 from lagwise.io.tidy.columns import CARRIED
 from lagwise.io.tidy.join import join, long_by_trial
 from lagwise.io.tidy.recording import Recording, record
-from lagwise.io.tidy.resample import in_rounds
+from lagwise.io.tidy.resample import in_even_steps, in_rounds
 from lagwise.io.tidy.resample import resample as resampled
 from lagwise.io.tidy.selection import column_of, with_wanted_rows
 from lagwise.prepare.derived.redundant import (
     filled_notes,
     mark_categories,
     mark_derived,
-    on_observed_rows,
     without_filled_rows,
 )
 
@@ -66,8 +66,8 @@ def read(
     ----------
     *paths
         CSV or other delimited text, workbooks, Parquet, JSON, Stata, netCDF or `.npy`; several
-        are joined on their clocks. One frame, array, list of trials, or MNE or xarray object may
-        stand in their place.
+        are joined on their clocks, whatever their steps. So are pandas frames or series. One array,
+        list of trials, or MNE or xarray object may stand in their place.
     encoding
         Of a text file, if not UTF-8, UTF-16, Windows-1252 or GB18030.
     sheet
@@ -154,9 +154,7 @@ def _screened_panel(recording: Recording, options: Options, files: tuple[str, ..
     recording.columns[:] = mark_categories(kept_columns(recording, columns, targets), options)
     del columns  # the recording must hold the only copy, so that `assemble` can use it up
     recording.notes.extend(filled_notes([one for one in recording.columns if one.is_series]))
-    observed, sparse = on_observed_rows(recording, options)
-    thinned = len(observed.trial) < len(recording.trial)
-    return replace(assemble(observed, files), sparse=tuple(sparse), thinned=thinned)
+    return assemble(on_one_clock(recording), files)
 
 
 def are_paths(data: Any) -> bool:
@@ -166,13 +164,20 @@ def are_paths(data: Any) -> bool:
 
 def record_sources(sources: Sequence[Any], options: Options) -> tuple[Recording, tuple[str, ...]]:
     """One recording of everything given, and the names of its files."""
-    if len(sources) == 1 and not are_paths(sources):
-        return _record(table_of(sources[0], options), options), ()
-    if not are_paths(sources):
-        raise DataError("Give one or more paths, or one frame, array or list of trials.")
-    files = [Path(os.path.expanduser(path)) for path in sources]  # noqa: PTH111 (never raises)
-    parts = _record_files(files, options)
+    files = []
+    if are_paths(sources):
+        files = [Path(os.path.expanduser(path)) for path in sources]  # noqa: PTH111 (never raises)
+        parts = _record_files(files, options)
+    elif frames := frames_to_join(sources):
+        options = replace(options, mask=None)  # as for several files
+        parts = {name: _record(table_of(one, options), options) for name, one in frames.items()}
+    elif len(sources) == 1:
+        parts = {"": _record(table_of(sources[0], options), options)}
+    else:
+        raise DataError("Give paths, or pandas frames, or one array or list of trials.")
     recording = join(parts, options) if len(parts) > 1 else parts.popitem()[1]
+    if recording.held:
+        recording = in_even_steps(recording)
     return recording, tuple(file.name for file in files)
 
 
@@ -181,7 +186,9 @@ def _record(table: RawTable, options: Options, name: str = "") -> Recording:
     summed = (options.resample or "").endswith(":sum")
     if NONE[0] not in options.missing and not (summed or recording.held):
         recording = without_filled_rows(recording)
-    return resampled(recording, options.resample) if options.resample else in_rounds(recording)
+    if options.resample:
+        return replace(resampled(recording, options.resample), held=False)
+    return in_rounds(recording)
 
 
 def _record_files(files: Sequence[Path], options: Options) -> dict[str, Recording]:

@@ -34,8 +34,8 @@ class Task:
         method that tests a node's series jointly gives each of them that p-value.
     jobs
         The threads that one block, or `decide`, may use. It must not change the evidence.
-    thinned
-        Whether only every few rows were kept, so that one step hides several.
+    required
+        The (cause, effect) pairs that the user says are links, to be kept whatever the test says.
     """
 
     data: Prepared
@@ -48,7 +48,7 @@ class Task:
     forbidden: tuple[tuple[int, int], ...] = ()
     nodes: Ints | None = None
     jobs: int = 1
-    thinned: bool = False
+    required: tuple[tuple[int, int], ...] = ()
 
     @property
     def allowed(self) -> Bools:

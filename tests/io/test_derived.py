@@ -101,9 +101,10 @@ def test_filled_rows_are_not_observations(how, coarse, fine):
     frame = spread.ffill() if how == "ffill" else spread.interpolate(how)
     frame = frame.assign(**persistent(len(frame), "xy", 4).set_index(frame.index)).round(4)
     panel = read(frame)
-    np.testing.assert_array_equal(panel.values[40:-40, 0], spread.gdp.round(4)[40:-40])
-    alone = read(frame[["gdp", "x"]])
-    assert (alone.clock.size, alone.clock.unit) == (1, read(seen).clock.unit)
+    expected = spread.gdp.round(4)
+    if coarse != "W":  # a figure dated at the start of its period stands at the end of it
+        expected = expected.ffill().where(expected.shift(-1).notna())
+    np.testing.assert_array_equal(panel.values[40:-40, 0], expected[40:-40])
     assert not np.isnan(read(frame, missing="none").values).any()
 
 
@@ -154,11 +155,20 @@ def test_counts_and_ranks_stay_numbers(seed):
     assert read(frame.rename(columns={"x": "mode"})).series[0].kind == "categorical"
 
 
-def test_a_series_seen_every_few_rows_is_a_cause_unless_it_is_the_target():
-    frame = driven(240, 0).assign(a=lambda f: f.a.where(f.index % 3 == 0).interpolate())
-    assert (read(frame).sparse, read(frame).n_rows) == (("a",), 240)
-    coarse = read(frame, targets="a")
-    assert (coarse.sparse, coarse.n_rows, coarse.thinned) == ((), 80, True)
+def test_settings_that_are_held_stay_numbers():
+    rng = np.random.default_rng(0)
+    heater = np.repeat([2, 7, 4, 9, 0, 5], 100)
+    frame = pd.DataFrame(
+        {
+            "heater": heater,
+            "valve": np.repeat(rng.uniform(size=60), 10),
+            "room": lfilter([0, 0.02], [1, -0.98], heater) + 0.01 * rng.normal(size=600),
+        }
+    )
+    np.testing.assert_array_equal(read(frame).values, frame)
+    monthly = persistent(40, ["pump"], 0).clip(0).set_axis(pd.date_range("2001", None, 40, "MS"))
+    daily = monthly.asfreq("D").ffill().assign(head=lambda f: rng.normal(size=len(f)))
+    np.testing.assert_array_equal(read(daily).values, daily)
 
 
 def test_a_shifted_copy_is_known_after_rows_were_removed():

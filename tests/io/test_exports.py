@@ -48,8 +48,7 @@ def test_home_assistants_states_hold_until_they_change(save):
     panel = read(save(LOG), resample="1min")
     assert panel.names == tuple(right)
     np.testing.assert_allclose(panel.values, pd.DataFrame(right))
-    with pytest.raises(DataError, match=r"when a value changes.*--resample"):
-        read(save(LOG))
+    assert read(save(LOG)).clock.describe() == "10 seconds"
 
 
 def test_any_log_that_never_repeats_a_value_is_held():

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import lagwise
 from lagwise.errors import DataError, SettingError
 from lagwise.reading import as_panel, read
 
@@ -47,13 +48,58 @@ def test_a_market_joins_a_calendar_on_its_own_days(noise, save):
     np.testing.assert_array_equal(panel.values, stock.merge(coin)[["a", "b"]])
 
 
-def test_files_with_different_steps_need_resampling(noise, save):
+def test_a_monthly_figure_stands_on_the_last_day_of_its_month(noise, save):
     daily, monthly = noise(730, "a", "D", "2021"), noise(24, "b", "MS", "2021")
     paths = save(daily, "daily.csv"), save(monthly, "monthly.csv")
-    with pytest.raises(DataError, match=r"'daily' has 1 day and 'monthly' has 1 month.*--resample"):
-        read(*paths)
+    frame = read(*paths).to_frame()
+    np.testing.assert_array_equal(frame.a, daily.a)
+    np.testing.assert_array_equal(frame.b[frame.index.is_month_end], monthly.b)
+    assert frame.b.count() == 24
     expected = np.column_stack([daily.resample("MS", on="date").mean(), monthly.b])
     np.testing.assert_allclose(read(*paths, resample="month").values, expected)
+
+
+@pytest.mark.parametrize("freq", ["D", "B", "h"])
+def test_readings_at_any_time_join_an_even_clock(noise, save, freq):
+    rain, head = noise(600, ["rain"], freq), noise(40, ["head"], seed=1)
+    rng = np.random.default_rng(0)
+    rows = np.sort(rng.choice(599, 40, replace=False))
+    late = pd.to_timedelta(rng.uniform(0.01, 0.4 if freq == "h" else 20, 40), "h").round("s")
+    head.insert(0, "date", rain.date[rows].to_numpy() + late)
+    old = noise(5, ["head"], "7D", "2019", seed=2)
+    expected = rain.set_index("date").assign(head=np.nan)
+    expected.iloc[rows, 1] = head["head"]
+    head = pd.concat([old, head], ignore_index=True)
+    files = save(rain, "rain.csv"), save(head, "head.csv")
+    series = [one.set_index("date").squeeze() for one in (rain, head)]
+    table = pd.concat([rain, head], ignore_index=True)
+    for panel in (read(*files), read(rain, head), read(series), read(table)):
+        np.testing.assert_array_equal(panel.values, expected)
+        np.testing.assert_array_equal(panel.times, expected.index)
+        assert any(note.startswith("Left out 5 rows") for note in panel.notes)
+
+
+def test_each_trial_keeps_its_own_ticks():
+    fine = pd.DataFrame({"trial": np.repeat([1, 2], 50), "time": np.r_[0:50, 0.5:50]})
+    fine["x"] = np.random.default_rng(0).normal(size=100)
+    coarse = fine[::7].assign(time=lambda f: f.time + 0.2).rename(columns={"x": "y"})
+    coarse["y"] = np.random.default_rng(1).normal(size=len(coarse))
+    np.testing.assert_array_equal(read(fine, coarse).values, fine[["x"]].join(coarse.y))
+
+
+def test_a_switch_logged_on_change_holds_on_the_other_files_clock(noise):
+    room = noise(600, ["room"], "min")
+    rows = np.sort(np.random.default_rng(0).choice(np.arange(1, 600), 30, replace=False))
+    log = pd.DataFrame({"date": room.date[rows] - pd.Timedelta("20s"), "heater": [0, 1500] * 15})
+    expected = log.heater.reindex(range(600)).ffill()
+    np.testing.assert_array_equal(read(room, log).values, np.column_stack([room.room, expected]))
+
+
+def test_a_quarters_mean_does_not_drive_its_months(noise):
+    frame = noise(360, ["orders", "prices"], "MS", "1992")
+    mean = frame.orders.rolling(3).mean().shift(-2) + 0.2 * noise(360, seed=1).a
+    result = lagwise.discover(frame.assign(gdp=mean[::3]), jobs=1)
+    assert result.links[["cause", "effect"]].to_numpy().tolist() == [["orders", "gdp"]]
 
 
 def test_files_as_trials(noise, save):

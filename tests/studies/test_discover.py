@@ -91,6 +91,12 @@ def test_a_real_link_is_stable(table, method):
         ({"adjust": None}, "adjust must be"),
         ({"forbid": [("x1", "x9")]}, "x9"),
         ({"forbid": ("x1", "x2")}, "pairs"),
+        ({"require": ("x1", "x2")}, "pairs"),
+        ({"require": [("x1", "x9")]}, "x9"),
+        ({"require": [("x1", "x2")], "forbid": [("x1", "x2")]}, "forbidden too"),
+        ({"require": [("x1", "x2")], "exogenous": "x2"}, "exogenous"),
+        ({"require": [("x1", "x2")], "targets": "x3"}, "not a target"),
+        ({"require": [("x1", "x2")], "method": "granger"}, "cannot keep a required link"),
         ({"targets": "x1", "exogenous": "x1"}, "No pair is left"),
     ],
 )

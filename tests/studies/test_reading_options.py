@@ -28,13 +28,9 @@ def test_the_options_reach_the_reader():
 
 
 @pytest.mark.parametrize("slope", [0, 2])
-def test_a_series_seen_every_few_rows_stops_only_forecasts_that_need_it(slope):
+def test_a_series_seen_every_few_rows_is_forecast_with_the_rest(slope):
     a, b, slow = np.random.default_rng(0).normal(size=(3, 600))
     slow[np.arange(600) % 3 > 0] = np.nan
     b += slope * np.nan_to_num(np.roll(slow, 1))
     model = lagwise.discover(pd.DataFrame({"a": a, "b": b, "slow": slow}), max_lag=1).model
-    if slope:
-        with pytest.raises(lagwise.SettingError, match=r"needs slow.*resample"):
-            model.forecast(3)
-    else:
-        assert model.forecast(3).shape == (3, 2)
+    assert model.forecast(3).count().tolist() == [3, 3, 3]

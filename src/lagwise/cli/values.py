@@ -45,7 +45,7 @@ def parse_adjust(text: str | None) -> bool | list[str]:
     return words.get(text.lower(), comma_separated([text]))
 
 
-def parse_forbidden(pairs: list[str] | None) -> list[Any]:
+def parse_pairs(pairs: list[str] | None) -> list[Any]:
     return [tuple(comma_separated([pair])) for pair in pairs or []]
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from lagwise.arrays import Bools, Ints
 from lagwise.engine.checkpoint import Checkpoint
-from lagwise.engine.checks import check_lag_zero, check_methods, check_panel, check_population
+from lagwise.engine.checks import check_method, check_methods, check_panel, check_population
 from lagwise.engine.nodes import Nodes
 from lagwise.engine.provenance import Provenance, code_hash, provenance_of
 from lagwise.engine.question import Names, Question, as_list
@@ -35,6 +35,7 @@ class Analysis:
     Attributes:
         examined: (cause, effect) mask of the pairs of series to judge.
         forbidden: the same mask of those that are known not to be links.
+        required: the same mask of those that are known to be links.
         exogenous: which series nothing drives.
         client: the Dask client, if there is a cluster.
     """
@@ -44,6 +45,7 @@ class Analysis:
     nodes: Nodes
     examined: Bools
     forbidden: Bools
+    required: Bools
     exogenous: Bools
     client: Any = None
 
@@ -68,12 +70,13 @@ class Analysis:
             nodes=replace(self.nodes, of_series=self.nodes.of_series[kept]),
             examined=self.examined[pairs],
             forbidden=self.forbidden[pairs],
+            required=self.required[pairs],
             exogenous=self.exogenous[kept],
         )
 
     def task(self, method: Method, prepared: Prepared | None = None) -> Task:
         """What is asked of `method`. `prepared` stands in for a preparation of these rows."""
-        check_lag_zero(method, self.question)
+        check_method(method, self.question)
         check_panel(self.panel, method)
         asked, skipped = self.question, set(method.skipped_treatments)
         if prepared is None and skipped & chosen_treatments(asked.adjust):
@@ -86,8 +89,8 @@ class Analysis:
             seed=int(asked.seed),
             device=choose_device(asked.device, method.uses_jax, self.jobs),
             exogenous=tuple(np.flatnonzero(self.exogenous).tolist()),
-            thinned=self.panel.thinned,
             forbidden=tuple((a, b) for a, b in np.argwhere(self.forbidden).tolist()),
+            required=tuple((a, b) for a, b in np.argwhere(self.required).tolist()),
             nodes=self.nodes.of_series if self.nodes.groups else None,
         )
 
@@ -104,9 +107,8 @@ class Analysis:
         examined, nodes = np.packbits(task.examined).tobytes().hex(), self.nodes.of_series.tolist()
         asked = examined, nodes, task.max_lag, task.alpha, task.seed, task.device
         origin = replace(self.provenance(method), sources=())
-        return Checkpoint(
-            folder, repr((method, asked, task.exogenous, task.forbidden, origin, code_hash()))
-        )
+        known = task.exogenous, task.forbidden, task.required
+        return Checkpoint(folder, repr((method, asked, known, origin, code_hash())))
 
 
 @contextmanager
@@ -122,10 +124,11 @@ def analyse(
         nodes = Nodes.of(panel, question)
         forbidden = nodes.forbidden(panel, question)
         examined = nodes.examined(panel, question, forbidden)
+        required = nodes.required(panel, question, examined)
         exogenous = nodes.series(panel, question.exogenous, "exogenous series")
         cluster = nullcontext() if question.cluster is None else connected(question.cluster)
         with one_blas_thread(), cluster as client:
-            yield Analysis(question, panel, nodes, examined, forbidden, exogenous, client)
+            yield Analysis(question, panel, nodes, examined, forbidden, required, exogenous, client)
     except MemoryError as error:
         raise LimitError.out_of_memory() from error
 

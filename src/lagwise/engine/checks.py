@@ -7,6 +7,7 @@ import numpy as np
 from lagwise.engine.question import Question
 from lagwise.errors import DataError, SettingError
 from lagwise.io import Panel
+from lagwise.io.names import flag
 from lagwise.limits import pair_float, require_memory
 from lagwise.method.base import Method
 from lagwise.method.registry import name_of
@@ -23,10 +24,15 @@ def check_methods(methods: Sequence[Method], question: Question) -> None:
     if question.device == "gpu" and methods and not any(method.uses_jax for method in methods):
         raise SettingError("Only the neural methods can use a GPU. Leave the device out.")
     for method in methods:
-        check_lag_zero(method, question)
+        check_method(method, question)
 
 
-def check_lag_zero(method: Method, question: Question) -> None:
+def check_method(method: Method, question: Question) -> None:
+    if question.require and name_of(method) != "auto":
+        raise SettingError(
+            f"{name_of(method)} cannot keep a required link. Use the default method, or leave "
+            f"{flag('require')} out."
+        )
     if question.max_lag == 0 and not method.takes_lag_zero:
         raise SettingError(
             f"max_lag=0 asks for links within one step only, which {name_of(method)} cannot find. "

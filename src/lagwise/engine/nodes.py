@@ -64,11 +64,30 @@ class Nodes:
         """The (cause, effect) mask of what is no link: the user's pairs, and the reader's."""
         forbidden = np.zeros((panel.n_series, panel.n_series), dtype=bool)
         forbidden[self.series(panel, panel.derived, "series")] = True
-        forbidden[:, self.series(panel, panel.sparse, "series")] = True
         for pair in as_list(question.forbid):
             ends = (self.series(panel, [name], "series in a forbidden link") for name in pair)
             forbidden[np.ix_(*ends)] = True
         return forbidden
+
+    def required(self, panel: Panel, question: Question, examined: Bools) -> Bools:
+        """The (cause, effect) mask of the links that the user wants kept."""
+        required = np.zeros_like(examined)
+        for pair in as_list(question.require):
+            cause, effect = (self.series(panel, [one], "series in a required link") for one in pair)
+            objections = {
+                "a series' own past is always allowed for": cause & effect,
+                "its effect is exogenous": effect
+                & self.series(panel, question.exogenous, "series"),
+                "its cause only repeats others": cause
+                & self.series(panel, panel.derived, "series"),
+                "it is forbidden too": self.forbidden(panel, question)[np.ix_(cause, effect)],
+                "its effect is not a target": ~examined[np.ix_(cause, effect)],
+            }
+            for why in (why for why, holds in objections.items() if holds.any()):
+                link = " → ".join(map(str, pair))
+                raise SettingError(f"The link {link} cannot be required: {why}.")
+            required[np.ix_(cause, effect)] = True
+        return required
 
     def examined(self, panel: Panel, question: Question, forbidden: Bools) -> Bools:
         """The (cause, effect) mask of the pairs of series to judge."""

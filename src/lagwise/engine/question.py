@@ -45,6 +45,9 @@ class Question:
     forbid: Iterable[tuple[str | int, str | int]] | None = _option(
         None, "Pairs of cause and effect that are known not to be links."
     )
+    require: Iterable[tuple[str | int, str | int]] | None = _option(
+        None, "Pairs of cause and effect to keep as links and to size, whatever the test says."
+    )
     exogenous: Names = _option(None, "Series that nothing in the table drives.")
     population: bool = _option(
         False,
@@ -94,7 +97,7 @@ class Question:
 
     def __post_init__(self) -> None:
         # An iterator could be read only once.
-        for name in ("columns", "targets", "controls", "exogenous", "forbid"):
+        for name in ("columns", "targets", "controls", "exogenous", "forbid", "require"):
             object.__setattr__(self, name, as_list(getattr(self, name)) or None)
         if self.max_lag is not None:
             object.__setattr__(self, "max_lag", checks.whole("max_lag", self.max_lag, 0))
@@ -115,11 +118,12 @@ class Question:
                 f"groups maps a name to its columns, as in {{'V1': ['O1', 'O2']}}, "
                 f"not {self.groups!r}."
             )
-        for pair in as_list(self.forbid):
-            if len(as_list(pair)) != 2:
-                raise SettingError(
-                    f"forbid takes a list of (cause, effect) pairs; {pair!r} is not one."
-                )
+        for name in ("forbid", "require"):
+            for pair in as_list(getattr(self, name)):
+                if len(as_list(pair)) != 2:
+                    raise SettingError(
+                        f"{name} takes a list of (cause, effect) pairs; {pair!r} is not one."
+                    )
 
     def reading(self, carry: Names = None) -> dict[str, Any]:
         """The keywords of `lagwise.read` that keep every column which is asked about.

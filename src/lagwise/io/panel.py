@@ -108,12 +108,6 @@ class Panel:
         (rows,) the rows that `where` picked, or None for all.
     derived
         Series that only repeat others, so that they can be effects and not causes.
-    sparse
-        Series seen only every few rows. They can be causes and not effects, since their own effects
-        would stand in for their unseen past.
-    thinned
-        Whether only every few rows were kept for such a series, so that one step hides delays in
-        either direction.
     """
 
     values: Floats = field(repr=False)
@@ -129,8 +123,6 @@ class Panel:
     extras: tuple[Extra, ...] = ()
     wanted: Bools | None = field(default=None, repr=False)
     derived: tuple[Label, ...] = ()
-    sparse: tuple[Label, ...] = ()
-    thinned: bool = False
 
     @property
     def local_times(self) -> Array | None:
@@ -208,5 +200,4 @@ class Panel:
             values=self.values[:, np.asarray(positions, dtype=int)],
             series=series,
             derived=tuple(one.label for one in series if one.label in self.derived),
-            sparse=tuple(one.label for one in series if one.label in self.sparse),
         )

@@ -79,9 +79,12 @@ def outlier_rows(
     if not any(loose.values()):
         return {}
     surprises = [_Surprises(series(k), spikes.get(k, []), timeline) for k in range(n_series)]
+    switches = [one for one in readings if 0 < np.mean(np.abs(np.diff(one)) > 0) < _SELDOM]
     wild = {}
     for k, found in loose.items():
         real = _shared(found, k, spikes, readings)
+        for switch in switches if found else ():
+            real |= [_is_pulse(spike, readings[k], switch) for spike in found]
         for other in surprises[:k] + surprises[k + 1 :] if found else ():
             real |= _echoed(found, surprises[k], other, n_series - 1)
         heights = np.abs([spike.height for spike in found])
@@ -90,6 +93,14 @@ def outlier_rows(
         if faults := [spike.rows for spike, kept in zip(found, real, strict=True) if not kept]:
             wild[k] = np.concatenate(faults)
     return wild
+
+
+def _is_pulse(spike: Spike, own: Floats, switch: Floats) -> bool:
+    """Whether a setting that is seldom moved stood elsewhere for just the rows of the spike."""
+    first, last = spike.rows[[0, -1]]
+    before, after = switch[max(first - 1, 0)], switch[min(last + 1, len(switch) - 1)]
+    # A row with one value in every series is the logger's fault.
+    return bool(before == after and abs(switch[first] - before) > 0 and switch[first] != own[first])
 
 
 def _shared(own: list[Spike], k: int, spikes: dict[int, list[Spike]], readings: Floats) -> Bools:

@@ -186,7 +186,7 @@ class Model(ABC):
             raise SettingError(
                 f"The model needs {listed([self.names[k] for k in unknown])}, whose own causes "
                 "were not examined, so it sees one step ahead. To go further, make every series "
-                "an effect; one that is seen only every few rows needs resample for that."
+                "an effect."
             )
 
     def _unexplained_causes(self) -> Ints:

@@ -45,6 +45,17 @@ def table_of(data: Any, options: Options, source: str = "") -> RawTable:
     return _table(frame, np.arange(len(frame)) + bool(source), index=index, source=source)
 
 
+def frames_to_join(sources: Sequence[Any]) -> dict[str, pd.DataFrame]:
+    """Several frames or series by name. In a list they are trials if they share any numbers."""
+    listed = len(sources) == 1 and isinstance(sources[0], list | tuple)
+    given = sources[0] if listed else sources
+    if len(given) < 2 or not all(isinstance(one, pd.DataFrame | pd.Series) for one in given):
+        return {}
+    frames = {f"frame {number}": pd.DataFrame(one) for number, one in enumerate(given)}
+    measured = [label for one in frames.values() for label in one.select_dtypes("number")]
+    return {} if listed and len(set(measured)) < len(measured) else frames
+
+
 def _is_trials(data: Any) -> bool:
     if isinstance(data, list | tuple) and data:
         first = data[0]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from lagwise.arrays import Ints
 from lagwise.errors import DataError
-from lagwise.io.names import flag, listed, plain, quoted
+from lagwise.io.names import listed, plain, quoted
 from lagwise.io.numerals import matches, read_numbers, without_words
 from lagwise.io.options import Options
 from lagwise.io.panel import Label
@@ -143,13 +143,8 @@ def logged_on_change(table: RawTable, name: str, options: Options) -> RawTable:
         return table
     order = np.argsort(timing.times, kind="stable")
     own_rows = [order[series.codes[order] == code] for code in range(series.count)]
-    if found != _HOME_ASSISTANT and not _never_repeats(log.columns[value], own_rows):
+    if found != _HOME_ASSISTANT and not never_repeats(log.columns[value], own_rows):
         return table
-    if not options.resample:
-        raise DataError(
-            f"The rows{table.of_source} are written when a value changes, so they have no step. "
-            f"Give one, such as 1min, to {flag('resample')}."
-        )
     moments, heads = np.unique(timing.times, return_index=True)
     require_size(len(moments), series.count, chosen=bool(options.columns))
     states, columns = log.columns[value], dict[Label, Cells]()
@@ -191,7 +186,7 @@ def _in_rounds(series: Ints, timing: Timing) -> bool:
     return not len(apart) or bool(np.mean(np.abs(apart / np.median(apart) - 1) < 0.2) > 0.5)
 
 
-def _never_repeats(cells: Cells, own_rows: list[Ints]) -> bool:
+def never_repeats(cells: Cells, own_rows: list[Ints]) -> bool:
     """Whether hardly a value follows itself, where by chance many would."""
     codes = cells.codes + 1 if isinstance(cells, Text) else pd.factorize(cells)[0] + 1
     repeats = sum(np.count_nonzero(np.diff(codes[rows]) == 0) for rows in own_rows)

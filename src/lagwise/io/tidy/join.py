@@ -5,19 +5,21 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Array, Bools, Ints
 from lagwise.errors import DataError
-from lagwise.io.names import flag, listed, quoted, series_of
+from lagwise.io.names import flag, listed, quoted
 from lagwise.io.options import BY_FILE, Options
-from lagwise.io.panel import BUSINESS_DAY, Label
+from lagwise.io.panel import BUSINESS_DAY, Clock, Label
 from lagwise.io.table import require_size
+from lagwise.io.tidy.align import finest_clock, on_rows_of
 from lagwise.io.tidy.columns import Column
 from lagwise.io.tidy.recording import Recording
-from lagwise.io.tidy.resample import period_starts
+from lagwise.io.tidy.resample import firsts, period_starts
 from lagwise.io.time.clocks import Timing
 from lagwise.io.time.spacing import SECONDS, measure, shared_ticks
 
@@ -46,10 +48,13 @@ def join(parts: dict[str, Recording], options: Options) -> Recording:
             "column."
         )
     names = tuple(dict.fromkeys(name for part in parts.values() for name in part.trial_names))
-    times, working = _common_times(parts, notes)
-    trial = [
-        np.array([names.index(n) for n in p.trial_names] or [0])[p.trial] for p in parts.values()
-    ]
+    parts = {
+        name: replace(p, trial=np.array([names.index(n) for n in p.trial_names] or [0])[p.trial])
+        for name, p in parts.items()
+    }
+    parts, working = _on_common_times(parts, notes)
+    timings = [part.clock for part in parts.values()]
+    times, trial = [timing.times for timing in timings], [part.trial for part in parts.values()]
     moments, ranks = np.unique(np.concatenate(times), return_inverse=True)
     keys, rows = np.unique(np.concatenate(trial) * len(moments) + ranks, return_inverse=True)
     places = np.split(rows, np.cumsum([len(one) for one in times])[:-1])
@@ -75,9 +80,9 @@ def join(parts: dict[str, Recording], options: Options) -> Recording:
     offsets = _joined_offsets(timings, places, len(keys))
     timing = replace(timings[0], times=moments[keys % len(moments)], offsets=offsets)
     joined = Recording(columns, keys // len(moments), names, timing, notes)
-    if 0 < len(working) < len(parts):
+    if working and not (worked := np.isin(timing.times, np.concatenate(working))).all():
         notes.append("Some files have business days only, so other days were left out of the rest.")
-        return joined.take(np.isin(timing.times, np.concatenate(working)))
+        return joined.take(worked)
     return joined
 
 
@@ -96,33 +101,61 @@ def _series_labels(part: Recording) -> list[Label]:
     return [column.label for column in part.columns if not column.has_role]
 
 
-def _common_times(parts: dict[str, Recording], notes: list[str]) -> tuple[list[Array], list[Array]]:
-    """Each file's times, written alike; and those of the files that keep to business days."""
-    timings = [part.timing for part in parts.values() if part.timing]
-    clocks = [measure(t, part.trial).clock for t, part in zip(timings, parts.values(), strict=True)]
-    steps = [(clock.size, clock.unit.removeprefix("business ")) for clock in clocks]
-    dated = timings[0].times.dtype.kind == "M"
-    if len({step if dated else step[0] for step in steps}) > 1:
-        found = [f"{quoted(n)} has {c.describe()}" for n, c in zip(parts, clocks, strict=True)]
+def _on_common_times(
+    parts: dict[str, Recording], notes: list[str]
+) -> tuple[dict[str, Recording], list[Array]]:
+    """The files on the finest even clock among them, and the times of those on business days."""
+    clock, keeps = finest_clock(list(parts.values()))
+    if clock is None:
         raise DataError(
-            f"The files have different steps: {series_of(found)}. Give the longest of them to "
+            f"None of {listed(parts)} has an even step. Give one, such as 1h, to "
             f"{flag('resample')}."
         )
+    even = {name: parts[name] for name in compress(parts, keeps)}
+    for name, times in zip(even, _written_alike(list(even.values()), clock, notes), strict=True):
+        even[name] = replace(even[name], timing=replace(even[name].clock, times=times))
+    clocks = [measure(part.clock, part.trial).clock for part in even.values()]
+    working = [p for p, c in zip(even.values(), clocks, strict=True) if c.unit == BUSINESS_DAY]
+    base = _all_rows(working or list(even.values()))
+    clock = replace(clock, unit=BUSINESS_DAY) if working else clock
+    for name in [name for name in parts if name not in even]:
+        even[name] = on_rows_of(base, clock, replace(parts[name], notes=[]))
+        notes += even[name].notes
+        working += [even[name]] if working else []
+    return {name: even[name] for name in parts}, [part.clock.times for part in working]
+
+
+def _all_rows(parts: list[Recording]) -> Recording:
+    """Every trial and time that one of the parts has, with no columns."""
+    trial = np.concatenate([part.trial for part in parts])
+    times = np.concatenate([part.clock.times for part in parts])
+    offsets = np.concatenate([part.clock.local - part.clock.times for part in parts])
+    order = np.lexsort((times, trial))
+    rows = Recording([], trial, (), replace(parts[0].clock, times=times, offsets=offsets), [])
+    return rows.take(order[firsts(times[order], trial[order])])
+
+
+def _written_alike(parts: list[Recording], clock: Clock, notes: list[str]) -> list[Array]:
+    """The times of files that have one step."""
+    timings, unit = [part.clock for part in parts], clock.unit.removeprefix("business ")
+    if len(parts) == 1:
+        return [timings[0].times]
+    dated = timings[0].times.dtype.kind == "M"
     times = [
-        timing.times if dated else np.round(timing.times / steps[0][0], 6) * steps[0][0]
+        timing.times if dated else np.round(timing.times / clock.size, 6) * clock.size
         for timing in timings
     ]
-    if dated and SECONDS[steps[0][1]] >= SECONDS["day"] and not np.isin(times[0], times[1]).any():
+    if dated and SECONDS[unit] >= SECONDS["day"] and not np.isin(times[0], times[1]).any():
         # One file may date a month by its first day and another by its last.
-        starts = [period_starts(timing, 1, steps[0][1]) for timing in timings]
+        starts = [period_starts(timing, 1, unit) for timing in timings]
         if all(len(np.unique(a)) == len(np.unique(b)) for a, b in zip(starts, times, strict=True)):
             times = starts
     ends = np.cumsum([len(one) for one in times])
-    series = np.concatenate([len(parts) * p.trial + n for n, p in enumerate(parts.values())])
+    series = np.concatenate([len(parts) * p.trial + n for n, p in enumerate(parts)])
     if rounds := shared_ticks(series, replace(timings[0], times=np.concatenate(times))):
         times = np.split(rounds[0], ends[:-1])
         notes.append(rounds[1])
-    return times, [one for one, c in zip(times, clocks, strict=True) if c.unit == BUSINESS_DAY]
+    return times
 
 
 def _told_apart(parts: dict[str, Recording], places: Sequence[Ints]) -> list[list[Column]]:

@@ -23,6 +23,14 @@ _UNITS = {name: unit for unit in SECONDS for name in (unit, f"{unit}s", f"{unit}
     **{"y": "year", "q": "quarter", "mo": "month", "w": "week", "d": "day", "daily": "day"},
     **{"h": "hour", "min": "minute", "s": "second", "sec": "second", "ms": "millisecond"},
 }
+_ROUND_STEPS = (
+    (1, "second"),
+    (10, "second"),
+    (1, "minute"),
+    (10, "minute"),
+    (1, "hour"),
+    (1, "day"),
+)
 _MONDAY = np.datetime64("1970-01-05", "us")
 
 
@@ -36,14 +44,14 @@ def resample(recording: Recording, rule: str) -> Recording:
     if unit and size * SECONDS[unit] >= DAY:  # days start at the local midnight
         timing = replace(timing, times=timing.local, offsets=None, zone="")
     coarse = replace(timing, times=period_starts(timing, size, unit))
-    first = _firsts(coarse.times, recording.trial)
+    first = firsts(coarse.times, recording.trial)
     period = f"{size:g} {unit or timing.unit}{'' if size == 1 else 's'}"
     if first.sum() < 3:
         raise SettingError(
             f"Steps of {period} leave too few rows. Give {flag('resample')} a shorter one."
         )
     note = f"Resampled to the {how} of every {period}: {given:,} rows became {first.sum():,}."
-    reduced = _collapse(recording, coarse, how, note, weights)
+    reduced = collapse(recording, coarse, how, [note], weights)
     if how != "sum" or (absent := _beside_absent_rows(fine, recording.trial, size, unit)) is None:
         return reduced
     starts, lost = np.flatnonzero(first), np.zeros(first.sum(), dtype=bool)
@@ -56,6 +64,13 @@ def resample(recording: Recording, rule: str) -> Recording:
         count = counted(int(lost.sum()), "period")
         reduced.notes.append(f"A sum that lacks some of its readings is a gap, as in {count} here.")
     return reduced
+
+
+def in_even_steps(log: Recording) -> Recording:
+    """Values logged on change, at the round step that is just below the usual wait for one."""
+    wait = np.median(np.diff(log.clock.times) / np.timedelta64(1, "s"))
+    steps = [(size * SECONDS[unit], f"{size} {unit}") for size, unit in _ROUND_STEPS]
+    return resample(log, max((one for one in steps if one[0] <= wait), default=steps[0])[1])
 
 
 def _at_every_start(
@@ -95,25 +110,26 @@ def in_rounds(recording: Recording) -> Recording:
         return recording
     kept, first = np.unique(filled, return_index=True)
     ticks = replace(timing.take(kept), times=found[0][first])
-    return _collapse(recording.take(kept), ticks, "last", found[1])
+    return collapse(recording.take(kept), ticks, "last", [found[1]])
 
 
-def _firsts(times: Array, trial: Ints) -> Bools:
+def firsts(times: Array, trial: Ints) -> Bools:
+    """Which rows begin a run of equal times."""
     return np.append(True, (times[1:] != times[:-1]) | (np.diff(trial) != 0))
 
 
-def _collapse(
-    recording: Recording, timing: Timing, how: str, note: str, weights: Floats | None = None
+def collapse(
+    recording: Recording, timing: Timing, how: str, notes: list[str], weights: Floats | None = None
 ) -> Recording:
     """One row for each run of equal times."""
-    first = _firsts(timing.times, recording.trial)
+    first = firsts(timing.times, recording.trial)
     bins = np.cumsum(first) - 1
     return replace(
         recording,
         columns=[replace(c, values=_reduce(c, bins, how, weights)) for c in recording.columns],
         trial=recording.trial[first],
         timing=timing.take(first),
-        notes=[*recording.notes, note],
+        notes=[*recording.notes, *notes],
     )
 
 
@@ -122,7 +138,7 @@ def _beside_absent_rows(timing: Timing, trial: Ints, size: float, unit: str | No
 
     A step that never has a row, such as the night of a shop, is not absent.
     """
-    if not _firsts(timing.times, trial).all():
+    if not firsts(timing.times, trial).all():
         return None
     try:
         spacing = measure(timing, trial)
@@ -171,10 +187,10 @@ def period_starts(timing: Timing, size: float, unit: str | None) -> Array:
 def _model_months(days: Floats, year_days: int, months: int) -> Floats:
     """The first day of each run of `months`, in a calendar whose years are all alike."""
     lengths = [30] * 12 if year_days == 360 else [31, year_days - 337, *(31, 30, 31, 30, 31) * 2]
-    firsts = np.cumsum([0, *lengths[:-1]])
-    month = 12 * (days // year_days) + np.searchsorted(firsts, days % year_days, side="right") - 1
+    starts = np.cumsum([0, *lengths[:-1]])
+    month = 12 * (days // year_days) + np.searchsorted(starts, days % year_days, side="right") - 1
     year, month = np.divmod(month // months * months, 12)
-    return np.asarray(year * year_days + firsts[month.astype(int)])
+    return np.asarray(year * year_days + starts[month.astype(int)])
 
 
 def _parse(rule: str) -> tuple[float, str | None, str]:

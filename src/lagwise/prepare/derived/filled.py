@@ -9,6 +9,7 @@ from lagwise.arrays import Bools, Floats, Ints
 from lagwise.io.table import rows_into
 from lagwise.prepare.derived.rounding import Rounding
 
+CARRIED_FORWARD = "carried forward"
 _FEWEST = 8  # observations, to show a rhythm
 _CHANCE = 0.01  # that a series of measurements has a stretch taken for a line
 _NOTABLE = 0.02  # the share of rows below which filling changes no result
@@ -55,13 +56,13 @@ def _filled(
     changes = np.diff(values)
     changes[np.diff(trial) != 0] = np.nan
     if 2.2 * np.count_nonzero(changes == 0) > np.count_nonzero(np.abs(changes) >= 0):
-        seen = in_rhythm(np.append(False, np.abs(changes) > 0), trial)
-        return (~seen, "carried forward") if seen is not None and _varied(values[seen]) else None
+        seen = _in_rhythm(np.append(False, np.abs(changes) > 0), trial)
+        return (~seen, CARRIED_FORWARD) if seen is not None and _varied(values[seen]) else None
     bends = _bends(values, elapsed)
     bends[np.isnan(np.diff(changes))] = np.nan
     steps = rounding.steps(values)
     allowed = 2.1 * np.fmax(steps[1:-1], np.fmax(steps[2:], steps[:-2]))
-    seen = in_rhythm(np.pad(bends > allowed, 1), trial)
+    seen = _in_rhythm(np.pad(bends > allowed, 1), trial)
     if seen is not None:
         finest = 2 * np.nanmax(steps) + 1e-9 * np.nanmax(bends)
         if _varied(np.rint(changes[seen[1:]] / finest)):
@@ -83,7 +84,7 @@ def _bends(values: Floats, elapsed: Floats | None) -> Floats:
     return np.fmin(bends, np.abs(np.diff(changes / spans, axis=0)) * np.fmin(spans[1:], spans[:-1]))
 
 
-def in_rhythm(marked: Bools, trial: Ints) -> Bools | None:
+def _in_rhythm(marked: Bools, trial: Ints) -> Bools | None:
     """If the marked rows come every few rows, they and those that the same beat would add."""
     rows = np.flatnonzero(marked)
     within = np.diff(trial[rows]) == 0
@@ -105,6 +106,19 @@ def _varied(observations: Floats) -> bool:
     """Whether they are measurements, and not the few settings of a switch or a wave."""
     known = observations[~np.isnan(observations)]
     return len(np.unique(known)) >= max(_FEWEST, min(len(known) / 3, 30))
+
+
+def is_setting(values: Floats, by_date: bool) -> bool:
+    """Whether values that change at a steady beat really hold in between, as an input's do.
+
+    An input is at times switched off, or else it jumps about, where a stale reading follows on from
+    the last. On a clock of dates, a figure for each month or quarter may jump about too.
+    """
+    values = values[~np.isnan(values)]
+    if values.min() == 0 and np.mean(values == 0) > 0.1:
+        return True
+    levels = values[np.diff(values, prepend=np.nan) != 0]
+    return not by_date and bool(np.mean(np.diff(levels) ** 2) > np.var(levels))
 
 
 def _lines(values: Floats, changes: Floats, bends: Floats, allowed: Floats) -> Bools:

@@ -12,7 +12,6 @@ from lagwise.arrays import Floats, Ints
 from lagwise.errors import LimitError
 from lagwise.io.names import flag, is_among, listed, plain, quoted
 from lagwise.io.options import NONE, Options
-from lagwise.io.panel import Label
 from lagwise.io.table import is_whole
 from lagwise.io.tidy.columns import Column
 from lagwise.io.tidy.recording import Recording
@@ -23,7 +22,7 @@ from lagwise.prepare.derived.copies import (
     find_filters,
     find_shifts,
 )
-from lagwise.prepare.derived.filled import find_filled, in_rhythm
+from lagwise.prepare.derived.filled import CARRIED_FORWARD, find_filled, is_setting
 from lagwise.prepare.derived.rounding import Rounding
 from lagwise.prepare.derived.sums import find_sums, standardised
 from lagwise.wording import counted
@@ -53,6 +52,9 @@ def mark_categories(columns: list[Column], options: Options) -> list[Column]:
         if _CODE_NAME.fullmatch(plain(column.label)):
             return True
         if np.abs(levels).max() > _LARGEST_CODE:
+            return False
+        # A setting that is seldom moved meets each level only a few times, which shows no order.
+        if np.count_nonzero(np.diff(codes[codes >= 0])) < _FEWEST * len(levels) / 2:
             return False
         if not column.is_series or _thins_out(levels, counts) or _creeps(codes[codes >= 0], counts):
             return False
@@ -192,7 +194,11 @@ def without_filled_rows(recording: Recording) -> Recording:
     elapsed = (timing.times - timing.times[0]).astype(float) if timing else None
     if elapsed is not None and len(np.unique(np.diff(elapsed[:50]))) < 2:
         elapsed = None
+    by_date = timing is not None and timing.times.dtype.kind == "M" and len(timing.times) > 1
+    by_date = by_date and np.median(np.diff(recording.clock.times)) > np.timedelta64(22, "h")
     for place, (rows, how) in find_filled(series, recording.trial, elapsed).items():
+        if how == CARRIED_FORWARD and is_setting(series[place], by_date):
+            continue
         values = np.where(rows, np.nan, series[place])
         columns[numeric[place]] = replace(columns[numeric[place]], values=values, filled=how)
     return replace(recording, columns=columns)
@@ -204,31 +210,3 @@ def filled_notes(columns: list[Column]) -> list[str]:
         f"observations, and were read as gaps; 'none' for {flag('missing')} keeps them."
         for how in sorted({column.filled for column in columns} - {""})
     ]
-
-
-def on_observed_rows(recording: Recording, options: Options) -> tuple[Recording, list[Label]]:
-    """The recording, and the series in it that are seen only every few rows.
-
-    It keeps just those rows if a target is such a series, or if at most one series is not.
-    """
-    series = [column for column in recording.columns if column.is_series]
-    beats = {}
-    for column in series:
-        if 2.2 * np.count_nonzero(gaps := np.isnan(column.values)) > len(gaps):
-            beats[column.label] = in_rhythm(~gaps, recording.trial)
-    sparse = {label: rows for label, rows in beats.items() if rows is not None}
-    leading = [rows for label, rows in sparse.items() if is_among(label, options.targets)]
-    if not sparse or len(series) < 2:
-        return recording, []
-    if not leading and len(series) - len(sparse) > 1:
-        recording.notes.append(
-            f"Seen only every few rows, {listed(sparse)} can be a cause but not an effect. To look "
-            f"for causes too, bring all series to that step with {flag('resample')}."
-        )
-        return recording, list(sparse)
-    rows = max(leading or sparse.values(), key=np.count_nonzero)
-    recording.notes.append(
-        f"Only the {rows.sum():,} of {len(rows):,} rows in which {listed(sparse, 'or', 4)} is seen "
-        "are used, so a step is the time between them."
-    )
-    return on_observed_rows(replace(recording, timing=recording.clock).take(rows), options)
