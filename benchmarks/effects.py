@@ -1,6 +1,8 @@
 """How often the 95% intervals and bands hold the truth, how wide they are, and how quick.
 
 python benchmarks/effects.py coverage [--tables 40] [--methods auto,granger] [--systems linear]
+python benchmarks/effects.py roots [--tables 40] [--methods auto,granger]
+python benchmarks/effects.py panels [--tables 40]
 python benchmarks/effects.py speed
 
 Every interval in `links` counts, at the lag shown: if that lag or the link is false, the true slope
@@ -14,6 +16,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 from statsmodels.tsa.api import VAR
 
 import lagwise
@@ -32,6 +35,12 @@ BENDS = (
     lambda x: x + 0.5 * np.abs(x),
     lambda x: 1.5 * np.maximum(x, 0),
 )
+PERSISTENT = {
+    "root 0.97": {"root": 0.97, "rows": 500},
+    "root 1": {"root": 1.0, "rows": 500},
+    "200 rows": {"root": 0.97, "rows": 200},
+    "weak feedback, stormy": {"root": 0.99, "rows": 500, "feedback": 0.01, "stormy": True},
+}
 # Smaller true responses are left out: any band holds 0 where there is no path.
 LEAST_RESPONSE = 0.01
 
@@ -138,6 +147,61 @@ def coverage(options):
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
+def persistent(root, rows, rng, feedback=0.0, stormy=False):
+    """A rate, an output that it lowers and a price level; and their responses to the rate."""
+    first = np.array([[root + 0.3, feedback, 0], [-0.05, 1.18, 0], [0, 0.004, 1.6]])
+    second = np.diag([-0.3 * root, -0.196, -0.6])
+    errors = np.zeros((2, rows + 100, 3))
+    errors[0], errors[1, 2, 0] = rng.standard_normal((rows + 100, 3)) * [1, 1, 0.3], 1.0
+    if stormy:
+        errors[0, :, 0] *= np.exp(lfilter([0.2], [1, -0.97], rng.standard_normal(rows + 100)))
+    for t in range(2, rows + 100):
+        errors[:, t] += errors[:, t - 1] @ first.T + errors[:, t - 2] @ second.T
+    return errors[0, 100:], errors[1, 2:51]
+
+
+def roots(options):
+    """Bands at steps 12, 24 and 48, of series at or near a unit root."""
+    methods, steps = options.methods.split(","), [12, 24, 48]
+    titles = "".join(f" `{method}`: coverage | Median width at 48 |" for method in methods)
+    print(f"| System |{titles}\n" + "|---" * (1 + 2 * len(methods)) + "|")
+    for name, system in PERSISTENT.items():
+        cells = [name]
+        for method in methods:
+            hits, widths = [], []
+            for seed in range(options.seed, options.seed + options.tables):
+                values, truth = persistent(**system, rng=np.random.default_rng(seed))
+                found = lagwise.effects(pd.DataFrame(values), 0, 48, method=method, jobs=1)
+                low, high = (
+                    found.responses[k].to_numpy().reshape(3, -1).T for k in ("low", "high")
+                )
+                hits.append(((low <= truth) & (truth <= high))[steps])
+                widths.append((high - low)[48])
+            cells += [f"{100 * np.mean(hits):.1f}", f"{np.median(widths):.2f}"]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def panels(options):
+    """Subjects with levels of their own, in which x keeps 0.7 of itself and passes 0.3 to y."""
+    step = np.array([[0.7, 0], [0.3, 0.7]])
+    truth = np.array([np.linalg.matrix_power(step, k)[:, 0] for k in (1, 2, 3)]).T
+    print("| Subjects × waves | Persistence: mean | Its spread | Coverage |\n|---|---|---|---|")
+    for subjects, waves in ((120, 5), (500, 4), (40, 10), (20, 25)):
+        roots, hits = [], []
+        for seed in range(options.seed, options.seed + options.tables):
+            rng = np.random.default_rng(seed)
+            values = rng.standard_normal((subjects, 30 + waves, 2))
+            for t in range(1, 30 + waves):
+                values[:, t] += values[:, t - 1] @ step.T
+            values = values[:, 30:] + 2.5 * rng.standard_normal((subjects, 1, 2))
+            found = lagwise.effects([pd.DataFrame(one) for one in values], 0, 3, jobs=1).responses
+            middle, low, high = found.query("step > 0")[["response", "low", "high"]].to_numpy().T
+            roots.append(middle[0])
+            hits.append((low <= truth.ravel()) & (truth.ravel() <= high))
+        figures = f"{np.mean(roots):.2f} | {np.std(roots):.2f} | {100 * np.mean(hits):.1f}"
+        print(f"| {subjects} × {waves} | {figures} |", flush=True)
+
+
 def speed(options):
     rng = np.random.default_rng(options.seed)
     values = table_of(System.drawn("linear", rng, 20), "linear", 1000, rng)
@@ -153,15 +217,18 @@ def speed(options):
         print(f"{method}: {ours:.2f} CPU s, {ours / theirs:.3f} of that")
 
 
+PARTS = {part.__name__: part for part in (coverage, roots, panels, speed)}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("coverage", "speed"))
+    parser.add_argument("part", choices=PARTS)
     parser.add_argument("--tables", type=int, default=40, help="for each system")
     parser.add_argument("--methods", default="auto,granger")
     parser.add_argument("--systems", default=",".join(SYSTEMS))
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    (coverage if options.part == "coverage" else speed)(options)
+    PARTS[options.part](options)
 
 
 if __name__ == "__main__":

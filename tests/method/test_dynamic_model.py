@@ -9,7 +9,7 @@ from lagwise.model.dynamic import DynamicModel
 from lagwise.model.estimates import response_curves
 from lagwise.model.links import read_links
 from lagwise.model.recursion import Recursion
-from lagwise.model.responses import Impulses
+from lagwise.model.responses import Impacts, Impulses
 from lagwise.prepare import Prepared, fit_preparation
 from lagwise.reading import as_panel
 from lagwise.stats.terms import MEAN, SATURATING, SQUARE, Term, lagged_terms
@@ -104,7 +104,8 @@ def test_a_same_step_loop_is_estimated_without_bias_and_simulated():
     model = DynamicModel.fit(source, {0: [Term(0, 1), Term(1, 0)], 1: [Term(1, 1), Term(0, 0)]}, [])
     slopes = read_links(model.columns, model.equations).matrices(2)["slope"]
     assert [slopes[1, 0], slopes[0, 1]] == pytest.approx([-0.6, 0.8], abs=0.05)
-    course = Recursion(model).run(np.zeros((1, 2, 400)), model.draw_errors(30, 400, rng))
+    errors = model.errors_of(rng.standard_normal((30, 2, 400)))
+    course = Recursion(model).run(np.zeros((1, 2, 400)), errors)
     assert course[10:].std(axis=(0, 2)) == pytest.approx([1, 1], abs=0.05)
 
 
@@ -143,7 +144,8 @@ def test_bands_hold_a_random_walks_lasting_response():
         model = DynamicModel.assemble(
             source, [source.fit(k, [Term(k, 1)], selected=False) for k in range(20)], []
         )
-        bands = Impulses(model, np.arange(20), 10, 0).responses(np.eye(20), np.ones(20))[0]
+        each = Impacts(np.arange(20), np.eye(20))
+        bands = Impulses(model, each.causes, 10, 0).responses(each, np.ones(20))[0]
         held.extend((np.diag(bands[1, -1]) <= 1) & (np.diag(bands[2, -1]) >= 1))
     assert np.mean(held) > 0.88
 
@@ -154,9 +156,9 @@ def test_a_band_allows_for_a_link_that_was_narrowly_missed():
     model = DynamicModel.fit(
         model_data(x=x, y=0.13 * np.roll(x, 1) + noise), {0: [], 1: [Term(1, 1)]}, []
     )
-    response, low, high = Impulses(model, np.array([0]), 1, 0).responses(np.eye(2, 1), np.ones(1))[
-        0
-    ][:, 1, 1, 0]
+    first = Impacts(np.array([0]), np.eye(2, 1))
+    bands = Impulses(model, first.causes, 1, 0).responses(first, np.ones(1))[0]
+    response, low, high = bands[:, 1, 1, 0]
     assert response == 0
     assert -0.02 < low <= 0 < 0.13 < high
 

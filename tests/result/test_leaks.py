@@ -59,7 +59,8 @@ def test_a_study_saves_no_reading(study, data, tmp_path):
         "Explanation",
     )
     saved = {path.stem for path in tmp_path.glob("*.csv")}
-    withheld = {"Forecast": {"predictions"}, "Effects": {"what_if"}}.get(study, set())
+    dated = {"Forecast": {"predictions"}, "Effects": {"what_if", "contributions"}}
+    withheld = dated.get(study, set())
     assert set(getattr(found, "TABLES", ())) - saved == withheld
 
 

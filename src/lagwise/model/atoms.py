@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -80,36 +79,29 @@ class Atoms:
                 values[which] = terms._replace(column=which).evaluate(lambda k, _: values[k])
         return values
 
-    def evaluate(self, window: Floats, bounds: Floats | None = None) -> Floats:
+    def evaluate(self, window: Floats, bounds: Floats) -> Floats:
         """(atoms, paths) of atoms that are all `curved`, from (lags from 0, columns, paths).
 
         The columns are read within the (2, columns, 1) `bounds`.
         """
 
         def past(column: Ints, lag: Ints) -> Floats:
-            read = window[lag, column]
-            return read if bounds is None else read.clip(*bounds[:, column])
+            return np.asarray(window[lag, column].clip(*bounds[:, column]))
 
         values = np.empty((len(self), window.shape[2]))
         for which, terms in self._curves:
             values[which] = terms.evaluate(past)
         return values
 
-    def tangents(self, cloud: Floats, bounds: Floats | None) -> Callable[[Floats], Floats]:
-        """Like `evaluate`, but straight, with the mean value and slopes on the paths of `cloud`."""
-        paired, centre = self.products, cloud.mean(axis=2, keepdims=True)
-        own, other = (self.lag, self.column), (self.partner_lag[paired], self.partner[paired])
-        values, points = self.evaluate(cloud, bounds).mean(axis=1, keepdims=True), cloud[own]
-        slopes = self.slopes_at(points if bounds is None else points.clip(*bounds[:, self.column]))
-        slopes = slopes.mean(axis=1, keepdims=True)
-        slopes[paired] = centre[other]
-
-        def evaluate(window: Floats) -> Floats:
-            straight = values + slopes * (window[own] - centre[own])
-            straight[paired] += centre[own][paired] * (window[other] - centre[other])
-            return straight
-
-        return evaluate
+    def slopes_on(self, cloud: Floats, bounds: Floats) -> Floats:
+        """(variables as in `gradients`, paths): the slopes of `evaluate` within its bounds."""
+        paired = self.products
+        own = cloud[self.lag, self.column].clip(*bounds[:, self.column])
+        partner = self.partner[paired]
+        other = cloud[self.partner_lag[paired], partner].clip(*bounds[:, partner])
+        slopes = self.slopes_at(own)
+        slopes[paired] = other
+        return np.asarray(np.r_[slopes, own[paired]])
 
     def slopes_at(self, points: Floats) -> Floats:
         """The slope of each atom's bend at its row of `points`."""
@@ -130,12 +122,20 @@ class Atoms:
             slopes[bent] /= np.sum(centred**2, axis=1) + 1e-300
         else:
             slopes[bent] *= curves.slopes_at(points).mean(axis=1)
-        slopes[paired] *= grid[self.partner[paired]].mean(axis=1)
+        ends = np.array([self.partner[paired], self.column[paired]])
+        means, alike = grid[ends].mean(axis=2), ends[0] == ends[1]
+        if best_line:
+            # Two lags of a smooth column multiply to about its square, and share that one's line.
+            centred = grid[ends[0, alike]] - means[0, alike, None]
+            means[:, alike] += np.sum(centred**3, axis=1) / (
+                2 * np.sum(centred**2, axis=1) + 1e-300
+            )
+        slopes[paired] *= means[0]
         return (
             np.r_[np.arange(len(self)), np.flatnonzero(paired)],
             np.r_[self.column, self.partner[paired]],
             np.r_[self.lag, self.partner_lag[paired]],
-            np.r_[slopes, grid[self.column[paired]].mean(axis=1)],
+            np.r_[slopes, means[1]],
         )
 
     @cached_property

@@ -13,6 +13,8 @@ from lagwise.stats.windows import spread_sample
 HIDDEN = -1
 _MOST_POINTS, _FEWEST_POINTS, _ROWS_PER_POINT = 100, 4, 5
 _MOST_SORTED = 20_000
+# As a share of the range of a column.
+_NEAR_ZERO = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +65,17 @@ class ModelColumns:
     def categorical(self) -> list[Ints]:
         """The columns of each categorical series."""
         return [np.flatnonzero(self.owner == k) for k in np.unique(self.owner[self.code >= 0])]
+
+    def bounds_with(self, margin: float) -> Floats:
+        """(2, columns, 1): about the ends of the data, moved out by that share of their range."""
+        low, high = (2 * self.grid[:, [0, -1]] - self.grid[:, [1, -2]]).T[..., None]
+        return np.array([low - margin * (high - low), high + margin * (high - low)])
+
+    @cached_property
+    def reference_values(self) -> Floats:
+        """What a cause is compared with: the user's 0 if it comes near that, or else its mean."""
+        zero, (low, high) = -self.origin / self.unit, self.bounds_with(_NEAR_ZERO)[..., 0]
+        return np.where((self.code < 0) & (low <= zero) & (zero <= high), zero, 0.0)
 
     def first_of(self, series: Ints) -> Ints:
         """The first column of each of these series."""

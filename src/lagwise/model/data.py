@@ -26,6 +26,8 @@ _MOST_CELLS, _MOST_SPARE_CELLS = 20_000_000, 1_000_000
 _MOST_RESIDUALS, _FEWEST_SAMPLED_ROWS = 1_000_000, 5_000
 _PERSISTENCE_ROWS = 50_000
 _MOST_BORROWED = 30
+# A level for each trial biases the lags by about 1 / rows. Below this many rows, that is undone.
+LONG_TRIAL = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +104,7 @@ class ModelData:
         patterns: tuple[Pattern, ...] | None = None,
         loop: Mapping[int, Sequence[Term]] | None = None,
         selected: bool = True,
+        complete: Iterable[int] = (),
     ) -> Equation | None:
         """The equation of one column, or None if there are too few rows.
 
@@ -120,6 +123,8 @@ class ModelData:
             Their earlier values then serve as instruments.
         selected
             Whether the data chose the terms, which the errors must then allow for.
+        complete
+            The columns whose terms were not chosen one by one, so that they have no near misses.
         """
         data, series, loop = self.data, int(self.columns.owner[response]), loop or {}
         earlier = (t for own in loop.values() for t in own if all(lag for _, lag in t.variables))
@@ -138,7 +143,9 @@ class ModelData:
         # A category's chance has no slope to put an interval on.
         has_misses = selected and series >= 0 and self.columns.code[response] < 0
         spare = spare_terms(self.columns, response, terms) if has_misses else []
-        spare = spare[: _MOST_SPARE_CELLS // len(rows)]
+        # In short trials, the bias would make every further lag of its own seem real.
+        closed = [*complete, response] if len(rows) < LONG_TRIAL * groups[-1] else [*complete]
+        spare = [t for t in spare if t.column not in closed][: _MOST_SPARE_CELLS // len(rows)]
         return estimate_equation(
             response,
             terms,

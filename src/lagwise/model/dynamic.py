@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
@@ -12,17 +13,25 @@ from lagwise.arrays import Array, Bools, Floats, Ints
 from lagwise.model.data import ModelData
 from lagwise.model.equation import Equation
 from lagwise.model.estimates import response_curves
-from lagwise.model.estimation import error_correlations, same_step_loops
+from lagwise.model.estimation import error_correlations, error_shapes, same_step_loops
 from lagwise.model.links import LinkSummary, read_links
+from lagwise.model.panels import has_short_trials, without_panel_bias
 from lagwise.model.recursion import Recursion, filter_hidden, padded_past
-from lagwise.model.responses import Impulses, ordered_shocks
+from lagwise.model.responses import Impulses
 from lagwise.model.spectrum import GrangerSpectra
+from lagwise.model.stability import damped
 from lagwise.model.system import EquationSystem
-from lagwise.stats.terms import Term, lagged_terms
+from lagwise.model.unrestricted import unrestricted_terms, wandering_columns
+from lagwise.stats.terms import SHAPES, Term, lagged_terms
 from lagwise.stats.windows import Timeline, in_chunks
 from lagwise.threads import on_threads
 
 _OWN_LAGS = 4
+# One step cannot run away, so it follows a curve this share of the data's range beyond them.
+_ONE_STEP_BEYOND = 0.5
+_CENTRING_PAIRS, _CENTRING_STEPS = 100, 100
+# What the arrays of `DynamicModel.unrestricted` begin with.
+UNRESTRICTED = "unrestricted."
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +56,14 @@ class DynamicModel(EquationSystem):
 
         def fitted(response: int) -> Equation | None:
             members = np.flatnonzero(loops == loops[response]).tolist()
-            loop = {k: terms[k] for k in members if k != response}
-            return source.fit(response, terms[response], loop=loop)
+            loop, own = {k: terms[k] for k in members if k != response}, list(terms[response])
+            equation = source.fit(response, own, loop=loop)
+            if equation and has_short_trials(equation, len(source.columns)):
+                # Their bias can hide a series' own past from the search, or make it seem curved.
+                own = [t for t in own if t.column != response or not SHAPES[t.shape].bend]
+                own = list(dict.fromkeys([*own, Term(response, 1)]))
+                return source.fit(response, own, loop=loop) or equation
+            return equation
 
         return cls.assemble(source, on_threads(fitted, terms, jobs), undirected, exogenous)
 
@@ -112,17 +127,41 @@ class DynamicModel(EquationSystem):
         if residuals is None:
             residuals = np.full((len(source.sample), len(source.columns)), np.nan)
         for response in found.keys() - known:
-            if not source.columns.hidden[response] and (pairs is None or response in pairs):
+            if not source.columns.hidden[response]:
                 residuals[:, response] = source.residuals(found[response], source.sample)
         first = np.array([k for own in given for k in own], dtype=int)
         ordered = tuple(found[response] for response in sorted(found))
-        return cls(source.columns, ordered, *error_correlations(residuals, pairs), first)
+        together, shapes = error_correlations(residuals, pairs), error_shapes(residuals)
+        return without_panel_bias(cls(source.columns, ordered, *together, first, shapes), source)
 
-    def predict(
-        self, values: Floats, inputs: Floats, timeline: Timeline, rows: Ints, bounded: bool = False
-    ) -> Floats:
+    def unrestricted(
+        self, source: ModelData, terms: Mapping[int, Sequence[Term]], allowed: Bools
+    ) -> DynamicModel | None:
+        """This model of `terms`, with a plain VAR among its wandering series; None without any.
+
+        `allowed` is the (cause, effect) mask of the series that may be linked.
+        """
+        members, owner = wandering_columns(source, self.explained), self.columns.owner
+        if not len(members) or not (wider := unrestricted_terms(source, terms, members, allowed)):
+            return None
+        loops = same_step_loops(dict(terms), self.size)
+        even, equations = np.ones(source.data.n_rows), {e.response: e for e in self.equations}
+        for k, own in wider.items():
+            loop = {j: terms[j] for j in np.flatnonzero(loops == loops[k]).tolist() if j != k}
+            fit = source.fit(k, own, weights=even, loop=loop, complete=members.tolist())
+            equations[k] = fit or equations[k]
+        pairs = [*owner[self.pairs].tolist(), *combinations(owner[members].tolist(), 2)]
+        return self.assemble(source, equations.values(), pairs, np.unique(owner[self.exogenous]))
+
+    @cached_property
+    def stable(self) -> DynamicModel:
+        """The model that is run for more than a step: this one, or a damped one if it explodes."""
+        coefficients = damped(self)
+        return self if coefficients is self.coefficients else self.with_coefficients(coefficients)
+
+    def predict(self, values: Floats, inputs: Floats, timeline: Timeline, rows: Ints) -> Floats:
         """(`rows`, columns), each forecast from the rows before it; NaN without an equation."""
-        recursion, filled = Recursion(self, bounded=bounded), self._filled(values, timeline)
+        recursion, filled = Recursion(self, beyond=_ONE_STEP_BEYOND), self._filled(values, timeline)
         hidden, ahead = np.flatnonzero(self.columns.hidden), np.empty((len(rows), self.size))
         states = self._hidden_states(recursion, values, filled, inputs)
         for piece in in_chunks(rows, self._width):
@@ -151,11 +190,33 @@ class DynamicModel(EquationSystem):
         ahead, uniforms = inputs[:, :, None], None
         if rng is not None:
             continuous = self.columns.continuous
-            ahead = ahead + self.draw_errors(len(inputs), paths, rng) * continuous[:, None]
+            errors = self.errors_of(rng.standard_normal((len(inputs), self.size, paths)))
+            ahead = ahead + errors * continuous[:, None]
             uniforms = None if continuous.all() else rng.random(ahead.shape)
         return Recursion(self).run(
             np.repeat(state[..., None], paths, axis=2), ahead, None, uniforms
         )
+
+    @cached_property
+    def centring(self) -> Floats:
+        """What each error needs added, for long simulations to keep the data's mean.
+
+        Independent errors take a path where the data never went, and there a curve has another
+        mean. A persistent series would add up the difference, so it is measured by simulation.
+        """
+        recursion, rng = Recursion(self), np.random.default_rng(0)
+        window, drifts = np.zeros((self.depth + 1, self.size, 2 * _CENTRING_PAIRS)), []
+        for _ in range(2 * _CENTRING_STEPS):
+            half, window = (
+                rng.standard_normal((1, self.size, _CENTRING_PAIRS)),
+                np.roll(window, 1, 0),
+            )
+            errors = self.errors_of(np.dstack([half, -half]))[0]
+            errors -= errors.mean(axis=1, keepdims=True)
+            drifts.append(recursion.step(window, self.intercepts()[:, None] + errors).mean(axis=1))
+            window[0] -= drifts[-1][:, None]
+        drift = np.mean(drifts[_CENTRING_STEPS:], axis=0)
+        return np.asarray(self.slopes()[:, : self.size] @ drift - drift) * self.columns.continuous
 
     @cached_property
     def links(self) -> LinkSummary:
@@ -171,9 +232,11 @@ class DynamicModel(EquationSystem):
         """The responses to an impulse in each of the columns `causes`, with bands."""
         return Impulses(self, causes, steps, seed)
 
-    def variance_shares(self, order: Ints, steps: int) -> Floats:
-        """(steps, columns, shocks): each shock's share of the error of a forecast so far on."""
-        shocks = ordered_shocks(self.error_covariance(), order)
+    def variance_shares(self, shocks: Floats, steps: int) -> Floats:
+        """(steps, columns, shocks): each shock's share of the error of a forecast so far on.
+
+        `shocks` is (columns, shocks): how far each moves each equation's error.
+        """
         responses = Recursion(self, linearised=True).respond(shocks[None], steps - 1)
         powers = np.cumsum(responses[:, 0] ** 2, axis=0)
         return np.asarray(powers / (powers.sum(axis=2, keepdims=True) + 1e-300))

@@ -16,7 +16,7 @@ from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.model.columns import ModelColumns
+from lagwise.model.columns import ModelColumns, typical_values
 from lagwise.model.equation import Equation, split_covariance, term_table
 from lagwise.stats.least_squares import group_sums, whitener
 from lagwise.stats.regression import Regression
@@ -226,6 +226,22 @@ def same_step_loops(terms: dict[int, Sequence[Term]], size: int) -> Ints:
     cause, effect = np.array(edges, dtype=int).reshape(-1, 2).T
     graph = sparse.csr_array((np.ones(len(cause)), (cause, effect)), shape=(size, size))
     return np.asarray(connected_components(graph, connection="strong")[1])
+
+
+def error_shapes(residuals: Floats) -> Floats:
+    """(columns, points): typical values of (rows, columns) `residuals`, as z-scores.
+
+    Each is the mean of several rows, so none gives a row away. A column with few gets a normal's.
+    """
+    known = np.count_nonzero(~np.isnan(residuals), axis=0)
+    residuals = residuals - np.nansum(residuals, axis=0) / np.maximum(known, 1)
+    shapes = typical_values(residuals.T)
+    spreads = np.sqrt(np.nansum(residuals**2, axis=0) / np.maximum(known, 1))
+    normal = typical_values(special.ndtri((np.arange(2000) + 0.5) / 2000)[None], shapes.shape[1])
+    enough = (known >= 2 * shapes.shape[1]) & (spreads > 0)
+    return np.where(enough[:, None], shapes / (spreads[:, None] + 1e-300), normal).astype(
+        np.float32
+    )
 
 
 def error_correlations(residuals: Floats, pairs: Ints | None = None) -> tuple[Ints, Floats]:

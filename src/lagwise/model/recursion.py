@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 from scipy import sparse
 
-from lagwise.arrays import Floats, Ints
-from lagwise.model.atoms import Atoms
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.model.slopes import Slopes
 from lagwise.model.system import EquationSystem
 
 _MOST_ROUNDS, _SETTLED = 50, 1e-9
-# How far a curve is followed beyond a column's typical values, as a share of their range.
-_BEYOND = 0.5
-
-
+# How far a `confined` column may go beyond its data, as a share of their range.
+_LEEWAY = 0.25
 # Solving the same-step links leaves this much where there is no path at all.
 _ROUNDING = 1e-14
 
@@ -96,21 +92,50 @@ def filter_hidden(model: EquationSystem, errors: Floats) -> Floats:
 
 
 class _Curves:
-    """Some bends and products, weighted and added up for each equation."""
+    """What some bends and products add to their best lines, summed for each equation.
+
+    Beyond the data that stays as it is at their edge, so a curve goes on along its best line. A
+    polynomial that was followed further would make a path explode.
+    """
 
     def __init__(
-        self, size: int, atoms: Atoms, coefficients: Floats, bounds: Floats | None
+        self, model: EquationSystem, which: Bools, coefficients: Floats, bounds: Floats
     ) -> None:
-        self.atoms, self._weights, self._bounds = atoms, coefficients[atoms.term], bounds
-        cells = atoms.tap, (atoms.response, np.arange(len(atoms)))
-        self._total = sparse.csr_array(cells, shape=(size, len(atoms)))
-        self._evaluate: Callable[[Floats], Floats] = partial(atoms.evaluate, bounds=bounds)
+        self.atoms = atoms = model.atoms.take(which)
+        self._weights, self._bounds = coefficients[atoms.term], bounds
+        each = np.arange(len(atoms))
+        self._total = sparse.csr_array((atoms.tap, (atoms.response, each)), (model.size, len(each)))
+        atom, self._column, self._lag, lines = atoms.gradients(model.columns.grid, best_line=True)
+        self._lines, self._second = lines[:, None], atom[len(atoms) :]
+        self._evaluate: Callable[[Floats], Floats] = self._beyond_lines
 
-    def follow_tangents(self, cloud: Floats) -> None:
-        self._evaluate = self.atoms.tangents(cloud, self._bounds)
+    def follow_tangents(self, cloud: Floats, loops: Ints) -> None:
+        """From now on be straight, with the mean value and slopes on the paths of `cloud`.
+
+        Within one of the `loops` the slope stays the best line's, which is known to be stable.
+        """
+        points, (low, high) = cloud[self._lag, self._column], self._bounds[:, self._column]
+        response = np.r_[self.atoms.response, self.atoms.response[self._second]]
+        free = (
+            (loops[self._column] != loops[response])[:, None] & (low <= points) & (points <= high)
+        )
+        slopes = self.atoms.slopes_on(cloud, self._bounds) - self._lines
+        slopes = np.mean(slopes * free, axis=1, keepdims=True)
+        value, centre = (v.mean(axis=1, keepdims=True) for v in (self._beyond_lines(cloud), points))
+        self._evaluate = lambda window: (
+            value + self._by_atom(slopes * (window[self._lag, self._column] - centre))
+        )
 
     def __call__(self, window: Floats) -> Floats | float:
         return self._total @ (self._evaluate(window) * self._weights) if len(self.atoms) else 0.0
+
+    def _beyond_lines(self, window: Floats) -> Floats:
+        read = window[self._lag, self._column].clip(*self._bounds[:, self._column])
+        return self.atoms.evaluate(window, self._bounds) - self._by_atom(self._lines * read)
+
+    def _by_atom(self, by_variable: Floats) -> Floats:
+        by_variable[self._second] += by_variable[len(self.atoms) :]
+        return by_variable[: len(self.atoms)]
 
 
 class Recursion:
@@ -122,8 +147,8 @@ class Recursion:
         (terms, draws), in place of the fitted ones. Each draw has an equal share of the paths.
     linearised
         Replace each curve by its best straight line.
-    bounded
-        Hold curves level far outside the data, where a square would make a path explode.
+    beyond
+        How far to follow a curve beyond the data, as a share of their range.
     """
 
     def __init__(
@@ -132,22 +157,19 @@ class Recursion:
         coefficients: Floats | None = None,
         *,
         linearised: bool = False,
-        bounded: bool = True,
+        beyond: float = 0.0,
     ) -> None:
         self.model, atoms = model, model.atoms
         chosen = model.coefficients[:, None] if coefficients is None else coefficients
         curved = atoms.curved & (not linearised)
-        self.slopes = self._straight = Slopes(model, chosen)
-        if curved.any():
-            is_line = ~np.isin(np.arange(len(chosen)), atoms.term[curved])
-            self._straight = Slopes(model, chosen * is_line[:, None])
-        low, high = model.columns.grid.T[[0, -1], :, None]
-        margin = _BEYOND * (high - low)
-        bounds = np.array([low - margin, high + margin]) if bounded else None
+        self.slopes = Slopes(model, chosen)
+        bounds = model.columns.bounds_with(beyond)
         self._earlier, self._present = (
-            _Curves(model.size, atoms.take(curved & when), chosen, bounds)
+            _Curves(model, curved & when, chosen, bounds)
             for when in (~atoms.same_step, atoms.same_step)
         )
+        self._confined = np.flatnonzero(model.confined & (not linearised))
+        self._limits = model.columns.bounds_with(beyond + _LEEWAY)
         self._simultaneous = bool(atoms.same_step.any())
 
     def step(
@@ -171,7 +193,7 @@ class Recursion:
             (columns, paths) to draw the discrete series with. By default they keep their means.
         """
         fixed = np.zeros(self.model.size, dtype=bool) if given is None else ~np.isnan(given[:, 0])
-        base = self._straight.lagged(window) + self._earlier(window) + inputs
+        base = self.slopes.lagged(window) + self._earlier(window) + inputs
 
         def outcome(means: Floats) -> Floats:
             drawn = means if uniforms is None else self.model.columns.draw(means, uniforms)
@@ -186,6 +208,10 @@ class Recursion:
             if not (exact or np.any(np.abs(misfit) > _SETTLED)):
                 break
             window[0] += self.slopes.settle(misfit, fixed_or_drawn)
+        if len(free := self._confined[~fixed[self._confined]]):
+            low, high = self._limits[:, free]
+            last = window[1, free]
+            window[0, free] = window[0, free].clip(np.minimum(low, last), np.maximum(high, last))
         return np.asarray(window[0])
 
     def run(
@@ -217,18 +243,18 @@ class Recursion:
             course[np.abs(course) < _ROUNDING] = 0.0
         return course.reshape(steps + 1, size, draws, pushes).swapaxes(1, 2)
 
-    def follow_tangents(self, cloud: Floats) -> None:
+    def follow_tangents(self, cloud: Floats, loops: Ints) -> None:
         """From now on, replace each curve by its mean tangent over the paths of a window."""
         for curves in (self._earlier, self._present):
-            curves.follow_tangents(cloud)
+            curves.follow_tangents(cloud, loops)
 
     def errors(self, window: Floats, inputs: Floats) -> Floats:
         """What the equations leave of `window[0]`, with the present of the others known."""
-        earlier = self._straight.lagged(window) + self._earlier(window)
+        earlier = self.slopes.lagged(window) + self._earlier(window)
         return np.asarray(window[0] - earlier - self._within_step(window) - inputs)
 
     def _within_step(self, window: Floats) -> Floats:
-        return self._straight.same_step(window[0]) + self._present(window)
+        return self.slopes.same_step(window[0]) + self._present(window)
 
 
 def padded_past(past: Floats, depth: int) -> Floats:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.model.estimates import COVERAGE
+from lagwise.model.long_run import gain
 from lagwise.model.recursion import Recursion, roll
-from lagwise.model.sampling import draw_coefficients
+from lagwise.model.sampling import draw_coefficients, plain_draws
+from lagwise.model.slopes import Slopes
 from lagwise.model.system import EquationSystem
 
 _SETTLING_STEPS = 40
@@ -18,7 +21,9 @@ _PATHS, _FEWEST_PATHS, _MOST_CELLS = 8000, 400, 80_000
 # So many of the paths place the tangents.
 _TANGENT_PATHS = 200
 _DRAWS, _NONLINEAR_DRAWS, _FEWEST_DRAWS = 1000, 400, 200
-_CELLS_AT_ONCE, _CELLS_IN_ALL = 4_000_000, 40_000_000
+_CELLS_AT_ONCE, _CELLS_KEPT, _CELLS_IN_ALL = 4_000_000, 20_000_000, 40_000_000
+# The difference of two equal courses is no more than this, in z-scores.
+_ROUNDING = 1e-11
 
 
 def ordered_shocks(covariance: Floats, order: Ints) -> Floats:
@@ -33,23 +38,23 @@ def ordered_shocks(covariance: Floats, order: Ints) -> Floats:
     return factor[np.ix_(place, place)]
 
 
-def draw_impacts(
-    model: EquationSystem, impacts: Floats, causes: Ints, draws: int, rng: np.random.Generator
-) -> Floats:
-    """(1 + draws, columns, causes): `impacts`, then draws of them.
+class Impacts(NamedTuple):
+    """How far each column moves at step 0, for one unit of each of some `causes`.
 
-    An impact is the slope of one column's error on the cause's, and has a slope's sampling error.
+    Attributes
+    ----------
+    moves
+        (columns, causes). They are those of the errors, which the same-step links then pass on.
+    final
+        If true, they are those of the columns themselves, whatever the same-step links say.
     """
-    spill = impacts != 0
-    spill[causes, np.arange(len(causes))] = False
-    if not spill.any():
-        return impacts[None]
-    freedom = np.median([equation.freedom for equation in model.equations])
-    ratios = model.variances[:, None] / np.maximum(model.variances[causes], 1e-300)
-    errors = spill * np.sqrt(np.maximum(ratios - impacts**2, 0.0) / freedom)
-    noise = rng.standard_normal((draws + 1, *impacts.shape))
-    noise[0] = 0.0
-    return np.asarray(impacts + errors * noise)
+
+    causes: Ints
+    moves: Floats
+    final: bool = False
+
+    def take(self, which: slice) -> Impacts:
+        return Impacts(self.causes[which], self.moves[:, which], self.final)
 
 
 class Ensemble:
@@ -83,8 +88,8 @@ class Ensemble:
         def errors(steps: int) -> Floats:
             if model.is_linear:
                 return np.zeros((steps, model.size, 1))
-            half = model.draw_errors(steps, paths // 2, rng)
-            return np.stack([half, -half], axis=-1).reshape(steps, model.size, paths)
+            half = rng.standard_normal((steps, model.size, paths // 2))
+            return model.errors_of(np.stack([half, -half], axis=-1).reshape(steps, model.size, -1))
 
         self._fitted, self._drawn = (
             Recursion(model),
@@ -97,33 +102,68 @@ class Ensemble:
             past = np.repeat(np.r_[state[[0] * wide.depth], state][..., None], paths, axis=2)
         self._past, self._inputs = past[-wide.depth :], inputs[..., None]
         self._errors, self._draws = errors(len(inputs)), drawn.shape[1]
+        self._loops = model.loops
         self.baseline = self.means()
 
-    def means(self, push: Floats | None = None, given: Floats | None = None) -> Floats:
+    def means(self, push: Floats | None = None, hold: _Hold | None = None) -> Floats:
         """(steps, 1 + draws, columns): the mean course under the estimate, then each draw.
 
-        `push` is (1 + draws or 1, columns), added at the first step. `given` is (steps, columns):
-        values that are held, and NaN elsewhere.
+        `push` is (1 + draws or 1, columns), added at the first step.
         """
-        held, depth = None if given is None else given[..., None], len(self._past)
+        depth, steps = len(self._past), len(self._inputs)
         first = self._inputs[0] + (0.0 if push is None else push.T)
-        inputs = self._inputs + self._errors
-        inputs[0] = first[:, :1] + self._errors[0]
-        course = self._fitted.run(self._past, inputs, held)
-        cloud = np.concatenate([part[..., :_TANGENT_PATHS] for part in (self._past, course)])
 
-        def step(so_far: Floats, k: int) -> Floats:
-            self._drawn.follow_tangents(cloud[k : k + depth + 1][::-1])
-            now = self._inputs[k] if k else first
-            return self._drawn.step(
-                so_far[::-1][: depth + 1], now, None if held is None else held[k]
+        def step(recursion: Recursion, so_far: Floats, k: int, inputs: Floats) -> Floats:
+            window = so_far[::-1][: depth + 1]
+            return (
+                hold.step(recursion, window, inputs, k) if hold else recursion.step(window, inputs)
             )
 
+        def fitted(so_far: Floats, k: int) -> Floats:
+            inputs = self._inputs[k] if k else first[:, :1]
+            return step(self._fitted, so_far, k, inputs + self._errors[k])
+
+        course = roll(fitted, self._past, steps)
+        cloud = np.concatenate([part[..., :_TANGENT_PATHS] for part in (self._past, course)])
+
+        def drawn(so_far: Floats, k: int) -> Floats:
+            self._drawn.follow_tangents(cloud[k : k + depth + 1][::-1], self._loops)
+            mean_error = self._errors[k, :, :_TANGENT_PATHS].mean(axis=1, keepdims=True)
+            return step(self._drawn, so_far, k, (self._inputs[k] if k else first) + mean_error)
+
         start = cloud[:depth].mean(axis=2, keepdims=True)
-        by_draw = roll(step, np.repeat(start, self._draws + 1, axis=2), len(course))
-        return np.asarray(by_draw - by_draw[..., :1] + course.mean(axis=2, keepdims=True)).swapaxes(
-            1, 2
-        )
+        by_draw = roll(drawn, np.repeat(start, self._draws + 1, axis=2), steps)
+        by_draw += course.mean(axis=2, keepdims=True) - by_draw[..., :1]
+        return by_draw.swapaxes(1, 2)
+
+
+class _Hold(NamedTuple):
+    """Some columns are brought to their values at each step, by shocks of their own.
+
+    Attributes
+    ----------
+    given
+        (steps, columns): the values, and NaN for what is free.
+    held
+        The columns that have any.
+    errors, outcomes
+        (1 + draws, columns, held): what a shock does to the errors, and in the end to the columns.
+    """
+
+    given: Floats
+    held: Ints
+    errors: Floats
+    outcomes: Floats
+
+    def step(self, recursion: Recursion, window: Floats, inputs: Floats, k: int) -> Floats:
+        now, draws = ~np.isnan(self.given[k, self.held]), recursion.slopes.draws
+        held, errors = self.held[now], self.errors[:draws, :, now]
+        if np.delete(errors, held, axis=1).any():
+            gaps = self.given[k, held, None] - recursion.step(window, inputs)[held]
+            gaps = gaps.reshape(len(held), draws, -1).swapaxes(0, 1)
+            shocks = np.linalg.pinv(self.outcomes[:draws, held][..., now]) @ gaps
+            inputs = inputs + (errors @ shocks).swapaxes(0, 1).reshape(len(inputs), -1)
+        return recursion.step(window, inputs, self.given[k, :, None])
 
 
 def banded(values: Floats) -> Floats:
@@ -137,11 +177,7 @@ def banded(values: Floats) -> Floats:
 
 
 class Impulses:
-    """The responses of every column to some `causes`, from step 0 to `steps`.
-
-    `impacts`, wherever it is asked for, is (columns, causes): how far each column's error moves at
-    step 0 for one unit of the cause's.
-    """
+    """The responses of every column to some `causes`, from step 0 to `steps`."""
 
     def __init__(self, model: EquationSystem, causes: Ints, steps: int, seed: int) -> None:
         self._chosen = model.without_curved_misses() if model.is_linear else model
@@ -154,63 +190,86 @@ class Impulses:
         cells = (steps + 1) * model.size * len(causes) + len(self.model.coefficients)
         most = _DRAWS if model.is_linear else _NONLINEAR_DRAWS
         self.draws = int(np.clip(_CELLS_IN_ALL // cells, _FEWEST_DRAWS, most))
+        self._kept: dict[tuple[bytes, float, int], Floats] = {}
 
     @cached_property
     def drawn(self) -> Floats:
         """(terms, draws)."""
         return draw_coefficients(self._chosen, self.draws, self._generator(0))
 
-    def responses(self, impacts: Floats, pushes: Floats) -> tuple[Floats, Floats]:
+    def responses(self, impacts: Impacts, pushes: Floats) -> tuple[Floats, Floats]:
         """The responses per unit, and their running sums: each (3, steps + 1, columns, causes).
 
         A nonlinear model is pushed by `pushes`, one for each cause, and averaged over its states.
         """
-        courses: Iterator[Floats]
-        if self.model.is_linear:
-            courses = (course for _, course in self._linear_courses(impacts))
-        else:
-            courses = self._simulated_courses(impacts, pushes)
         bands = [
             (banded(course.swapaxes(0, 1)), banded(course.cumsum(axis=0).swapaxes(0, 1)))
-            for course in courses
+            for _, course in self._courses(impacts, pushes)
         ]
         plain, summed = (np.concatenate(parts, axis=-1) for parts in zip(*bands, strict=True))
         return plain, summed
 
-    def paths(self, impacts: Floats) -> tuple[Ints, Ints, Ints, Floats]:
+    def paths(self, impacts: Impacts, pushes: Floats) -> tuple[Ints, Ints, Ints, Floats]:
         """The cause's slot, the effect, the source and the (3, rows) part of each path's last link.
 
         Every pair of numeric columns has a direct row, whose source is the cause. It holds the
-        impact too. A categorical source is one mediator, known by its first column.
+        impact too. A categorical source is one mediator, known by its first column. In each draw,
+        the parts add up to the sum of `responses`.
         """
         rows, numeric = [], self.model.columns.code < 0
-        for first, course in self._linear_courses(impacts):
+        fitted = Slopes(self._chosen, self._chosen.coefficients[:, None])
+        for first, course in self._courses(impacts, pushes):
             effect, source, parts = self._linear.slopes.split(course)
-            direct = course.sum(axis=0)
+            totals = course.sum(axis=0)
             for k in range(course.shape[-1]):
-                cause = self.causes[first + k]
-                others, real = (source != cause) & (effect != cause), parts[:, 0, k] != 0
-                np.subtract.at(direct[:, :, k].T, effect[others], parts[others, :, k])
-                kept, reached = (
-                    others & real,
-                    np.flatnonzero(course[:, 0, :, k].any(axis=0) & numeric),
-                )
+                cause, total = self.causes[first + k], totals[:, :, k].T
+                reached = np.flatnonzero(course[:, 0, :, k].any(axis=0) & numeric)
                 reached = reached[reached != cause]
-                linked = np.isin(reached, effect[real & ~others]) | (
-                    impacts[reached, first + k] != 0
-                )
-                values = np.c_[direct[:, reached, k] * linked, parts[kept, :, k].T]
-                sources = np.r_[np.full(len(reached), cause), source[kept]]
-                slots = np.full(len(sources), first + k)
-                rows.append((slots, np.r_[reached, effect[kept]], sources, banded(values)))
+                via = (source != cause) & np.isin(effect, reached) & (parts[:, 0, k] != 0)
+                ends, values = np.r_[reached, effect[via]], parts[via, :, k]
+                values = np.r_[np.zeros((len(reached), total.shape[1])), values]
+                np.subtract.at(total, ends, values)
+                # What curves and near misses add goes to the direct part, or else to the largest.
+                linked = np.isin(reached, fitted.effect[fitted.cause == cause])
+                linked |= (impacts.moves[reached, first + k] != 0) | ~np.isin(reached, effect[via])
+                rank = np.r_[np.where(linked, np.inf, -1.0), np.abs(values[len(reached) :, 0])]
+                order = np.lexsort((-rank, ends))
+                values[order[np.searchsorted(ends[order], reached)]] += total[reached]
+                sources = np.r_[np.full(len(reached), cause), source[via]]
+                rows.append((np.full(len(ends), first + k), ends, sources, banded(values.T)))
         slot, effect, source, bands = (np.concatenate(c, axis=-1) for c in zip(*rows, strict=True))
         return slot, effect, source, bands
 
-    def held(self, state: Floats, inputs: Floats, given: Floats) -> tuple[Floats, Floats]:
-        """The mean course from `state`, and its (3, steps, columns) change if some are held."""
+    def held(
+        self, state: Floats, inputs: Floats, given: Floats, impacts: Impacts
+    ) -> tuple[Floats, Floats]:
+        """The mean course from `state`, and its (3, steps, columns) change if some are held.
+
+        `given` is (steps, columns), with NaN for what is free. `impacts` are those of the others.
+        """
         ensemble = Ensemble(self._chosen, self.drawn, inputs, self._generator(1), state)
-        change = ensemble.means(given=given) - ensemble.baseline
+        errors = self._errors(impacts, 0)
+        hold = _Hold(given, impacts.causes, errors, self._linear.respond(errors, 0)[0])
+        change = ensemble.means(hold=hold) - ensemble.baseline
+        change[np.abs(change) < _ROUNDING] = 0.0
         return ensemble.baseline[:, 0], banded(change.swapaxes(0, 1))
+
+    def gains(self, links: Ints) -> Floats:
+        """(links, 4): `long_run.gain` of each (cause, effect) pair of columns.
+
+        A cause that is only a near miss gets the interval that it has if every near miss enters.
+        """
+        model, found = self._chosen, np.empty((len(links), 4))
+        read = {(c, e.response) for e in model.equations for c in e.terms[:, [0, 3]].flat}
+        wide = {one.response: one for one in self.model.equations}
+        missed = np.array([(cause, effect) not in read for cause, effect in links.tolist()], bool)
+        for every_miss in np.unique(missed).tolist():
+            drawn = np.add(*plain_draws(model, self.draws, self._generator(0), every_miss))
+            for k in np.flatnonzero(missed == every_miss):
+                cause, effect = links[k]
+                own = drawn[self.model.response_of == effect]
+                found[k] = gain(model.columns, wide[effect], cause, own)
+        return found
 
     @cached_property
     def _linear(self) -> Recursion:
@@ -221,24 +280,48 @@ class Impulses:
         inputs = np.tile(self.model.intercepts(), (self.steps + 1, 1))
         return Ensemble(self._chosen, self.drawn, inputs, self._generator(1))
 
-    def _linear_courses(self, impacts: Floats) -> Iterator[tuple[int, Floats]]:
+    def _courses(self, impacts: Impacts, pushes: Floats) -> Iterator[tuple[int, Floats]]:
         """The first cause's slot and (steps + 1, 1 + draws, columns, causes), a few at a time."""
+        if not self.model.is_linear:
+            for k, push in enumerate(pushes):
+                yield k, self._simulated(impacts.take(slice(k, k + 1)), push, k)
+            return
         width = max(
             self.model.size * (self.steps + 1 + self.model.depth), len(self._linear.slopes.lag)
         )
         size = max(_CELLS_AT_ONCE // (width * self.draws), 1)
         for first in range(0, len(self.causes), size):
-            yield first, self._linear.respond(self._impacts(impacts, first, size), self.steps)
+            errors = self._errors(impacts.take(slice(first, first + size)), first)
+            yield first, self._linear.respond(errors, self.steps)
 
-    def _simulated_courses(self, impacts: Floats, pushes: Floats) -> Iterator[Floats]:
-        for k, push in enumerate(pushes):
-            pushed = self._ensemble.means(self._impacts(impacts, k, 1)[..., 0] * push)
-            yield ((pushed - self._ensemble.baseline) / push)[..., None]
+    def _simulated(self, impacts: Impacts, push: float, slot: int) -> Floats:
+        key = impacts.moves.tobytes(), push, slot
+        if (course := self._kept.get(key)) is None:
+            pushed = self._ensemble.means(self._errors(impacts, slot)[..., 0] * push)
+            course = ((pushed - self._ensemble.baseline) / push)[..., None]
+            course[np.abs(course) < _ROUNDING] = 0.0
+            if len(self._kept) * course.size < _CELLS_KEPT:
+                self._kept[key] = course
+        return course
 
-    def _impacts(self, impacts: Floats, first: int, size: int) -> Floats:
-        some = slice(first, first + size)
-        rng = self._generator(2 + first)
-        return draw_impacts(self.model, impacts[:, some], self.causes[some], self.draws, rng)
+    def _errors(self, impacts: Impacts, stream: int) -> Floats:
+        """(1 + draws, columns, causes): how far the errors move, as estimated and in each draw.
+
+        An impact is the slope of one column's error on the cause's, with a slope's sampling error.
+        """
+        (causes, moves, final), model = impacts, self._chosen
+        drawn = np.repeat(moves[None], self.draws + 1, axis=0)
+        spill = (moves != 0) & (np.arange(model.size)[:, None] != causes)
+        if spill.any():
+            variances = np.diag(model.forecast_covariance) if final else model.variances
+            ratios = variances[:, None] / np.maximum(variances[causes], 1e-300)
+            freedom = np.median([equation.freedom for equation in model.equations])
+            spreads = spill * np.sqrt(np.maximum(ratios - moves**2, 0.0) / freedom)
+            drawn[1:] += spreads * self._generator(2 + stream).standard_normal(drawn[1:].shape)
+        if final:
+            passed = self._linear.slopes.same_step(drawn.swapaxes(0, 1).reshape(model.size, -1))
+            drawn -= passed.reshape(model.size, len(drawn), -1).swapaxes(0, 1)
+        return drawn
 
     def _generator(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, stream])

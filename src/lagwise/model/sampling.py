@@ -12,6 +12,8 @@ from scipy.sparse.linalg import splu
 
 from lagwise.arrays import Floats, Ints
 from lagwise.model.equation import Equation, term_table
+from lagwise.model.panels import has_short_trials
+from lagwise.model.stability import first_stable
 from lagwise.model.system import EquationSystem
 from lagwise.stats.least_squares import square_root
 from lagwise.stats.unit_roots import dickey_fuller_drift
@@ -34,16 +36,32 @@ def coefficient_covariance(model: EquationSystem, equations: Sequence[Equation])
 def draw_coefficients(model: EquationSystem, draws: int, rng: np.random.Generator) -> Floats:
     """(terms of `model.widened()`, draws): what the true coefficients may be.
 
-    They allow for the bias of least squares, and each near miss enters with its probability.
+    They allow for the bias of least squares, and each near miss enters with its probability. A
+    draw that would explode does with less of that allowance (Kilian, 1998), or failing that, is
+    moved towards the estimate.
     """
-    drawn = _less_root_bias(model, _draw_normal(model, draws, rng))
+    wide = model.widened()
+    plain, correction = plain_draws(model, draws, rng)
+    halfway = (plain + wide.coefficients[:, None]) / 2
+    choices = [plain + share * correction for share in (1, 0.5, 0.25, 0)]
+    return first_stable(wide, [*choices, halfway], model.loops)
+
+
+def plain_draws(
+    model: EquationSystem, draws: int, rng: np.random.Generator, every_miss: bool = False
+) -> tuple[Floats, Floats]:
+    """Like `draw_coefficients`, stable or not; and apart from them, their corrections for bias."""
+    normal = _draw_normal(model, draws, rng)
+    both = np.hstack([normal, _less_root_bias(model, normal.copy()) - normal])
     ends, parts = np.cumsum([len(one.terms) for one in model.equations]), []
-    for equation, own in zip(model.equations, np.split(drawn, ends[:-1]), strict=True):
+    for equation, own in zip(model.equations, np.split(both, ends[:-1]), strict=True):
         chance, z = equation.spare_evidence.T[..., None]
         shape = (len(chance), draws)
-        parts.append(equation.moves @ ((rng.random(shape) < chance) * rng.normal(z, 1.0, shape)))
+        entered = ((rng.random(shape) < chance) | every_miss) * rng.normal(z, 1.0, shape)
+        parts.append(np.pad(equation.moves @ entered, ((0, 0), (0, draws))))
         parts[-1][: len(own)] += own
-    return np.concatenate(parts)
+    plain, correction = np.split(np.concatenate(parts), 2, axis=1)
+    return plain, correction
 
 
 def _draw_normal(model: EquationSystem, draws: int, rng: np.random.Generator) -> Floats:
@@ -93,7 +111,8 @@ def _less_root_bias(model: EquationSystem, drawn: Floats) -> Floats:
         if not (variance := moves @ of_root) > 0:
             continue
         others = roots[np.setdiff1d(equation.terms[:, 0], [equation.response])]
-        root, levels = roots[equation.response], len(equation.intercepts)
+        root, corrected = roots[equation.response], has_short_trials(equation, model.size)
+        levels = 1 if corrected else len(equation.intercepts)
         walks = np.sum(np.maximum((1 - root) * others / (1 - root * others), others**_SLOW))
         drift = dickey_fuller_drift(equation.trend_terms, levels, walks)
         pull, error = 1 + levels + equation.trend_terms + walks, np.sqrt(variance)

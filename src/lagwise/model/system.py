@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 
 from lagwise.arrays import Array, Bools, Floats, Ints
@@ -41,6 +41,9 @@ class EquationSystem:
         (pairs, 2) columns whose errors are correlated within a step, and how strongly.
     exogenous
         The columns that the user declared to be driven by no other.
+    error_shapes
+        (columns, points): each error's typical values, in its standard deviations, as in
+        `ModelColumns.grid`. With no points the errors are normal.
     """
 
     columns: ModelColumns
@@ -48,24 +51,34 @@ class EquationSystem:
     pairs: Ints
     correlations: Floats
     exogenous: Ints
+    error_shapes: Floats
 
-    def to_arrays(self) -> dict[str, Array]:
+    def to_arrays(self, prefix: str = _PREFIX) -> dict[str, Array]:
         arrays = {f"column.{f.name}": getattr(self.columns, f.name) for f in fields(self.columns)}
         arrays |= pack_equations(self.equations) | shape_names()
         arrays |= {"pairs": self.pairs, "correlations": self.correlations}
-        arrays["exogenous"] = self.exogenous
-        return {_PREFIX + name: array for name, array in arrays.items()}
+        arrays |= {"exogenous": self.exogenous, "error_shapes": self.error_shapes}
+        return {prefix + name: array for name, array in arrays.items()}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self | None:
+    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str = _PREFIX) -> Self | None:
         """The model that `to_arrays` put among `arrays`, or None if there is none."""
-        own = {k.removeprefix(_PREFIX): arrays[k] for k in arrays if k.startswith(_PREFIX)}
+        own = {k.removeprefix(prefix): arrays[k] for k in arrays if k.startswith(prefix)}
         if not own:
             return None
         columns = ModelColumns(*(own[f"column.{one.name}"] for one in fields(ModelColumns)))
         exogenous = own.get("exogenous", np.empty(0, dtype=int))
         equations = tuple(unpack_equations(own))
-        return cls(columns, equations, own["pairs"], own["correlations"], exogenous)
+        shapes = own.get("error_shapes", np.empty((len(columns), 0)))
+        return cls(columns, equations, own["pairs"], own["correlations"], exogenous, shapes)
+
+    def with_coefficients(self, coefficients: Floats) -> Self:
+        """The same model with other coefficients. Each equation keeps its mean."""
+        ends, equations = np.cumsum([len(one.terms) for one in self.equations]), []
+        for one, own in zip(self.equations, np.split(coefficients, ends[:-1]), strict=True):
+            intercepts = one.intercepts + (one.coefficients - own) @ one.means
+            equations.append(replace(one, coefficients=own, intercepts=intercepts))
+        return replace(self, equations=tuple(equations))
 
     def without_curved_misses(self) -> Self:
         """The same model, with the straight ones of its near misses only."""
@@ -131,6 +144,27 @@ class EquationSystem:
         return not self.atoms.curved.any()
 
     @cached_property
+    def loops(self) -> Ints:
+        """A label for each column, equal for those that drive each other, at whatever lags."""
+        atom, column, _, _ = self.atoms.gradients(self.columns.grid)
+        edges = np.ones(len(atom)), (column, self.atoms.response[atom])
+        graph = sparse.csr_array(edges, shape=(self.size, self.size))
+        return np.asarray(connected_components(graph, connection="strong")[1])
+
+    def feedback(self, loops: Ints) -> Bools:
+        """Which terms read a column of their own equation's loop."""
+        read = self.terms[:, [0, 3]]
+        return np.asarray(
+            ((loops[read] == loops[self.response_of, None]) & (read >= 0)).any(axis=1)
+        )
+
+    @cached_property
+    def confined(self) -> Bools:
+        """The columns whose loop has a product. Its lines do not say whether it is stable."""
+        products = self.feedback(self.loops) & (self.terms[:, 3] >= 0)
+        return np.isin(self.loops, self.loops[self.response_of[products]])
+
+    @cached_property
     def variances(self) -> Floats:
         """Of each column's error; 0 for one with no equation."""
         variances = np.zeros(self.size)
@@ -151,16 +185,38 @@ class EquationSystem:
             root[np.ix_(members, members)] = block / np.linalg.norm(block, axis=1)[:, None]
         return root.tocsr()
 
-    def draw_errors(self, steps: int, paths: int, rng: np.random.Generator) -> Floats:
-        """(steps, columns, paths) normal errors with the fitted covariance."""
-        errors = self.correlation_root @ rng.standard_normal((self.size, steps * paths))
-        errors *= np.sqrt(self.variances)[:, None]
-        return np.asarray(errors.reshape(self.size, steps, paths).swapaxes(0, 1))
+    def errors_of(self, normal: Floats) -> Floats:
+        """Errors like the fitted ones, from (steps, columns, paths) independent normal numbers.
+
+        Each has its own distribution, and they go together by a normal copula.
+        """
+        mixed = self.correlation_root @ normal.swapaxes(0, 1).reshape(self.size, -1)
+        if points := self.error_shapes.shape[1]:
+            share = np.minimum(special.ndtr(mixed) * points, points - 1).astype(int)
+            # Each typical value stands for an equal share, and keeps a normal's spread within it.
+            density = np.exp(-(special.ndtri(np.linspace(0, 1, points + 1)) ** 2) / 2)
+            centres = -np.diff(density) * points / np.sqrt(2 * np.pi)
+            cells = np.arange(self.size)[:, None], share
+            slopes = np.gradient(self.error_shapes, axis=1) / np.gradient(centres)
+            mixed = self.error_shapes[cells] + slopes[cells] * (mixed - centres[share])
+        errors = (mixed * np.sqrt(self.variances)[:, None]).reshape(self.size, len(normal), -1)
+        return np.asarray(errors.swapaxes(0, 1))
 
     def error_covariance(self, columns: Ints | slice = slice(None)) -> Floats:
         """Of every equation's error with those of `columns`."""
         root = sparse.diags_array(np.sqrt(self.variances)) @ self.correlation_root
         return np.asarray(root @ root[columns].toarray().T)
+
+    @cached_property
+    def same_step_links(self) -> Floats:
+        """(effect, cause) slopes within a step."""
+        return np.asarray(self.slopes()[:, : self.size].toarray())
+
+    @cached_property
+    def forecast_covariance(self) -> Floats:
+        """Of the errors once the same-step links have passed them on: the reduced form's."""
+        settle = np.linalg.inv(np.eye(self.size) - self.same_step_links)
+        return np.asarray(settle @ self.error_covariance() @ settle.T)
 
     @cached_property
     def jacobian(self) -> sparse.coo_array:

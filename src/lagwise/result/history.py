@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,15 @@ from lagwise.wording import counted, listed
 
 # Rows kept beyond the longest lag, for differences, gaps and hidden drivers.
 SPARE_ROWS = 100
-_MARKED_ROWS = 5
+_MARKED_ROWS, _MOST_KEPT = 5, 2_000_000
+
+
+class Rows(NamedTuple):
+    """A whole table: (rows, series) `levels` as in `Prepared`, and the time of each row."""
+
+    levels: Floats
+    timeline: Timeline
+    times: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +45,8 @@ class Recent:
         Its trial, and its first step on the fitted clock.
     shared
         (rows, series): what stands in for period levels that were not saved. It is not in `levels`.
+    table
+        The whole table that it ends, unless that is very large. This is never saved.
     """
 
     levels: Floats
@@ -44,15 +54,20 @@ class Recent:
     trial: int
     first: int
     shared: Floats | None = None
+    table: Rows | None = None
 
     @classmethod
-    def of(cls, data: Prepared) -> Recent:
+    def of(cls, data: Prepared, times: Array | None = None) -> Recent:
         """The last rows of the table."""
         timeline = data.timeline
         last = slice(-min(MAX_LAG + SPARE_ROWS, int(timeline.age[-1]) + 1), None)
         levels = data.levels[last].copy()
         controls = levels[:, :0] if data.controls is None else data.controls[last].copy()
-        return cls(levels, controls, int(timeline.trial[-1]), int(timeline.steps[last][0]))
+        table = Rows(data.levels, timeline, timeline.steps if times is None else times)
+        place = int(timeline.trial[-1]), int(timeline.steps[last][0])
+        return cls(
+            levels, controls, *place, table=table if data.levels.size <= _MOST_KEPT else None
+        )
 
     @classmethod
     def of_format_1(cls, arrays: Mapping[str, Array]) -> Recent | None:
@@ -117,6 +132,16 @@ def read_history(history: Any, start: int | None, fitted: Fitted, fewest: int) -
         return run
     shared = shares * pd.DataFrame(scaled).ffill().fillna(0).to_numpy()
     return replace(run, levels=scaled - shared, shared=shared)
+
+
+def times_of(history: Any) -> Any:
+    """The time of each row of a history: its clock or its dates, or else its index."""
+    if isinstance(history, Panel) and history.times is not None:
+        return history.times
+    if not isinstance(history, pd.DataFrame):
+        return np.arange(history.n_rows if isinstance(history, Panel) else len(history))
+    dates = history.select_dtypes(["datetime", "datetimetz"])
+    return pd.Index(dates.iloc[:, 0]) if dates.shape[1] else history.index.to_flat_index()
 
 
 def read_controls(table: Any, rows: int, arrays: Mapping[str, Array]) -> Floats:

@@ -17,10 +17,11 @@ from lagwise.io.panel import Label
 from lagwise.limits import require_memory
 from lagwise.method.base import Fitted
 from lagwise.model.data import all_patterns
-from lagwise.model.dynamic import DynamicModel
+from lagwise.model.dynamic import UNRESTRICTED, DynamicModel
+from lagwise.model.long_run import contribution
 from lagwise.model.recursion import Predictor, roll
 from lagwise.prepare.patterns import pattern_matrix
-from lagwise.result.history import SPARE_ROWS, Recent, read_controls, read_history
+from lagwise.result.history import SPARE_ROWS, Recent, Rows, read_controls, read_history, times_of
 from lagwise.result.model_tables import ModelTables
 from lagwise.stats.least_squares import square_root
 from lagwise.stats.windows import Timeline, in_chunks
@@ -92,7 +93,7 @@ class Model(ABC):
         paths: int = 1,
         seed: int = 0,
     ) -> pd.DataFrame:
-        """Random rows from the model, with normal errors of the fitted covariance.
+        """Random rows from the model, with errors like the fitted ones (normal for a network).
 
         Parameters
         ----------
@@ -328,6 +329,35 @@ class EquationModel(Model):
         """A name for each column of `dynamics`."""
         return self._tables.labels
 
+    @cached_property
+    def unrestricted(self) -> EquationModel:
+        """The model that responses are read from: with every lag among the wandering series."""
+        core = DynamicModel.from_arrays(self._fitted.arrays, UNRESTRICTED)
+        return self if core is None else EquationModel(core, self._fitted, self._recent)
+
+    def contributions(self, links: Ints, history: Any, start: int | None) -> tuple[Rows, Floats]:
+        """The rows, and (links, rows) what each (cause series, effect column) added."""
+        rows = self._recent.table if self._recent else None
+        if history is not None:
+            run = self._read(history, start)
+            rows = Rows(run.levels, run.timeline(), times_of(history))
+        if rows is None:
+            raise SettingError(
+                "Contributions need the rows of the data, which a saved or very large result "
+                "does not hold. Give them as history=frame (--history FILE)."
+            )
+        model, timeline = self.dynamics.stable, rows.timeline
+        columns, equations = model.columns, {one.response: one for one in model.equations}
+        values = timeline.fill_from_past(np.where(columns.hidden, 0.0, columns.encode(rows.levels)))
+        patterns, treatments = np.zeros(values.shape), self._fitted.preparation.treatments
+        for k in np.flatnonzero(np.isin(columns.owner, links[:, 0]) & (columns.code < 0)):
+            patterns[:, k] = treatments[columns.owner[k]].baseline(timeline) / columns.scale[k]
+        added = np.empty((len(links), len(values)))
+        for out, (cause, effect) in zip(added, links.tolist(), strict=True):
+            own = np.flatnonzero(columns.owner == cause)
+            out[:] = contribution(columns, equations[effect], own, values, patterns, timeline)
+        return rows, added * columns.unit[links[:, 1], None]
+
     def scenario(self, steps: int, history: Any, start: int | None) -> Scenario:
         """Where the model stands after `history`, for `lagwise.effects` to go on from."""
         self._check(steps, MOST_STEPS)
@@ -346,10 +376,10 @@ class EquationModel(Model):
 
     def _outlook(self, past: Recent, controls: Floats) -> tuple[Floats, Floats]:
         """The state after `past`, and the inputs of a step for each row of `controls`."""
-        model, known, steps = self.dynamics, len(past.levels), len(controls)
+        model, known, steps = self.dynamics.stable, len(past.levels), len(controls)
         kept = min(known, model.depth + SPARE_ROWS)
         controls = np.vstack([past.controls[-kept:], controls])
-        inputs = self._inputs(past.timeline(known - kept, kept + steps), controls)
+        inputs = self._inputs(model, past.timeline(known - kept, kept + steps), controls)
         state = model.latest_state(model.columns.encode(past.levels[-kept:]), inputs[:kept])
         return state, inputs[kept:]
 
@@ -357,23 +387,27 @@ class EquationModel(Model):
         model, timeline = self.dynamics, run.timeline()
         values, rows = model.columns.encode(run.levels), np.arange(self.lags, len(run.levels))
         ahead = np.full(values.shape, np.nan)
-        ahead[rows] = model.predict(values, self._inputs(timeline, run.controls), timeline, rows)
+        ahead[rows] = model.predict(
+            values, self._inputs(model, timeline, run.controls), timeline, rows
+        )
         return model.columns.decode(ahead)
 
     def _course(
         self, past: Recent, controls: Floats, paths: int, rng: np.random.Generator | None
     ) -> Floats:
-        course = self.dynamics.simulate(*self._outlook(past, controls), paths, rng)
+        model, (state, inputs) = self.dynamics.stable, self._outlook(past, controls)
+        if rng is not None:
+            wanders = np.array([one.differences > 0 for one in self._fitted.preparation.treatments])
+            inputs = inputs + model.centring * ~wanders[model.columns.owner]
+        course = model.simulate(state, inputs, paths, rng)
         return self.dynamics.columns.decode(course.swapaxes(1, 2))
 
-    def _inputs(self, timeline: Timeline, controls: Floats) -> Floats:
+    def _inputs(self, model: DynamicModel, timeline: Timeline, controls: Floats) -> Floats:
         patterns = all_patterns(self._fitted.preparation)
         parts = []
         for piece in in_chunks(timeline.steps, sum(pattern.width for pattern in patterns)):
             columns = pattern_matrix(
                 patterns, np.maximum(timeline.steps[piece], 0), timeline.trial[piece]
             )
-            parts.append(
-                self.dynamics.inputs(np.c_[controls[piece], columns], int(timeline.trial[0]))
-            )
+            parts.append(model.inputs(np.c_[controls[piece], columns], int(timeline.trial[0])))
         return np.concatenate(parts)

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Floats
+from lagwise.arrays import Floats, Ints
 from lagwise.errors import FitError, LimitError, SettingError
 from lagwise.io.panel import Clock
 from lagwise.method.runtime import one_blas_thread
+from lagwise.model.responses import Impacts
 from lagwise.result.answer import Report
 from lagwise.result.discovery import Result
 from lagwise.result.model import EquationModel
@@ -65,10 +66,20 @@ class Effects(Report):
     setup: EffectsSetup
     notes: list[str]
 
-    TABLES = ("responses", "paths", "shares", "spectrum", "bands", "curves", "what_if")
+    TABLES = (
+        "responses",
+        "paths",
+        "shares",
+        "spectrum",
+        "bands",
+        "curves",
+        "what_if",
+        "gains",
+        "contributions",
+    )
     DATA = "responses"
     # With the responses, a forecast can be solved for the rows that it goes on from.
-    READINGS: ClassVar = {"what_if": True}
+    READINGS: ClassVar = {"what_if": True, "contributions": True}
 
     @classmethod
     def of(cls, result: Result, model: Any, asked: EffectsQuestion) -> Self:
@@ -103,9 +114,7 @@ class Effects(Report):
         """
         setup = self.setup
         columns: dict[str, Floats] = {}
-        for suffix, impacts in (("", setup.impacts), ("_if_first", setup.impacts_if_first)):
-            if impacts is None:
-                continue
+        for suffix, impacts in self._orders(setup.causes).items():
             with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
                 both = setup.impulses.responses(impacts, setup.pushes)
             names = ("response", "low", "high"), ("summed", "summed_low", "summed_high")
@@ -125,7 +134,9 @@ class Effects(Report):
         """
         setup = self.setup
         with one_blas_thread():
-            slot, effect, source, bands = setup.impulses.paths(setup.impacts)
+            slot, effect, source, bands = setup.impulses.paths(
+                setup.impacts(setup.causes), setup.pushes
+            )
         part, low, high = _scaled(bands, setup.units[effect, slot])
         direct = source == setup.causes[slot]
         frame = pd.DataFrame(
@@ -157,7 +168,7 @@ class Effects(Report):
             orders["share_if_reversed"] = setup.reversed_order
         columns = {}
         for name, order in orders.items():
-            shares = model.variance_shares(order, max(steps, 1))[:steps, setup.shown]
+            shares = model.variance_shares(setup.shocks(order), max(steps, 1))[:steps, setup.shown]
             columns[name] = (
                 np.add.reduceat(shares, firsts, axis=2)[..., kept].transpose(1, 2, 0).ravel()
             )
@@ -185,7 +196,10 @@ class Effects(Report):
 
     @cached_property
     def what_if(self) -> pd.DataFrame:
-        """Series, step, held, baseline, scenario, change, low and high, under `hold`."""
+        """Series, step, held, baseline, scenario, change, low and high, under `hold`.
+
+        Where the order within a step matters, the last four come again with `_if_first`.
+        """
         setup, asked = self.setup, self.setup.asked
         held = {setup.numeric_column(k, "series to hold"): v for k, v in asked.held_paths().items()}
         names = ["series", "step", "held", "baseline", "scenario", "change", "low", "high"]
@@ -197,20 +211,81 @@ class Effects(Report):
             given[:, column] = (path - scenario.origins[:, column]) / setup.dynamics.columns.unit[
                 column
             ]
-        course, change = setup.impulses.held(scenario.state, scenario.inputs, given)
-        unit = setup.dynamics.columns.unit
-        baseline, change = scenario.origins + course * unit, change * unit
-        values = (
-            v[:, setup.shown].T.ravel()
-            for v in (~np.isnan(given), baseline, baseline + change[0], *change)
-        )
+        unit, columns = setup.dynamics.columns.unit, {"held": ~np.isnan(given)}
+        for suffix, impacts in self._orders(np.array(list(held))).items():
+            with one_blas_thread():
+                course, change = setup.impulses.held(
+                    scenario.state, scenario.inputs, given, impacts
+                )
+            columns["baseline"], change = scenario.origins + course * unit, change * unit
+            values = columns["baseline"] + change[0], *change
+            columns |= {name + suffix: v for name, v in zip(names[4:], values, strict=True)}
         axes = {"series": setup.names(setup.shown), "step": range(1, asked.steps + 1)}
-        return _grid(axes, dict(zip(names[2:], values, strict=True)))
+        return _grid(axes, {name: v[:, setup.shown].T.ravel() for name, v in columns.items()})
+
+    @cached_property
+    def gains(self) -> pd.DataFrame:
+        """Cause, effect, gain, low, high and half_time, of each link between numeric series.
+
+        The gain is the long-run change in the effect for one unit more of the cause, held, while
+        the effect's other causes stay as they are. Half of it has arrived after `half_time` rows.
+        Both are NaN if the effect never settles, and an end of the interval is infinite if it may
+        not. With `targets`, a candidate that was not selected has the gain 0 and a bound.
+        """
+        setup, model = self.setup, self.setup.fitted.dynamics
+        links = self._links(selected=bool(model.explained.all()), near_misses=True)
+        links = np.c_[model.columns.first_of(links[:, 0]), links[:, 1]]
+        links = links[model.columns.code[links[:, 0]] < 0]
+        with one_blas_thread():
+            found = model.impulses(setup.causes, 1, setup.asked.seed).gains(links)
+        found[:, :3] *= np.divide(*model.columns.unit[links.T[::-1]])[:, None]
+        ends = {"cause": setup.names(links[:, 0]), "effect": setup.names(links[:, 1])}
+        return pd.DataFrame(
+            ends | dict(zip(("gain", "low", "high", "half_time"), found.T, strict=True))
+        )
+
+    @cached_property
+    def contributions(self) -> pd.DataFrame:
+        """Time, cause, effect and contribution: what each link added to its effect at each row.
+
+        That includes what the effect's own past kept of earlier rows. It is counted from a cause
+        of 0 if the cause comes near 0, and else from the cause's mean. Several trials add `trial`.
+        """
+        setup, links = self.setup, self._links(selected=True, near_misses=False)
+        rows, added = setup.fitted.contributions(links, setup.asked.history, setup.asked.start)
+        self._check_size("contributions", added.size)
+        link, row = np.indices(added.shape).reshape(2, -1)
+        trial = {"trial": rows.timeline.trial[row]} if np.ptp(rows.timeline.trial) else {}
+        columns = {
+            "time": pd.Index(rows.times).take(row),
+            "cause": pd.Index(setup.fitted.names).take(links[link, 0]),
+            "effect": setup.names(links[link, 1]),
+            "contribution": added.ravel(),
+        }
+        return pd.DataFrame(columns | trial)
+
+    def _orders(self, causes: Ints) -> dict[str, Impacts]:
+        """The impacts of `causes` in each order that is possible, by the ending of its columns."""
+        first = self.setup.impacts_if_first(causes)
+        return {"": self.setup.impacts(causes)} | ({"_if_first": first} if first else {})
+
+    def _links(self, selected: bool, near_misses: bool) -> Ints:
+        """(links, 2): the series of a wanted cause, and a numeric column that reads it."""
+        model, index = self.setup.fitted.dynamics, pd.Index(self.setup.fitted.names)
+        pairs, owner = self.result.details.get("members", self.result.pairs), model.columns.owner
+        pairs = pairs[pairs["selected"] | (not selected)]
+        reading = model.widened() if near_misses else model
+        column, effect = reading.terms[:, [0, 3]].T.ravel(), np.tile(reading.response_of, 2)
+        kept = (column >= 0) & (model.columns.code[effect] < 0) & ~model.columns.hidden[effect]
+        kept &= np.isin(column, self.setup.causes) | (not self.setup.asked.cause)
+        links = np.unique(np.c_[owner[column], effect][kept], axis=0)
+        wanted = index.get_indexer(pairs["cause"]) * len(index) + index.get_indexer(pairs["effect"])
+        return np.asarray(links[np.isin(links[:, 0] * len(index) + owner[links[:, 1]], wanted)])
 
     @cached_property
     def curves(self) -> pd.DataFrame:
         """Cause, effect, value, response, low and high: each link's shape at its main lag."""
-        model, names = self.setup.dynamics, self.setup.model.names
+        model, names = self.setup.fitted.dynamics, self.setup.fitted.names
         wanted = np.zeros((len(names), len(names)), dtype=bool)
         links, index = self.result.details.get("members", self.result.pairs), pd.Index(names)
         links = links[links["selected"]]
@@ -302,7 +377,7 @@ class Effects(Report):
         for name in self.TABLES:
             try:
                 tables[name] = getattr(self, name)
-            except (LimitError, FitError) as error:
+            except (LimitError, FitError, SettingError) as error:
                 notes += [str(error)] * (str(error) not in notes)
         tables = {name: table for name, table in tables.items() if len(table)}
         save_study(

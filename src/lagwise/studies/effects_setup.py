@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from lagwise import checks
 from lagwise.arrays import Floats, Ints
@@ -19,7 +21,7 @@ from lagwise.errors import LimitError, SettingError
 from lagwise.io.names import find
 from lagwise.io.panel import Clock
 from lagwise.io.time.spacing import SECONDS
-from lagwise.model.responses import ordered_shocks
+from lagwise.model.responses import Impacts, ordered_shocks
 from lagwise.result.model import EquationModel
 from lagwise.stats.significance import chi2_cut
 from lagwise.wording import listed
@@ -130,10 +132,15 @@ class EffectsSetup:
     ----------
     causes, shown
         The columns that are pushed, and those whose responses are reported.
+    fitted
+        The model of the selected links.
+    model, dynamics
+        The one that responses are read from, and its equations, damped if they would explode.
     """
 
     def __init__(self, model: EquationModel, asked: EffectsQuestion, alpha: float) -> None:
-        self.model, self.dynamics, self.asked, self._alpha = model, model.dynamics, asked, alpha
+        self.model, self.asked, self._alpha = model.unrestricted, asked, alpha
+        self.fitted, self.dynamics = model, self.model.dynamics.stable
         columns = self.dynamics.columns
         self.shown = np.flatnonzero(~columns.hidden)
         numeric = np.flatnonzero(~columns.hidden & (columns.code < 0))
@@ -177,7 +184,7 @@ class EffectsSetup:
             return float(self.asked.size) / self.dynamics.columns.unit[self.causes]
         variances = self.dynamics.variances[self.causes]
         if self.asked.order:
-            variances = np.diag(self._shocks)[self.causes] ** 2
+            variances = np.diag(self._ordered)[self.causes] ** 2
         return np.sqrt(np.where(variances > 0, variances, 1.0))
 
     @property
@@ -190,22 +197,25 @@ class EffectsSetup:
         """(columns, causes): takes a response per z-score to the user's units."""
         return np.outer(self.dynamics.columns.unit, self.sizes)
 
-    @cached_property
-    def impacts(self) -> Floats:
-        """(columns, causes). Without an order, only an exogenous cause moves other errors."""
-        impacts, exogenous = (
-            np.zeros((self.dynamics.size, len(self.causes))),
-            self.dynamics.exogenous,
-        )
+    def impacts(self, causes: Ints) -> Impacts:
+        """Without an order, only an exogenous cause moves other errors."""
+        moves, exogenous = np.zeros((self.dynamics.size, len(causes))), self.dynamics.exogenous
         if self.asked.order:
-            own = np.diag(self._shocks)[self.causes]
-            impacts = self._shocks[:, self.causes] / np.where(own > 0, own, np.inf)
+            own = np.diag(self._ordered)[causes]
+            moves = self._ordered[:, causes] / np.where(own > 0, own, np.inf)
         else:
-            slot, place = np.nonzero(self.causes[:, None] == exogenous)
-            impacts[:, slot] = self._on_exogenous[:, place]
-            impacts[exogenous] = 0.0
-        impacts[self.causes, np.arange(len(self.causes))] = 1.0
-        return impacts
+            slot, place = np.nonzero(causes[:, None] == exogenous)
+            moves[:, slot] = self._on_exogenous[:, place]
+            moves[exogenous] = 0.0
+        moves[causes, np.arange(len(causes))] = 1.0
+        return Impacts(causes, moves, final=bool(self.asked.order))
+
+    def shocks(self, order: Ints) -> Floats:
+        """(columns, shocks): how far one standard deviation of each moves each error."""
+        model = self.dynamics
+        if self.asked.order:
+            return np.asarray(self._ordered - model.same_step_links @ self._ordered)
+        return self._in_order(model.error_covariance(), order)
 
     @cached_property
     def undirected(self) -> tuple[Ints, Floats]:
@@ -225,22 +235,18 @@ class EffectsSetup:
         slopes = (covariance - explained[:, 0, 1])[:, None] / variances
         freedom = np.median([equation.freedom for equation in model.equations])
         chi2 = freedom * np.arctanh(np.sqrt(slopes.prod(axis=1)).clip(max=0.999)) ** 2
-        open_ = (owner[pairs[:, 0]] != owner[pairs[:, 1]]) & (exogenous[:, 0] == exogenous[:, 1])
+        open_ = (owner[pairs[:, 0]] != owner[pairs[:, 1]]) & ~exogenous.any(axis=1)
         open_ &= chi2 > chi2_cut(self._alpha / len(pairs))
         return pairs[open_], slopes[open_]
 
-    @cached_property
-    def impacts_if_first(self) -> Floats | None:
+    def impacts_if_first(self, causes: Ints) -> Impacts | None:
         """`impacts` if each cause comes before those it is correlated with; None if the same."""
-        (pairs, slopes), exogenous = self.undirected, self.dynamics.exogenous
-        slots, moved = np.full(self.dynamics.size, -1), np.zeros_like(self.impacts)
-        slots[self.causes] = np.arange(len(self.causes))
+        (pairs, slopes), moves = self.undirected, self.impacts(causes).moves
+        slots = np.full(self.dynamics.size, -1)
+        slots[causes] = np.arange(len(causes))
         pushed = slots[pairs] >= 0
-        moved[pairs[:, ::-1][pushed], slots[pairs[pushed]]] = slopes[pushed]
-        # An exogenous series that is moved passes that on to the others.
-        passed = self._on_exogenous @ moved[exogenous]
-        passed[exogenous] = 0.0
-        return self.impacts + moved + passed if moved.any() else None
+        moves[pairs[:, ::-1][pushed], slots[pairs[pushed]]] += slopes[pushed]
+        return Impacts(causes, moves) if pushed.any() else None
 
     @property
     def reversed_order(self) -> Ints:
@@ -264,10 +270,20 @@ class EffectsSetup:
                 "`response_if_first` has it first; `share` follows the columns, and "
                 "`share_if_reversed` goes the other way. Settle it with order= (--order)."
             )
+        if self.model is not self.fitted:
+            notes.append(
+                "Between series with a unit root, even a link too weak to be selected adds up. So "
+                "responses, paths, shares and what-ifs come from a plain VAR among those series."
+            )
+        if model is not self.model.dynamics:
+            notes.append(
+                "As fitted, the model would grow without bound, so it was damped. Do not rely "
+                "on its later steps."
+            )
         if not model.is_linear:
             notes.append(
-                "The model is nonlinear. Responses are simulated averages over its states; paths, "
-                "shares and spectra come from the straight lines that fit its curves best."
+                "The model is nonlinear. Responses are simulated averages over its states; shares, "
+                "spectra and the split into paths come from the lines that fit its curves best."
             )
             if len(scaled := self.causes[self.pushes != self.sizes]):
                 notes.append(
@@ -283,8 +299,22 @@ class EffectsSetup:
         return notes
 
     @cached_property
-    def _shocks(self) -> Floats:
-        return ordered_shocks(self.dynamics.error_covariance(), self.order)
+    def _ordered(self) -> Floats:
+        """(columns, shocks): what each shock does to the columns, in the user's order."""
+        shocks = self._in_order(self.dynamics.forecast_covariance, self.order)
+        return np.where(np.abs(shocks) > 1e-12, shocks, 0.0)
+
+    def _in_order(self, covariance: Floats, order: Ints) -> Floats:
+        """The Cholesky factor, except that no exogenous series moves another."""
+        shocks, exogenous = ordered_shocks(covariance, order), self.dynamics.exogenous
+        if len(np.unique(self.dynamics.columns.owner[exogenous])) > 1:
+            among = np.ix_(exogenous, exogenous)
+            same = np.equal.outer(*[self.dynamics.columns.owner[exogenous]] * 2)
+            alone = ordered_shocks(covariance[among] * same, np.arange(len(exogenous)))
+            shocks[:, exogenous] = shocks[:, exogenous] @ np.linalg.pinv(shocks[among]) @ alone
+            shocks[exogenous] = 0.0
+            shocks[among] = alone
+        return shocks
 
     @cached_property
     def _on_exogenous(self) -> Floats:
@@ -297,7 +327,10 @@ class EffectsSetup:
         return np.flatnonzero(self.dynamics.columns.owner == series)
 
     def _order(self) -> Ints:
-        """Exogenous columns, those that the user ordered, then the others as they stand."""
+        """Hidden and exogenous columns, those that the user ordered, then the others.
+
+        These stand as they are, except that with an order a same-step cause precedes its effect.
+        """
         named = [
             k
             for name in as_list(self.asked.order)
@@ -305,5 +338,12 @@ class EffectsSetup:
         ]
         if len(set(named)) < len(named):
             raise SettingError("order names a series twice. Give each once, the first mover first.")
-        first = [k for k in self.dynamics.exogenous if k not in named]
-        return np.array(list(dict.fromkeys([*first, *named, *range(self.dynamics.size)])))
+        model = self.dynamics
+        first = [
+            k for k in [*np.flatnonzero(model.columns.hidden), *model.exogenous] if k not in named
+        ]
+        rest = np.arange(model.size)
+        if named:
+            reach = csgraph.shortest_path(sparse.csr_array(model.same_step_links != 0))
+            rest = np.argsort(np.isfinite(reach).sum(axis=1), kind="stable")
+        return np.array(list(dict.fromkeys([*first, *named, *rest])))

@@ -156,7 +156,7 @@ class Fold:
         origin, unit = model.columns.origin[0], model.columns.unit[0]
 
         def predicted(rows: Ints) -> Floats:
-            return model.predict(values, inputs, self.timeline, rows, bounded=True)[:, 0]
+            return model.predict(values, inputs, self.timeline, rows)[:, 0]
 
         forecast = predicted(self.rows)
         if hidden is not None:

@@ -19,7 +19,7 @@ from lagwise.method.auto.predictive import (
 from lagwise.method.auto.score import combined_score, simple_views
 from lagwise.method.base import Block, Evidence, Fitted, Method, stack
 from lagwise.method.long_run import long_run_findings
-from lagwise.model.dynamic import DynamicModel
+from lagwise.model.dynamic import UNRESTRICTED, DynamicModel
 from lagwise.model.search.library import Library
 from lagwise.stats.significance import benjamini_hochberg
 from lagwise.structure.cluster import Drivers
@@ -93,6 +93,9 @@ class Auto(Method):
             np.copyto(read[name], found.pop(name), where=unmodelled)
         long_run, relations = long_run_findings(task, linked & task.examined)
         found |= read
+        arrays = source.arrays(model)
+        if unrestricted := model.unrestricted(source, terms, task.allowed):
+            arrays |= unrestricted.to_arrays(UNRESTRICTED)
         return Evidence(
             **found,
             max_lag=0 if task.max_lag == 0 else longest,
@@ -101,7 +104,7 @@ class Auto(Method):
             profile=model.links.profile,
             innovations=innovations,
             tables={"response_curves": model.curves(linked & task.examined), **tables, **long_run},
-            arrays=source.arrays(model),
+            arrays=arrays,
             notes=notes + relations,
         )
 

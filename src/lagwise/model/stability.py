@@ -1,0 +1,79 @@
+"""Keeping a model, and each draw of its coefficients, from growing without bound."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from lagwise.arrays import Floats, Ints
+from lagwise.model.recursion import Recursion
+from lagwise.model.system import EquationSystem
+
+# A unit root is often fitted a little above 1. A push that grows quicker than this is explosive.
+MOST_GROWTH = 1.01
+# In a draw, it may grow by this power of e over as many rows as were fitted.
+_GROWTH_OVER_DATA = 2.0
+_STRETCH, _STRETCHES, _DIED_OUT, _DAMPINGS = 50, 8, 1e-4, 4
+
+
+def growth(model: EquationSystem, coefficients: Floats, loops: Ints) -> Floats:
+    """(columns, draws): the largest root of each column's feedback loop, under the best lines.
+
+    It is found by power iteration, since the eigenvalues of a thousand draws would take too long.
+    """
+    inside = model.feedback(loops)
+    recursion = Recursion(model, coefficients * inside[:, None], linearised=True)
+    members = sparse.csr_array((np.ones(model.size), (loops, np.arange(model.size))))
+    start = np.random.default_rng(0).uniform(0.5, 1.5, (model.depth, model.size, 1))
+    state, logs = np.repeat(start, coefficients.shape[1], axis=2), []
+    for _ in range(_STRETCHES):
+        course = recursion.run(state, [0.0] * _STRETCH)
+        with np.errstate(over="ignore", invalid="ignore"):
+            power = np.einsum("scd,scd->cd", course, course) / _STRETCH
+            size = np.sqrt(members @ np.nan_to_num(power, nan=1e200, posinf=1e200))[loops] + 1e-100
+            state = np.nan_to_num(np.concatenate([state, course])[-model.depth :] / size)
+        logs.append(np.log(size))
+        if np.all(np.abs(course[-5:]) * np.exp(sum(logs[:-1])) < _DIED_OUT):
+            return np.zeros(size.shape)
+    return np.asarray(np.exp(np.mean(logs[_STRETCHES // 2 :], axis=0) / _STRETCH))
+
+
+def damped(model: EquationSystem) -> Floats:
+    """The coefficients, with the largest root of each explosive loop brought down to 1.
+
+    Dividing each lag's coefficient by that power of the root divides every root by it. A curved
+    loop stayed within the data, so its root goes as far below 1 as it was above. One with products
+    is left alone: it can be unstable about its mean and yet stay within bounds.
+    """
+    coefficients, atoms = model.coefficients, model.atoms
+    lags = np.bincount(atoms.term, atoms.lag) / np.bincount(atoms.term)
+    open_to_it = model.feedback(model.loops) & ~model.confined[model.response_of]
+    curved = model.loops[atoms.response[atoms.curved & open_to_it[atoms.term]]]
+    lags *= 1 + np.isin(model.loops[model.response_of], curved)
+    for _ in range(_DAMPINGS * bool(open_to_it.any())):
+        roots = growth(model, coefficients[:, None], model.loops)[model.response_of, 0]
+        if not (explosive := open_to_it & (roots > MOST_GROWTH)).any():
+            break
+        coefficients = coefficients / np.where(explosive, roots, 1.0) ** lags
+    return coefficients
+
+
+def first_stable(model: EquationSystem, choices: Sequence[Floats], loops: Ints) -> Floats:
+    """For each draw and loop, the first of the (terms, draws) `choices` that is not explosive.
+
+    Failing that, the model's own coefficients.
+    """
+    fitted, chosen = model.coefficients[:, None], choices[0].copy()
+    rows = np.median([equation.freedom for equation in model.equations])
+    limit = np.maximum(growth(model, fitted, loops), 1.0)
+    limit *= min(1 + _GROWTH_OVER_DATA / rows, MOST_GROWTH)
+    left, inside = np.arange(chosen.shape[1]), model.feedback(loops)[:, None]
+    for following in (*choices[1:], np.broadcast_to(fitted, chosen.shape)):
+        explosive = (growth(model, chosen[:, left], loops) > limit)[model.response_of]
+        explosive &= np.isin(model.response_of, model.response_of[inside[:, 0]])[:, None]
+        chosen[:, left] = np.where(explosive, following[:, left], chosen[:, left])
+        if not len(left := left[explosive.any(axis=0)]):
+            break
+    return chosen
