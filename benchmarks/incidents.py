@@ -2,13 +2,14 @@
 
     python benchmarks/incidents.py --data FOLDER [--only ranking|starts|alarms|speed] [--part P]
 
-FOLDER/incidents has cases.csv (case, since, target, roots) and CASE.csv.gz. Every third case of a
-set is set aside. Look at those only to report them.
+FOLDER/incidents has cases.csv (case, since, target, roots) and CASE.csv.gz. Every second case of
+PetShop, and every third of the other sets, is set aside. Look at those only to report them.
 """
 
 import argparse
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -62,8 +63,10 @@ def groups(folder, parts):
     listing = pd.read_csv(folder / "incidents" / "cases.csv").fillna("")
     for key, name in SETS.items():
         own = listing[listing["case"].str.startswith(key)]
+        every = 2 if key == "petshop" else 3
+        aside = np.arange(1, len(own) + 1) % every == 0
         for part in parts:
-            chosen = own[(np.arange(len(own)) % 3 == 2) == (part == "aside")].itertuples()
+            chosen = own[aside == (part == "aside")].itertuples()
             cases = [
                 Case(
                     pd.read_csv(folder / "incidents" / f"{one.case}.csv.gz"),
@@ -122,8 +125,8 @@ def starts(options):
 
 
 def alarms(options):
-    def cycle(g, rows, count):
-        phases = np.arange(rows)[:, None] / 23 + g.uniform(0, 1, count)
+    def cycle(g, rows, count, radian=23):
+        phases = np.arange(rows)[:, None] / radian + g.uniform(0, 1, count)
         return 5 * np.sin(phases) + g.normal(size=(rows, count))
 
     kinds = {
@@ -137,6 +140,8 @@ def alarms(options):
         ),
         "Random walks": lambda g, *shape: g.normal(size=shape).cumsum(axis=0),
         "A shared cycle of 145 rows": cycle,
+        "A shared cycle of 24 rows": partial(cycle, radian=24 / (2 * np.pi)),
+        "A shared cycle of 1,440 rows": partial(cycle, radian=1440 / (2 * np.pi)),
     }
     shapes = [(500, 60, 20), (100, 5, 50), (300, 300, 10), (40, 10, 8)] * (options.runs // 4)
     yield "Calm tables", "Called unusual, with `since`", "Without"

@@ -79,6 +79,26 @@ def test_calm_tables_are_seldom_called_unusual(since, wanders):
     assert "Shortlist" not in repr(calm)
 
 
+def test_a_calm_table_shorter_than_its_cycle_is_seldom_called_unusual():
+    rng = np.random.default_rng(0)
+    phases = np.arange(105)[:, None] / 23 + rng.uniform(0, 1, (12, 1, 20))
+    tables = 5 * np.sin(phases) + rng.normal(size=phases.shape)
+    assert sum(lagwise.explain(table).unusual for table in tables) <= 1
+
+
+@pytest.mark.parametrize("case", ["passed on", "carried with its noise", "a row later"])
+def test_of_two_series_with_one_departure_the_origin_comes_first(case):
+    steady, noisy, other = np.random.default_rng(0).normal(size=(3, 480)) * [[1], [2], [1]]
+    fault = 200.0 * (np.arange(480) >= START)
+    root, follower = {
+        "passed on": (noisy + fault, steady + 1.03 * fault),
+        "carried with its noise": (steady + fault, steady + fault + noisy),
+        "a row later": (steady + fault, noisy + np.r_[0, fault[:-1]]),
+    }[case]
+    table = pd.DataFrame({"follower": follower, "root": root, "other": other})
+    assert first(lagwise.explain(table, START)) == "root"
+
+
 def test_a_vast_incident_does_not_make_the_root_a_copy():
     data = chain(shift=0)
     data.loc[START:, ["a", "b"]] += [1e4, 1e6]

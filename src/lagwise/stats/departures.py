@@ -24,6 +24,8 @@ _FREEDOM, _WIDER = 30, 3.0
 _BLOCKS, _ENDS = 20, 8
 # A random walk's n(1 - ρ), Dickey and Fuller's statistic, passes this about once in a thousand.
 _UNIT_ROOT = 30.0
+# A fit is trusted for this share of its own length beyond its last row.
+_TRUSTED = 1 / 6
 _FARTHEST = 1e12  # calm units; squares of it must not overflow
 
 
@@ -215,6 +217,25 @@ def stretches(found: Departures, start: int) -> tuple[Ints, Ints]:
         last = np.where(departed, sums.argmax(axis=0) + 1, 0)
         onsets, ends = np.minimum(onsets, np.where(departed, rise, rows)), np.maximum(ends, last)
     return np.where(ends > 0, start + onsets, -1), start + np.where(ends > 0, ends, rows)
+
+
+def recursive_errors(found: Departures, timeline: Timeline) -> Floats:
+    """The errors, were each series' constant and own slope kept up to date after the calm rows.
+
+    A fit goes stale as a calm series drifts out of the range that it saw. These are recursive
+    residuals (Brown, Durbin and Evans 1975), with a delay so that a fault is not learnt at once.
+    """
+    errors, calm = found.errors.copy(order="F"), found.calm
+    known = np.maximum(np.arange(calm, len(errors)) - max(int(_TRUSTED * calm), 1), calm - 1)
+    pasts = timeline.shift(np.asfortranarray(timeline.fill_from_past(found.levels)), 1)
+    for series, past in zip(errors.T, pasts.T, strict=True):
+        seen = ~np.isnan(series)
+        x, y = np.where(seen, past, 0.0), np.where(seen, series, 0.0)
+        count, *sums = np.cumsum([seen, x, y, x * x, x * y], axis=1)[:, known]
+        mean_x, mean_y, square, product = np.array(sums) / np.maximum(count, 1)
+        slope = (product - mean_x * mean_y) / np.maximum(square - mean_x**2, _LEAST_SPREAD**2)
+        series[calm:] -= mean_y + slope * (x[calm:] - mean_x)
+    return errors
 
 
 def chance_of_calm(errors: Floats, calm: int, searched: int) -> float:

@@ -12,6 +12,7 @@ from lagwise.stats.departures import (
     Departures,
     chance_of_calm,
     largest_rise,
+    recursive_errors,
     start_chances,
 )
 from lagwise.stats.windows import Timeline
@@ -23,6 +24,8 @@ _LEAST_CALM = 1 / 3
 _LEAST_CHANCE, _MOST_LEADS = 1e-3, 50
 # No series is taken to follow the symptom more closely than this allows.
 _UNSHARED = 0.05
+# Two departures are one if they differ by no more than this share.
+_SAME = 0.1
 # Below the usual 5%, since the p-value is extrapolated from some twenty blocks.
 _LEVEL = 0.015
 
@@ -52,8 +55,9 @@ def rank(values: Floats, timeline: Timeline, since: int | None, symptom: int | N
     scores = _surprise(found.errors[calm:], chances)
     if symptom is not None:
         scores -= np.log1p(_UNSHARED - _shared_with(found.levels, symptom, rows - start))
-    p_value = chance_of_calm(found.errors, calm, rows - calm if given else rows)
-    return Ranking(found, start, scores, p_value < _LEVEL)
+    errors = recursive_errors(found, timeline)
+    p_value = chance_of_calm(errors, calm, rows - calm if given else rows)
+    return Ranking(found, start, _origin_first(scores, found, start, symptom), p_value < _LEVEL)
 
 
 def _near(
@@ -95,6 +99,30 @@ def _surprise(errors: Floats, chances: Floats) -> Floats:
         sizes = np.sqrt((totals[start + spans] - totals[start]) / spans[:, None])
         scores += chances[start] * np.log1p(sizes).mean(axis=0)
     return np.asarray(scores / chances[starts].sum())
+
+
+def _origin_first(scores: Floats, found: Departures, start: int, symptom: int | None) -> Floats:
+    """The scores, with the best one given to the likeliest origin of that series' departure.
+
+    A delay or a loss that is passed on in full is the same in each series' own units, so calm units
+    merely favour the steadiest. The likeliest to have made it is the one for which it is least
+    extreme, unless that one carries the other's calm noise too, and so lies downstream.
+    """
+    candidates = (np.arange(len(scores)) != symptom) & (found.unit > 0)
+    first = int(np.where(candidates, scores, -np.inf).argmax())
+    rivals = np.flatnonzero(candidates & (found.unit > found.unit[first]))
+    # Each comparison is in the rival's calm units, which are the larger, so nothing overflows.
+    own = np.nan_to_num(found.levels[:, [first]]) * (found.unit[first] / found.unit[rivals])
+    others, calm = np.nan_to_num(found.levels[:, rivals]), slice(found.calm)
+    # Early rows count most, so a series that follows a row later is no rival.
+    weights = 1 / np.arange(1, len(own) - start + 1)
+    same = weights @ (others - own)[start:] ** 2 < _SAME**2 * (weights @ own[start:] ** 2)
+    rivals = rivals[same & ((others - own)[calm].var(axis=0) > others[calm].var(axis=0))]
+    if not len(rivals):
+        return scores
+    origin, swapped = rivals[found.unit[rivals].argmax()], scores.copy()
+    swapped[[first, origin]] = scores[[origin, first]]
+    return swapped
 
 
 def _shared_with(levels: Floats, symptom: int, length: int) -> Floats:
