@@ -1,5 +1,6 @@
 """The judge of direction, and what the default says of each arrow."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -117,7 +118,7 @@ def test_each_link_has_one_q_value_and_a_chance_for_its_arrow():
         [said] = (
             s
             for s in result.sentences()[""]
-            if s.removeprefix("1 more of ").startswith(start) and link.effect in s[:80]
+            if re.sub(r"^A rise of \S+ in ", "", s).startswith(start) and link.effect in s[:80]
         )
         assert ("q < 0.0001" if link.q_value < 1e-4 else f"q = {link.q_value:.2g}") in said
         assert f"({int(100 * getattr(link, CHANCE))}%)" in said

@@ -8,8 +8,9 @@ import pytest
 
 import lagwise
 from lagwise.io.panel import Clock, Series
+from lagwise.result import Details
 from lagwise.show import colours
-from lagwise.show.findings import link_findings
+from lagwise.show.link_words import link_findings
 from lagwise.show.phrases import Measure, interval_text, when_text
 from lagwise.show.report import report_page
 from lagwise.show.summary import Summary
@@ -29,6 +30,8 @@ from lagwise.show.terminal import print_found
         (0, Clock("t", 1, "hour"), "in the same hour"),
         (0, Clock("t", 1, "day"), "on the same day"),
         (0, Clock("t", 15, "minute"), "in the same 15 minutes"),
+        (0, Clock("t", 15.199, "day"), "in the same step of about 15 days"),
+        (2, Clock("t", 15.199, "day"), "about 30 days later"),
         (pd.NA, None, ""),
     ],
 )
@@ -69,16 +72,18 @@ def test_a_step_suits_the_cause_and_has_its_unit(label, spread, words):
 
 def test_each_kind_of_finding_in_the_same_words_everywhere(river, capsys, visit):
     sentences = [
-        "1 more of rain raises spring by 0.60 (from 0.50 to 0.70) an hour later. It reverses two "
-        "hours later, and over all its delays it lowers spring by 0.40 (from 0.25 to 0.55). "
+        "A rise of 1 in rain raises spring by 0.60 (from 0.50 to 0.70) an hour later. It reverses "
+        "two hours later. Over all its delays it lowers spring by 0.40 (from 0.25 to 0.55). "
         "Strong evidence of a link (q = 0.01).",
-        "1 more of spring lowers river by 0.028 (from 0.015 to 0.041) in the same hour. Very "
+        "A rise of 1 in spring lowers river by 0.028 (from 0.015 to 0.041) in the same hour. Very "
         "strong evidence of a link (q < 0.0001). The direction is inferred, since timing cannot "
         "show it. Doubt: There are few floods.",
         "river and river mouth move together in the same hour (correlation 0.40). Moderate "
         "evidence of a link (q = 0.03).",
         "hidden 1, which is not in the table, raises rain, and lowers tide.",
-        "No cause among the other series was found for rain or tide.",
+        "No cause among the other series was found for rain or tide. A hidden driver acts on rain "
+        "and tide.",
+        "rain helps to predict river, but only through spring.",
     ]
     print_found(river)
     texts = [capsys.readouterr().out, repr(river)]
@@ -106,8 +111,50 @@ def test_a_series_with_two_words_is_not_counted_in_units(river):
 def test_a_sign_that_is_not_known_is_not_implied(river):
     result = replace(river, details={})
     unsure = link_findings(result, result.links.assign(slope_low=-0.1))[0]
-    assert unsure.remarks[0] == "It also acts two hours later, perhaps the other way."
-    assert unsure.doubts == ["At this delay alone, even its sign is not sure."]
+    assert str(unsure) == "rain affects spring an hour later."
+    assert unsure.remarks[:2] == [
+        "Its sign is not clear at that delay. A rise of 1 in rain adds at most 0.7 to spring, and "
+        "takes away at most 0.1, an hour later.",
+        "It also acts two hours later, with no clear sign.",
+    ]
+
+
+def test_a_required_link_claims_no_evidence_that_it_lacks(river, visit):
+    pairs = river.pairs.copy()
+    pairs.loc[0, ["status", "q_value", "slope_low"]] = "required", 0.4, -0.1
+    result = replace(
+        river, pairs=pairs, details=Details({}), lags=river.lags.drop_duplicates("cause")
+    )
+    said = (
+        "The link from rain to spring is required. A rise of 1 in rain adds at most 0.7 to spring, "
+        "and takes away at most 0.1, an hour later. The data alone do not show this link (q = 0.4)."
+    )
+    page = visit(report_page(result))
+    for text in (repr(result), page.inner_text("#findings")):
+        assert "2 links (1 required)" in text
+        assert said in " ".join(text.split())
+    assert page.get_attribute(".roomy .arrow[data-source='0']", "stroke") == colours.UNSIGNED
+    page.select_option("#status", "required")
+    assert page.locator("#pairs tbody tr").count() == 1
+
+
+@pytest.mark.parametrize(
+    ("gain", "words"),
+    [
+        (
+            0.6,
+            "Held 1 mm higher, rain raises head by 0.60 m (from 0.50 to 0.70) in the long run, "
+            "half of it within 90 days.",
+        ),
+        (np.nan, "rain (mm) raises head (m) slowly, with half of the change within 90 days."),
+    ],
+)
+def test_a_slow_link_is_given_by_its_gain_and_half_time(make_result, visit, gain, words):
+    slow = {"cause": [0], "effect": [1], "gain": gain, "low": gain - 0.1, "high": gain + 0.1}
+    tables, clock = {"slow_links": slow | {"half_time": 89.6}}, Clock("date", 1, "day")
+    result = make_result(["rain (mm)", "head (m)"], [(0, 1, 1, 1)], tables=tables, clock=clock)
+    assert words in repr(result)
+    assert visit(report_page(result)).inner_text("#links .sentence") == words
 
 
 def test_a_finding_says_how_many_trials_share_it():
@@ -131,10 +178,10 @@ def test_what_the_model_tells_of_reversals_categories_and_seasons_reaches_the_pa
     )
     page = visit(report_page(lagwise.discover(table, jobs=1)))
     said = page.inner_text("#links")
-    net = re.search(r"reverses two days later, and .* lowers sales by ([\d.]+)", said)
+    net = re.search(r"reverses two days later\. Over .* lowers sales by ([\d.]+)", said)
     assert float(net[1]) == pytest.approx(0.4, abs=0.1)
     assert re.search(r"visits is highest with sun \(\+1.*lowest with snow \(-1", said)
-    page.click("#links >> text=1 more of")
+    page.click("#links >> text=A rise of")
     assert {"promotion, less its usual level", "0"} <= set(
         page.locator("#panel svg text").all_text_contents()
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 from lagwise.show.report import report_page
@@ -55,7 +56,8 @@ def test_the_graph_tells_its_kinds_of_edge_apart_and_shows_a_drivers_course(rive
 
 def test_other_pairs_are_one_click_away(river, visit):
     page = visit(report_page(river))
-    assert "only through" not in page.inner_text("#findings")
+    assert "only through" not in page.inner_text("#indirect")
+    assert "only through spring" in page.inner_text("#nearest")
     page.click("#indirect summary")
     assert "only through spring" in page.inner_text("#indirect")
     page.select_option("#status", "shared-driver")
@@ -93,7 +95,7 @@ def test_the_filter_takes_a_whole_name_and_agrees_with_the_table_after_back(rive
 
 def test_the_keyboard_reaches_findings_and_keeps_its_place(hub, visit):
     page = visit(hub)
-    for key in ("Tab", "Tab", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     assert (
         texts(page, "#panel h2")
@@ -124,6 +126,7 @@ def test_on_a_phone_names_are_legible_and_the_panel_comes_to_the_reader(make_res
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     page.click("#links li button")
     assert 0 < page.locator("#panel").bounding_box()["y"] < PHONE["height"] - 100
+    assert page.locator("#panel :focus").count() == 1
     page.click("#panel .close")
     assert page.locator("#panel").is_hidden()
     assert page.locator("#links :focus").count() == 1
@@ -138,3 +141,78 @@ def test_print_has_the_whole_table_and_many_links_charts(hub, visit):
     page.evaluate("dispatchEvent(new Event('afterprint'))")
     assert page.evaluate(count)[0] == 200
     assert page.locator("#printed").is_hidden()
+
+
+def test_on_a_phone_the_sheet_gives_way_to_the_focus_and_to_back(river, visit):
+    page = visit(report_page(river))
+    page.set_viewport_size(PHONE)
+    page.click("#links li button")
+    page.go_back()
+    page.wait_for_selector("#panel", state="hidden")
+    page.click("#links li button")
+    page.focus("#cause")
+    assert page.locator("#panel").is_hidden()
+
+
+def test_back_undoes_a_choice_and_a_reload_keeps_it(river, visit):
+    page = visit(report_page(river))
+
+    def seen():
+        return texts(page, "#panel h2"), rows(page), page.input_value("#graph .series")
+
+    first = seen()
+    page.select_option("#graph .series", label="river")
+    page.select_option("#status", "all")
+    page.fill("#cause", "spring")
+    second = seen()
+    page.click("#panel li button")
+    page.click("#pairs th >> text=score")
+    third = seen()
+    assert first != second != third
+    page.reload()
+    assert seen() == third
+    for earlier in (second, first):
+        page.go_back()
+        assert seen() == earlier
+    page.goto(page.url.split("#")[0] + "#series=99&pair=x&status=<b>")
+    assert seen() == first
+
+
+def test_a_hidden_driver_is_listed_in_full_filtered_by_and_among_the_causes(make_result, visit):
+    names = [f"s{k}" for k in range(40)]
+    hidden = pd.DataFrame({"driver": "hidden 1", "series": names[1:], "lag": 0, "sign": 1})
+    result = replace(make_result(names, [(0, 39, 1, 1)]), hidden=hidden.assign(strength=0.5))
+    page = visit(report_page(result))
+    assert texts(page, "#links .sentence")[1] == "hidden 1, which is not in the table, raises s39."
+    page.click("#links >> text=hidden 1")
+    assert texts(page, "#panel li .name") == names[1:]
+    assert rows(page) == [("hidden 1", name) for name in names[1:]]
+    page.click("#panel li >> text=s38")
+    assert texts(page, "#panel li") == ["hidden 1, which is not in the table, raises s38."]
+    page.select_option("#pairs .series", "")
+    page.fill("#cause", "hidden")
+    assert len(rows(page)) == 39
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert ", ".join(names[1:]) in page.inner_text("#printed")
+
+
+def test_an_empty_table_points_to_all_pairs_and_print_shows_the_filter(river, visit):
+    page = visit(report_page(river))
+    page.fill("#cause", "tide")
+    assert texts(page, "#shown") == ["None is under Links, but All pairs has 4."]
+    page.click("#widen")
+    page.select_option("#pairs .series", label="river")
+    assert rows(page) == [("tide", "river")]
+    assert page.locator("#filter").is_hidden()
+    page.emulate_media(media="print")
+    printed = page.inner_text("#pairs")
+    page.emulate_media(media="null")
+    assert "All pairs, with river, cause matching “tide”." in printed
+
+
+def test_a_large_page_finds_a_series_from_its_first_screen(hub, visit):
+    page = visit(hub)
+    assert page.locator("#finder").bounding_box()["y"] < 300
+    page.fill("#finder", "S17")
+    page.press("#finder", "Enter")
+    assert texts(page, "#panel h2") == ["s17"]

@@ -107,6 +107,8 @@ def test_names_stay_text(make_result, awkward, visit, part):
 def test_no_links(make_result, visit):
     page = visit(report_page(make_result(AIR)))
     assert texts(page, "#findings h2") == ["No link was found among 12 pairs"]
+    assert "best pair has q = 0.9; a link needs 0.05 or less" in page.text_content("#findings")
+    assert texts(page, "#nearest .sentence")[0] == "No link was found from WSPM to PM2.5 (q = 0.9)."
     assert "slower than six hours" in page.text_content("#findings")
     parts = ".roomy .node", ".arrow", "#pairs tbody tr"
     assert [page.locator(part).count() for part in parts] == [4, 0, 12]

@@ -1,10 +1,12 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import lagwise
+from lagwise.studies.compare import Comparison
 
 
 @pytest.fixture(scope="module")
@@ -42,3 +44,12 @@ def test_the_command_prints_data_and_writes_a_page(chain, command, tmp_path):
     assert code == 0
     assert [row["votes"] for row in json.loads(out)] == [2, 2, 0, 0, 0, 0]
     assert "x drives y, according to every method" in (tmp_path / "out/report.html").read_text()
+
+
+def test_a_method_that_found_nothing_is_named(chain):
+    results = lagwise.compare(chain, ["granger", "pairwise-granger"]).results
+    silent = replace(results["granger"], pairs=results["granger"].pairs.assign(selected=False))
+    comparison = Comparison.of({**results, "granger": silent}, [])
+    assert comparison.headline().endswith("agree on no link; 3 are found by only some of them")
+    assert comparison.sentences()[""][0] == "granger found no link at all."
+    assert Comparison.of({"a": silent, "b": silent}, []).headline() == "a and b find no link"

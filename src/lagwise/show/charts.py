@@ -1,6 +1,6 @@
 """The small charts of links, drivers and a method's own tables, as data for assets/charts.js."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from lagwise.io.panel import Label
 from lagwise.result import Result
 from lagwise.show.lookup import PAIR, SLOPES, Pair, among, by_pair, detail
-from lagwise.show.phrases import lag_axis
+from lagwise.show.phrases import lag_axis, measures_of
 from lagwise.text import cell_text, name_text
 
 Chart = dict[str, Any]
@@ -74,7 +74,7 @@ def line(name: str, x: Any, y: Any, most: int, band: Any = None) -> dict[str, An
 
 def _lag_profiles(result: Result, links: pd.DataFrame) -> dict[Pair, Chart]:
     """Signed slopes where the link has them. Strengths have no sign, and so no colour."""
-    charts, axis = {}, lag_axis(result.clock)
+    charts, axis, measures = {}, lag_axis(result.clock), measures_of(result)
 
     def bars(rows: pd.DataFrame, heights: Any, name: str, band: Any = None) -> Chart:
         span = [min(1, int(rows["lag"].min())), max(result.max_lag, int(rows["lag"].max()))]
@@ -83,8 +83,10 @@ def _lag_profiles(result: Result, links: pd.DataFrame) -> dict[Pair, Chart]:
 
     sloped = links[links["slope"].notna()]
     for pair, rows in by_pair(detail(result, "lag_profiles"), sloped):
-        note = f"The change in {_short(pair[1])} for 1 more of {_short(pair[0])} at each delay."
-        made = bars(rows, rows["slope"], "slope", rows[SLOPES[1:]])
+        cause = replace(measures[pair[0]], name=_short(measures[pair[0]].name))
+        note = f"The change in {_short(pair[1])} for {cause.change()}, at each delay."
+        changes = cause.step * rows[SLOPES]
+        made = bars(rows, changes["slope"], _change_in(pair[1]), changes[SLOPES[1:]])
         if "notable" in rows and len(minor := rows["lag"][~rows["notable"]]):
             made["minor"] = minor.tolist()
             note += " Grey ones are slight, or only offset what the effect's own past carries on."

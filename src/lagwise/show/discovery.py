@@ -9,7 +9,7 @@ import pandas as pd
 
 from lagwise.result import Result
 from lagwise.result.storage import write_result
-from lagwise.show.lookup import CHANCE, SLOPES, tells_direct
+from lagwise.show.lookup import CHANCE, REQUIRED, SLOPES, tells_direct
 from lagwise.show.summary import MOST_SAID, Summary
 from lagwise.show.summary import headline as headline
 
@@ -36,6 +36,7 @@ def sections(result: Result) -> dict[str, pd.DataFrame]:
             ["cause", "effect", "lag", *SLOPES, "strength", "score", "q_value", CHANCE]
         ].copy()
         table.insert(3, "sign", links["sign"].map({1: "+", -1: "-"}))
+        table["status"] = links["status"].where(links["status"] == REQUIRED)
         if "stability" in result.details:
             table = table.merge(result.details["stability"].drop(columns="selected"), how="left")
         tables["Links"] = table.dropna(axis="columns", how="all")

@@ -11,8 +11,8 @@ import pandas as pd
 from lagwise.io.panel import Label
 from lagwise.result import Result
 from lagwise.show.colours import BY_VERB, HIDDEN, UNSIGNED
-from lagwise.show.lookup import CHANCE, undirected_pairs
-from lagwise.show.phrases import SURE_ARROW, verb_of
+from lagwise.show.lookup import CHANCE, Row, driven_series, undirected_pairs
+from lagwise.show.phrases import SURE_ARROW, verb_of_link
 from lagwise.text import spelled, visible
 
 LAGGED, SAME_STEP, UNDIRECTED, FROM_HIDDEN = "lagged", "same-step", "undirected", "hidden"
@@ -42,9 +42,7 @@ class Graph:
     @classmethod
     def of(cls, result: Result, links: pd.DataFrame | None = None) -> "Graph":
         links, series = result.links if links is None else links, pd.Index(result.names)
-        undirected, hidden = undirected_pairs(result), result.hidden
-        hidden = hidden.sort_values("strength", ascending=False, kind="stable")
-        hidden = hidden.drop_duplicates(["driver", "series"])
+        undirected, hidden = undirected_pairs(result), driven_series(result)
         drivers = pd.Index(result.hidden["driver"].unique())
         within = links["lag"].to_numpy(dtype=float, na_value=np.nan) == 0
         parts = [
@@ -76,8 +74,10 @@ class Graph:
         return cls([*result.names, *drivers], len(series), edges)
 
 
-def edge_colour(kind: str, sign: object) -> str:
-    return {UNDIRECTED: UNSIGNED, FROM_HIDDEN: HIDDEN}.get(kind, BY_VERB[verb_of(sign)])
+def edge_colour(edge: Row) -> str:
+    return {UNDIRECTED: UNSIGNED, FROM_HIDDEN: HIDDEN}.get(
+        edge["kind"], BY_VERB[verb_of_link(edge)]
+    )
 
 
 def to_graphml(result: Result) -> str:
@@ -118,7 +118,7 @@ def to_dot(result: Result) -> str:
         lines.append(f"  {ids[position]} [label={text}{look}];")
     for edge in graph.edges.to_dict("records"):
         kind, lag = edge["kind"], edge["lag"]
-        look = f'color="{edge_colour(kind, edge["sign"])}"{_DOT_STYLES.get(kind, "")}'
+        look = f'color="{edge_colour(edge)}"{_DOT_STYLES.get(kind, "")}'
         look += f', label="lag {lag}"' * (kind in (LAGGED, SAME_STEP) and pd.notna(lag))
         look += ", arrowhead=empty" * (edge[CHANCE] < SURE_ARROW)
         lines.append(f"  {ids[edge['source']]} -> {ids[edge['target']]} [{look}];")

@@ -272,7 +272,7 @@ def _arrows(edges: pd.DataFrame, nodes: dict[int, Node], boxed: bool, column: bo
         free = partial(_clear_of, (cause, effect), boxed)
         curve, head = trimmed(points, free, 0 if kind == UNDIRECTED else 5 + 2.2 * line)
         mark = str(edge["lag"]) if marked and is_link and pd.notna(edge["lag"]) else ""
-        colour = edge_colour(kind, edge["sign"])
+        colour = edge_colour(edge)
         unsure = edge[CHANCE] < SURE_ARROW
         arrows.append(Arrow(edge["index"], *ends, kind, curve, head, line, colour, mark, unsure))
     return arrows

@@ -12,7 +12,7 @@ from lagwise.result import Result
 Pair = tuple[Label, Label]
 Row = dict[Any, Any]
 
-CHANCE = "direction_probability"
+CHANCE, REQUIRED = "direction_probability", "required"
 PAIR = ["cause", "effect"]
 SLOPES = ["slope", "slope_low", "slope_high"]
 _BAND = ["response", "low", "high"]
@@ -22,6 +22,7 @@ _READ = {
     "category_effects": [*PAIR, "category", *_BAND],
     "lag_profiles": [*PAIR, "lag", *SLOPES],
     "net_effects": [*PAIR, "net", "net_low", "net_high", "reverses_at"],
+    "slow_links": [*PAIR, "gain", "low", "high", "half_time"],
     "trials": [*PAIR, "trial", *SLOPES],
     "population": [*PAIR, "trials", "raises_in", "lowers_in"],
     "doubts": [*PAIR, "doubt"],
@@ -67,6 +68,26 @@ def undirected_pairs(result: Result) -> pd.DataFrame:
             rows.loc[found[found >= 0], name] = within[name].to_numpy()[found >= 0]
     rows = rows.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
     return rows.rename(columns={"cause": "first", "effect": "second"})
+
+
+def same_step_links(result: Result) -> pd.DataFrame:
+    """The directed rows of `same_step`, with a cause and an effect."""
+    table = result.same_step
+    if "direction" not in table:
+        return pd.DataFrame(columns=PAIR)
+    forward, back = table[table["direction"] != "undirected"], table[table["direction"] == "both"]
+    return pd.concat(
+        [
+            forward.rename(columns={"first": "cause", "second": "effect"}),
+            back.rename(columns={"first": "effect", "second": "cause"}),
+        ]
+    )
+
+
+def driven_series(result: Result) -> pd.DataFrame:
+    """The strongest row of `hidden` for each driver and series, strongest first."""
+    rows = result.hidden.sort_values("strength", ascending=False, kind="stable")
+    return rows.assign(sign=rows.get("sign", np.nan)).drop_duplicates(["driver", "series"])
 
 
 def among(table: pd.DataFrame, pairs: pd.DataFrame) -> np.ndarray:

@@ -14,7 +14,7 @@ from lagwise.result import Result
 from lagwise.text import name_text
 from lagwise.wording import counted
 
-_NUMBERS = dict(
+_NUMBERS: dict[float, str] = dict(
     enumerate(("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"), 1)
 )
 _GRADES = ((0.001, "very strong"), (0.01, "strong"), (0.05, "moderate"), (math.inf, "weak"))
@@ -30,11 +30,11 @@ _NAME_AND_UNIT = re.compile(
 # An arrow with less than this chance is called likely, and drawn with an open head.
 SURE_ARROW = 0.9
 _MEANINGS = {
-    "status": "direct or predictive for a link; otherwise why a dependent pair is not one",
+    "status": "direct, predictive or required for a link; else why a dependent pair is not one",
     "via": "what accounts for an indirect or shared-driver pair",
     "lag": "the delay, in rows; 0 is within the same row",
     "sign": "1 where the cause raises the effect, -1 where it lowers it",
-    "slope": "the change in the effect for 1 more of the cause, in their own units; the average "
+    "slope": "the change in the effect per unit of the cause, in their own units; the average "
     "if the link is curved",
     "strength": "the size of the link, free of units; for auto and the Granger tests a partial "
     "correlation, from 0 to 1",
@@ -80,6 +80,13 @@ ABOUT_TABLES: dict[str, tuple[str, dict[str, str]]] = {
     "net_effects": (
         "Each link's slopes, summed over its delays.",
         {"reverses_at": "the lag at which the link acts the other way"},
+    ),
+    "slow_links": (
+        "The links that act slowly.",
+        {
+            "gain": "the long-run change in the effect while the cause is held one unit higher",
+            "half_time": "the rows until half of that change",
+        },
     ),
     "long_run": ("Levels that wander together (cointegration).", {}),
     "members": ("The pairs of single series behind each pair of groups.", {}),
@@ -128,13 +135,24 @@ def verb_of(sign: Any) -> str:
     return "affects" if pd.isna(sign) or not sign else "raises" if sign > 0 else "lowers"
 
 
+def verb_of_link(link: Mapping[Any, Any]) -> str:
+    """Of a row of `pairs`. A slope whose interval has both signs gives it none."""
+    return verb_of(None if link["slope_low"] < 0 < link["slope_high"] else link["sign"])
+
+
 def span_text(rows: int, clock: Clock | None) -> str:
     """A number of rows in the clock's words: "one hour", "45 minutes", "two rows"."""
     if clock and clock.unit == "second" and clock.size < 0.1:
         return f"{float(f'{1000 * rows * clock.size:.3g}'):g} ms"
-    text = counted(rows, "row") if clock is None or clock.unit == "step" else clock.describe(rows)
-    amount, unit = text.split(" ", 1)
-    return f"{_NUMBERS.get(int(amount), amount) if amount.isdigit() else amount} {unit}"
+    span, unit = (
+        (rows * clock.size, clock.unit) if clock and clock.unit != "step" else (rows, "row")
+    )
+    # A step that was measured, such as 15.199 days, has more digits than it means.
+    rounded = round(span) if span >= 10 else float(f"{span:.2g}")
+    exact = math.isclose(span, float(f"{span:.3g}")) or math.isclose(span, rounded)
+    span = float(f"{span:.9g}") if exact else rounded
+    amount = _NUMBERS.get(span, f"{span:,.9g}")
+    return f"{'about ' * (not exact)}{amount} {unit}{'s' * (span != 1)}"
 
 
 def when_text(lag: Any, clock: Clock | None) -> str:
@@ -143,6 +161,8 @@ def when_text(lag: Any, clock: Clock | None) -> str:
         return ""
     span = span_text(int(lag) or 1, clock)
     unit = span.removeprefix("one ")
+    if not lag and ("." in span or span.startswith("about")):
+        return f"in the same step of {span}"
     if not lag:
         return f"{'on' if unit == 'day' else 'in'} the same {unit}"
     return f"{span if unit == span else ('an ' if unit == 'hour' else 'a ') + unit} later"
@@ -151,7 +171,7 @@ def when_text(lag: Any, clock: Clock | None) -> str:
 def lag_axis(clock: Clock | None) -> str:
     if clock is None or clock.unit == "step":
         return "lag (rows)"
-    return f"lag ({clock.unit}s)" if clock.size == 1 else f"lag (steps of {clock.describe()})"
+    return f"lag ({clock.unit}s)" if clock.size == 1 else f"lag (steps of {span_text(1, clock)})"
 
 
 def interval_parts(value: float, low: float, high: float) -> tuple[str, str]:
@@ -179,7 +199,11 @@ def interval_text(value: float, low: float, high: float) -> str:
 def evidence_text(q_value: float, of_what: str = "") -> str:
     """ "strong evidence (q = 0.004)"."""
     grade = next(word for most, word in _GRADES if q_value <= most)
-    return f"{grade} evidence{of_what} ({'q < 0.0001' if q_value < 1e-4 else f'q = {q_value:.2g}'})"
+    return f"{grade} evidence{of_what} ({q_text(q_value)})"
+
+
+def q_text(q_value: float) -> str:
+    return "" if pd.isna(q_value) else "q < 0.0001" if q_value < 1e-4 else f"q = {q_value:.2g}"
 
 
 def left_unsaid(total: int, said: int, noun: str) -> list[str]:

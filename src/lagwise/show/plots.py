@@ -19,7 +19,7 @@ from lagwise.show.colours import BY_VERB, FAINT, HIDDEN, INK, LOWERS, RAISES, UN
 from lagwise.show.graph import FROM_HIDDEN, KIND_NAMES, SAME_STEP, UNDIRECTED, UNSURE, Graph
 from lagwise.show.layout import BOX_HEIGHT, Drawing, lay_out
 from lagwise.show.lookup import detail
-from lagwise.show.phrases import lag_axis, verb_of
+from lagwise.show.phrases import lag_axis, verb_of, verb_of_link
 from lagwise.show.style import label, new_figure
 from lagwise.simulation.scoring import compare, roc_curve, score
 from lagwise.text import short_names
@@ -181,7 +181,7 @@ def _lags(result: Result, truth: Any) -> Figure:
     for row, link in enumerate(shown):
         own = (result.lags["cause"] == link["cause"]) & (result.lags["effect"] == link["effect"])
         lags = result.lags[own]
-        main = BY_VERB[verb_of(link["sign"])]
+        main = BY_VERB[verb_of_link(link)]
         known = profile[(profile["cause"] == link["cause"]) & (profile["effect"] == link["effect"])]
         slopes = dict(zip(known["lag"], known["slope"], strict=True)) if main != UNSIGNED else {}
         signed = {lag: BY_VERB[verb_of(slope)] for lag, slope in slopes.items()}
@@ -225,7 +225,7 @@ def _roc(result: Result, truth: Any) -> Figure:
 
 
 def _sign_keys(links: pd.DataFrame) -> list[Line2D]:
-    verbs = {verb_of(sign) for sign in links["sign"].unique()}
+    verbs = set(map(verb_of_link, links.to_dict("records")))
     return [Line2D([], [], c=c, label=verb) for verb, c in BY_VERB.items() if verb in verbs]
 
 

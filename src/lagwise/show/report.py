@@ -13,13 +13,21 @@ from lagwise.result import Result
 from lagwise.result.folder import file_stems
 from lagwise.show.charts import galleries, hidden_course, link_charts
 from lagwise.show.colours import PALETTE
-from lagwise.show.findings import Finding, link_findings
+from lagwise.show.findings import Finding
 from lagwise.show.graph import KIND_NAMES, Graph
 from lagwise.show.layout import MOST_IN_COLUMN, MOST_SERIES, Drawing, lay_out
-from lagwise.show.lookup import CHANCE, SLOPES, among, detail, tells_direct
+from lagwise.show.link_words import link_findings
+from lagwise.show.lookup import CHANCE, SLOPES, among, detail, driven_series, tells_direct
 from lagwise.show.page import PageTable, facts_of, fragment, page_table, render
-from lagwise.show.phrases import ABOUT_TABLES, about_methods, defined, lag_axis, span_text, verb_of
-from lagwise.show.summary import EXPLAINED, Summary, headline
+from lagwise.show.phrases import (
+    ABOUT_TABLES,
+    about_methods,
+    defined,
+    lag_axis,
+    span_text,
+    verb_of_link,
+)
+from lagwise.show.summary import EXPLAINED, NEAREST, Summary, headline, required_text
 from lagwise.text import name_text, short_names
 from lagwise.wording import listed
 
@@ -32,7 +40,10 @@ _OWN_TERMS = {
     "direction or within a step",
 }
 _MOST_FINDINGS, _MOST_PROBABILITY_TABLES = 300, 40
-_SCRIPTS = ("tables.js", "charts.js", "data.js", "panel.js", "matrix.js", "pairs.js", "explore.js")
+_SCRIPTS = (
+    *("tables.js", "charts.js", "data.js", "panel.js", "matrix.js", "pairs.js"),
+    *("history.js", "explore.js"),
+)
 # Tables that the page draws or says elsewhere, and so does not list.
 _DRAWN = ("response_curves", "lag_profiles", "hidden_course", "doubts", "probability_tables")
 
@@ -99,9 +110,10 @@ def _sentences(result: Result, summary: Summary, drawing: Drawing) -> dict[str, 
         return {"parts": finding.parts, "remarks": finding.remarks, "doubts": finding.doubts}
 
     said = {key(one): plain(one) for kind in summary.explained.values() for one in kind.findings}
+    said |= {key(one): plain(one) for one in summary.nearest}
     for one in link_findings(result, charted):
         said[key(one)] = plain(one) | {"charts": charts.get((one.ends[0], one.ends[1]), [])}
-    driven = result.hidden.groupby("driver")["series"]
+    driven = driven_series(result).groupby("driver")
     return {
         "said": said,
         "undirected": {key(one): plain(one) for one in summary.undirected.findings},
@@ -109,7 +121,8 @@ def _sentences(result: Result, summary: Summary, drawing: Drawing) -> dict[str, 
             plain(one)
             | {
                 "name": (name := str(one.ends[0])),
-                "series": [position[series] for series in driven.get_group(name)],
+                "series": [position[series] for series in driven.get_group(name)["series"]],
+                **{k: _short(driven.get_group(name)[k]) for k in ("lag", "sign", "strength")},
                 "charts": hidden_course(result, name),
             }
             for one in summary.hidden
@@ -145,11 +158,16 @@ def report_page(result: Result) -> str:
         summary=summary,
         direct=tells_direct(result),
         reasons=EXPLAINED,
+        nearest=NEAREST,
+        required=required_text(result),
+        drivers=[one.ends[0] for one in summary.hidden],
         drawing=drawing,
         column=lay_out(graph, narrow=True) if len(drawing.nodes) <= MOST_IN_COLUMN else None,
         position={name: position for position, name in enumerate(result.names)},
         lag_axis=lag_axis(result.clock),
-        verbs={verb_of(sign) for sign in links["sign"].unique()},
+        verbs=set(
+            map(verb_of_link, links[["sign", *SLOPES]].head(_MOST_LISTED).to_dict("records"))
+        ),
         kinds=KIND_NAMES,
         notes=result.notes,
         data=data | {"galleries": [gallery.charts for gallery in shown], "palette": PALETTE},

@@ -8,13 +8,17 @@ from lagwise.io.panel import Label
 from lagwise.result import Result
 from lagwise.show import findings as say
 from lagwise.show.findings import Finding
-from lagwise.show.lookup import tells_direct, undirected_pairs
+from lagwise.show.link_words import link_findings
+from lagwise.show.lookup import PAIR, REQUIRED, among, tells_direct, undirected_pairs
 from lagwise.show.phrases import span_text
 from lagwise.text import name_text
 from lagwise.wording import counted, listed
 
 MOST_SAID = 20
-_STRONGEST_SAID, _UNDIRECTED_SAID = 10, 6
+_STRONGEST_SAID, _UNDIRECTED_SAID, _NEAREST_SAID = 10, 6, 4
+# Beside links, a pair that did not pass is named only up to this q-value.
+_NEAR_Q, _NEAR_AMONG = 0.25, 200
+NEAREST = "The strongest pairs that are not links"
 EXPLAINED = {
     "indirect": "The dependence passes through other series.",
     "shared-driver": "Both series follow something else.",
@@ -51,6 +55,8 @@ class Summary:
     links: Listing
     undirected: Listing
     hidden: list[Finding]
+    hidden_causes: dict[Label, list[Finding]]
+    nearest: list[Finding]
     explained: dict[str, Listing]
     uncaused: str
     how_to_read: str
@@ -62,15 +68,17 @@ class Summary:
         others = {status: pairs[pairs["status"] == status] for status in EXPLAINED}
         said = len(links) if len(links) <= MOST_SAID else _STRONGEST_SAID
         return cls(
-            Listing(say.link_findings(result, links.head(most)), len(links), said),
+            Listing(link_findings(result, links.head(most)), len(links), said),
             Listing(
                 say.undirected_findings(result, undirected.head(most)),
                 len(undirected),
                 _UNDIRECTED_SAID,
             ),
             say.hidden_findings(result),
+            say.hidden_causes(result),
+            say.unselected_findings(_nearest(result, links, others)),
             {
-                status: Listing(say.explained_findings(rows.head(most)), len(rows), 0)
+                status: Listing(say.unselected_findings(rows.head(most)), len(rows), 0)
                 for status, rows in others.items()
                 if len(rows)
             },
@@ -95,6 +103,7 @@ class Summary:
             strongest: grouped or links.first,
             f"Linked, but which drives which cannot be told{part}": undirected.first,
             "Hidden drivers": self.hidden,
+            NEAREST: self.nearest,
         }
         return {heading: findings for heading, findings in parts.items() if findings}
 
@@ -106,13 +115,39 @@ class Summary:
 
 def headline(result: Result) -> str:
     """The result in one line."""
-    found = int(result.pairs["selected"].sum())
+    found = counted(int(result.pairs["selected"].sum()), "link") + required_text(result)
     basis = "each given the other series" if result.conditional else "pair by pair"
     return (
-        f"{counted(found, 'link')} among {counted(len(result.pairs), 'pair')}, "
+        f"{found} among {counted(len(result.pairs), 'pair')}, "
         f"{'direct ones only' if tells_direct(result) else basis} ({result.method}, "
         f"{counted(result.provenance.rows, 'row')}, lags up to {result.max_lag})"
     )
+
+
+def required_text(result: Result) -> str:
+    """What follows the count of links, if some were declared and not found."""
+    required = int(result.pairs["status"].eq(REQUIRED).sum())
+    return f" ({required:,} required)" * bool(required)
+
+
+def _nearest(result: Result, links: pd.DataFrame, others: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """The dependent pairs that are no links, by strength; then those nearest to passing the test.
+
+    The reverse of a link is as strong as the link, and so would crowd out the rest.
+    """
+    pairs = result.pairs
+    top = pairs.head(len(links) + _NEAR_AMONG)
+    if links.empty and pairs["q_value"].notna().any():
+        top = pd.concat([pairs.loc[[pairs["q_value"].idxmin()]], top]).drop_duplicates(PAIR)
+    failed = top[(top["status"] == "") & ~top["selected"]].sort_values("q_value", kind="stable")
+    failed = failed[(failed["q_value"] <= _NEAR_Q) | links.empty]
+    if tells_direct(result):  # both orders of a pair have one q-value
+        dependent = top[top["status"] != ""].rename(columns={"cause": "effect", "effect": "cause"})
+        failed = failed[~among(failed, dependent)]
+        failed = failed[~pd.Index(map(frozenset, failed[PAIR].to_numpy())).duplicated()]
+    found = pd.concat([rows for status, rows in others.items() if status != "reverse"])
+    found = found.sort_values("strength", ascending=False, kind="stable")
+    return pd.concat([rows.head(_NEAREST_SAID) for rows in (found, failed)]).head(_NEAREST_SAID)
 
 
 def _uncaused(result: Result, links: pd.DataFrame, undirected: pd.DataFrame) -> str:
@@ -123,6 +158,9 @@ def _uncaused(result: Result, links: pd.DataFrame, undirected: pd.DataFrame) -> 
     texts = []
     if free and len(links):
         texts.append(f"No cause among the other series was found for {listed(free, last='or')}.")
+        hidden = unreached & set(result.hidden["series"])
+        driven = [name_text(name, 40) for name in result.names if name in hidden]
+        texts += [f"A hidden driver acts on {listed(driven)}."] if driven else []
     if len(examined) < len(result.names):
         targets = [name_text(name, 40) for name in result.names if name in examined]
         texts.append(f"Only the causes of {listed(targets)} were examined.")

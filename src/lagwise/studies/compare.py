@@ -20,6 +20,7 @@ from lagwise.result.answer import Report
 from lagwise.result.assemble import result_of
 from lagwise.result.discovery import Result
 from lagwise.show.colours import PALETTE, UNSIGNED
+from lagwise.show.lookup import PAIR, REQUIRED, among
 from lagwise.show.phrases import about_methods, left_unsaid
 from lagwise.studies.options import takes_question
 from lagwise.wording import counted, listed
@@ -102,18 +103,28 @@ class Comparison(Report):
         return self.pairs[self.pairs["votes"] > 0]
 
     def headline(self) -> str:
+        methods, found = listed(list(self.results), most=20), len(self.links)
         unanimous = int((self.pairs["votes"] == len(self.results)).sum())
-        return (
-            f"{listed(list(self.results), most=20)} agree on {counted(unanimous, 'link')}; "
-            f"{len(self.links) - unanimous:,} more are found by only some of them"
-        )
+        if not found:
+            return f"{methods} find no link"
+        agreed = f"{methods} agree on {counted(unanimous, 'link') if unanimous else 'no link'}"
+        if not (rest := found - unanimous):
+            return agreed
+        more = f"{rest:,}{' more' * bool(unanimous)} {'is' if rest == 1 else 'are'}"
+        return f"{agreed}; {more} found by only some of them"
 
     def sentences(self) -> dict[str, list[str]]:
-        methods, links, said = list(self.results), self.links, []
-        for link in links.head(_MOST_SAID).to_dict("records"):
+        methods, links = list(self.results), self.links
+        silent = [method for method in methods if not links[method].any()]
+        said = [f"{listed(silent, most=20)} found no link at all."] if silent and len(links) else []
+        declared = pd.concat([one.links for one in self.results.values()])
+        declared = declared[declared["status"] == REQUIRED].drop_duplicates(PAIR)
+        shown = links.head(_MOST_SAID)
+        for link, required in zip(shown.to_dict("records"), among(shown, declared), strict=True):
             voters = [method for method in methods if link[method]]
             who = "every method" if voters == methods else listed(voters, most=20)
-            said.append(f"{link['cause']} drives {link['effect']}, according to {who}.")
+            basis = "as was required" if required else f"according to {who}"
+            said.append(f"{link['cause']} drives {link['effect']}, {basis}.")
         return {"": [*said, *left_unsaid(len(links), _MOST_SAID, "link")]}
 
     def sections(self) -> dict[str, pd.DataFrame]:

@@ -22,7 +22,7 @@ from lagwise.result.assemble import result_of
 from lagwise.result.discovery import Result
 from lagwise.result.tables import named_frame
 from lagwise.show.colours import INK, PALETTE
-from lagwise.show.phrases import evidence_text, interval_text, left_unsaid, when_text
+from lagwise.show.phrases import evidence_text, interval_text, left_unsaid, measures_of, when_text
 from lagwise.studies.options import takes_question
 from lagwise.text import cell_text
 from lagwise.wording import counted, listed
@@ -77,7 +77,7 @@ class Contrast(Report):
     differences : DataFrame
         A row for each pair of numeric series, surest difference first: cause, effect, selected,
         p_value, q_value, the `lag`, and `slope_NAME` for each condition, in the user's units.
-        For two conditions, also the second less the first as `difference`, with its 95% interval.
+        For two conditions, also the second minus the first as `difference`, with its 95% interval.
     slopes : DataFrame
         The slope of each link in each condition and trial.
     conditions : DataFrame
@@ -147,14 +147,22 @@ class Contrast(Report):
 
     def sentences(self) -> dict[str, list[str]]:
         names, said = list(self.conditions["condition"]), []
+        measures = measures_of(self.overall)
         for link in self.links.head(_MOST_SAID).to_dict("records"):
-            slopes = listed([f"{cell_text(link[f'slope_{name}'])} for {name}" for name in names])
+            cause, effect = measures[link["cause"]], measures[link["effect"]]
+            changes = {name: cause.step * link[f"slope_{name}"] for name in names}
+            each = [
+                f"{effect.amount('+' * (change > 0) + cell_text(change))} for {name}"
+                for name, change in changes.items()
+                if pd.notna(change)
+            ]
             when = when_text(link["lag"], self.overall.clock)
-            text = f"1 more of {link['cause']} changes {link['effect']} {when} by {slopes}"
+            text = f"A{cause.change()[1:]} changes {effect.name} {when} by {listed(each, 12)}"
             if pd.notna(link.get("difference")):
-                ends = link["difference_low"], link["difference_high"]
-                text += f": a difference of {interval_text(link['difference'], *ends)}"
-            said.append(f"{text}. {evidence_text(link['q_value']).capitalize()}.")
+                sizes = (cause.step * link[f"difference{end}"] for end in ("", "_low", "_high"))
+                text += f". The difference, {names[1]} minus {names[0]}, is {interval_text(*sizes)}"
+            evidence = evidence_text(link["q_value"], " of a difference")
+            said.append(f"{text}. {evidence.capitalize()}.")
         return {"": [*said, *left_unsaid(len(self.links), _MOST_SAID, "link")]}
 
     def sections(self) -> dict[str, pd.DataFrame]:
@@ -192,7 +200,7 @@ class Contrast(Report):
 
         names = list(self.conditions["condition"])
         terms = {
-            f"slope_{k}": f"the change in the effect for 1 more of the cause, in {k}" for k in names
+            f"slope_{k}": f"the change in the effect per unit of the cause, in {k}" for k in names
         }
         save_study(
             folder,
@@ -200,7 +208,7 @@ class Contrast(Report):
             facts=facts_of(self.overall),
             findings=[self.headline(), *self.sentences()[""]],
             tables={name: getattr(self, name) for name in self.TABLES},
-            terms=terms | {"difference": f"the slope in {names[-1]} less that in {names[0]}"},
+            terms=terms | {"difference": f"the slope in {names[-1]} minus that in {names[0]}"},
             figures={"slopes_by_condition": self.plot()},
             notes=self.notes,
         )

@@ -17,7 +17,17 @@ const pairOf = new Map(pairs.map((pair) => [pair.key, pair]));
 const pairAt = (cause, effect) => pairOf.get(cause * names.length + effect);
 const driverAt = (node) => data.hidden[node - names.length];
 const shortName = (node) => data.short[node] ?? driverAt(node).name;
-const verbOf = (pair) => (pair.sign > 0 ? "raises" : pair.sign < 0 ? "lowers" : "affects");
+const nodeName = (node) => names[node] ?? driverAt(node).name;
+const nodes = Array.from({ length: names.length + data.hidden.length }, (_, node) => node);
+const isUnsigned = (pair) => !pair.sign || (pair.slope_low < 0 && pair.slope_high > 0);
+const verbOf = (pair) => (isUnsigned(pair) ? "affects" : pair.sign > 0 ? "raises" : "lowers");
+
+// What the hidden drivers act on, in the form of pairs.
+const driven = data.hidden.flatMap((driver, k) => driver.series.map((effect, row) => ({
+  ...Object.fromEntries(measures.map((name) => [name, null])),
+  cause: names.length + k, effect, selected: true, status: "hidden driver",
+  lag: driver.lag[row], sign: driver.sign[row], strength: driver.strength[row],
+})));
 
 function measureText(pair, name) {
   if (name === "sign") return pair.sign > 0 ? "+" : pair.sign < 0 ? "−" : "";
@@ -35,12 +45,13 @@ function findingOf(pair) {
   const undirected = data.undirected[pair.key] ?? data.undirected[pair.effect * names.length + pair.cause];
   const said = data.said[pair.key] ?? (pair.selected ? null : undirected);
   if (said) return said;
-  const [cause, effect] = [pair.cause, pair.effect].map((series) => [names[series], "name"]);
+  const [cause, effect] = [pair.cause, pair.effect].map((node) => [nodeName(node), "name"]);
   const verb = verbOf(pair), via = data.via[pair.key] ? `, by way of ${data.via[pair.key]}` : "";
+  const isHidden = pair.cause >= names.length;
   const parts = pair.selected
-    ? [cause, [" "], [verb, verb], [" "], effect, ["."]]
+    ? [cause, [isHidden ? ", which is not in the table, " : " "], [verb, verb], [" "], effect, [pair.status === "required" ? " (a required link)." : "."]]
     : [["No link was found from "], cause, [" to "], effect, [pair.status ? `: the pair is ${pair.status}${via}.` : "."]];
-  return { parts, remarks: pair.selected ? ["This page has charts for the strongest links only."] : [], doubts: [] };
+  return { parts, remarks: pair.selected && !isHidden ? ["This page has charts for the strongest links only."] : [], doubts: [] };
 }
 
 function sentence(finding) {

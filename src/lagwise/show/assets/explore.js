@@ -1,6 +1,10 @@
 const MOST_PRINTED = 60;
 // The node in focus, where its list was left, and the part of the page that opened the panel.
 let focused = null, left = null, opener = null;
+// The pair that the reader chose.
+let picked = null;
+// On a narrow screen the panel is a sheet, which covers part of the page.
+const isSheet = () => getComputedStyle(panel).position === "fixed";
 
 function mark(key) {
   for (const part of all(".chosen[data-key]")) part.classList.remove("chosen");
@@ -29,6 +33,7 @@ function choosePair(pair) {
   if (focused !== null && focused !== pair.cause && focused !== pair.effect) focusOn(null);
   mark(pair.key);
   showPair(pair, focused);
+  picked = pair.key;
 }
 
 function chooseNode(node) {
@@ -36,27 +41,51 @@ function chooseNode(node) {
   focusOn(node);
   if (node === null) choosePair(pairs[0]);
   else if (node < names.length) showSeries(node);
-  else showDriver(driverAt(node));
+  else showDriver(node);
+  picked = null;
   panel.classList.toggle("open", node !== null);
 }
 
 function goBack() {
   mark(null);
-  showSeries(focused);
+  (focused < names.length ? showSeries : showDriver)(focused);
+  picked = null;
+  remember(true);
   panel.scrollTop = left?.scroll ?? 0;
   (panel.querySelector(`[data-key="${left?.key}"]`) ?? panel.querySelector("h2")).focus({ preventScroll: true });
 }
 
 function closePanel() {
   panel.classList.remove("open");
+  remember(false);
   if (panel.contains(document.activeElement)) opener?.focus({ preventScroll: true });
+}
+
+// After each choice. What was pressed may be gone now, or lie under the sheet.
+function chosen(wasInPanel = false) {
+  remember(true);
+  if (wasInPanel || (isSheet() && panel.matches(".open"))) panel.querySelector(".back, h2").focus({ preventScroll: true });
+}
+
+function findSeries({ target }) {
+  const wanted = target.value.trim().toLowerCase(), plain = nodes.map((node) => nodeName(node).toLowerCase());
+  const node = plain.includes(wanted) ? plain.indexOf(wanted) : plain.findIndex((name) => name.includes(wanted));
+  target.setCustomValidity(node < 0 ? "No series has that in its name." : "");
+  if (node < 0) return target.reportValidity();
+  opener = target;
+  chooseNode(wanted ? node : null);
+  chosen();
 }
 
 function onClick({ target }) {
   if (target.closest("#panel .back")) return goBack();
   if (target.closest("#panel .close")) return closePanel();
   const part = target.closest("[data-key], [data-node]");
-  if (!part) return target.closest("#graph svg") && focused !== null && chooseNode(null);
+  if (!part) {
+    if (!target.closest("#graph svg") || focused === null) return;
+    chooseNode(null);
+    return chosen();
+  }
   const inPanel = panel.contains(part);
   if (inPanel) left = { key: part.dataset.key, scroll: panel.scrollTop };
   else opener = part;
@@ -69,8 +98,7 @@ function onClick({ target }) {
   } else {
     chooseNode(part.matches(".node.chosen") ? null : Number(part.dataset.node));
   }
-  // What was pressed in the panel is gone now, and would take the focus with it.
-  if (inPanel) panel.querySelector(".back, h2").focus({ preventScroll: true });
+  chosen(inPanel);
 }
 
 function setUpGraph() {
@@ -85,10 +113,11 @@ function setUpGraph() {
     button.dataset.key = undirectedPair(Math.floor(key / names.length), key % names.length)?.key ?? key;
   }
   for (const choice of all(".series")) {
-    for (let node = 0; node < names.length + data.hidden.length; node++) choice.append(new Option(shortName(node), node));
+    for (const node of nodes) choice.append(new Option(shortName(node), node));
     choice.addEventListener("change", () => {
       opener = choice;
       chooseNode(choice.value ? Number(choice.value) : null);
+      chosen();
     });
   }
   for (const frame of all("#graph .wide")) frame.scrollLeft = (frame.scrollWidth - frame.clientWidth) / 2;
@@ -97,9 +126,11 @@ function setUpGraph() {
 // Paper has nothing to click, so it gets the links' charts, the whole table and the folded findings.
 function preparePrint() {
   const links = pairs.filter((pair) => pair.selected && findingOf(pair).charts?.length);
-  const shown = [...links.slice(0, MOST_PRINTED).map((pair) => [findingOf(pair), verbOf(pair)]), ...data.hidden.map((driver) => [driver])];
-  $("#printed div").replaceChildren(...shown.map(([finding, verb]) => element(
-    "article", {}, element("h3", {}, sentence(finding)), element("div", { class: "gallery" }, ...chartsOf(finding, verb)),
+  const shown = [...links.slice(0, MOST_PRINTED).map((pair) => [findingOf(pair), verbOf(pair)]), ...data.hidden.map((driver) => [driver, undefined, driver.series])];
+  $("#printed div").replaceChildren(...shown.map(([finding, verb, series]) => element(
+    "article", {}, element("h3", {}, sentence(finding)),
+    ...(series ? [element("small", {}, `Its series, strongest first: ${series.map(nodeName).join(", ")}.`)] : []),
+    element("div", { class: "gallery" }, ...chartsOf(finding, verb)),
   )));
   $("#printed > .aside").textContent = links.length > MOST_PRINTED ? `These are the strongest ${MOST_PRINTED} links.` : "";
   $("#printed").hidden = !shown.length;
@@ -116,9 +147,12 @@ function endPrint() {
 
 setUpGraph();
 drawMatrix();
-chooseNode(null);
+setUpHistory();
+$("#series-names")?.append(...nodes.map((node) => new Option("", nodeName(node))));
+$("#finder")?.addEventListener("change", findSeries);
 all(".gallery").forEach((gallery, k) => gallery.append(...data.galleries[k].map((chart) => drawChart(chart, data.palette))));
 document.addEventListener("click", onClick);
 document.addEventListener("keydown", ({ key }) => key === "Escape" && closePanel());
+document.addEventListener("focusin", ({ target }) => isSheet() && panel.matches(".open") && !panel.contains(target) && closePanel());
 addEventListener("beforeprint", preparePrint);
 addEventListener("afterprint", endPrint);
