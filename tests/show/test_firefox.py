@@ -69,5 +69,8 @@ def test_the_report_works_in_firefox(river, firefox, tmp_path):
     assert texts("#pairs td:first-child") == ["spring"]
     # Firefox fills a page's controls in again when it is reloaded.
     firefox("Refresh")
+    assert texts("#pairs .series :checked") == ["river"]
+    assert texts("#pairs td:first-child") == ["spring"]
+    firefox("Back")
     assert texts("#pairs .series :checked") == ["All series"]
     assert texts("#pairs td:first-child") == ["rain", "spring"]

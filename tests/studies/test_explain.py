@@ -79,11 +79,12 @@ def test_calm_tables_are_seldom_called_unusual(since, wanders):
     assert "Shortlist" not in repr(calm)
 
 
-def test_a_calm_table_shorter_than_its_cycle_is_seldom_called_unusual():
+@pytest.mark.parametrize(("rows", "radian", "since"), [(105, 23, None), (560, 229, 500)])
+def test_a_calm_table_shorter_than_its_cycle_is_seldom_called_unusual(rows, radian, since):
     rng = np.random.default_rng(0)
-    phases = np.arange(105)[:, None] / 23 + rng.uniform(0, 1, (12, 1, 20))
+    phases = np.arange(rows)[:, None] / radian + rng.uniform(0, 1, (8, 1, 12))
     tables = 5 * np.sin(phases) + rng.normal(size=phases.shape)
-    assert sum(lagwise.explain(table).unusual for table in tables) <= 1
+    assert sum(lagwise.explain(table, since).unusual for table in tables) <= 1
 
 
 @pytest.mark.parametrize("case", ["passed on", "carried with its noise", "a row later"])

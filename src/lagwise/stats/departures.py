@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import linalg, special
 
 from lagwise.arrays import Bools, Floats, Ints
@@ -25,7 +26,8 @@ _BLOCKS, _ENDS = 20, 8
 # A random walk's n(1 - ρ), Dickey and Fuller's statistic, passes this about once in a thousand.
 _UNIT_ROOT = 30.0
 # A fit is trusted for this share of its own length beyond its last row.
-_TRUSTED = 1 / 6
+_TRUSTED, _RENEWALS = 1 / 6, 8
+_SMOOTHING = 1 / 8  # the newest row's weight in a recent mean
 _FARTHEST = 1e12  # calm units; squares of it must not overflow
 
 
@@ -220,21 +222,31 @@ def stretches(found: Departures, start: int) -> tuple[Ints, Ints]:
 
 
 def recursive_errors(found: Departures, timeline: Timeline) -> Floats:
-    """The errors, were each series' constant and own slope kept up to date after the calm rows.
+    """The errors, less what each series' last value and recent mean have forecast of them so far.
 
     A fit goes stale as a calm series drifts out of the range that it saw. These are recursive
     residuals (Brown, Durbin and Evans 1975), with a delay so that a fault is not learnt at once.
     """
     errors, calm = found.errors.copy(order="F"), found.calm
-    known = np.maximum(np.arange(calm, len(errors)) - max(int(_TRUSTED * calm), 1), calm - 1)
-    pasts = timeline.shift(np.asfortranarray(timeline.fill_from_past(found.levels)), 1)
-    for series, past in zip(errors.T, pasts.T, strict=True):
-        seen = ~np.isnan(series)
-        x, y = np.where(seen, past, 0.0), np.where(seen, series, 0.0)
-        count, *sums = np.cumsum([seen, x, y, x * x, x * y], axis=1)[:, known]
-        mean_x, mean_y, square, product = np.array(sums) / np.maximum(count, 1)
-        slope = (product - mean_x * mean_y) / np.maximum(square - mean_x**2, _LEAST_SPREAD**2)
-        series[calm:] -= mean_y + slope * (x[calm:] - mean_x)
+    rows, delay = np.arange(len(errors)), max(int(_TRUSTED * calm), 1)
+    # The last row that each row's fit has seen. Fits are renewed a few times within the delay.
+    step = max(delay // _RENEWALS, 1)
+    lasts, fit = np.unique(
+        np.maximum(-((delay - rows) // step) * step, calm - 1), return_inverse=True
+    )
+    pasts = np.nan_to_num(timeline.shift(timeline.fill_from_past(found.levels), 1), copy=False)
+    means = pd.DataFrame(pasts).ewm(alpha=_SMOOTHING).mean().to_numpy()
+    for series, past, mean in zip(errors.T, pasts.T, means.T, strict=True):
+        terms = np.array([np.ones(len(rows)), past, mean, np.nan_to_num(series)]) * ~np.isnan(
+            series
+        )
+        products = (terms[:3, None] * terms)[..., : lasts[-1] + 1]
+        sums = np.add.reduceat(products, np.r_[0, lasts[:-1] + 1], axis=2).cumsum(axis=2)
+        gram, cross = sums[:, :3].T, sums[:, 3:].transpose(2, 0, 1)
+        ridge = _LEAST_SPREAD + 1e-9 * np.trace(gram, axis1=1, axis2=2)
+        slopes = np.linalg.solve(gram + ridge[:, None, None] * np.eye(3), cross)[..., 0]
+        series -= np.einsum("tk,kt->t", slopes[fit], terms[:3])
+    errors[:calm] *= calm / (calm - 2)  # about as large as they would be if left out of the fit
     return errors
 
 
