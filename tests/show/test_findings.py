@@ -179,7 +179,8 @@ def test_what_the_model_tells_of_reversals_categories_and_seasons_reaches_the_pa
     page = visit(report_page(lagwise.discover(table, jobs=1)))
     said = page.inner_text("#links")
     net = re.search(r"reverses two days later\. Over .* lowers sales by ([\d.]+)", said)
-    assert float(net[1]) == pytest.approx(0.4, abs=0.1)
+    assert "A rise of 10 in promotion" in said
+    assert float(net[1]) == pytest.approx(4, abs=1)
     assert re.search(r"visits is highest with sun \(\+1.*lowest with snow \(-1", said)
     page.click("#links >> text=A rise of")
     assert {"promotion, less its usual level", "0"} <= set(

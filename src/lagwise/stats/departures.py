@@ -8,7 +8,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy import linalg, special
 
 from lagwise.arrays import Bools, Floats, Ints
@@ -227,6 +226,8 @@ def recursive_errors(found: Departures, timeline: Timeline) -> Floats:
     A fit goes stale as a calm series drifts out of the range that it saw. These are recursive
     residuals (Brown, Durbin and Evans 1975), with a delay so that a fault is not learnt at once.
     """
+    from scipy.signal import lfilter
+
     errors, calm = found.errors.copy(order="F"), found.calm
     rows, delay = np.arange(len(errors)), max(int(_TRUSTED * calm), 1)
     # The last row that each row's fit has seen. Fits are renewed a few times within the delay.
@@ -235,8 +236,9 @@ def recursive_errors(found: Departures, timeline: Timeline) -> Floats:
         np.maximum(-((delay - rows) // step) * step, calm - 1), return_inverse=True
     )
     pasts = np.nan_to_num(timeline.shift(timeline.fill_from_past(found.levels), 1), copy=False)
-    means = pd.DataFrame(pasts).ewm(alpha=_SMOOTHING).mean().to_numpy()
-    for series, past, mean in zip(errors.T, pasts.T, means.T, strict=True):
+    weights = 1 - (1 - _SMOOTHING) ** (rows + 1)
+    for series, past in zip(errors.T, pasts.T, strict=True):
+        mean = lfilter([_SMOOTHING], [1, _SMOOTHING - 1], past) / weights
         terms = np.array([np.ones(len(rows)), past, mean, np.nan_to_num(series)]) * ~np.isnan(
             series
         )
