@@ -24,7 +24,7 @@ from lagwise.io.tidy.join import join, long_by_trial
 from lagwise.io.tidy.recording import Recording, record
 from lagwise.io.tidy.resample import in_even_steps, in_rounds
 from lagwise.io.tidy.resample import resample as resampled
-from lagwise.io.tidy.selection import column_of, with_wanted_rows
+from lagwise.io.tidy.selection import column_of, in_logs, with_wanted_rows
 from lagwise.prepare.derived.redundant import (
     filled_notes,
     mark_categories,
@@ -57,6 +57,7 @@ def read(
     names: Sequence[Label] | None = None,
     rate: float | None = None,
     categorical: Names = None,
+    logs: Names = None,
     carry: Names = None,
     where: Any = None,
 ) -> Panel:
@@ -101,6 +102,8 @@ def read(
         An array's samples per second, which gives lags in seconds and spectra in hertz.
     categorical
         Columns of numbers that are codes of categories, or "none" to look for none.
+    logs
+        Series to analyse as 100 times their natural logarithm, so that sizes read in per cent.
     carry
         Columns that are not series, such as controls, to keep in the panel's `extras`.
     where
@@ -131,7 +134,7 @@ def read(
         panel = replace(panel, wanted=None)
     for name in options.carry:
         column_of(panel, name)
-    return with_wanted_rows(panel, options, mask)
+    return in_logs(with_wanted_rows(panel, options, mask), logs)
 
 
 def as_panel(data: Any, **reading: Any) -> Panel:

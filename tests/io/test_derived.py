@@ -86,6 +86,22 @@ def test_an_exact_echo_is_an_effect_and_hides_nothing():
     assert found == {("a", "b", 2), ("a", "y", 2)}
 
 
+@pytest.mark.parametrize("lag", [1, -1])
+@pytest.mark.parametrize("place", [0, 3])
+def test_an_unnamed_shifted_copy_erases_no_link(lag, place):
+    frame = driven(300, 1)
+    frame.insert(place, "y", frame.a.shift(lag))
+    assert links(lagwise.discover(frame, jobs=1)) == {("a", "b", 2)}
+
+
+@pytest.mark.parametrize("rows", [range(200, 300), [200]])
+def test_one_coinciding_step_or_event_makes_no_copy(rows):
+    frame = driven(300, 0).assign(p=lambda f: 1.0 * f.index.isin(rows), q=lambda f: 2.5 * f.p)
+    result = lagwise.discover(frame, jobs=1)
+    assert [one.label for one in result.series] == list("abcpq")
+    assert not any("exactly" in note or "copy" in note for note in result.notes)
+
+
 def test_a_derived_target_stays_as_an_effect():
     panel = read(driven(100, 0).assign(total=lambda f: f.a + f.c), targets="total")
     assert (panel.n_series, panel.derived) == (4, ("total",))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
+import lagwise
 from lagwise.prepare import Prepared, fit_preparation
 from lagwise.reading import as_panel
 
@@ -71,12 +72,37 @@ def test_spikes_that_recur_are_a_season():
     assert wild(values) == [[], [], []]
 
 
-@pytest.mark.parametrize("rows", [[300], [ROWS - 2, ROWS - 1]])
+@pytest.mark.parametrize("rows", [[100, 300], [ROWS - 2, ROWS - 1]])
 def test_series_that_jump_together_show_an_event(rows):
     values = np.hstack([noise(), noise(1)])
     values[rows, :5] += [40, 90, -60, 200, 55]
     values[150, 0] = 4321.5
     assert wild(values) == [[150], [], [], [], [], []]
+
+
+def test_one_flood_at_every_gauge_survives():
+    shocks = np.random.default_rng(0).standard_normal((ROWS, 3))
+    shocks[300] += [40, 90, 60]
+    assert wild(lfilter([1], [1, -0.7], shocks, axis=0)) == [[], [], []]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_short_episode_neither_makes_nor_breaks_a_link(seed):
+    values = np.random.default_rng(seed).standard_normal((ROWS, 3))
+    values[1:, 1] -= 0.3 * values[:-1, 0]
+    values[550:553] += [[-6, 5, -9], [-22, 55, -14], [8, -8, 3]]
+    result = lagwise.discover(values, jobs=1)
+    assert result.links[["cause", "effect"]].to_numpy().tolist() == [["x0", "x1"]]
+    assert any("several series at once (row 551 to row 553)" in note for note in result.notes)
+
+
+def test_a_switchs_pulse_is_no_fault():
+    values = noise()
+    values[:, 0] = (np.arange(ROWS) // 100) % 2
+    values[250:252, 0] = 1
+    values[:, 1] += 60 * values[:, 0]
+    treatments = fit_preparation(as_panel(values), {"outliers"}).treatments
+    assert not any(one.wild for one in treatments)
 
 
 def test_a_last_row_that_is_wild_throughout_is_a_fault():

@@ -57,6 +57,7 @@ READ_OPTIONS = {
     "categorical": Annotated[
         list[str] | None, _reading("Numbers that are codes of categories, or none.", "A,B")
     ],
+    "logs": Annotated[list[str] | None, _reading("Take logarithms: sizes in per cent.", "A,B")],
     "axes": Annotated[str | None, _reading("An array's axes: trials,series,time.", "A,B")],
     "names": Annotated[list[str] | None, _reading("An array's series.", "A,B")],
     "rate": Annotated[float | None, _reading("An array's samples per second.", "HZ")],
@@ -65,7 +66,7 @@ READ_OPTIONS = {
 
 def reading_keywords(given: dict[str, Any]) -> dict[str, Any]:
     """The values of READ_OPTIONS as typed, as keywords of `lagwise.read`."""
-    lists = ("columns", "time", "categorical", "names")
+    lists = ("columns", "time", "categorical", "logs", "names")
     return given | {name: comma_separated(given[name]) or None for name in lists}
 
 

@@ -70,6 +70,7 @@ class Question:
     device: str = _option("auto", "auto, cpu or gpu, for the neural methods.")
     missing: Any = _for_reading("Further words or numbers that mark a gap, or none.")
     categorical: Names = _for_reading("Columns of numbers that are codes of categories, or none.")
+    logs: Names = _for_reading("Series to take logarithms of, so that sizes read in per cent.")
     layout: str | None = _for_reading("wide, long, or across (time in the columns).")
     resample: str | float | None = _for_reading("A coarser step, such as 6h or month:sum.")
     sheet: Names = _for_reading("A sheet's name or number, or several to join.")

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from lagwise.arrays import Array, Bools, Floats, Ints
+from lagwise.errors import DataError
+from lagwise.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 Kind = Literal["continuous", "binary", "categorical"]
 Label = str | int
 BUSINESS_DAY = "business day"
+_LARGEST_LOG = 709.0  # of a float
 
 
 @dataclass(frozen=True)
@@ -23,16 +26,33 @@ class Series:
     """One series: the user's own label for it, and its kind.
 
     A binary series has two values: its own if they are numbers, else the codes 0 and 1. A
-    categorical one has the codes 0, 1, 2.. of three or more `categories`.
+    categorical one has the codes 0, 1, 2.. of three or more `categories`. One that is `logged` is
+    analysed as 100 times its natural logarithm, so that its changes read in per cent.
     """
 
     label: Label
     kind: Kind = "continuous"
     categories: tuple[str, ...] = ()
+    logged: bool = field(default=False, repr=False)
 
     @property
     def name(self) -> str:
         return str(self.label)
+
+    def analysed(self, readings: Floats) -> Floats:
+        """Values in the user's units, in those of the analysis."""
+        if not self.logged:
+            return readings
+        if count := np.count_nonzero(readings <= 0):
+            raise DataError(
+                f"{self.name!r} has {counted(int(count), 'value')} of zero or less, and so no "
+                "logarithm. Leave it out of --logs (logs= in Python), or give only positive values."
+            )
+        return 100 * np.log(readings)
+
+    def in_own_units(self, values: Floats) -> Floats:
+        """The inverse of `analysed`. Of a logged series' mean, it gives the median."""
+        return np.exp(np.minimum(values / 100, _LARGEST_LOG)) if self.logged else values
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +104,7 @@ class Panel:
     Attributes
     ----------
     values
-        (rows, series) float64, with NaN for a gap.
+        (rows, series) float64, with NaN for a gap. Those of a logged series are in logarithms.
     series
         What each column is.
     trial
@@ -150,7 +170,7 @@ class Panel:
         return int(self.trial[-1]) + 1
 
     def to_frame(self) -> pd.DataFrame:
-        """A copy as a frame, indexed by time (or step), and first by trial if there are trials."""
+        """A copy in the user's units, indexed by time (or step), and first by any trials."""
         import pandas as pd
 
         columns = {
@@ -158,7 +178,7 @@ class Panel:
                 np.nan_to_num(values, nan=-1).astype(int), series.categories
             )
             if series.categories
-            else values
+            else series.in_own_units(values)
             for series, values in zip(self.series, self.values.T, strict=True)
         }
         index = (

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lagwise.arrays import Ints
 from lagwise.io.panel import Panel
 from lagwise.prepare.calendar import describe_rule
 from lagwise.prepare.faults import stuck_rows
@@ -18,8 +19,10 @@ _OVERTONES = 12
 _MOSTLY, _MOST_PERIODIC = 0.95, 3
 
 
-def describe_treatments(treatments: Sequence[Treatment], panel: Panel) -> tuple[str, ...]:
-    """A sentence for each treatment that some series gets."""
+def describe_treatments(
+    treatments: Sequence[Treatment], panel: Panel, episode: Ints
+) -> tuple[str, ...]:
+    """A sentence for each treatment that some series gets. `episode` are rows that all lose."""
 
     def showing(kind: str) -> list[int]:
         return [k for k, t in enumerate(treatments) if any(p.kind == kind for p in t.patterns)]
@@ -27,7 +30,7 @@ def describe_treatments(treatments: Sequence[Treatment], panel: Panel) -> tuple[
     def named(positions: Sequence[int]) -> str:
         return listed([panel.names[position] for position in positions])
 
-    notes = _faults(treatments, panel)
+    notes = _faults(treatments, panel, episode)
     if by_trial := [k for k, treatment in enumerate(treatments) if treatment.by_trial]:
         notes.append(f"Each trial was given its own level in {named(by_trial)}.")
     if by_period := [k for k, treatment in enumerate(treatments) if treatment.periods]:
@@ -69,19 +72,26 @@ def allowances(treatment: Treatment) -> list[str]:
     return [word for word, applies in words.items() if applies]
 
 
-def _faults(treatments: Sequence[Treatment], panel: Panel) -> list[str]:
+def _faults(treatments: Sequence[Treatment], panel: Panel, episode: Ints) -> list[str]:
+    def place(trial: int, step: int) -> str:  # notes are saved, so never the reading
+        row = int(np.argmax((panel.trial == trial) & (panel.steps == step)))
+        of_trial = f" of {panel.trial_names[trial]}" if panel.trial_names else ""
+        return _describe_row(row, step, panel) + of_trial
+
     stuck, wild, notes = [], [], []
+    shared = list(zip(panel.trial[episode].tolist(), panel.steps[episode].tolist(), strict=True))
+    if shared:
+        when = " to ".join(dict.fromkeys(place(*shared[end]) for end in (0, -1)))
+        notes.append(
+            f"One short episode hit several series at once ({when}). It was left out, so that it "
+            "can neither make nor break a link. To keep it, leave outliers out of adjust."
+        )
     for name, treatment, values in zip(panel.names, treatments, panel.values.T, strict=True):
         if treatment.sticks:
             stuck.append(f"{name} ({counted(int(stuck_rows(values).sum()), 'row')})")
-        if treatment.wild:
-            trial, step = treatment.wild[0]
-            row = int(np.argmax((panel.trial == trial) & (panel.steps == step)))
-            place = f"at {_describe_row(row, step, panel)}"  # notes are saved, so never the reading
-            if panel.trial_names:
-                place += f" of {panel.trial_names[trial]}"
-            more = len(treatment.wild) - 1
-            wild.append(f"{name} ({place}{f', and {more:,} more' if more else ''})")
+        if own := [one for one in treatment.wild if one not in shared]:
+            more = f", and {len(own) - 1:,} more" if own[1:] else ""
+            wild.append(f"{name} (at {place(*own[0])}{more})")
     if wild:
         notes.append(
             f"Wild readings (outliers with no trace in any series) were left out of {listed(wild)}."

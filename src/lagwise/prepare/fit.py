@@ -11,6 +11,7 @@ from lagwise.io.panel import Panel
 from lagwise.prepare.calendar import Calendar
 from lagwise.prepare.confirm import Sighting, confirmed
 from lagwise.prepare.describe import describe_treatments
+from lagwise.prepare.episode import episode_rows
 from lagwise.prepare.faults import outlier_rows, stuck_rows
 from lagwise.prepare.patterns import Hum, Pattern
 from lagwise.prepare.periods import hums, period_levels
@@ -78,9 +79,15 @@ def fit_preparation(panel: Panel, adjust: Adjust = True) -> Preparation:
         if np.count_nonzero(~np.isnan(readings[k])) >= _LEAST_ROWS
     ]
     continuous = [k for k in treatable if treatments[k].subtract]
+    episode = np.empty(0, dtype=int)
     if "outliers" in wanted:
-        for k, wild in outlier_rows(scaled, continuous, readings, timeline, rows).items():
-            treatments[k] = _scaling(panel, k, readings[k], wanted, wild)
+        wild = outlier_rows(scaled, continuous, readings, timeline, rows)
+        for k in wild:
+            treatments[k] = _scaling(panel, k, readings[k], wanted, wild[k])
+        episode = episode_rows(scaled, continuous, timeline)
+        for k in continuous if len(episode) else ():
+            lost = np.union1d(wild.get(k, episode), episode)
+            treatments[k] = _scaling(panel, k, readings[k], wanted, lost)
     if "seasons" in wanted:
         tones |= hums(scaled, continuous, rows)
     if "period-levels" in wanted and panel.n_trials > 1:
@@ -99,7 +106,7 @@ def fit_preparation(panel: Panel, adjust: Adjust = True) -> Preparation:
     for k, study in studies.items():
         found = study.treated(treatments[k], scaled(k), timeline, own[k], offers, local)
         treatments[k] = found.with_fixed(tones.get(k, ()))
-    return Preparation(tuple(treatments), describe_treatments(treatments, panel), calendar)
+    return Preparation(tuple(treatments), describe_treatments(treatments, panel, episode), calendar)
 
 
 def chosen_treatments(adjust: Adjust) -> frozenset[str]:

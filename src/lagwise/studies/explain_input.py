@@ -18,6 +18,7 @@ from lagwise.io import Panel
 from lagwise.io.names import flag, listed, locate, quoted
 from lagwise.io.options import Options
 from lagwise.io.tidy.assemble import assemble, kept_columns, wanted_columns
+from lagwise.io.tidy.selection import in_logs
 from lagwise.prepare.derived.redundant import filled_notes, mark_categories
 from lagwise.stats.departures import FEWEST_CALM
 from lagwise.text import cell_text
@@ -72,7 +73,7 @@ def _unscreened(data: Any, target: Any, given: dict[str, Any]) -> tuple[Panel, I
     kept = kept_columns(recording, *wanted_columns(recording, options))
     recording.columns[:] = mark_categories(kept, options) if options.categorical else kept
     recording.notes.extend(filled_notes([one for one in kept if one.is_series]))
-    panel = assemble(recording, files)
+    panel = in_logs(assemble(recording, files), given.get("logs"))
     if panel.times is None or recording.timing is None:
         return panel, np.arange(panel.n_rows)
     return panel, np.searchsorted(panel.times, recording.timing.times)

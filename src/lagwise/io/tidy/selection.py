@@ -1,14 +1,15 @@
 """Columns that are not series, and the rows that `where` picks by them."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Bools
-from lagwise.errors import SettingError
-from lagwise.io.names import find, flag, listed, quoted, series_of
-from lagwise.io.options import Options
+from lagwise.errors import DataError, SettingError
+from lagwise.io.names import find, flag, listed, locate, quoted, series_of
+from lagwise.io.options import Options, several
 from lagwise.io.panel import Extra, Label, Panel
 from lagwise.io.time.dates import MONTHS
 
@@ -35,6 +36,27 @@ def column_of(panel: Panel, name: Label, role: str = "column") -> Extra:
     values = clock.month % 12 // 3 if part == "season" else getattr(clock, part)
     words = {"season": _SEASONS, "weekday": _WEEKDAYS}.get(part, ())
     return Extra(part, np.asarray(values, dtype=float), words)
+
+
+def in_logs(panel: Panel, names: Any) -> Panel:
+    """The panel with the named series in logarithms. Those that are so already stay."""
+    positions = sorted({locate(panel, name, "series to take logs of") for name in several(names)})
+    if not (positions := [one for one in positions if not panel.series[one].logged]):
+        return panel
+    series, values = list(panel.series), panel.values.copy(order="F")
+    for position in positions:
+        if series[position].categories:
+            raise DataError(
+                f"{quoted(series[position].label)} holds categories, which have no logarithm. "
+                f"Leave it out of {flag('logs')}."
+            )
+        series[position] = replace(series[position], logged=True)
+        values[:, position] = series[position].analysed(values[:, position])
+    note = (
+        f"Analysed as 100 × the natural logarithm, so that sizes read in per cent: "
+        f"{listed(series[position].label for position in positions)}."
+    )
+    return replace(panel, values=values, series=tuple(series), notes=(*panel.notes, note))
 
 
 def with_wanted_rows(panel: Panel, options: Options, mask: Bools | None) -> Panel:

@@ -10,6 +10,9 @@ import pandas as pd
 from lagwise.arrays import Floats, Ints
 from lagwise.io.names import plain, quoted
 from lagwise.prepare.derived.rounding import Rounding
+from lagwise.prepare.derived.sums import standardised
+from lagwise.stats.regression import Regression
+from lagwise.stats.windows import Timeline, spread_sample
 from lagwise.wording import counted
 
 _PROBE_ROWS = 192
@@ -24,6 +27,7 @@ MOST_UNNAMED = 200  # among more series, only those named as computed are tried
 _LONGEST = 400  # rows of a shift
 _WINDOW = 64  # rows in which suspects are looked for
 _FEWEST_CHANGES = 6  # an event or two in each series match at some lag by chance
+_TESTED_ROWS, _TESTED_LAGS = 4000, 12
 _SEASONS = (1, 4, 7, 12, 24, 52)
 _SPANS = (*range(2, 16), 20, 21, 24, 28, 30, 31, 50, 52, 60, 90, 100, 168, 200, 365)
 _INVERSES = {
@@ -87,10 +91,15 @@ def _bends(columns: Sequence[Floats], rows: Ints) -> Floats:
     return np.diff([column[around] for column in columns], 2, axis=1)[:, 0]
 
 
-def is_copy(one: Floats, other: Floats) -> bool:
-    """Whether two series are one, in any units, wherever both have values."""
+def is_copy(one: Floats, other: Floats, fewest_changes: int = 3) -> bool:
+    """Whether two series are one, in any units, wherever both have values.
+
+    One step, or the two changes of one event, would match any other in the same rows.
+    """
     both = ~(np.isnan(one) | np.isnan(other))
     if both.sum() < max(8, min(np.isfinite(one).sum(), np.isfinite(other).sum()) / 2):
+        return False
+    if np.count_nonzero(np.diff(one[both])) < fewest_changes:
         return False
     x, y = one[both] - one[both].mean(), other[both] - other[both].mean()
     if not (x.any() and y.any()):
@@ -126,10 +135,9 @@ def find_shifts(
             origin = found.get(earlier, (earlier,))[0]
             if later in (earlier, origin) or (later in found and found[later][0] not in found):
                 continue
-            echo = columns[later][lag:][same]
-            changing = np.count_nonzero(np.abs(np.diff(echo)) > 0) >= _FEWEST_CHANGES
             told = any(SHIFT_NAME.search(names[one]) for one in (earlier, later))
-            if (changing or told) and is_copy(echo, columns[earlier][:-lag][same]):
+            pair = columns[later][lag:][same], columns[earlier][:-lag][same]
+            if is_copy(*pair, 1 if told else _FEWEST_CHANGES):
                 found[later] = earlier, lag
     named = np.array([bool(SHIFT_NAME.search(name)) for name in names])
     for own in set(np.flatnonzero(named).tolist()) - {*found, *(one for one, _ in found.values())}:
@@ -148,6 +156,31 @@ def _nearly_shifted(changes: Floats, own: int, others: Ints) -> dict[int, tuple[
                 other = int(others[np.argmax(share)])
                 return {own: (other, lag)} if way == 1 else {other: (own, lag)}
     return {}
+
+
+def stands_in(source: Floats, lag: int, others: Sequence[Floats], timeline: Timeline) -> bool:
+    """Whether a copy of `source`, `lag` rows late, could take its place as the cause of another.
+
+    It can if the source acts mainly later than that, by its value or by its size.
+    """
+    rows = spread_sample(timeline.rows(lag + 1), _TESTED_ROWS)
+    depth = int(np.clip(len(rows) // 20, 1, _TESTED_LAGS))
+
+    def past(values: Floats, lags: range) -> Floats:
+        return np.nan_to_num(timeline.window(standardised(values[:, None])[0][:, 0], rows, lags))
+
+    near = past(source, range(max(lag - depth, 0), lag + 1))
+    far = past(source, range(lag + 1, lag + depth + 1))
+
+    def log_p(own: Floats, tested: Floats, given: Floats) -> float:
+        fit = Regression(np.c_[own[:, 1:], given, np.abs(given)], own[:, 0])
+        return float(min(fit.test(one).log_p[0] for one in (tested, np.abs(tested))))
+
+    for own in (past(other, range(depth + 1)) for other in others):
+        late = log_p(own, far, near)
+        if late < np.log(0.01 / len(others)) and late < log_p(own, near, far):
+            return True
+    return False
 
 
 def find_filters(

@@ -12,7 +12,7 @@ from lagwise.arrays import Floats, Ints
 from lagwise.errors import LimitError
 from lagwise.io.names import flag, is_among, listed, plain, quoted
 from lagwise.io.options import NONE, Options
-from lagwise.io.table import is_whole
+from lagwise.io.table import is_whole, rows_into
 from lagwise.io.tidy.columns import Column
 from lagwise.io.tidy.recording import Recording
 from lagwise.prepare.derived.copies import (
@@ -21,10 +21,12 @@ from lagwise.prepare.derived.copies import (
     find_copies,
     find_filters,
     find_shifts,
+    stands_in,
 )
 from lagwise.prepare.derived.filled import CARRIED_FORWARD, find_filled, is_setting
 from lagwise.prepare.derived.rounding import Rounding
 from lagwise.prepare.derived.sums import find_sums, standardised
+from lagwise.stats.windows import Timeline
 from lagwise.wording import counted
 
 _CODE_NAME = re.compile(r"(.* )?(mode|state|status|regime|category|type|kind|code|cluster)( id)?")
@@ -157,14 +159,21 @@ def mark_derived(columns: dict[int, Column], targets: list[int], trial: Ints) ->
     kept, values, names = numeric()
     if len(kept) < 2:
         return
-    for later, (earlier, lag) in find_shifts(values, names, trial).items():
-        # Unless a name says that it was shifted, an exact echo may be a real effect.
+    shifts = find_shifts(values, names, trial)
+    for later, (earlier, lag) in shifts.items():
         shifted = [bool(SHIFT_NAME.search(names[one])) for one in (earlier, later)]
+        # A column that was moved forward has nothing for the last rows.
+        emptied = [np.isnan(values[one][-lag:]).all() for one in (earlier, later)]
         rows = counted(lag, "row")
-        if shifted == [True, False]:
+        if [True, False] in (shifted, emptied):
             mark(kept[earlier], f"{quoted(names[later])}, {rows} later")
-        else:
-            mark(kept[later], f"{quoted(names[earlier])}, {rows} earlier", not shifted[1])
+            continue
+        # An exact echo may be a real effect, so it stays unless it would hide another.
+        echoes = {kept[one] for one in (earlier, *shifts)}
+        others = [c.values for p, c in columns.items() if c.is_series and p not in echoes]
+        timeline = Timeline(trial, rows_into(trial))
+        stays = not (shifted[1] or stands_in(values[earlier], lag, others, timeline))
+        mark(kept[later], f"{quoted(names[earlier])}, {rows} earlier", stays)
     rounding, places = Rounding.of(values), kept
     for finder in (partial(find_filters, trial=trial), partial(find_sums)):
         kept, values, names = numeric()
