@@ -79,6 +79,12 @@ def test_readings_at_any_time_join_an_even_clock(noise, save, freq):
         assert any(note.startswith("Left out 5 rows") for note in panel.notes)
 
 
+def test_a_days_figure_stands_on_its_last_local_hour(noise):
+    hours = pd.date_range("2021-03-20", "2021-04-09 23:00", freq="h", tz="Europe/Berlin")
+    panel = read(noise(len(hours), "a").set_axis(hours), noise(21, "b", "D", "2021-03-20", seed=1))
+    np.testing.assert_array_equal(~np.isnan(panel.values[:, 1]), hours.hour == 23)
+
+
 def test_each_trial_keeps_its_own_ticks():
     fine = pd.DataFrame({"trial": np.repeat([1, 2], 50), "time": np.r_[0:50, 0.5:50]})
     fine["x"] = np.random.default_rng(0).normal(size=100)

@@ -74,6 +74,10 @@ def _ticks(base: Recording, clock: Clock, part: Recording) -> Array:
             period_starts(replace(one.clock, times=one.clock.local), *period)
             for one in (part, base)
         )
+    elif (
+        own.dtype.kind == "M" and part.clock.offsets is None and np.all(own == own.astype("M8[D]"))
+    ):
+        theirs = base.clock.local  # a bare date begins at the local midnight
     business = clock.unit == BUSINESS_DAY
     rows = _match(own, part.trial, theirs, base.trial, "forward" if business else "nearest")
     away, anchors = own - theirs[rows], base.clock.times[rows]
@@ -111,7 +115,7 @@ def on_one_clock(recording: Recording) -> Recording:
 
     The others are gaps between their readings, unless they are logged only when they change.
     """
-    bare = replace(recording, columns=[])
+    bare = replace(recording, columns=[], timing=recording.clock)
     counts = {
         position: np.count_nonzero(~np.isnan(column.values))
         for position, column in enumerate(recording.columns)
