@@ -181,7 +181,7 @@ def test_what_the_model_tells_of_reversals_categories_and_seasons_reaches_the_pa
     net = re.search(r"reverses two days later\. Over .* lowers sales by ([\d.]+)", said)
     assert "A rise of 10 in promotion" in said
     assert float(net[1]) == pytest.approx(4, abs=1)
-    assert re.search(r"visits is highest with sun \(\+1.*lowest with snow \(-1", said)
+    assert re.search(r"visits is higher with sun \(\+1.* than with snow and rain \(-1", said)
     page.click("#links >> text=A rise of")
     assert {"promotion, less its usual level", "0"} <= set(
         page.locator("#panel svg text").all_text_contents()

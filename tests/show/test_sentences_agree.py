@@ -63,13 +63,16 @@ def assert_categories(text, rows):
     if text.startswith("No single"):
         assert top["low"] <= bottom["high"]
         return
-    ties = rows.index[rows["high"] >= top["low"]], rows.index[rows["low"] <= bottom["high"]]
-    for clause, tied, end in zip(text.split(", and lowest"), ties, (top, bottom), strict=True):
+    ordered, counted = rows["response"].sort_values(ascending=False), 0
+    for clause in text.split(" than with"):
         named, more = re.findall(r"\bc\d+", clause), re.search(r"(\d+) more", clause)
-        assert named[0] == end.name
-        assert set(named) <= set(tied)
-        assert len(named) + (int(more[1]) if more else 0) == len(tied)
-        assert ("tied" in clause) == (len(tied) > 1)
+        group = ordered[counted : counted + len(named) + (int(more[1]) if more else 0)]
+        ends = [number(end) for end in re.findall(N, clause.split("(")[1])]
+        assert set(named) <= set(group.index)
+        assert [ends[0], ends[-1]] == pytest.approx([group.min(), group.max()], rel=0.01)
+        assert counted == 0 or ordered.iloc[counted - 1] > group.max()
+        counted += len(group)
+    assert counted == len(rows)
 
 
 def check_link(result, link, finding):
@@ -132,7 +135,7 @@ def check_link(result, link, finding):
             assert (bars["slope"] * link.slope < 0).all()
             assert not bars["notable"].any()
         elif re.match("Against its average|No single category", said):
-            kind = "tie" if "tied" in said else "category"
+            kind = "tie" if "No single" in said else "category"
             assert_categories(said, rows_of(result, "category_effects", link))
         elif re.match("Its sign is not clear|The delay is not sure", said):
             kind = "unsure"
@@ -175,7 +178,7 @@ def add_details(rng, link, tables):
     tables["lags"].append(ends | {"lag": link["lag"], "strength": 0.5})
     if kind == "categories":
         link["sign"], margin = None, rng.uniform(0.05, 1.5)
-        for k, response in enumerate(rng.normal(size=rng.integers(3, 17))):
+        for k, response in enumerate(rng.normal(size=rng.integers(3, 17)).round()):
             band = {"response": response, "low": response - margin, "high": response + margin}
             tables["category_effects"].append(ends | {"category": f"c{k}"} | band)
         return
@@ -241,7 +244,8 @@ def test_the_sentences_of_fitted_results_agree_with_their_tables(seed):
     for finding in summary.nearest:
         pair = pairs.loc[finding.ends]
         assert not pair["selected"]
-        assert str(finding).startswith("No link") == (pair["status"] == "")
+        assert ("helps to predict" in str(finding)) == (pair["status"] != "")
+        assert str(finding).startswith("No link") == (pair["q_value"] > 0.05 and not pair["status"])
         assert pair["via"] in str(finding)
     for name in re.findall(r"x\d", summary.uncaused):
         assert name not in set(result.links["effect"])

@@ -80,6 +80,16 @@ class Report(Answer):
         StorageError
             If a file that lagwise did not write, or that was edited since, is in the way, or if
             the folder cannot be written.
+
+        Examples
+        --------
+        >>> import lagwise
+        >>> from tempfile import TemporaryDirectory
+        >>> data = lagwise.simulate("independent", series=2, link=0.8, lag=2, rows=300).data
+        >>> with TemporaryDirectory() as folder:
+        ...     lagwise.discover(data, "granger").save(folder)
+        ...     len(lagwise.load(folder).links)
+        1
         """
         (self if keep_rows else self._without_rows())._write(folder)
 

@@ -146,6 +146,16 @@ class Result(Report):
         """One column of `pairs`, with index = cause and columns = effect.
 
         Pairs that were not examined, and the diagonal, are NaN (for "selected", False).
+
+        Examples
+        --------
+        >>> import lagwise
+        >>> data = lagwise.simulate("independent", series=2, link=0.8, lag=2, rows=300).data
+        >>> lagwise.discover(data, "granger").matrix("selected")
+        effect     x0     x1
+        cause
+        x0      False   True
+        x1      False  False
         """
         known = list(self.pairs.columns[2:])
         if column not in known:
@@ -159,7 +169,15 @@ class Result(Report):
         return pd.DataFrame(values, index=names.rename("cause"), columns=names.rename("effect"))
 
     def to_networkx(self) -> nx.DiGraph:
-        """The links as a directed graph, with every series as a node."""
+        """The links as a directed graph, with every series as a node.
+
+        Examples
+        --------
+        >>> import lagwise
+        >>> data = lagwise.simulate("independent", series=2, link=0.8, lag=2, rows=300).data
+        >>> list(lagwise.discover(data, "granger").to_networkx().edges)
+        [('x0', 'x1')]
+        """
         import networkx as nx
 
         graph = nx.DiGraph(method=self.method, conditional=self.conditional)
@@ -198,6 +216,12 @@ class Result(Report):
         truth
             The true graph, in any form that `lagwise.score` takes. "roc" needs it, and the others
             mark the mistakes.
+
+        Examples
+        --------
+        >>> import lagwise
+        >>> simulation = lagwise.simulate("var", series=3, rows=200)
+        >>> figure = lagwise.discover(simulation.data, "granger").plot("matrix", truth=simulation)
         """
         figure: Figure = _views().plot(self, kind, truth)
         return figure

@@ -103,9 +103,23 @@ class Network:
     """A dynamic Bayesian network, and what has been observed or set in it.
 
     Time is counted in rows from now: `at=-2` is two rows ago. `observe` and `intervene` return
-    a new network, so they chain:
+    a new network, so they chain.
 
-        network.intervene({"valve": "open"}, at=-2).probability("pressure")
+    References
+    ----------
+    Pearl (2009). Causality, second edition, chapter 3. Cambridge University Press.
+
+    Examples
+    --------
+    >>> import lagwise
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> valve, leak = np.random.default_rng(0).random((2, 500)) < [[0.5], [0.1]]
+    >>> data = pd.DataFrame({"valve": np.where(valve, "open", "shut")})
+    >>> data["pressure"] = np.where(np.roll(valve, 2) | leak, "low", "high")
+    >>> network = lagwise.discover(data, "bayes-net").model
+    >>> network.intervene({"valve": "open"}, at=-2).probability("pressure").idxmax()
+    'low'
     """
 
     _series: tuple[_Series, ...]

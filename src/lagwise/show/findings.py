@@ -38,7 +38,7 @@ class Finding:
         return " ".join([str(self), *self.remarks, *(f"Doubt: {one}" for one in self.doubts)])
 
 
-def unselected_findings(pairs: pd.DataFrame) -> list[Finding]:
+def unselected_findings(pairs: pd.DataFrame, alpha: float) -> list[Finding]:
     """Why each of these pairs is not a link."""
     found = []
     for row in pairs.to_dict("records"):
@@ -52,6 +52,10 @@ def unselected_findings(pairs: pd.DataFrame) -> list[Finding]:
         cause, effect = (_name(row[end]) for end in PAIR)
         if reason:
             parts = [cause, (" helps to predict ", ""), effect, *reason]
+        elif row["q_value"] <= alpha:
+            parts = [cause, (" and ", ""), effect, (" are dependent ", "")]
+            parts += [(f"({q_text(row['q_value'])})", "interval")]
+            parts += [(", but the first was not shown to drive the second", "")]
         else:
             figure = q_text(row["q_value"]) or f"score {row['score']:.2g}"
             parts = [("No link was found from ", ""), cause, (" to ", ""), effect]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import pandas as pd
@@ -39,7 +40,7 @@ _READ = (
 )
 _STEADY = 0.6  # the least share of refits that select a link which is not doubted
 _ROUNDING = 1e-6  # of the main slope
-_MOST_TIED, _MOST_DELAYS = 3, 2
+_MOST_CATEGORIES, _MOST_DELAYS = 3, 2
 
 
 def link_findings(result: Result, links: pd.DataFrame) -> list[Finding]:
@@ -230,11 +231,11 @@ class _Link:
         top, bottom = ordered[0], ordered[-1]
         if top["low"] <= bottom["high"]:
             return "No single category stands out at that delay."
-        # A category is tied with an extreme one if their intervals overlap.
-        high = _tied([row for row in ordered if row is top or row["high"] >= top["low"]])
-        low = _tied([row for row in ordered[::-1] if row is bottom or row["low"] <= bottom["high"]])
-        effect = name_text(self.link["effect"], 40)
-        return f"Against its average, {effect} is highest with {high}, and lowest with {low}."
+        # Neighbours may be tied, so the categories are only parted at their widest gap.
+        gaps = [upper["response"] - lower["response"] for upper, lower in pairwise(ordered)]
+        cut, effect = gaps.index(max(gaps)) + 1, name_text(self.link["effect"], 40)
+        high, low = _categories(ordered[:cut]), _categories(ordered[cut:][::-1])
+        return f"Against its average, {effect} is higher with {high} than with {low}."
 
     def _sureness(self) -> str:
         link, same_step = self.link, self.rows["same_step"]
@@ -288,9 +289,8 @@ def _bound(end: float) -> str:
     return f"{math.ceil(end / last - 1e-9) * last:,.12g}"
 
 
-def _tied(rows: list[Row]) -> str:
-    """The most extreme category, which comes first, or those that cannot be told from it."""
-    names = listed([name_text(row["category"], 40) for row in rows], _MOST_TIED, "or")
-    if len(rows) == 1:
-        return f"{names} ({rows[0]['response']:+.3g})"
-    return f"one of {names} (about tied, {rows[0]['response']:+.3g} to {rows[-1]['response']:+.3g})"
+def _categories(rows: list[Row]) -> str:
+    """ "rain and snow (-1.2 to -0.2)"."""
+    names = listed([name_text(row["category"], 40) for row in rows], _MOST_CATEGORIES)
+    ends = sorted(rows[k]["response"] for k in (0, -1))
+    return f"{names} ({' to '.join(dict.fromkeys(f'{end:+.3g}' for end in ends))})"

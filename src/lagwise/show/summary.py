@@ -76,9 +76,11 @@ class Summary:
             ),
             say.hidden_findings(result),
             say.hidden_causes(result),
-            say.unselected_findings(_nearest(result, links, others)),
+            say.unselected_findings(_nearest(result, links, others), result.alpha),
             {
-                status: Listing(say.unselected_findings(rows.head(most)), len(rows), 0)
+                status: Listing(
+                    say.unselected_findings(rows.head(most), result.alpha), len(rows), 0
+                )
                 for status, rows in others.items()
                 if len(rows)
             },
@@ -131,7 +133,7 @@ def required_text(result: Result) -> str:
 
 
 def _nearest(result: Result, links: pd.DataFrame, others: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """The dependent pairs that are no links, by strength; then those nearest to passing the test.
+    """In turn, the strongest pairs of each status that is no link, and the nearest to passing.
 
     The reverse of a link is as strong as the link, and so would crowd out the rest.
     """
@@ -145,9 +147,13 @@ def _nearest(result: Result, links: pd.DataFrame, others: dict[str, pd.DataFrame
         dependent = top[top["status"] != ""].rename(columns={"cause": "effect", "effect": "cause"})
         failed = failed[~among(failed, dependent)]
         failed = failed[~pd.Index(map(frozenset, failed[PAIR].to_numpy())).duplicated()]
-    found = pd.concat([rows for status, rows in others.items() if status != "reverse"])
-    found = found.sort_values("strength", ascending=False, kind="stable")
-    return pd.concat([rows.head(_NEAREST_SAID) for rows in (found, failed)]).head(_NEAREST_SAID)
+    kinds = [
+        rows.sort_values("strength", ascending=False, kind="stable")
+        for status, rows in others.items()
+        if status != "reverse"
+    ]
+    heads = [rows.head(_NEAREST_SAID).reset_index(drop=True) for rows in (*kinds, failed)]
+    return pd.concat(heads).sort_index(kind="stable").head(_NEAREST_SAID)
 
 
 def _uncaused(result: Result, links: pd.DataFrame, undirected: pd.DataFrame) -> str:

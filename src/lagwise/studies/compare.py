@@ -48,6 +48,13 @@ def compare(data: Any, methods: Sequence[str | Method] | None = None, **options:
     Returns
     -------
     Comparison
+
+    Examples
+    --------
+    >>> import lagwise
+    >>> data = lagwise.simulate("independent", series=2, link=0.8, lag=2, rows=300).data
+    >>> lagwise.compare(data, ["granger", "pairwise-granger"]).headline()
+    'granger and pairwise-granger agree on 1 link'
     """
     chosen = named_methods(as_list(methods) or COMPARED)
     if len(chosen) < 2:

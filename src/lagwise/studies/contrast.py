@@ -56,6 +56,25 @@ def contrast(data: Any, by: Any, method: str | Method = "auto", **options: Any) 
     Returns
     -------
     Contrast
+
+    References
+    ----------
+    Cochran (1954). The combination of estimates from different experiments. Biometrics 10, 101-129.
+
+    Genovese, Roeder and Wasserman (2006). False discovery control with p-value weighting.
+    Biometrika 93, 509-524.
+
+    Examples
+    --------
+    >>> import lagwise
+    >>> import numpy as np
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 400))
+    >>> task = np.arange(400) >= 200
+    >>> data = np.column_stack([x, task * np.roll(x, 1) + noise])
+    >>> found = lagwise.contrast(data, by=np.where(task, "task", "rest"))
+    >>> found.links[["cause", "effect", "difference"]].round()
+      cause effect  difference
+    0    x0     x1         1.0
     """
     method, question = resolve_method(method), Question.of(options, NOT_TAKEN)
     if by is None:

@@ -54,6 +54,22 @@ def discover(
     ------
     LagwiseError
         For any bad input, with the cause and the cure.
+
+    References
+    ----------
+    Granger (1969). Investigating causal relations by econometric models and cross-spectral
+    methods. Econometrica 37, 424-438.
+
+    Benjamini and Hochberg (1995). Controlling the false discovery rate. Journal of the Royal
+    Statistical Society B 57, 289-300.
+
+    Examples
+    --------
+    >>> import lagwise
+    >>> data = lagwise.simulate("independent", series=2, link=0.8, lag=2, rows=300).data
+    >>> lagwise.discover(data).links[["cause", "effect", "lag"]]
+      cause effect  lag
+    0    x0     x1    2
     """
     method, question = resolve_method(method), Question.of(options)
     stability = checks.whole("stability", stability, 0)

@@ -87,6 +87,22 @@ def evolve(
     ------
     LagwiseError
         For any bad input, with the cause and the cure.
+
+    References
+    ----------
+    Cochran (1954). The combination of estimates from different experiments. Biometrics 10, 101-129.
+
+    Wang, Zheng and Zhang (2021). Journal of Software 32(10), 3068-3084, for the meta-network.
+
+    Examples
+    --------
+    >>> import lagwise
+    >>> import numpy as np
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 400))
+    >>> data = np.column_stack([x, (np.arange(400) >= 200) * np.roll(x, 1) + noise])
+    >>> lagwise.evolve(data, segments=4).changes[["cause", "effect", "change", "segment"]]
+      cause effect  change  segment
+    0    x0     x1  starts        3
     """
     method = resolve_method(method)
     with analyse(data, Question.of(options, NOT_TAKEN), [method]) as analysis:

@@ -61,6 +61,23 @@ def explain(data: Any, since: Any = None, target: Any = None, **reading: Any) ->
     Returns
     -------
     Explanation
+
+    References
+    ----------
+    Page (1954). Continuous inspection schemes. Biometrika 41, 100-115.
+
+    Brown, Durbin and Evans (1975). Techniques for testing the constancy of regression
+    relationships over time. Journal of the Royal Statistical Society B 37, 149-192.
+
+    Examples
+    --------
+    >>> import lagwise
+    >>> import numpy as np
+    >>> data = np.random.default_rng(0).normal(size=(300, 3))
+    >>> data[250:, 1] += 6
+    >>> data[1:, 2] += 2 * data[:-1, 1]
+    >>> lagwise.explain(data, since=255).headline()
+    'The incident starts at row 250. Look first at x1'
     """
     panel, places = read_incident(data, target, reading)
     row = None if since is None else row_of(panel, places, since)

@@ -48,6 +48,14 @@ def inspect(
     ------
     LagwiseError
         If the data cannot be read.
+
+    Examples
+    --------
+    >>> import lagwise
+    >>> from lagwise.demo import us_macro
+    >>> series = lagwise.inspect(us_macro()).series.set_index("series")
+    >>> series.at["unemployment", "kind"]
+    'continuous'
     """
     allowed = chosen_treatments(adjust)
     reading.setdefault("carry", controls)
