@@ -152,10 +152,10 @@ class Result(Report):
         >>> import lagwise
         >>> data = lagwise.simulate("independent", series=2, link=0.8, lag=2, rows=300).data
         >>> lagwise.discover(data, "granger").matrix("selected")
-        effect     x0     x1
+        effect     x1     x2
         cause
-        x0      False   True
-        x1      False  False
+        x1      False   True
+        x2      False  False
         """
         known = list(self.pairs.columns[2:])
         if column not in known:
@@ -176,7 +176,7 @@ class Result(Report):
         >>> import lagwise
         >>> data = lagwise.simulate("independent", series=2, link=0.8, lag=2, rows=300).data
         >>> list(lagwise.discover(data, "granger").to_networkx().edges)
-        [('x0', 'x1')]
+        [('x1', 'x2')]
         """
         import networkx as nx
 

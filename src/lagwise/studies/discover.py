@@ -69,7 +69,7 @@ def discover(
     >>> data = lagwise.simulate("independent", series=2, link=0.8, lag=2, rows=300).data
     >>> lagwise.discover(data).links[["cause", "effect", "lag"]]
       cause effect  lag
-    0    x0     x1    2
+    0    x1     x2    2
     """
     method, question = resolve_method(method), Question.of(options)
     stability = checks.whole("stability", stability, 0)
