@@ -108,6 +108,15 @@ def test_a_series_with_two_words_is_not_counted_in_units(river):
     )
 
 
+def test_a_logged_series_changes_by_per_cent(river):
+    series = (Series("rain", logged=True), Series("spring", logged=True))
+    result = replace(river, series=(*series, *river.series[2:]))
+    doubled = result.links.assign(slope=69.3147, slope_low=40.5465, slope_high=109.8612)
+    assert str(link_findings(result, doubled)[0]).startswith(
+        "A rise of 1% in rain raises spring by 100% (from 50 to 200) "
+    )
+
+
 def test_a_sign_that_is_not_known_is_not_implied(river):
     result = replace(river, details={})
     unsure = link_findings(result, result.links.assign(slope_low=-0.1))[0]

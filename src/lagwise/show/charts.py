@@ -85,6 +85,7 @@ def _lag_profiles(result: Result, links: pd.DataFrame) -> dict[Pair, Chart]:
     for pair, rows in by_pair(detail(result, "lag_profiles"), sloped):
         cause = replace(measures[pair[0]], name=_short(measures[pair[0]].name))
         note = f"The change in {_short(pair[1])} for {cause.change()}, at each delay."
+        note += " It is in log points: about per cent, if small." * measures[pair[1]].logged
         changes = cause.step * rows[SLOPES]
         made = bars(rows, changes["slope"], _change_in(pair[1]), changes[SLOPES[1:]])
         if "notable" in rows and len(minor := rows["lag"][~rows["notable"]]):

@@ -168,7 +168,7 @@ class _Link:
     def _changes(self, size: _Size) -> list[Part]:
         """ " raises b by 0.6 m (from 0.5 to 0.7)" for one step, or else the two bounds."""
         effect, step = self.measures[self.link["effect"]], self.measures[self.link["cause"]].step
-        value, low, high = (step * number for number in size)
+        value, low, high = (effect.plain(step * number) for number in size)
         target = self._target(effect.name)
         if size.unsigned:
             adds, takes = ((effect.amount(_bound(end)), "amount") for end in (high, -low))

@@ -100,16 +100,25 @@ class Measure:
     name: str
     unit: str = ""
     step: float = 1.0
+    logged: bool = False
 
     @classmethod
-    def of(cls, label: Label, spread: float = 1.0) -> Self:
+    def of(cls, label: Label, spread: float = 1.0, logged: bool = False) -> Self:
         """The step is the power of ten nearest to `spread`, so a size keeps its slope's digits."""
         found = _NAME_AND_UNIT.fullmatch(text := name_text(label))
         name, unit = (found[1], found[2]) if found else (text, "")
-        return cls(name, unit, 10.0 ** round(math.log10(spread)) if 0 < spread < math.inf else 1.0)
+        step = 10.0 ** round(math.log10(spread)) if 0 < spread < math.inf else 1.0
+        # Only a small step in a logarithm is the same number of per cent.
+        return cls(name, "", min(step, 1.0), True) if logged else cls(name, unit, step)
+
+    def plain(self, change: float) -> float:
+        """A change as a person counts it: one in 100 × the logarithm becomes per cent."""
+        return 100 * math.expm1(min(change / 100, 700)) if self.logged else change
 
     def amount(self, number: str) -> str:
         """A change of `number`: "0.6 mm", "2 percentage points", or "0.6" without a unit."""
+        if self.logged:
+            return f"{number}%"
         unit = f"percentage point{'s' * (number != '1')}" if self.unit == "%" else self.unit
         return f"{number} {unit}".rstrip()
 
@@ -128,7 +137,8 @@ def measures_of(result: Result) -> dict[Label, Measure]:
     treatments = zip(result.series, result.preparation.treatments, strict=False)
     spreads = {one.label: how.scale for one, how in treatments if one.kind == "continuous"}
     labels = [*result.groups, *(one.label for one in result.series)]
-    return {label: Measure.of(label, spreads.get(label, 1.0)) for label in labels}
+    logged = {one.label for one in result.series if one.logged}
+    return {label: Measure.of(label, spreads.get(label, 1.0), label in logged) for label in labels}
 
 
 def verb_of(sign: Any) -> str:

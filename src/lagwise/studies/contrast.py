@@ -169,7 +169,7 @@ class Contrast(Report):
         measures = measures_of(self.overall)
         for link in self.links.head(_MOST_SAID).to_dict("records"):
             cause, effect = measures[link["cause"]], measures[link["effect"]]
-            changes = {name: cause.step * link[f"slope_{name}"] for name in names}
+            changes = {name: effect.plain(cause.step * link[f"slope_{name}"]) for name in names}
             each = [
                 f"{effect.amount('+' * (change > 0) + cell_text(change))} for {name}"
                 for name, change in changes.items()
@@ -180,6 +180,7 @@ class Contrast(Report):
             if pd.notna(link.get("difference")):
                 sizes = (cause.step * link[f"difference{end}"] for end in ("", "_low", "_high"))
                 text += f". The difference, {names[1]} minus {names[0]}, is {interval_text(*sizes)}"
+                text += " in log points" * effect.logged
             evidence = evidence_text(link["q_value"], " of a difference")
             said.append(f"{text}. {evidence.capitalize()}.")
         return {"": [*said, *left_unsaid(len(self.links), _MOST_SAID, "link")]}
