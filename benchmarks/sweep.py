@@ -5,7 +5,7 @@
 A table fails on:
 
 - mean: a stationary series' simulated mean is over half a standard deviation from the data's;
-- forecast: within 100 rows, a forecast leaves the data's range by more than 3 times that range;
+- forecast: within 100 rows or a trial's length, it leaves the data's range by 3 times that range;
 - band: within 20 steps, the band for a shock of one standard deviation reaches that far.
 """
 
@@ -27,12 +27,13 @@ def tables(folder, only, every):
     return data[::every]
 
 
-def worst(result, data):
+def worst(result, panel):
     """The table's largest figure of each kind, over its continuous series."""
     series = zip(result.series, result.preparation.treatments, strict=True)
     treatments = {one.label: how for one, how in series if one.kind == "continuous"}
-    data, model = data[list(treatments)], result.model
-    low, high, steps = data.min(), data.max(), min(len(data), MOST_STEPS)
+    data, model = panel.to_frame()[list(treatments)], result.model
+    run = np.count_nonzero(panel.trial == 0)
+    low, high, steps = data.min(), data.max(), min(run, MOST_STEPS)
     # Only the first trial and the first rows are simulated, so levels that move are left out.
     calm = [
         name
@@ -43,7 +44,7 @@ def worst(result, data):
     simulated = model.simulate(steps, paths=-(-SIMULATED_ROWS // steps))
     if steps == len(data):  # gaps may fall in one season
         simulated = simulated[calm].where(np.tile(data[calm].notna(), (len(simulated) // steps, 1)))
-    ahead = model.forecast(min(100, len(data))).reindex(columns=data.columns)
+    ahead = model.forecast(min(100, run)).reindex(columns=data.columns)
     causes = list(treatments)[:: -(-len(treatments) // MOST_CAUSES)]
     bands = lagwise.effects(result, causes, size="sd").responses.set_index("effect")
     reach = bands[["low", "high"]].abs().max(axis=1).groupby(level=0).max()
@@ -70,7 +71,7 @@ def main():
         try:
             panel = lagwise.read(path)
             result = lagwise.discover(panel, options.method, jobs=1)
-            figures = worst(result, panel.to_frame())
+            figures = worst(result, panel)
         except lagwise.LagwiseError:  # no model, or one that sees a single step ahead
             continue
         failed = [name for name, limit in LIMITS.items() if figures[name] > limit]

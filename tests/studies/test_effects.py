@@ -135,7 +135,7 @@ def test_the_command_reads_a_saved_result_and_writes_a_page(result, tmp_path, ca
               "--band", "slow=0,0.1", "--out", str(tmp_path / "out")])  # fmt: skip
     printed = pd.DataFrame(json.loads(capsys.readouterr().out))
     pd.testing.assert_frame_equal(printed, lagwise.effects(result, "a", 4).responses)
-    assert (tmp_path / "out" / "report.html").read_text("utf-8").count("data:image") >= 5
+    assert (tmp_path / "out" / "report.html").read_text("utf-8").count("<svg") >= 5
     assert "slow" in (tmp_path / "out" / "bands.csv").read_text("utf-8")
 
 

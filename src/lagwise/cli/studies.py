@@ -207,7 +207,7 @@ def effects(
         _Several, _asking("--hold", "COL=X,Y", "What if it is held at a value, or on a path.")
     ] = None,
     history: Annotated[
-        Path | None, _asking("--history", "FILE", "The rows that --hold goes on from, for a DIR.")
+        Path | None, _asking("--history", "FILE", "For a DIR: rows for --hold and contributions.")
     ] = None,
     method: Annotated[
         str | None, typer.Option(metavar="M", help="auto (default), a Granger test or var-lasso.")

@@ -67,7 +67,8 @@ def contribution(
     """(rows,): what the columns `causes` added to the effect, against their `reference` values.
 
     `values` and `patterns` are (rows, columns) without gaps: what the terms read, and the trends
-    and seasons that were taken out of that. Before a run, a cause was at its mean.
+    and seasons that were taken out of that. Before a run, a cause was at its mean. If the
+    effect keeps all that arrives, only what departs from that mean counts.
     """
     terms = [Term(*term) for term in equation.terms.tolist()]
     reading = [
@@ -85,7 +86,7 @@ def contribution(
     for cause in causes[patterns[:, causes].any(axis=0)]:
         for lag, slope in enumerate(lag_slopes(columns, equation, cause) @ equation.coefficients):
             pushes += slope * patterns[rows - np.minimum(lag, timeline.age), cause]
-    usual, kept = (pushes.mean(), 1 / own.sum()) if _fades(own) else (0.0, 0.0)
+    usual, kept = pushes.mean(), 1 / own.sum() if _fades(own) else 0.0
     runs = np.split(pushes - usual, timeline.bounds[1:-1])
     return np.asarray(np.concatenate([lfilter([1.0], own, run) for run in runs]) + usual * kept)
 

@@ -195,7 +195,7 @@ class Impulses:
     @cached_property
     def drawn(self) -> Floats:
         """(terms, draws)."""
-        return draw_coefficients(self._chosen, self.draws, self._generator(0))
+        return draw_coefficients(self._chosen, self.draws, self.steps, self._generator(0))
 
     def responses(self, impacts: Impacts, pushes: Floats) -> tuple[Floats, Floats]:
         """The responses per unit, and their running sums: each (3, steps + 1, columns, causes).

@@ -33,18 +33,20 @@ def coefficient_covariance(model: EquationSystem, equations: Sequence[Equation])
     return np.asarray(factor @ shared @ factor.T)
 
 
-def draw_coefficients(model: EquationSystem, draws: int, rng: np.random.Generator) -> Floats:
+def draw_coefficients(
+    model: EquationSystem, draws: int, steps: int, rng: np.random.Generator
+) -> Floats:
     """(terms of `model.widened()`, draws): what the true coefficients may be.
 
     They allow for the bias of least squares, and each near miss enters with its probability. A
-    draw that would explode does with less of that allowance (Kilian, 1998), or failing that, is
-    moved towards the estimate.
+    draw that would explode within `steps` does with less of that allowance (Kilian, 1998), or
+    failing that, is moved towards the estimate.
     """
     wide = model.widened()
     plain, correction = plain_draws(model, draws, rng)
     halfway = (plain + wide.coefficients[:, None]) / 2
     choices = [plain + share * correction for share in (1, 0.5, 0.25, 0)]
-    return first_stable(wide, [*choices, halfway], model.loops)
+    return first_stable(wide, [*choices, halfway], model.loops, steps)
 
 
 def plain_draws(

@@ -13,8 +13,8 @@ from lagwise.model.system import EquationSystem
 
 # A unit root is often fitted a little above 1. A push that grows quicker than this is explosive.
 MOST_GROWTH = 1.01
-# In a draw, it may grow by this power of e over as many rows as were fitted.
-_GROWTH_OVER_DATA = 2.0
+# In a draw, it may grow by this factor more than in the estimate, over the steps that are followed.
+_DRAWN_GROWTH = 1.25
 _STRETCH, _STRETCHES, _DIED_OUT, _DAMPINGS = 50, 8, 1e-4, 4
 
 
@@ -60,15 +60,15 @@ def damped(model: EquationSystem) -> Floats:
     return coefficients
 
 
-def first_stable(model: EquationSystem, choices: Sequence[Floats], loops: Ints) -> Floats:
-    """For each draw and loop, the first of the (terms, draws) `choices` that is not explosive.
+def first_stable(
+    model: EquationSystem, choices: Sequence[Floats], loops: Ints, steps: int
+) -> Floats:
+    """For each draw and loop, the first of the (terms, draws) `choices` that is calm for `steps`.
 
     Failing that, the model's own coefficients.
     """
     fitted, chosen = model.coefficients[:, None], choices[0].copy()
-    rows = np.median([equation.freedom for equation in model.equations])
-    limit = np.maximum(growth(model, fitted, loops), 1.0)
-    limit *= min(1 + _GROWTH_OVER_DATA / rows, MOST_GROWTH)
+    limit = np.maximum(growth(model, fitted, loops), 1.0) * _DRAWN_GROWTH ** (1 / steps)
     left, inside = np.arange(chosen.shape[1]), model.feedback(loops)[:, None]
     for following in (*choices[1:], np.broadcast_to(fitted, chosen.shape)):
         explosive = (growth(model, chosen[:, left], loops) > limit)[model.response_of]

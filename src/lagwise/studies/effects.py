@@ -61,13 +61,15 @@ def effects(
     hold : dict, optional
         For `what_if`: a value to hold a series at, or a list with its value at each step.
     history, start : optional
-        The rows that `what_if` goes on from, as for `result.model.forecast`.
+        The rows that `what_if` goes on from, as for `result.model.forecast`, and that
+        `contributions` are of.
     **options
 
     Returns
     -------
     Effects
-        With the tables responses, paths, shares, spectrum, bands, curves and what_if.
+        With the tables responses, paths, shares, spectrum, bands, curves, gains, contributions
+        and what_if.
     """
     question = Question.of(options)
     asked = EffectsQuestion(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import cycle
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from lagwise.errors import SettingError
 from lagwise.io.names import find
 from lagwise.show.colours import FAINT, INK, LOWERS, PALETTE, RAISES, UNSIGNED
 from lagwise.show.style import label, new_figure
-from lagwise.studies.effects_summary import clear_responses, push_words
+from lagwise.studies.effects_summary import push_words
 from lagwise.wording import listed
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ KINDS = {
     "spectrum": "spectrum",
     "curves": "curves",
     "what_if": "what_if",
+    "contributions": "contributions",
 }
 _MOST_PANELS, _MOST_BARS = 16, 8
 Panel = Callable[[Axes, pd.DataFrame], None]
@@ -53,12 +55,16 @@ def draw(found: Effects, kind: str, cause: Any, effect: Any) -> Figure:
         raise SettingError(f"There is nothing to draw for {kind!r}.{cure}")
     clock = found.clock
     steps = "Steps" if clock is None or clock.unit == "step" else f"Steps of {clock.describe()}"
-    push, unit = label(push_words(found)), "Hz" if found.hertz else "cycles per row"
+    push, unit = f"{push_words(found)} in the cause", "Hz" if found.hertz else "cycles per row"
     if kind == "shares":
         panel = _shares_panel(table)
         return _panels(table, ["effect"], panel, f"{steps} ahead", "Share of forecast variance")
     if kind == "what_if":
         return _panels(table, ["series"], _what_if, f"{steps} ahead", "")
+    if kind == "contributions":
+        return _panels(
+            table, ["effect"], _contributions_panel(table), "", "Contribution", wide=True
+        )
     summed = f"Summed response to {push}"
     panel, across, up = {
         "responses": (_response("response", "low", "high"), steps, f"Response to {push}"),
@@ -75,15 +81,18 @@ def _leading_pairs(found: Effects, table: pd.DataFrame) -> pd.DataFrame:
     pairs = table[["cause", "effect"]].drop_duplicates()
     if len(pairs) <= _MOST_PANELS:
         return table
-    clear = clear_responses(found)[["cause", "effect"]].merge(pairs)
+    clear = found.clear[["cause", "effect"]].merge(pairs)
     return (clear if len(clear) else pairs).head(_MOST_PANELS).merge(table)
 
 
-def _panels(table: pd.DataFrame, by: Sequence[str], panel: Panel, across: str, up: str) -> Figure:
+def _panels(
+    table: pd.DataFrame, by: Sequence[str], panel: Panel, across: str, up: str, wide: bool = False
+) -> Figure:
     groups = list(table.groupby(list(by), sort=False))[:_MOST_PANELS]
     columns = len(groups) if len(groups) <= 3 else int(np.ceil(np.sqrt(len(groups))))
+    columns = 1 if wide else columns
     rows = -(-len(groups) // columns)
-    figure = new_figure(max(2.3 * columns + 0.4, 4.0), max(1.7 * rows + 0.8, 3.0))
+    figure = new_figure(max(2.3 * columns + 0.4, 7.0 if wide else 4.0), max(1.7 * rows + 0.8, 3.0))
     for k, (names, own) in enumerate(groups, start=1):
         axes = figure.add_subplot(rows, columns, k)
         panel(axes, own)
@@ -96,7 +105,11 @@ def _panels(table: pd.DataFrame, by: Sequence[str], panel: Panel, across: str, u
         n: h for axes in figure.axes for h, n in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     if keys:
-        options = {"ncols": min(len(keys), columns + 1), "frameon": False, "fontsize": 8}
+        options = {
+            "ncols": min(len(keys), 4 if wide else columns + 1),
+            "frameon": False,
+            "fontsize": 8,
+        }
         figure.legend(keys.values(), keys, loc="outside upper center", **options)
     return figure
 
@@ -160,6 +173,29 @@ def _shares_panel(table: pd.DataFrame) -> Panel:
     return panel
 
 
+def _contributions_panel(table: pd.DataFrame) -> Panel:
+    """What raises an effect is stacked above 0, and what lowers it below."""
+    colours = dict(zip(table["cause"].unique(), cycle(PALETTE)))
+
+    def panel(axes: Axes, own: pd.DataFrame) -> None:
+        causes = list(own.groupby("cause", sort=False))
+        times = pd.Index(causes[0][1]["time"])
+        in_order = times.dtype.kind in "iufM" and times.is_monotonic_increasing
+        x, above, below = times if in_order else np.arange(len(times)), 0.0, 0.0
+        for cause, rows in causes:
+            values = rows["contribution"].to_numpy()
+            ups, downs = above + values.clip(min=0), below + values.clip(max=0)
+            axes.fill_between(x, above, ups, color=colours[cause], lw=0, label=label(cause, 22))
+            axes.fill_between(x, below, downs, color=colours[cause], lw=0)
+            above, below = ups, downs
+        if len(causes) > 1:
+            axes.plot(x, above + below, color=INK, linewidth=0.7, label="together")
+        axes.axhline(0, color=UNSIGNED, linewidth=0.6)
+        axes.margins(x=0)
+
+    return panel
+
+
 def _spectrum_panel(found: Effects, table: pd.DataFrame) -> Panel:
     def panel(axes: Axes, own: pd.DataFrame) -> None:
         bands = found.setup.asked.named_bands(found.result.clock)
@@ -180,10 +216,14 @@ def _curve(axes: Axes, own: pd.DataFrame) -> None:
 
 def _what_if(axes: Axes, own: pd.DataFrame) -> None:
     baseline = own["baseline"]
-    axes.plot(own["step"], baseline, color=UNSIGNED, linewidth=1.2, label="left alone")
-    scenario = [
-        own["scenario"],
-        *(own["scenario"].where(own["held"], baseline + own[end]) for end in ("low", "high")),
-    ]
-    _line(axes, own["step"], scenario, RAISES, label="if held")
+    orders = {"": ("if held", RAISES), "_if_first": ("if held, and first within a step", LOWERS)}
+    for suffix, (words, colour) in orders.items():
+        scenario = own.get("scenario" + suffix)
+        if scenario is not None and not (suffix and np.allclose(scenario, own["scenario"])):
+            ends = (
+                scenario.where(own["held"], baseline + own[k + suffix]) for k in ("low", "high")
+            )
+            _line(axes, own["step"], [scenario, *ends], colour, label=words)
+    # It is dashed and on top, so that both lines show where nothing changes.
+    axes.plot(own["step"], baseline, color=INK, linewidth=1, linestyle="--", label="left alone")
     _whole_steps(axes)

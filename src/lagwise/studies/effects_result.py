@@ -17,15 +17,15 @@ from lagwise.method.runtime import one_blas_thread
 from lagwise.model.responses import Impacts
 from lagwise.result.answer import Report
 from lagwise.result.discovery import Result
-from lagwise.result.model import EquationModel
+from lagwise.result.model import EquationModel, Scenario
 from lagwise.result.tables import named_frame
 from lagwise.show.phrases import left_unsaid, span_text
 from lagwise.studies.effects_setup import MOST_ROWS, EffectsQuestion, EffectsSetup
 from lagwise.studies.effects_summary import (
+    EffectsWording,
     clear_only_if_first,
     clear_responses,
     push_words,
-    response_sentence,
 )
 from lagwise.wording import counted
 
@@ -37,15 +37,7 @@ _FREQUENCIES, _POINTS_PER_BAND = 257, 129
 # Shares and spectra need every series' response to every other.
 MOST_COLUMNS = 1000
 _MOST_SAID = 10
-_TERMS = {
-    "response": "How much the effect differs at that step, in its own units, after the push.",
-    "summed": "The responses added up from step 0 to that step.",
-    "response_if_first": "The response if the cause moves first within a step, and not last.",
-    "part": "How much of the summed response arrives directly, or last passes through `via`.",
-    "share": "The part of the effect's forecast error variance that the cause's shocks bring.",
-    "granger": "Geweke's measure of how much the cause helps to forecast at those frequencies.",
-    "change": "The forecast with the series held, less the forecast with it left alone.",
-}
+_CHANGES = ("scenario", "change", "low", "high")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -200,12 +192,19 @@ class Effects(Report):
 
         Where the order within a step matters, the last four come again with `_if_first`.
         """
-        setup, asked = self.setup, self.setup.asked
-        held = {setup.numeric_column(k, "series to hold"): v for k, v in asked.held_paths().items()}
-        names = ["series", "step", "held", "baseline", "scenario", "change", "low", "high"]
-        if not held:
-            return pd.DataFrame(columns=names)
-        scenario = setup.model.scenario(asked.steps, asked.history, asked.start)
+        asked = self.setup.asked
+        if not self.setup.held:
+            return pd.DataFrame(columns=["series", "step", "held", "baseline", *_CHANGES])
+        return self._what_if(self.setup.model.scenario(asked.steps, asked.history, asked.start))
+
+    def typical_what_if(self) -> pd.DataFrame:
+        """Like `what_if`, but from a past in which every series was at its mean."""
+        model, rows = self.setup.dynamics, (self.setup.asked.steps, 1)
+        inputs, origins = np.tile(model.intercepts(), rows), np.tile(model.columns.origin, rows)
+        return self._what_if(Scenario(np.zeros((1, model.size)), inputs, origins))
+
+    def _what_if(self, scenario: Scenario) -> pd.DataFrame:
+        setup, asked, held = self.setup, self.setup.asked, self.setup.held
         given = np.full((asked.steps, setup.dynamics.size), np.nan)
         for column, path in held.items():
             given[:, column] = (path - scenario.origins[:, column]) / setup.dynamics.columns.unit[
@@ -219,7 +218,7 @@ class Effects(Report):
                 )
             columns["baseline"], change = scenario.origins + course * unit, change * unit
             values = columns["baseline"] + change[0], *change
-            columns |= {name + suffix: v for name, v in zip(names[4:], values, strict=True)}
+            columns |= {name + suffix: v for name, v in zip(_CHANGES, values, strict=True)}
         axes = {"series": setup.names(setup.shown), "step": range(1, asked.steps + 1)}
         return _grid(axes, {name: v[:, setup.shown].T.ravel() for name, v in columns.items()})
 
@@ -338,58 +337,59 @@ class Effects(Report):
                 f"The {what} need {rows:,} rows, and the limit is {MOST_ROWS:,}. Name a cause."
             )
 
+    @cached_property
+    def clear(self) -> pd.DataFrame:
+        """The peak and the sum of each response whose band leaves 0, the clearest first."""
+        return clear_responses(self)
+
+    @cached_property
+    def wording(self) -> EffectsWording:
+        return EffectsWording(self)
+
     def headline(self) -> str:
         return (
-            f"{counted(len(clear_responses(self)), 'clear response')} to {push_words(self)}, over "
+            f"{counted(len(self.clear), 'clear response')} within "
             f"{span_text(self.setup.asked.steps, self.clock)}, with 95% intervals "
             f"({self.result.method})"
         )
 
     def sentences(self) -> dict[str, list[str]]:
-        clear = clear_responses(self)
-        said = [response_sentence(self, row) for row in clear.head(_MOST_SAID).to_dict("records")]
-        return {"": [*said, *left_unsaid(len(clear), len(said), "response")]}
+        def some(say: Any, table: pd.DataFrame, noun: str) -> list[str]:
+            said = [say(row) for row in table.head(_MOST_SAID).to_dict("records")]
+            return [*said, *left_unsaid(len(table), len(said), noun)]
+
+        return {
+            "": some(self.wording.response, self.clear, "response"),
+            "If a change lasts, and the effect's other causes stay as they are": some(
+                self.wording.gain, self.gains, "gain"
+            ),
+            "What if": self.what_if_sentences(self.what_if),
+        }
+
+    def what_if_sentences(self, table: pd.DataFrame) -> list[str]:
+        said = self.wording.what_if(table)
+        most = len(self.setup.held) + _MOST_SAID
+        return said if len(said) <= most + 1 else [*said[:most], "More series are in what_if."]
 
     def sections(self) -> dict[str, pd.DataFrame]:
-        clear, steps = clear_responses(self), self.setup.asked.steps
-        paths = clear[["cause", "effect"]].merge(self.paths)
+        paths = self.clear[["cause", "effect"]].merge(self.paths)
         mediated = paths[(paths["path"] == "indirect") & ((paths["low"] > 0) | (paths["high"] < 0))]
-        what_if = self.what_if[self.what_if["step"].isin([1, 2, steps // 2, steps])]
-        what_if = what_if[~what_if["held"].astype(bool)].drop(columns="held")
         return {
-            "": clear,
+            f"Peaks and sums, for {push_words(self)} in the cause": self.clear,
             "Clear only if the cause moves first within a step": clear_only_if_first(self),
             "What passes through a mediator, summed": mediated.drop(columns="path"),
-            "What if": what_if,
         }
 
     def plot(self, kind: str = "responses", cause: Any = None, effect: Any = None) -> Figure:
-        """A Matplotlib figure of "summed" or any table but "bands", for some causes and effects."""
+        """A figure of "summed" or any table but "bands" and "gains", for some causes or effects."""
         from lagwise.studies.effects_plots import draw
 
         return draw(self, kind, cause, effect)
 
     def _write(self, folder: str | PathLike[str]) -> None:
-        from lagwise.show.page import facts_of, save_study
-        from lagwise.studies.effects_plots import KINDS
+        from lagwise.studies.effects_page import save_effects
 
-        tables, notes = {}, list(self.notes)
-        for name in self.TABLES:
-            try:
-                tables[name] = getattr(self, name)
-            except (LimitError, FitError, SettingError) as error:
-                notes += [str(error)] * (str(error) not in notes)
-        tables = {name: table for name, table in tables.items() if len(table)}
-        save_study(
-            folder,
-            title="How big the effects are",
-            findings=[self.headline(), *self.sentences()[""]],
-            tables=tables,
-            figures={kind: self.plot(kind) for kind, table in KINDS.items() if table in tables},
-            notes=notes,
-            facts=facts_of(self.result),
-            terms=_TERMS,
-        )
+        save_effects(self, folder)
 
 
 def _scaled(bands: Floats, units: Floats) -> Floats:

@@ -162,6 +162,12 @@ class EffectsSetup:
             raise SettingError(f"The {role} {name!r} has categories, not amounts. Name another.")
         return int(own[0])
 
+    @cached_property
+    def held(self) -> dict[int, Floats]:
+        """The path of each column that is held."""
+        paths = self.asked.held_paths().items()
+        return {self.numeric_column(name, "series to hold"): path for name, path in paths}
+
     def names(self, columns: Ints) -> pd.Index:
         return pd.Index(self.model.labels).take(columns)
 
@@ -283,7 +289,8 @@ class EffectsSetup:
         if not model.is_linear:
             notes.append(
                 "The model is nonlinear. Responses are simulated averages over its states; shares, "
-                "spectra and the split into paths come from the lines that fit its curves best."
+                "spectra and the split into paths come from the lines that fit its curves best. "
+                "A sentence about another size of push scales the table's response."
             )
             if len(scaled := self.causes[self.pushes != self.sizes]):
                 notes.append(
