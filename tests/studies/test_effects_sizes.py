@@ -1,5 +1,7 @@
 """Sizes that can be published: stable responses, the user's order, gains and contributions."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -159,3 +161,14 @@ def test_a_sum_has_one_interval():
     assert not found.setup.dynamics.is_linear
     summed = found.responses.iloc[-1][["summed", "summed_low", "summed_high"]].astype(float)
     np.testing.assert_allclose(found.paths[["part", "low", "high"]], [summed], rtol=1e-6)
+
+
+def test_a_logged_series_is_held_and_forecast_in_its_own_units():
+    shocks = np.random.default_rng(0).normal(scale=0.1, size=(2, 400))
+    price = 8 * np.exp(shocks[0])
+    table = pd.DataFrame({"price": price, "sales": 80 / np.roll(price, 1) * np.exp(shocks[1] / 50)})
+    result = lagwise.discover(table, "granger", logs=["price", "sales"])
+    np.testing.assert_allclose(result.model.predict(table).sales[20:], table.sales[20:], rtol=0.01)
+    held, sales = lagwise.effects(result, steps=3, hold={"price": 10}).sentences()["What if"]
+    assert held.startswith("price is held at 10 for")
+    assert re.match(r"sales is lower by (19|20)\.\d+% .*: 8\.0, against (9\.9|10\.\d)", sales)

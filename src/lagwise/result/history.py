@@ -101,7 +101,7 @@ def read_history(history: Any, start: int | None, fitted: Fitted, fewest: int) -
     start = None if start is None else checks.whole("start", start, 0)
     treatments, arrays = fitted.preparation.treatments, fitted.arrays
     frame = _as_frame(history, fitted.series, fewest)
-    readings = [_numbers(frame[series.label], series) for series in fitted.series]
+    readings = [one.analysed(_numbers(frame[one.label], one)) for one in fitted.series]
 
     def scaled_on(timeline: Timeline | None) -> Floats:
         pairs = zip(treatments, readings, strict=True)

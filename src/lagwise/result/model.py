@@ -13,7 +13,7 @@ import pandas as pd
 from lagwise import checks
 from lagwise.arrays import Floats, Ints
 from lagwise.errors import DataError, SettingError
-from lagwise.io.panel import Label
+from lagwise.io.panel import Label, Series
 from lagwise.limits import require_memory
 from lagwise.method.base import Fitted
 from lagwise.model.data import all_patterns
@@ -45,6 +45,11 @@ class Model(ABC):
 
     def __init__(self, fitted: Fitted, recent: Recent | None, lags: int, effects: Ints) -> None:
         self._fitted, self._recent, self._effects, self.lags = fitted, recent, effects, lags
+
+    @property
+    def series(self) -> tuple[Series, ...]:
+        """What each of `names` is."""
+        return self._fitted.series
 
     @property
     def names(self) -> list[Label]:
@@ -211,6 +216,7 @@ class Model(ABC):
         for k in self._effects:
             series = self._fitted.series[k]
             values: Any = self._fitted.preparation.restore(k, levels[:, k], timeline)
+            values = series.in_own_units(values)
             if series.kind == "categorical":
                 codes = np.nan_to_num(values, nan=-1).round().astype(int)
                 values = pd.Categorical.from_codes(codes, pd.Index(series.categories))

@@ -13,7 +13,7 @@ import pandas as pd
 from lagwise.errors import FitError, LimitError, SettingError
 from lagwise.result.folder import Folder, write_folder
 from lagwise.show.page import PageTable, facts_of, page_table, render
-from lagwise.show.phrases import lag_axis, left_unsaid, span_text
+from lagwise.show.phrases import Measure, lag_axis, left_unsaid, span_text
 from lagwise.spreadsheet import to_csv
 from lagwise.studies.effects_summary import clear_only_if_first, push_words
 from lagwise.text import cell_text
@@ -190,8 +190,9 @@ class _EffectsPage:
         return table.iloc[places.get(cause, [])]
 
 
-def _titled(measure: Any) -> str:
-    return f"{measure.name} ({measure.unit})" if measure.unit else str(measure.name)
+def _titled(measure: Measure) -> str:
+    unit = "100 × log" if measure.logged else measure.unit
+    return f"{measure.name} ({unit})" if unit else measure.name
 
 
 def _chart(title: str, x: Any, courses: Sequence[Any], axis: str) -> Chart:

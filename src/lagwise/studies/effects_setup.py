@@ -165,8 +165,11 @@ class EffectsSetup:
     @cached_property
     def held(self) -> dict[int, Floats]:
         """The path of each column that is held."""
-        paths = self.asked.held_paths().items()
-        return {self.numeric_column(name, "series to hold"): path for name, path in paths}
+        held, owner = {}, self.dynamics.columns.owner
+        for name, path in self.asked.held_paths().items():
+            column = self.numeric_column(name, "series to hold")
+            held[column] = self.model.series[owner[column]].analysed(path)
+        return held
 
     def names(self, columns: Ints) -> pd.Index:
         return pd.Index(self.model.labels).take(columns)

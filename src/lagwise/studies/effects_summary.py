@@ -141,10 +141,10 @@ class EffectsWording:
             unsettled = f"{effect.name} may never settle"
             if not sure or not math.isfinite(least := min(abs(low), abs(high))):
                 return f"The long-run effect of {cause.name} cannot be told, since {unsettled}."
-            bound = effect.amount(cell_text(least))
+            bound = effect.amount(cell_text(abs(effect.plain(sure * least))))
             return f"{opening} {verb_of(sure)} {effect.name} by at least {bound}; {unsettled}."
         if gain == 0:
-            ends = f"{cell_text(low)} and {effect.amount(cell_text(high))}"
+            ends = " and ".join(effect.amount(cell_text(effect.plain(end))) for end in (low, high))
             return (
                 f"{cause.name} was not selected. Through its first {NEAR_LAGS} lags, {lasting} "
                 f"changes {effect.name} by between {ends} in the long run."
@@ -159,6 +159,8 @@ class EffectsWording:
         """What is held and at what value, then what follows for each other series."""
         held, follows, unmoved = [], [], []
         for label, own in table.groupby("series", sort=False):
+            if self.measure(label).logged:
+                own = own.assign(**np.exp(own.filter(regex="^(baseline|scenario)") / 100))
             if own["held"].any():
                 held.append(self._held(label, own[own["held"]]))
             elif sentences := self._changes(label, own):
@@ -206,14 +208,15 @@ def _sure_signs(bands: np.ndarray) -> np.ndarray:
     return np.asarray((bands[1] > 0).astype(int) - (bands[2] < 0))
 
 
-def _signed(bands: np.ndarray, measure: Measure) -> str:
-    value, interval = interval_parts(*bands)
+def _signed(bands: np.ndarray, measure: Measure, sign: int = 1) -> str:
+    middle, *ends = (sign * measure.plain(number) for number in bands)
+    value, interval = interval_parts(middle, *sorted(ends))
     return f"{measure.amount(value)} {interval}".rstrip()
 
 
 def _size(bands: np.ndarray, measure: Measure) -> str:
     """A change whose interval leaves 0, without its sign."""
-    return _signed(bands if bands[0] > 0 else -bands[[0, 2, 1]], measure)
+    return _signed(bands, measure, 1 if bands[0] > 0 else -1)
 
 
 def _level(number: str, measure: Measure) -> str:
