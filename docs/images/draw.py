@@ -27,7 +27,7 @@ def photograph_report():
         us_macro().to_csv("macro.csv", index=False)
         lagwise.discover("macro.csv", out="macro")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1340, "height": 1260}, device_scale_factor=1.25)
+        page = browser.new_page(viewport={"width": 1340, "height": 1600}, device_scale_factor=1.25)
         page.goto(Path("macro/report.html").resolve().as_uri())
         page.get_by_text("consumption_growth lowers unemployment").first.click()
         page.screenshot(path=HERE / "report.png")
