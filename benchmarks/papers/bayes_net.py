@@ -1,10 +1,11 @@
 """The pipeline of Wang, Zheng and Zhang (2021) beside our defaults, on data with a known graph.
 
-python benchmarks/papers/bayes_net.py [--data FOLDER] [--table NAME ..]
+python benchmarks/papers/bayes_net.py [--data FOLDER] [--pictures FOLDER] [--table NAME ..]
 
 The pages of the paper that we had hold none of its experiments, so there is no published figure.
 """
 
+import beijing
 import numpy as np
 import pandas as pd
 from command import print_row, run
@@ -25,6 +26,8 @@ METHODS = {
     "`confirm=False`": lagwise.BayesNet(confirm=False),
 }
 FURNACE = "small_real/gas_furnace.csv"
+SWITCHING = {("x1", "x2"), ("x3", "x4")}
+AIR = ["O3", "NO2", "TEMP", "WSPM"]
 
 
 def triples(table):
@@ -129,5 +132,39 @@ def furnace(options):
         print_row(name, "; ".join(f"{k.cause} → {k.effect}, lag {k.lag}" for k in links) or "none")
 
 
+def meta(options):
+    """Two links that switch, in 40 segments of 200 rows: does the meta-network join them?"""
+    cases = {
+        "Together": {},
+        "Each at its own times": {"together": False},
+        "Never": {"change": "none"},
+    }
+    print_row("The links switch", "Both found to change", "Joined", "Another edge", header=True)
+    for title, settings in cases.items():
+        outcomes = []
+        for seed in options.seeds:
+            table = lagwise.simulate("switching", seed=seed, **settings).data
+            found = lagwise.evolve(table, "bayes-net", segments=40, jobs=1)
+            changing = set(zip(found.changes.cause, found.changes.effect, strict=True))
+            edges = [{edge[:2], edge[2:4]} for edge in found.meta.itertuples(index=False)]
+            others = any(edge != SWITCHING for edge in edges)
+            outcomes.append((changing >= SWITCHING, SWITCHING in edges, others))
+        print_row(title, *(f"{share:.0%}" for share in np.mean(outcomes, axis=0)))
+
+
+def seasons(options):
+    """The meta-network of Beijing's ozone and weather, over the 48 months of the record."""
+    if options.data is None:
+        print(f"Left out: give --data, a folder that holds {beijing.FILE}.")
+        return
+    found = lagwise.evolve(options.data / beijing.FILE, "bayes-net", segments=48, columns=AIR)
+    print_row("First link", "Second link", "Relation", "Months later", "p", header=True)
+    for edge in found.meta.itertuples(index=False):
+        links = (" → ".join(link) for link in (edge[:2], edge[2:4]))
+        print_row(*links, edge.relation, edge.lag, f"{edge.p_value:.3f}")
+    if options.pictures:
+        found.plot().savefig(options.pictures / "bayes_seasons.png", dpi=90)
+
+
 if __name__ == "__main__":
-    run([recovery, independent, direction, furnace], __doc__, runs=40, seed=6000)
+    run([recovery, independent, direction, furnace, meta, seasons], __doc__, runs=20, seed=6000)

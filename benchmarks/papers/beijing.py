@@ -3,10 +3,16 @@
 The file is from the UCI Beijing Multi-Site Air-Quality data (Song Xi Chen; Zhang et al. 2017).
 """
 
+from itertools import pairwise
+
 import numpy as np
 from command import print_row
 
 import lagwise
+from lagwise.engine.analysis import analyse
+from lagwise.engine.question import Question
+from lagwise.studies.forecast import Forecast
+from lagwise.studies.forecast_folds import Fold, Forecaster, fold_bounds
 
 FILE = "beijing_air/PRSA_Data_Changping_20130301-20170228.csv"
 TARGET = "PM2.5"
@@ -15,6 +21,15 @@ CANDIDATES = (*PAPERS_CAUSES, "O3", "PRES", "DEWP")
 RIVALS = ("pairwise-granger", "te", "vl-te", "paavl-te")
 PAPERS_RULES = lagwise.PAAVLTE(alignment="dtw", rule="ratio", whiten=False, imputation="chained")
 FOLDS, LAGS = 10, 12
+SELECTORS = {
+    "`pairwise-granger`": lagwise.PairwiseGranger(),
+    "`te`": lagwise.TE(surrogates=39),
+    "`vl-te`": lagwise.VLTE(surrogates=39),
+    "`paavl-te`": lagwise.PAAVLTE(surrogates=39),
+    "the paper's rules": PAPERS_RULES,
+    "`auto`": lagwise.Auto(),
+}
+FORECASTERS = {"LSTM": Forecaster(regression=False, hidden=32), "Regression": Forecaster()}
 
 
 def read(options):
@@ -45,39 +60,36 @@ def causes(options):
 
 
 def forecast(options):
-    """An hour ahead, from each method's causes in each fold, and from two fixed selections."""
+    """An hour ahead, from each method's causes in each fold, and from the published seven.
+
+    These are the steps of `lagwise.forecast`, with one selection serving both forecasters.
+    """
     if (air := read(options)) is None:
         return
-    quick = [kind(surrogates=39) for kind in (lagwise.TE, lagwise.VLTE, lagwise.PAAVLTE)]
-    check = lagwise.forecast(air, TARGET, ["auto", RIVALS[0], *quick], folds=FOLDS, max_lag=LAGS)
-    print_row("Inputs", "Causes", "MAE", "RMSE", "SMAPE", "Folds won (MAE, RMSE)", header=True)
-    for model in check.errors.model:
-        print_errors(model, check, model)
-    print_selection("direct links only", air, direct_causes(air))
-    print_selection("the published seven", air, PAPERS_CAUSES)
-    print("\nPublished: PAAVL-TE's selection has the lowest of all three errors.")
+    scored = {name: [] for name in FORECASTERS}
+    with analyse(air, Question(targets=TARGET, max_lag=LAGS), []) as analysis:
+        panel = analysis.panel
+        target, published = panel.names.index(TARGET), map(panel.names.index, PAPERS_CAUSES)
+        fixed = {"the published seven": frozenset(published)}
+        for start, stop in pairwise(fold_bounds(panel, target, FOLDS)):
+            fold = Fold(analysis, target, start, stop, None)
+            chosen = {name: fold.causes(method) for name, method in SELECTORS.items()} | fixed
+            for name, forecaster in FORECASTERS.items():
+                scored[name].append(fold.score(chosen, forecaster))
+    for name, folds in scored.items():
+        check = Forecast.of(panel, target, folds, 0.05, [])
+        print_row(name, "Causes", "MAE", "RMSE", "SMAPE", "Folds won (MAE, RMSE)", header=True)
+        for model in check.errors.model:
+            print_errors(check, model)
+        print()
+    print("Published: PAAVL-TE's selection has the lowest of all three errors.")
 
 
-def direct_causes(air):
-    """Those of the first half, which no fold is scored on."""
-    early = np.arange(len(air.values)) < len(air.values) // 2
-    return set(lagwise.discover(air, targets=TARGET, max_lag=LAGS, where=early).links.cause)
-
-
-def print_selection(title, air, kept):
-    """The causes are offered to a test that keeps all that it is offered."""
-    forbid = [(cause, TARGET) for cause in CANDIDATES if cause not in kept]
-    check = lagwise.forecast(
-        air, TARGET, RIVALS[0], folds=FOLDS, max_lag=LAGS, alpha=0.999, forbid=forbid
-    )
-    print_errors(title, check, RIVALS[0])
-
-
-def print_errors(title, check, model):
+def print_errors(check, model):
     row = check.errors.set_index("model").loc[model]
     folds = check.folds.set_index(["model", "fold"])[["mae", "rmse"]]
     won = (folds.loc[model] < folds.loc["persistence"]).sum()
     chosen = np.count_nonzero(check.selections.method == model)
     count = f"{chosen / FOLDS:.1f}" if chosen else ""
     errors = f"{row.mae:.2f}", f"{row.rmse:.2f}", f"{row.smape:.1f}%"
-    print_row(title, count, *errors, "" if model == "persistence" else f"{won.mae}, {won.rmse}")
+    print_row(model, count, *errors, "" if model == "persistence" else f"{won.mae}, {won.rmse}")

@@ -1,10 +1,11 @@
-"""The table and figure of Wu (2025), with the published figure beside ours.
+"""The table and figures of Wu (2025), with the published figure beside ours.
 
 python benchmarks/papers/gcgan.py [--only NAME ...] [--seeds N] [--pictures FOLDER]
 
 AUROC ranks the pairs of one fit and leaves out the diagonal. Accuracy counts all cells.
 """
 
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
@@ -12,18 +13,28 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from neural_tables import header, parser_for, row, run
+from neural_tables import header, parser_for, row, run, spread
 
 import lagwise
 
 SYSTEMS = {"Hénon": "henon", "Lorenz-96": "lorenz96", "VAR(3)": "var"}
-# Wu gives no training settings. These make the paper's penalty, updates and cut work.
+# Wu gives no training settings. These make the paper's loss, penalty, updates and cut work. The
+# window is the shortest in which the discriminator sees time pass.
 AS_IN_THE_PAPER = lagwise.GCGAN(
-    penalty="l1", optimizer="ista", threshold="midpoint",
+    horizon=2, discount=1.0, penalty="l1", optimizer="ista", threshold="midpoint",
     penalty_weight=0.01, learning_rate=0.2, ridge=0.001, steps=1500,
 )  # fmt: skip
-METHODS = {name: name for name in ("gcgan", "clstm", "crvae", "tcdf", "cmlp", "granger")}
-METHODS |= {"paper": AS_IN_THE_PAPER, "no-adversary": lagwise.GCGAN(adversary=0)}
+# Only "default" has a linear path beside its network.
+METHODS = {
+    "paper": AS_IN_THE_PAPER,
+    "network": lagwise.GCGAN(skip=False),
+    "default": lagwise.GCGAN(),
+    "clstm": lagwise.CLSTM(skip=False),
+    "crvae": lagwise.CRVAE(skip=False),
+    "granger": "granger",
+    "no-adversary": replace(AS_IN_THE_PAPER, adversary=0),
+}
+CURVES = ("forecast error", "adversarial loss", "discriminator loss")
 PUBLISHED = {
     "paper": ("1.000 / 100%", "1.000 / 100%", "0.997 / 98%"),
     "clstm": ("1.000 / 97%", "0.987 / 97%", "0.961 / 95%"),
@@ -43,13 +54,13 @@ def accuracy(options):
         cells = []
         for k, system in enumerate(SYSTEMS.values()):
             fits = [fitted(method, system, seed) for seed in options.seeds]
-            auroc = np.mean([lagwise.score(*fit).auroc for fit in fits])
-            right = np.mean([lagwise.score(*fit, diagonal=True).accuracy for fit in fits])
+            auroc = spread([lagwise.score(*fit).auroc for fit in fits])
+            right = 100 * pd.Series(lagwise.score(*fit, diagonal=True).accuracy for fit in fits)
             theirs = f" ({PUBLISHED[method][k]})" if method in PUBLISHED else ""
-            cells.append(f"{auroc:.3f} / {right:.1%}{theirs}")
+            cells.append(f"{auroc} / {right.mean():.1f} ± {right.std():.1f}%{theirs}")
         row(method, *cells)
     if options.pictures:
-        figure = draw_matrices(options.methods[:4], options.seeds[0])
+        figure = draw_matrices(options.methods[:5], options.seeds[0])
         figure.savefig(options.pictures / "neural_matrices.png", dpi=90)
 
 
@@ -69,6 +80,32 @@ def draw_matrices(methods, seed):
         axes[0].set_ylabel(name)
     figure.suptitle("Causes down, effects across. A cross marks an error.", fontsize=10)
     return figure
+
+
+def paths(options):
+    """What the default's links rest on."""
+    kinds = ("network", "both", "linear path")
+    header("Links of the default", *kinds)
+    for name, system in SYSTEMS.items():
+        results = (fitted("default", system, seed)[0] for seed in options.seeds)
+        rests_on = pd.concat(result.details.link_paths.rests_on for result in results)
+        row(name, *(np.count_nonzero(rests_on == kind) for kind in kinds))
+
+
+def training(options):
+    """The paper's Figure 4, from the first of the fits with its settings."""
+    header("First and last 20 steps", *CURVES)
+    figure = Figure(figsize=(9.5, 2.6), layout="constrained")
+    panels = figure.subplots(1, len(SYSTEMS), sharey=True)
+    for axes, (name, system) in zip(panels, SYSTEMS.items(), strict=True):
+        points = fitted("paper", system, options.seeds[0])[0].details.training_curves
+        curves = points.pivot(index="step", columns="curve", values="value")[list(CURVES)]
+        axes.plot(curves, label=CURVES)
+        axes.set(title=name, xlabel="step", ylim=(0, None))
+        row(name, *(f"{one.iloc[0]:.2f} → {one.iloc[-1]:.2f}" for _, one in curves.items()))
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right", frameon=False)
+    if options.pictures:
+        figure.savefig(options.pictures / "neural_training.png", dpi=90)
 
 
 def cuts(options):
@@ -131,17 +168,17 @@ def adversary(options):
         for k, seed in enumerate(options.seeds):
             data, truth = awkward_table(kind, seed)
             for place, weight in enumerate(weights):
-                result = lagwise.discover(data, lagwise.GCGAN(adversary=weight), max_lag=2)
+                method = replace(METHODS["network"], adversary=weight)
+                result = lagwise.discover(data, method, max_lag=2)
                 aurocs[place, k] = lagwise.score(result, truth).auroc
         gains = pd.DataFrame(aurocs[1:] - aurocs[0])
         shown = (f"{gain.mean():+.3f} ± {gain.sem():.3f}" for _, gain in gains.iterrows())
         row(kind, float(aurocs[0].mean()), *shown)
 
 
-TABLES = {f.__name__: f for f in (accuracy, cuts, adversary)}
+TABLES = {f.__name__: f for f in (accuracy, paths, training, cuts, adversary)}
 
 if __name__ == "__main__":
     parser = parser_for(__doc__, TABLES)
-    usual = ["gcgan", "paper", "clstm", "granger", "no-adversary", "crvae", "tcdf", "cmlp"]
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=usual)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     run(parser, TABLES)

@@ -2,11 +2,19 @@
 
 import argparse
 from pathlib import Path
+from statistics import fmean, stdev
 
 
 def row(*cells):
     texts = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells)
     print(f"| {' | '.join(texts)} |", flush=True)
+
+
+def spread(values):
+    """The mean and the standard deviation."""
+    if len(values) == 1:
+        return f"{values[0]:.3f}"
+    return f"{fmean(values):.3f} ± {stdev(values):.3f}"
 
 
 def header(*titles):

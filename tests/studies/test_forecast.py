@@ -84,6 +84,21 @@ def test_an_lstm_can_be_added_and_spoils_nothing():
     assert rmse(check)["granger"] == pytest.approx(15, rel=0.2)
 
 
+def test_an_lstm_alone_forecasts_from_the_causes(monkeypatch):
+    monkeypatch.delattr("lagwise.studies.forecast_folds.search_terms")
+    check = forecast(table(), "sales", "granger", forecaster="lstm", folds=1, window=4, hidden=4)
+    assert rmse(check)["granger"] < 0.5 * rmse(check)["target alone"]
+    assert rmse(check)["target alone"] == pytest.approx(52, rel=0.15)
+    assert any("made by an LSTM of 4 units" in note for note in check.notes)
+
+
+def test_each_cause_has_its_own_number_of_folds():
+    data = table()
+    data.loc[200:, "sales"] += 60 * np.roll(data.other, 1)[200:]
+    causes = forecast(data, "sales", "granger", **QUICK).errors.causes.iloc[-1]
+    assert causes == "drive in 2 of 2 folds; other in 1 of 2 folds"
+
+
 def test_causes_that_act_only_together_are_used_and_wild_inputs_do_not_run_away():
     data = table()
     data["sales"] += 60 * np.roll(data.drive, 1) * np.roll(data.other, 2)
@@ -129,6 +144,7 @@ def test_trials_gaps_a_category_and_a_series_that_starts_late():
         (40, {}, "needs 60"),
         (400, {"folds": 90}, "fewer folds"),
         (400, {"folds": 0}, "folds must be"),
+        (400, {"forecaster": "gru"}, "regression, lstm"),
         (400, {"window": 10**6}, "window must be"),
         (400, {"target": "sale"}, "Did you mean"),
         (400, {"target": ["sales", "drive"]}, "one series"),

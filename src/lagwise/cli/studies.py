@@ -166,9 +166,12 @@ def forecast(
         list[str] | None,
         typer.Option("--methods", "--method", metavar="A,B", help="By default auto."),
     ] = None,
+    forecaster: Annotated[
+        str, typer.Option(metavar="NAME", help="What forecasts: regression, or lstm.")
+    ] = "regression",
     folds: Annotated[int, _size("Parts that the second half of the rows is cut into.")] = 3,
     window: Annotated[int | None, _size("The longest lag of a cause. By default, chosen.")] = None,
-    hidden: Annotated[int | None, _size("Add an LSTM with this many units.")] = None,
+    hidden: Annotated[int | None, _size("The LSTM's units. With the regression, adds one.")] = None,
     steps: Annotated[int, _size("The most minibatches to train the LSTM on.")] = 1200,
     settings: o.Settings = None,
     form: o.Output = o.Format.table,
@@ -178,6 +181,7 @@ def forecast(
     """Check whether the causes that were found improve a forecast."""
     chosen = parse_methods(methods or ["auto"], settings)
     options |= {"folds": folds, "window": window, "hidden": hidden, "steps": steps}
+    options["forecaster"] = forecaster
     present(
         "Forecast",
         lambda: lagwise.forecast(read(targets=target), target, chosen, **options),

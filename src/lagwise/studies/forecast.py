@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,15 @@ from lagwise.result.answer import Report
 from lagwise.show.colours import PALETTE, UNSIGNED
 from lagwise.show.phrases import about_methods
 from lagwise.stats.diagnostics import error_sizes, improvement
-from lagwise.studies.forecast_folds import ALONE, BASELINES, PERSISTENCE, Fold, Scored, fold_bounds
+from lagwise.studies.forecast_folds import (
+    ALONE,
+    BASELINES,
+    PERSISTENCE,
+    Fold,
+    Forecaster,
+    Scored,
+    fold_bounds,
+)
 from lagwise.studies.options import takes_question
 from lagwise.wording import counted, listed
 
@@ -35,6 +43,7 @@ if TYPE_CHECKING:
 
 NOT_TAKEN = ("targets", "population")
 _BASELINES = 3
+_UNITS = 32
 _ROWS_DRAWN = 150
 _TERMS = {
     "model": "what the forecast was made from: a baseline, or the causes that a method selected",
@@ -49,6 +58,7 @@ def forecast(
     target: Label,
     methods: str | Method | Sequence[str | Method] | None = "auto",
     *,
+    forecaster: Literal["regression", "lstm"] = "regression",
     folds: int = 3,
     window: int | None = None,
     hidden: int | None = None,
@@ -68,30 +78,43 @@ def forecast(
         The series to forecast.
     methods
         One or several names or settings, as for `discover`.
+    forecaster : {"regression", "lstm"}
+        What forecasts from the causes: the default method's model, or an LSTM alone, as in Zhou
+        and Zhou (2024).
     folds : int
         How many stretches are forecast. Each method runs once for each.
     window : int, optional
         The longest lag at which a cause enters a forecast. By default `max_lag`, or chosen.
     hidden : int, optional
-        The units of an LSTM, such as 32, that learns what the regression leaves. By default
-        there is none.
+        The units of the LSTM, by default 32. Given with the regression, it adds an LSTM that
+        learns what the regression leaves.
     steps : int
-        The most minibatches to train that LSTM on.
+        The most minibatches to train the LSTM on.
     **options
 
     Returns
     -------
     Forecast
+
+    References
+    ----------
+    Diebold and Mariano (1995), "Comparing predictive accuracy", Journal of Business and Economic
+    Statistics 13(3).
+
+    Zhou and Zhou (2024), "Causal discovery algorithm for non-stationary time series", Journal of
+    Changchun Normal University 2024(2), 50-58.
     """
     chosen = named_methods(as_list(methods) or ["auto"])
     folds = checks.whole("folds", folds, 1, 100)
-    hidden = None if hidden is None else checks.whole("hidden", hidden, 1, 1024)
-    steps = checks.whole("steps", steps, 1, 1_000_000)
+    regression = checks.choice("forecaster", forecaster, ("regression", "lstm")) == "regression"
+    usual = None if regression else _UNITS
+    hidden = usual if hidden is None else checks.whole("hidden", hidden, 1, 1024)
+    maker = Forecaster(regression, hidden, checks.whole("steps", steps, 1, 1_000_000))
     window = None if window is None else checks.whole("window", window, 1, MAX_LAG)
     if len(as_list(target)) != 1:
         raise SettingError(f"target must be the name of one series, not {target!r}.")
     question = Question.of(options, NOT_TAKEN, targets=target)
-    scored, notes = [], []
+    scored, notes = [], [f"Each forecast but persistence was made by {maker}."]
     with analyse(data, question, []) as analysis, track("Forecasting", folds) as advance:
         panel = analysis.panel
         position = locate(panel, as_list(target)[0], "target")
@@ -106,7 +129,7 @@ def forecast(
                         raise
                     del chosen[name]
                     notes.append(f"{name} was left out. {error}")
-            scored.append(fold.score(causes, hidden, steps))
+            scored.append(fold.score(causes, maker))
             advance()
     return Forecast.of(panel, position, scored, float(question.alpha), notes)
 
@@ -120,7 +143,7 @@ class Forecast(Report):
     errors : DataFrame
         A row for each model: `mae` and `rmse` in the target's units, `smape` in percent, `gain`
         (the percentage by which RMSE is below that of the target alone) with its one-sided
-        `p_value`, and a method's `causes`, with the number of folds where some lack one.
+        `p_value`, and a method's `causes`, with their numbers of folds unless all are in each.
     folds : DataFrame
         The three errors of each model in each fold.
     selections : DataFrame
@@ -275,10 +298,13 @@ def _errors(
 ) -> pd.DataFrame:
     def causes(model: str) -> str:
         counts = picked["cause"][picked["method"] == model].value_counts(sort=False)
-        return ", ".join(
-            str(cause) if count == folds else f"{cause} ({count} of {folds} folds)"
-            for cause, count in counts.sort_values(ascending=False, kind="stable").items()
-        )
+        groups = {
+            count: ", ".join(map(str, counts.index[counts == count]))
+            for count in sorted(set(counts), reverse=True)
+        }
+        if list(groups) == [folds]:
+            return groups[folds]
+        return "; ".join(f"{names} in {count} of {folds} folds" for count, names in groups.items())
 
     actual, alone = predictions["actual"].to_numpy(), predictions[ALONE].to_numpy()
     return pd.DataFrame(

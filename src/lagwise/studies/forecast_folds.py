@@ -6,7 +6,7 @@ between the models. A series with a trend or a unit root enters as its changes i
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,6 +40,21 @@ class Scored:
     rows: Ints
     forecasts: dict[str, Floats]
     causes: Mapping[str, frozenset[int]]
+
+
+@dataclass(frozen=True)
+class Forecaster:
+    """What makes the forecasts: a regression, an LSTM of `hidden` units, or one after the other."""
+
+    regression: bool = True
+    hidden: int | None = None
+    steps: int = 1200
+
+    def __str__(self) -> str:
+        if self.hidden is None:
+            return "a regression"
+        network = f"an LSTM of {counted(self.hidden, 'unit')}"
+        return f"a regression, and {network} for what that leaves" if self.regression else network
 
 
 def fold_bounds(panel: Panel, target: int, folds: int) -> list[int]:
@@ -130,22 +145,29 @@ class Fold:
         found = np.isin(node, node[pairs["cause"][pairs["status"] != ""]])
         return frozenset(np.array(self.usable)[found].tolist())
 
-    def score(self, causes: Mapping[str, frozenset[int]], hidden: int | None, steps: int) -> Scored:
+    def score(self, causes: Mapping[str, frozenset[int]], forecaster: Forecaster) -> Scored:
         """The forecasts of the baselines, and from each method's `causes`."""
         inputs = {ALONE: frozenset[int](), EVERYTHING: frozenset(self.usable) - {self.target}}
         inputs |= causes
-        made = {chosen: self.forecast(chosen, hidden, steps) for chosen in {*inputs.values()}}
+        made = {chosen: self.forecast(chosen, forecaster) for chosen in {*inputs.values()}}
         forecasts = {name: made[chosen] for name, chosen in inputs.items()}
         forecasts[PERSISTENCE] = self.persistence[self.rows]
         return Scored(self.start, self.rows, forecasts, causes)
 
-    def forecast(self, causes: Collection[int], hidden: int | None, steps: int) -> Floats:
-        """The target at `rows`, from its own past and that of `causes`, in its own units.
-
-        The default method's search chooses the terms of its model. With `hidden`, an LSTM learns
-        what that leaves.
-        """
+    def forecast(self, causes: Collection[int], forecaster: Forecaster) -> Floats:
+        """The target at `rows`, from its own past and that of `causes`, in its own units."""
         used = [self._place, *(k for k, series in enumerate(self.usable) if series in causes)]
+        predicted = self._regression(used) if forecaster.regression else _nothing
+        forecast = predicted(self.rows)
+        if forecaster.hidden is not None:
+            rest = np.full(self.start, np.nan)
+            rest[self.training] = self.levels[self.training, self._place] - predicted(self.training)
+            forecast += self._learn(used, rest, forecaster.hidden, forecaster.steps)
+        forecast = self._origin + self._scale * forecast
+        return np.where(np.isnan(forecast), self.persistence[self.rows], forecast)
+
+    def _regression(self, used: list[int]) -> Callable[[Ints], Floats]:
+        """The target's `levels` at any rows, by the terms that the default's search chooses."""
         library = Library.of(self.data.take_series(used), np.array([0]), self.max_lag)
         model = DynamicModel.fit(library.source, {0: search_terms(library, 0)}, undirected=[])
         values = np.nan_to_num(model.columns.encode(self.levels[:, used]))
@@ -156,15 +178,10 @@ class Fold:
         origin, unit = model.columns.origin[0], model.columns.unit[0]
 
         def predicted(rows: Ints) -> Floats:
-            return model.predict(values, inputs, self.timeline, rows)[:, 0]
+            found = model.predict(values, inputs, self.timeline, rows)[:, 0]
+            return np.asarray(origin + unit * found)
 
-        forecast = predicted(self.rows)
-        if hidden is not None:
-            rest = np.full(self.start, np.nan)
-            rest[self.training] = values[self.training, 0] - predicted(self.training)
-            forecast += self._learn(used, rest, hidden, steps)
-        forecast = self._origin + self._scale * (origin + unit * forecast)
-        return np.where(np.isnan(forecast), self.persistence[self.rows], forecast)
+        return predicted
 
     def _learn(self, used: list[int], rest: Floats, hidden: int, steps: int) -> Floats:
         asked, encoding = self.analysis.question, self.data.encoding()
@@ -183,6 +200,10 @@ def carried_forward(values: Floats, timeline: Timeline) -> Floats:
     rows = np.arange(len(values))
     last: Ints = np.maximum.accumulate(np.where(np.isnan(values), -1, rows))
     return np.where(rows - last <= timeline.age, values[last], np.nan)
+
+
+def _nothing(rows: Ints) -> Floats:
+    return np.zeros(len(rows))
 
 
 def _drifts(treatment: Treatment) -> bool:

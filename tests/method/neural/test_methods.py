@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 import lagwise
 from lagwise import CLSTM, CMLP, CRVAE, GCGAN, TCDF, VARLasso
 from lagwise.engine.runner import run_method
+from lagwise.method.neural.block import fit_heads, sweep
 from lagwise.prepare import Preparation, Prepared, fit_preparation
 from lagwise.task import Task
 
@@ -53,6 +54,30 @@ def test_gcgan_finds_exactly_the_henon_chain():
     curves = result.details.training_curves.groupby("curve").value
     assert set(curves.groups) == {"forecast error", "adversarial loss", "discriminator loss"}
     assert curves.last()["forecast error"] < 0.05
+    assert result.arrays["head.output"].shape[1] == 3, "the discriminator judges windows"
+    assert set(result.details.link_paths.rests_on) == {"network"}
+
+
+def test_a_result_says_which_path_each_link_rests_on():
+    table = noise(1500)
+    table["y"] += 0.8 * np.roll(table.x, 1)
+    table["z"] += np.abs(np.roll(table.x, 2)) * 2
+
+    def paths(result):
+        return result.details.link_paths.set_index("effect").rests_on.to_dict()
+
+    result = fit(table)
+    assert paths(result) == {"y": "linear path", "z": "network"}
+    assert "x → z rests on the network; x → y rests on the linear path" in " ".join(result.notes)
+    assert paths(fit(table, "var-lasso")) == {"y": "linear path"}
+    assert paths(fit(table, CMLP(skip=False))) == {"y": "network", "z": "network"}
+
+
+def test_a_sweep_has_the_weights_of_a_whole_fit():
+    method, panel = VARLasso(penalty_weight=(0.01, 0.3)), lagwise.read(linked())
+    task = Task(Prepared.of(fit_preparation(panel, False), panel), ~np.eye(3, dtype=bool), 3)
+    arguments = task, method.share(task), task.effects
+    np.testing.assert_array_equal(sweep(*arguments), fit_heads(*arguments)["weights"])
 
 
 @pytest.mark.parametrize("nuisance", ["none", "random-walk", "trend", "season", "volatility"])
@@ -178,6 +203,7 @@ def test_the_papers_gcgan_finds_a_link_even_in_noise():
     paper = GCGAN(
         penalty="l1", optimizer="ista", threshold="midpoint", penalty_weight=0.01,
         learning_rate=0.2, horizon=2, kernel=(2, 2), discriminator_steps=2, steps=400, patience=1,
+        discount=1.0,
     )  # fmt: skip
     assert links(fit(linked(), paper)) == {("x", "y")}
     result = fit(noise(), paper)
@@ -234,6 +260,7 @@ def test_too_few_rows_and_too_much_memory_are_refused():
         (VARLasso, "penalty_weight", (0.2, 0.1)),
         (CLSTM, "penalty_weight", -1),
         (GCGAN, "kernel", (0, 3)),
+        (GCGAN, "discount", 2),
         (CRVAE, "divergence", -1),
         (TCDF, "steps", 0),
     ],

@@ -5,9 +5,13 @@ import pytest
 import statsmodels.api as sm
 from scipy.stats import t as student
 
+import lagwise
 from lagwise.method.neural.block import slope_test
 from lagwise.method.neural.evidence import otsu_cut
-from lagwise.method.neural.plan import InputScreen
+from lagwise.method.neural.heads import Heads
+from lagwise.method.neural.networks import MLP, WithSkip
+from lagwise.method.neural.plan import InputColumns, InputScreen
+from lagwise.prepare import Prepared, fit_preparation
 from lagwise.stats.regression import Regression
 from lagwise.stats.windows import Timeline
 
@@ -22,6 +26,21 @@ def test_the_slope_test_is_no_bolder_than_least_squares():
     assert expected - 1e-6 <= log_p < 0.8 * expected
     assert correlation == pytest.approx(fit.tvalues[0] / np.hypot(fit.tvalues[0], 395**0.5))
     assert slope_test(Regression(controls, target), -tested)[0] == 0
+
+
+def test_a_contribution_is_shared_between_the_paths_by_their_variances():
+    """The network gives relu(x), of variance (1 - 1/π) / 2, and the linear path x / 2 + y."""
+    values, timeline = np.random.default_rng(0).standard_normal((2000, 3)), Timeline.single(2000)
+    panel = lagwise.read(values)
+    table = InputColumns.of(Prepared.of(fit_preparation(panel, False), panel))
+    network = WithSkip(MLP(1), 1, 1)
+    heads = Heads.of(network, 1, np.array([0]), np.arange(3)[None], table, timeline, "cpu")
+    weights = {"input": [[[1, 0, 0]]], "skip": [[[0.5, 1, 0]]], "output": [[1]]}
+    weights |= {"bias": [[0]], "bias_output": [[0]]}
+    parameters = {name: np.array([one], dtype=np.float32) for name, one in weights.items()}
+    bent = (1 - 1 / np.pi) / 2
+    shares = heads.network_shares(parameters, timeline.rows(1), 3)
+    np.testing.assert_allclose(shares, [[bent / (bent + 0.25), 0, np.nan]], atol=0.02)
 
 
 def test_otsu_minimises_the_spread_within_the_classes():

@@ -64,6 +64,11 @@ class BayesNet(Settings):
         persistence and for what bins hide. False trusts the score alone.
     bootstrap : int
         Resamples from which to estimate how often each edge is found.
+
+    References
+    ----------
+    Wang, Zheng and Zhang (2021), "Learning causal relationship from time series based on Bayesian
+    network", Journal of Software 32(10), 3068-3084.
     """
 
     def share(self, task: Task) -> Setup:

@@ -163,6 +163,10 @@ class TE(EntropyMethod):
         "bins", or "neighbours", which is finer and much slower.
     neighbours
         How many that estimator uses.
+
+    References
+    ----------
+    Schreiber (2000), "Measuring information transfer", Physical Review Letters 85, 461.
     """
 
     cause_history: int = 1

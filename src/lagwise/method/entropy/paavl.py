@@ -136,6 +136,11 @@ class PAAVLTE(VLTE):
     imputation
         What a gap is drawn from: the series' "past", its "neighbours" either side, or those and the
         other series ("chained"). Only the first cannot plant a link.
+
+    References
+    ----------
+    Zhou and Zhou (2024), "Causal discovery algorithm for non-stationary time series", Journal of
+    Changchun Normal University 2024(2), 50-58.
     """
 
     compression: int | None = None

@@ -226,12 +226,24 @@ def _evened(cause: Source, values: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class VLGranger(_VariableLag):
-    """Variable-lag Granger test: does the aligned cause shrink the effect's forecast errors?"""
+    """Variable-lag Granger test: does the aligned cause shrink the effect's forecast errors?
+
+    References
+    ----------
+    Amornbunchornvej, Zheleva and Berger-Wolf (2021), "Variable-lag Granger causality and transfer
+    entropy for time series analysis", ACM Transactions on Knowledge Discovery from Data 15(4).
+    """
 
 
 @dataclass(frozen=True)
 class VLTE(_VariableLag, EntropyMethod):
-    """Variable-lag transfer entropy: I(effect[t]; aligned cause[t] | effect's past)."""
+    """Variable-lag transfer entropy: I(effect[t]; aligned cause[t] | effect's past).
+
+    References
+    ----------
+    Amornbunchornvej, Zheleva and Berger-Wolf (2021), "Variable-lag Granger causality and transfer
+    entropy for time series analysis", ACM Transactions on Knowledge Discovery from Data 15(4).
+    """
 
     def _recipe(self) -> Recipe:
         return replace(super()._recipe(), bins=self.bins)

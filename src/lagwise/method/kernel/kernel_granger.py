@@ -94,6 +94,11 @@ class KernelGranger(Method):
     rule
         "test" all added directions together, or the paper's "filter": a link where any one
         direction passes Bonferroni's correction over all directions and pairs.
+
+    References
+    ----------
+    Marinazzo, Pellicoro and Stramaglia (2008), Physical Review Letters 100, 144103; and for many
+    series, Physical Review E 77, 056215.
     """
 
     kernel: Literal["polynomial", "gaussian"] = "polynomial"

@@ -51,6 +51,11 @@ class RBFGranger(SurrogateMethod):
         newest.
     centres
         Basis functions for each series. By default 5 for each value in the vector, and at most 30.
+
+    References
+    ----------
+    Ancona, Marinazzo and Stramaglia (2004), "Radial basis function approach to nonlinear Granger
+    causality of time series", Physical Review E 70, 056221.
     """
 
     order: int = 1

@@ -148,19 +148,8 @@ def _main_lag(changes: Floats, past: Floats) -> tuple[int, float]:
 
 def fit_heads(task: Task, plan: TrainingPlan, effects: Ints) -> Block:
     """Arrays whose first axis is the heads, except for the training curves."""
-    owner, n_series = plan.columns.encoding.owner, task.data.n_series
-    columns = np.flatnonzero(np.isin(owner, effects))
-    _require_room(plan, len(columns))
-    reads: Ints = np.tile(np.arange(len(owner)), (len(columns), 1))
-    closeness = np.zeros((len(columns), n_series), dtype=np.float32)
-    if plan.screen:
-        reads, merit = plan.screen.choose(plan.columns.values, columns, plan.kept)
-        np.maximum.at(closeness.T, owner, merit.T)
-    heads = Heads.of(
-        plan.recipe.network, plan.lags, columns, reads, plan.columns,
-        task.data.timeline, task.device,
-    )  # fmt: skip
-    halves = _halves(plan.rows)
+    heads, closeness = _screened_heads(task, plan, effects)
+    columns, n_series, halves = heads.columns, task.data.n_series, _halves(plan.rows)
     with track("Training", 3 * sum(plan.whole.rounds)) as advance:
         folds = [
             follow(_trainer(task, plan, heads, seen), plan.half, unseen, plan.lags, advance)
@@ -177,7 +166,6 @@ def fit_heads(task: Task, plan: TrainingPlan, effects: Ints) -> Block:
     chosen = final.at(stages)
     by_lag = heads.weights(chosen, n_series)
     weight = np.linalg.norm(by_lag, axis=1)
-    by_network = heads.weights({"input": chosen["input"]}, n_series)
     log_p[weight == 0] = 0.0
     if not plan.recipe.penalised:
         # With no penalty to thin out the candidates, the approximate test needs a margin.
@@ -197,7 +185,7 @@ def fit_heads(task: Task, plan: TrainingPlan, effects: Ints) -> Block:
         weights[unadjusted] = plain[unadjusted]
     return {
         "column": columns,
-        "reads": reads,
+        "reads": heads.reads,
         "merit": closeness,
         "weights": weights[:, : len(final.heads)],
         "relaxed": weights[:, len(final.heads) :].sum(axis=1),
@@ -206,7 +194,7 @@ def fit_heads(task: Task, plan: TrainingPlan, effects: Ints) -> Block:
         "stage": stages,
         "held_out_error": errors.T,
         "last_lag": np.max((by_lag > 0) * np.arange(1, by_lag.shape[1] + 1)[:, None], axis=1),
-        "straight": 2 * np.sum(by_network**2, axis=1) < weight**2,
+        "network_share": heads.network_shares(chosen, rows, n_series),
         "log_p": log_p,
         "correlation": correlation,
         "moves": moves,
@@ -216,6 +204,34 @@ def fit_heads(task: Task, plan: TrainingPlan, effects: Ints) -> Block:
         **{f"head.{name}": values for name, values in chosen.items()},
         **{f"curve.{k}": np.array([[point[k] for point in final.curves]]) for k in final.curves[0]},
     }
+
+
+def sweep(task: Task, plan: TrainingPlan, effects: Ints) -> Floats:
+    """The (heads, stages, series) weights of `fit_heads` along given penalties, and no more.
+
+    Tank et al.'s ROC curve needs nothing else, and so a third of the training.
+    """
+    heads, _ = _screened_heads(task, plan, effects)
+    trainer = _trainer(task, plan, heads, plan.rows)
+    path = follow(trainer, plan.whole, plan.rows[:0], plan.lags, lambda: None)
+    return _weights_along(heads, path, task.data.n_series)
+
+
+def _screened_heads(task: Task, plan: TrainingPlan, effects: Ints) -> tuple[Heads, Floats]:
+    """The heads of `effects`, and the (heads, series) merits that a screen gave, if any."""
+    owner = plan.columns.encoding.owner
+    columns = np.flatnonzero(np.isin(owner, effects))
+    _require_room(plan, len(columns))
+    reads: Ints = np.tile(np.arange(len(owner)), (len(columns), 1))
+    closeness = np.zeros((len(columns), task.data.n_series), dtype=np.float32)
+    if plan.screen:
+        reads, merit = plan.screen.choose(plan.columns.values, columns, plan.kept)
+        np.maximum.at(closeness.T, owner, merit.T)
+    heads = Heads.of(
+        plan.recipe.network, plan.lags, columns, reads, plan.columns,
+        task.data.timeline, task.device,
+    )  # fmt: skip
+    return heads, closeness
 
 
 def _confirm_both_ways(

@@ -25,6 +25,9 @@ _MOST_PATH_ROWS = 200_000
 # A lag is listed if it moves the forecast by this share of what the main lag does.
 _ALSO_ACTS = 0.4
 _RELAXED_SHARE = 2.0
+# A link rests on one path alone if that has this share of its contribution.
+_ALONE = 0.9
+_NETWORK, _LINEAR, _BOTH = "network", "linear path", "both"
 
 
 @dataclass(frozen=True)
@@ -90,13 +93,16 @@ def evidence_of(
     pairs = _by_pair(task, heads)
     score, last_lag, strength = pairs["score"], pairs["last_lag"], pairs["correlation"].clip(0)
     selected, verdict_notes = rule.apply(
-        task, score, last_lag > 0, pairs["chance"], pairs["straight"]
+        task, score, last_lag > 0, pairs["chance"], pairs["network_share"] < 0.5
     )
+    share = pairs["network_share"]
+    paths = _cells(selected & task.examined, rests_on=_rests_on(share), network_share=share)
 
     own = task.effects, task.effects
     tested = task.examined & (pairs["chance"] < 1)
     tables = {
         "self_links": {"series": task.effects, "score": score[own], "selected": selected[own]},
+        "link_paths": paths,
         "training_curves": _curves(heads),
         "held_out_tests": _cells(tested, chance=pairs["chance"], correlation=strength),
     }
@@ -125,7 +131,12 @@ def evidence_of(
             },
             "noise": _error_covariance(task, plan, heads),
         },
-        notes=[*plan.notes, *verdict_notes, *_notes(task, plan, heads)],
+        notes=[
+            *plan.notes,
+            *verdict_notes,
+            *([] if linear else _path_notes(task, plan, paths)),
+            *_notes(task, plan, heads),
+        ],
     )
     return _refitted(task, evidence, last_lag) if linear else evidence
 
@@ -166,8 +177,8 @@ def _by_pair(task: Task, heads: Block) -> Block:
         own = np.flatnonzero(heads["effect"] == series)
         order = np.lexsort((-heads["score"][own], heads["log_p"][own]), axis=0)
         speaker[:, series] = own[order[0]]
-    names: tuple[str, ...] = ("score", "weights", "last_lag", "straight", "log_p", "correlation")
-    names += ("moves", "lag", "sign")
+    names: tuple[str, ...] = ("score", "weights", "last_lag", "log_p", "correlation")
+    names += ("network_share", "moves", "lag", "sign")
     pairs = {name: heads[name][speaker, ..., np.arange(n_series)[:, None]] for name in names}
     choices = np.bincount(heads["effect"], minlength=n_series)
     return pairs | {"chance": np.minimum(np.exp(pairs["log_p"]) * choices, 1.0)}
@@ -206,6 +217,28 @@ def path_score(weights: Floats, errors: Floats) -> Floats:
 def _cells(mask: Bools, **matrices: Array) -> Table:
     cause, effect = np.nonzero(mask)
     return {"cause": cause, "effect": effect} | {k: v[mask] for k, v in matrices.items()}
+
+
+def _rests_on(share: Floats) -> Array:
+    cases = [share >= _ALONE, share <= 1 - _ALONE, np.isnan(share)]
+    return np.select(cases, [_NETWORK, _LINEAR, "neither"], _BOTH)
+
+
+def _path_notes(task: Task, plan: TrainingPlan, paths: Table) -> list[str]:
+    if not len(paths["cause"]):
+        return []
+    if not plan.recipe.skip_penalty:
+        return ["Every link rests on the network, which has no linear path beside it."]
+    names, said = task.data.names, []
+    for path, words in ((_NETWORK, "the network"), (_LINEAR, "the linear path"), (_BOTH, "both")):
+        ends = (paths[end][paths["rests_on"] == path] for end in ("cause", "effect"))
+        links = [f"{names[cause]} → {names[effect]}" for cause, effect in zip(*ends, strict=True)]
+        if links:
+            said.append(f"{listed(links, 3)} {'rests' if len(links) == 1 else 'rest'} on {words}")
+    return [
+        f"A linear path runs beside the network: {'; '.join(said)}. The table link_paths has "
+        "each link, and skip=False gives the network alone."
+    ]
 
 
 def _path_table(task: Task, plan: TrainingPlan, weights: Floats, score: Floats) -> Table:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Array, Bools, Floats, Ints
-from lagwise.method.neural.networks import Architecture, Initial, WithSkip
+from lagwise.method.neural.networks import Architecture, Initial, Linear, WithSkip
 from lagwise.method.neural.plan import InputColumns
 from lagwise.method.neural.samples import Samples
 from lagwise.method.neural.trainer import predict
@@ -78,6 +78,27 @@ class Heads:
             at = slice(None) if lag is None else slice(lag - 1, lag)
             hidden[:, at] = (self.owner[self.reads] == without[:, None])[:, None]
         return predict(self.network, parameters, self.samples, rows, self.lags, hidden)
+
+    def network_shares(self, parameters: Initial, rows: Ints, n_series: int) -> Floats:
+        """(heads, series): the network's part in each series' contribution; NaN if it is not read.
+
+        A contribution is the network's plus the linear path's, and each counts by its variance.
+        """
+        whole = self.weights(parameters, n_series).any(axis=1)
+        if "skip" not in parameters:
+            return np.where(whole, float(not isinstance(self.network, Linear)), np.nan)
+        parts = [parameters | {name: 0 * parameters[name]} for name in ("skip", "input")]
+        bent, straight = (self.weights(part, n_series).any(axis=1) for part in parts)
+        shares = np.where(whole, bent, np.nan)
+        forecasts = [self.forecast(part, rows) for part in parts]
+        for series in ranked(shares, bent & straight, n_series).T:
+            network, linear = (
+                np.var(forecast - self.forecast(part, rows, series), axis=1)
+                for part, forecast in zip(parts, forecasts, strict=True)
+            )
+            for head, cause in present(series):
+                shares[head, cause] = network[head] / ((network[head] + linear[head]) or 1.0)
+        return shares
 
     def past(self, series: int, rows: Ints) -> Floats:
         """(rows, lags, its columns) of one series, with its gaps filled."""

@@ -55,6 +55,11 @@ class VARLasso(_LagPenalised):
         "hierarchical" finds a longest lag for each link.
     mix
         The share of the sparse-group penalty that is on whole causes.
+
+    References
+    ----------
+    Nicholson, Wilms, Bien and Matteson (2020), "High dimensional forecasting via interpretable
+    vector autoregression", Journal of Machine Learning Research 21.
     """
 
     taper: ClassVar[int] = 1
@@ -84,6 +89,11 @@ class CMLP(_LagPenalised):
         As for `VARLasso`.
     hidden, layers
         The width and number of the hidden layers.
+
+    References
+    ----------
+    Tank, Covert, Foti, Shojaie and Fox (2022), "Neural Granger causality", IEEE Transactions on
+    Pattern Analysis and Machine Intelligence 44(8), 4267-4279.
     """
 
     hidden: int = 16
@@ -125,6 +135,11 @@ class CLSTM(_Recurrent):
         The size of the state.
     context
         The rows in a training window. By default twice the lags, but at most six more.
+
+    References
+    ----------
+    Tank, Covert, Foti, Shojaie and Fox (2022), "Neural Granger causality", IEEE Transactions on
+    Pattern Analysis and Machine Intelligence 44(8), 4267-4279.
     """
 
     batch: int = 32
@@ -158,6 +173,11 @@ class CRVAE(CLSTM):
         The rows that the encoder reads, and then the decoders.
     divergence
         β, the weight of the Kullback-Leibler term.
+
+    References
+    ----------
+    Li, Yu and Principe (2023), "Causal recurrent variational autoencoder for medical time series
+    generation", AAAI; arXiv:2301.06574.
     """
 
     separable: ClassVar[bool] = False
@@ -188,7 +208,10 @@ class GCGAN(_Recurrent):
     hidden
         The size of each LSTM's state.
     horizon
-        τ, the rows forecast at once. Above 1, indirect links appear.
+        τ, the rows forecast at once. They are the window that the discriminator judges.
+    discount
+        The squared error of each row of that window counts this share of the row before. The
+        paper's loss has 1, under which a cause of a cause is a link too.
     adversary
         The weight of the adversarial loss. 0 switches the discriminator off.
     discriminator_steps
@@ -203,18 +226,24 @@ class GCGAN(_Recurrent):
     patience
         End a stage after this many checks, 20 steps apart, in which held-out error plus
         penalty has not fallen. None never stops early.
+
+    References
+    ----------
+    Wu (2025), "GCGAN: time series Granger causality discovery based on generative adversarial
+    networks", Pure Mathematics 15(5), 36-49; doi:10.12677/pm.2025.155151.
     """
 
     separable: ClassVar[bool] = False
 
     batch: int = 128
     threshold: Threshold = "otsu"
-    horizon: int = 1
+    horizon: int = 3
+    discount: float = 0.01
     adversary: float = 0.1
     discriminator_steps: int = 1
     discriminator_rate: float = 0.01
     filters: int = 8
-    kernel: tuple[int, int] = (1, 3)
+    kernel: tuple[int, int] = (2, 3)
     penalty: Literal["group", "l1"] = "group"
     optimizer: Literal["adaptive", "ista"] = "adaptive"
     patience: int | None = 2
@@ -224,6 +253,7 @@ class GCGAN(_Recurrent):
         require_range(self, "filters", least=1, most=_MOST_UNITS)
         require_range(self, "horizon", "discriminator_steps", least=1, most=100)
         require_range(self, "adversary", "discriminator_rate", least=0)
+        require_range(self, "discount", least=0, most=1)
         require_range(self, "patience", least=1)
         if not all(1 <= side <= 20 for side in self.kernel):
             raise SettingError(f"The kernel's sides must be from 1 to 20, not {self.kernel!r}.")
@@ -245,10 +275,10 @@ class GCGAN(_Recurrent):
         from lagwise.method.neural.objectives import Adversarial, Prediction
 
         if not self.adversary:
-            return Prediction()
+            return Prediction(discount=self.discount)
         return Adversarial(
             self.adversary, self.horizon, self.discriminator_steps,
-            self.filters, self.kernel, self.discriminator_rate,
+            self.filters, self.kernel, self.discriminator_rate, discount=self.discount,
         )  # fmt: skip
 
     def recipe(self, lags: int, reach: int) -> TrainingRecipe:
@@ -269,6 +299,11 @@ class TCDF(NeuralMethod):
         Of convolutions. Their kernel is the smallest that reaches the longest lag.
     gates
         Products of two mixes of the convolved series. 0 gives the paper's additive network.
+
+    References
+    ----------
+    Nauta, Bucur and Seifert (2019), "Causal discovery with attention-based convolutional neural
+    networks", Machine Learning and Knowledge Extraction 1(1).
     """
 
     batch: int = 128

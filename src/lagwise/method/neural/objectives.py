@@ -4,7 +4,7 @@ The weights are (units, lags, columns), the most recent lag first. `kin` is the 
 matrix with 1 where two columns belong to one series, as the indicators of a category do.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -135,10 +135,16 @@ def targets_of(arrays: Arrays, ahead: Array) -> Array:
 
 @dataclass(frozen=True)
 class Prediction:
-    """Forecast error alone. The heads do not affect each other."""
+    """Forecast error alone. The heads do not affect each other.
+
+    Attributes:
+        discount: the squared error of each output counts this share of the one before.
+    """
 
     # Windows of history that a batch needs, for each that the heads read.
     spans: ClassVar[int] = 1
+
+    discount: float = field(default=1.0, kw_only=True)
 
     @property
     def noise_size(self) -> int:

@@ -49,15 +49,18 @@ def follow(
 ) -> PenaltyPath:
     """Train through the schedule. `held_out` rows, if there are any, are only watched."""
     path, watched = PenaltyPath(), spread_sample(held_out, _WATCHED_ROWS)
+    recipe = trainer.recipe
     for sizes, rounds in zip(schedule.stages, schedule.rounds, strict=True):
         least, stale = np.inf, 0
         for done in range(rounds):
             # The steps shorten, so that a stage ends on its optimum and not on minibatch noise.
             slowing = min(1.0, 2 - (2 - _LAST_RATE) * (done + 1) / rounds) if rounds > 1 else 1.0
-            rate = schedule.rate * (slowing if trainer.recipe.adaptive else 1.0)
+            rate = schedule.rate * (slowing if recipe.adaptive else 1.0)
             # A full penalty on untrained weights would remove them before they are of any use.
             warming = 1.0 if path.heads else min(1.0, 3 * (done + 1) / rounds)
             warmed = Sizes(*(size * warming for size in sizes))
+            if not path.heads and recipe.recurrent and recipe.lenient and recipe.relative:
+                trainer.give_head_start()
             path.curves.append(trainer.round(rate, warmed))
             advance()
             if schedule.patience and len(watched) and 2 * done >= rounds - 2:
@@ -68,7 +71,7 @@ def follow(
         path.heads.append(trainer.heads)
         path.errors.append(mean_errors(trainer, watched, lags))
         path.rounds.append(done + 1)
-        if trainer.recipe.relative:
+        if recipe.relative:
             trainer.favour_heavy_inputs()
             if len(watched):
                 trainer.expect(np.min(path.errors, axis=0))

@@ -169,6 +169,16 @@ class Trainer:
         """The heads' parameters, each with a first axis of heads."""
         return {name: np.asarray(values) for name, values in self.state.weights[0].items()}
 
+    def give_head_start(self) -> None:
+        """Ease the penalty on each network as its error falls, until `favour_heavy_inputs`.
+
+        A recurrent network learns slowly. On a smooth system the linear path would take the
+        forecast from it, before it had found the links that bend.
+        """
+        error = np.maximum(np.asarray(self.state.error), self.least_error) + _LEAST_ERROR**2
+        eased = np.minimum(error, 1)[:, None] ** 0.25
+        self.shares["input"] = np.broadcast_to(eased, self.shares["input"].shape)
+
     def favour_heavy_inputs(self) -> None:
         """From now on, penalise a series less if its weights are above the head's average."""
         for name in self.recipe.penalties:
@@ -262,7 +272,8 @@ def _loss(
     targets = targets_of(arrays, batch.ahead)
     known = ~jnp.isnan(targets)
     misses = jnp.where(known, outcome.forecasts - targets, 0.0)
-    errors = jnp.sum(misses**2, axis=(1, 2)) / jnp.maximum(known.sum(axis=(1, 2)), 1)
+    counts = known * recipe.objective.discount ** np.arange(known.shape[1], dtype="f4")[:, None]
+    errors = jnp.sum(counts * misses**2, axis=(1, 2)) / jnp.maximum(counts.sum(axis=(1, 2)), 1)
     later = sum(
         jnp.sum(values.reshape(len(values), -1) ** 2, axis=1)
         for name, values in heads.items()
