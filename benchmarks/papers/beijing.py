@@ -20,7 +20,7 @@ PAPERS_CAUSES = ("SO2", "NO2", "CO", "TEMP", "RAIN", "WSPM", "wd")
 CANDIDATES = (*PAPERS_CAUSES, "O3", "PRES", "DEWP")
 RIVALS = ("pairwise-granger", "te", "vl-te", "paavl-te")
 PAPERS_RULES = lagwise.PAAVLTE(alignment="dtw", rule="ratio", whiten=False, imputation="chained")
-FOLDS, LAGS = 10, 12
+LAGS = 12
 SELECTORS = {
     "`pairwise-granger`": lagwise.PairwiseGranger(),
     "`te`": lagwise.TE(surrogates=39),
@@ -71,7 +71,7 @@ def forecast(options):
         panel = analysis.panel
         target, published = panel.names.index(TARGET), map(panel.names.index, PAPERS_CAUSES)
         fixed = {"the published seven": frozenset(published)}
-        for start, stop in pairwise(fold_bounds(panel, target, FOLDS)):
+        for start, stop in pairwise(fold_bounds(panel, target, options.folds)):
             fold = Fold(analysis, target, start, stop, None)
             chosen = {name: fold.causes(method) for name, method in SELECTORS.items()} | fixed
             for name, forecaster in FORECASTERS.items():
@@ -90,6 +90,6 @@ def print_errors(check, model):
     folds = check.folds.set_index(["model", "fold"])[["mae", "rmse"]]
     won = (folds.loc[model] < folds.loc["persistence"]).sum()
     chosen = np.count_nonzero(check.selections.method == model)
-    count = f"{chosen / FOLDS:.1f}" if chosen else ""
+    count = f"{chosen / check.folds.fold.nunique():.1f}" if chosen else ""
     errors = f"{row.mae:.2f}", f"{row.rmse:.2f}", f"{row.smape:.1f}%"
     print_row(model, count, *errors, "" if model == "persistence" else f"{won.mae}, {won.rmse}")

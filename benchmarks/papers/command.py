@@ -19,6 +19,7 @@ def run(tables, description, runs, seed):
     parser.add_argument("--table", choices=named, nargs="+", default=list(named))
     parser.add_argument("--runs", type=int, default=runs, help="data sets for each cell")
     parser.add_argument("--seed", type=int, default=seed, help="the first seed")
+    parser.add_argument("--folds", type=int, default=10, help="of a forecast")
     parser.add_argument("--data", type=Path, help="the folder of real data sets")
     parser.add_argument("--pictures", type=Path, help="a folder for the figures")
     options = parser.parse_args()

@@ -57,7 +57,8 @@ def accuracy(options):
             auroc = spread([lagwise.score(*fit).auroc for fit in fits])
             right = 100 * pd.Series(lagwise.score(*fit, diagonal=True).accuracy for fit in fits)
             theirs = f" ({PUBLISHED[method][k]})" if method in PUBLISHED else ""
-            cells.append(f"{auroc} / {right.mean():.1f} ± {right.std():.1f}%{theirs}")
+            scatter = f" ± {right.std():.1f}" if len(right) > 1 else ""
+            cells.append(f"{auroc} / {right.mean():.1f}{scatter}%{theirs}")
         row(method, *cells)
     if options.pictures:
         figure = draw_matrices(options.methods[:5], options.seeds[0])
