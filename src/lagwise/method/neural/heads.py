@@ -91,7 +91,7 @@ class Heads:
         bent, straight = (self.weights(part, n_series).any(axis=1) for part in parts)
         shares = np.where(whole, bent, np.nan)
         forecasts = [self.forecast(part, rows) for part in parts]
-        for series in ranked(shares, bent & straight, n_series).T:
+        for series in ranked(shares, np.asarray(bent & straight), n_series).T:
             network, linear = (
                 np.var(forecast - self.forecast(part, rows, series), axis=1)
                 for part, forecast in zip(parts, forecasts, strict=True)
