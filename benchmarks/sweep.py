@@ -41,7 +41,9 @@ def worst(result, panel):
         if not (how.differences or how.by_trial or how.periods)
         and not (how.patterns and steps < len(data))
     ]
-    simulated = model.simulate(steps, paths=-(-SIMULATED_ROWS // steps))
+    simulated = model.simulate(steps, paths=-(-SIMULATED_ROWS // steps)).reindex(
+        columns=data.columns
+    )
     if steps == len(data):  # gaps may fall in one season
         simulated = simulated[calm].where(np.tile(data[calm].notna(), (len(simulated) // steps, 1)))
     ahead = model.forecast(min(100, run)).reindex(columns=data.columns)
