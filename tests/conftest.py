@@ -11,6 +11,7 @@ SLOW = (
     *(
         "method/test_pairwise.py",
         "method/test_direction.py",
+        "method/test_slow_causes.py",
         "show/test_report.py",
         "show/test_reading.py",
     ),

@@ -72,7 +72,7 @@ def test_the_economics_study_finds_what_it_says(run):
     assert_states_slope(ECONOMICS, causes.iloc[0])
     assert study.result.matrix("status").at["consumption_growth", "investment_growth"] == "indirect"
     lowest = peak(study.found, "unemployment")
-    assert (round(lowest["response"], 1), lowest["step"]) == (-0.4, 4)
+    assert (round(lowest["response"], 1), lowest["step"]) == (-0.3, 3)
 
 
 def test_the_environment_study_finds_what_it_says(run):

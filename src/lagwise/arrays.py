@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,3 +16,8 @@ Array = NDArray[Any]
 # positions of series, which the result turns into the user's names.
 Table = dict[str, Array]
 SLOPES = ("slope", "slope_low", "slope_high")
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    """The rows of tables with the same columns."""
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}

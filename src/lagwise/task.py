@@ -60,6 +60,14 @@ class Task:
         return allowed
 
     @property
+    def kept(self) -> Bools:
+        """The (cause, effect) mask of the `required` links."""
+        kept = np.zeros_like(self.examined)
+        for pair in self.required:
+            kept[pair] = True
+        return kept
+
+    @property
     def effects(self) -> Ints:
         return np.flatnonzero(self.examined.any(axis=0))
 

@@ -10,6 +10,7 @@ from scipy.signal import lfilter
 
 import lagwise
 from lagwise.demo import us_macro
+from lagwise.prepare.transfers import Transfers
 from lagwise.stats.windows import Timeline
 from lagwise.structure.features import pair_features
 from lagwise.structure.judge import judge
@@ -89,7 +90,8 @@ def test_swapping_two_series_swaps_the_judgement_and_negating_one_changes_nothin
 
     def chances(*series):
         profiles = [Profile.of(one, one, lags) for one in series]
-        return judge(pair_features(profiles, np.array([[0, 1]]))).drives[0]
+        transfers = Transfers(series.__getitem__, lags.timeline)
+        return judge(pair_features(profiles, np.array([[0, 1]]), transfers.test)).drives[0]
 
     assert chances(y, x)[::-1] == pytest.approx(chances(x, y), abs=1e-3)
     assert chances(5 - 3 * x, y) == pytest.approx(chances(x, y), abs=1e-3)

@@ -47,7 +47,7 @@ def test_prior_knowledge_shrinks_the_family(table, result):
     assert len(fewer.pairs) == 8
     assert "x1" not in set(fewer.pairs.effect)
     # The test of the reverse direction is no longer paid for.
-    assert fewer.pairs.p_value[0] == pytest.approx(0.65 * result.pairs.p_value[0], 1e-9, 0)
+    assert fewer.pairs.p_value[0] == pytest.approx(0.51 / 0.8 * result.pairs.p_value[0], 1e-9, 0)
     assert fewer.pairs.q_value[0] == pytest.approx(6 * fewer.pairs.p_value[0], 1e-9, 0)
 
 

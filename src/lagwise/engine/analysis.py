@@ -14,12 +14,14 @@ import numpy as np
 from lagwise.arrays import Bools, Ints
 from lagwise.engine.checkpoint import Checkpoint
 from lagwise.engine.checks import check_method, check_methods, check_panel, check_population
+from lagwise.engine.coarse_rows import on_seen_rows
 from lagwise.engine.nodes import Nodes
 from lagwise.engine.provenance import Provenance, code_hash, provenance_of
 from lagwise.engine.question import Names, Question, as_list
 from lagwise.engine.runner import connected, run_method
 from lagwise.errors import LimitError
 from lagwise.io import Panel, Series, column_of
+from lagwise.io.panel import Label
 from lagwise.method.base import Evidence, Method
 from lagwise.method.runtime import choose_device, count_jobs, one_blas_thread
 from lagwise.prepare import Adjust, Prepared, fit_preparation
@@ -116,13 +118,16 @@ def analyse(
     data: Any, question: Question, methods: Iterable[Method], carry: Names = None
 ) -> Iterator[Analysis]:
     """Read and check the data for `methods`, and hold the cluster and the thread limit."""
-    check_methods(list(methods), question)
+    check_methods(methods := list(methods), question)
     try:
-        panel = as_panel(data, **question.reading(carry))
+        panel, seldom = as_panel(data, **question.reading(carry)), list[Label]()
+        if methods and not any(method.keeps_clocks for method in methods):
+            panel, seldom = on_seen_rows(panel, question)
         check_panel(panel)
         check_population(panel, question)
         nodes = Nodes.of(panel, question)
         forbidden = nodes.forbidden(panel, question)
+        forbidden[:, nodes.series(panel, seldom, "series")] = True
         examined = nodes.examined(panel, question, forbidden)
         required = nodes.required(panel, question, examined)
         exogenous = nodes.series(panel, question.exogenous, "exogenous series")

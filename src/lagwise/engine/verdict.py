@@ -25,6 +25,7 @@ from lagwise.task import Task
 _MEASURES = ("score", "lag", "sign", "strength")
 # A pair of groups takes the first of these that any of its pairs of series has.
 _STATUSES = (
+    "required",
     "direct",
     "predictive",
     "undirected",
@@ -89,6 +90,10 @@ def decide(analysis: Analysis, method: Method, checkpoint: Checkpoint | None = N
         notes += trials.notes(panel, population)
         order = np.argsort(-pairs["score"], kind="stable")
         pairs = {name: values[order] for name, values in pairs.items()}
+    if task.required:
+        required = task.kept[pairs["cause"], pairs["effect"]]
+        pairs["status"] = np.where(required, "required", pairs["status"]).astype(object)
+        pairs["selected"] = pairs["selected"] | required
     if doubts := link_doubts(task, tables.pop("doubts", None), pairs, same_step, direct):
         tables["doubts"] = doubts
     kept = {name: found[name] for name in ("lags", "max_lag", "hidden", "profile", "arrays")}

@@ -104,6 +104,8 @@ class Method(ABC):
     uses_jax: ClassVar[bool] = False
     # Whether it finds links within one step, so that `max_lag=0` leaves it something to find.
     takes_lag_zero: ClassVar[bool] = False
+    # Whether it can explain a series that is read only every few rows.
+    keeps_clocks: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         check_types(self)

@@ -19,7 +19,7 @@ _NEAR_ZERO = 0.5
 
 @dataclass(frozen=True, eq=False)
 class ModelColumns:
-    """A z-scored column for each series, category of a series, and hidden driver.
+    """A z-scored column for each series, category of a series, hidden driver and state.
 
     Attributes
     ----------
@@ -37,6 +37,8 @@ class ModelColumns:
         (columns, points): typical values, each the mean of an equal share of the sorted rows.
     persistence
         Its correlation with its previous value.
+    carries
+        (columns, 2): for a state of a transfer function, its link's cause and effect; else -1.
     """
 
     owner: Ints
@@ -49,13 +51,23 @@ class ModelColumns:
     two_values: Floats
     grid: Floats
     persistence: Floats
+    carries: Ints
 
     def __len__(self) -> int:
         return len(self.owner)
 
     @property
     def hidden(self) -> Bools:
+        """The columns that are no series: `drivers` and `states`."""
         return np.asarray(self.owner == HIDDEN)
+
+    @property
+    def states(self) -> Bools:
+        return np.asarray(self.carries[:, 0] >= 0)
+
+    @property
+    def drivers(self) -> Bools:
+        return self.hidden & ~self.states
 
     @property
     def continuous(self) -> Bools:
@@ -81,12 +93,13 @@ class ModelColumns:
         """The first column of each of these series."""
         return np.searchsorted(self.owner[~self.hidden], series)
 
-    def with_hidden(self, courses: Floats) -> ModelColumns:
+    def with_hidden(self, courses: Floats, carries: tuple[int, int] = (-1, -1)) -> ModelColumns:
         """These columns, then one for each row of (drivers, rows) `courses`."""
         none, zero = np.full(len(courses), -1), np.zeros(len(courses))
         added = ModelColumns(
             none, none, none, zero, zero + 1, zero, zero + 1,
             np.full((len(courses), 2), np.nan), typical_values(courses, self.grid.shape[1]), zero,
+            np.tile(carries, (len(courses), 1)),
         )  # fmt: skip
         names = [one.name for one in fields(self)]
         return ModelColumns(*(np.concatenate([getattr(self, n), getattr(added, n)]) for n in names))

@@ -77,8 +77,19 @@ class ModelData:
         missing = data.missing[:, owner] if data.categorical.any() else data.missing
         grid = typical_values(values.T, missing=missing.T)
         persistence = np.array([_persistence(column) for column in values.T])
+        carries = np.full((len(owner), 2), -1)
         columns = ModelColumns(
-            owner, code, reference, centre, scale, origin, unit, two_values, grid, persistence
+            owner,
+            code,
+            reference,
+            centre,
+            scale,
+            origin,
+            unit,
+            two_values,
+            grid,
+            persistence,
+            carries,
         )
         return cls(data, columns, values, missing)
 
@@ -90,6 +101,14 @@ class ModelData:
             values=np.vstack([self.values.T, np.nan_to_num(courses).T]).T,
             missing=np.hstack([self.missing, np.isnan(courses)]),
         )
+
+    def with_states(
+        self, courses: Floats, link: tuple[int, int], origin: float, unit: float
+    ) -> ModelData:
+        """With a link's (rows, states). The first is its raw cause, of that origin and unit."""
+        columns, first = self.columns.with_hidden(courses.T, link), len(self.columns)
+        columns.origin[first], columns.unit[first] = origin, unit
+        return replace(self.with_hidden(courses), columns=columns)
 
     def columns_of(self, series: int) -> Ints:
         return np.flatnonzero(self.columns.owner == series)
@@ -172,17 +191,22 @@ class ModelData:
     def residuals(self, equation: Equation, rows: Ints) -> Floats:
         """What the equation leaves at `rows`; NaN at the response's gaps and the start of a run."""
         terms = [Term(*term) for term in equation.terms.tolist()]
-        left = (
-            self.values[rows, equation.response] - self.matrix(terms, rows) @ equation.coefficients
-        )
+        fitted = self.matrix(terms, rows) @ equation.coefficients + self.inputs(equation, rows)
+        left = self.values[rows, equation.response] - fitted
+        return np.where(self.missing[rows, equation.response], np.nan, left)
+
+    def inputs(self, equation: Equation, rows: Ints) -> Floats:
+        """What the equation's intercepts and covariates add at `rows`."""
         number, mean, slope, _ = equation.covariates[equation.covariates[:, 0] >= 0].T
-        patterns = tuple(p for p, first in self._first_numbers.items() if first in number)
-        slots = np.searchsorted(self.covariate_numbers(patterns), number)
-        left -= (self.covariates(patterns, rows)[:, slots] - mean) @ slope
-        trial = np.minimum(self.data.timeline.trial[rows], len(equation.intercepts) - 1)
-        return np.where(
-            self.missing[rows, equation.response], np.nan, left - equation.intercepts[trial]
+        used = set(number.tolist())
+        firsts = self._first_numbers.items()
+        patterns = tuple(
+            p for p, first in firsts if not used.isdisjoint(range(first, first + p.width))
         )
+        slots = np.searchsorted(self.covariate_numbers(patterns), number)
+        trial = np.minimum(self.data.timeline.trial[rows], len(equation.intercepts) - 1)
+        added = (self.covariates(patterns, rows)[:, slots] - mean) @ slope
+        return np.asarray(added + equation.intercepts[trial])
 
     def matrix(self, terms: Sequence[Term], rows: Ints, padded: bool = False) -> Floats:
         return term_matrix(self.values, self.data.timeline, terms, rows, padded)

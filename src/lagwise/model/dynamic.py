@@ -9,7 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
-from lagwise.arrays import Array, Bools, Floats, Ints
+from lagwise.arrays import Array, Bools, Floats, Ints, joined
 from lagwise.model.data import ModelData
 from lagwise.model.equation import Equation
 from lagwise.model.estimates import response_curves
@@ -21,6 +21,8 @@ from lagwise.model.responses import Impulses
 from lagwise.model.spectrum import GrangerSpectra
 from lagwise.model.stability import damped
 from lagwise.model.system import EquationSystem
+from lagwise.model.transfer_equations import TransferPlan, with_transfers
+from lagwise.model.transfer_link import TransferLink
 from lagwise.model.unrestricted import unrestricted_terms, wandering_columns
 from lagwise.stats.terms import SHAPES, Term, lagged_terms
 from lagwise.stats.windows import Timeline, in_chunks
@@ -50,8 +52,12 @@ class DynamicModel(EquationSystem):
         undirected: Iterable[tuple[int, int]] | None = None,
         exogenous: Iterable[int] = (),
         jobs: int = 1,
+        plans: Mapping[int, TransferPlan] | None = None,
     ) -> DynamicModel:
-        """Fit each column on its terms, on `jobs` threads, and `assemble` the equations."""
+        """Fit each column on its terms, on `jobs` threads, and `assemble` the equations.
+
+        Where one of the `plans` fits a column better, transfer functions replace some terms.
+        """
         loops = same_step_loops(dict(terms), len(source.columns))
 
         def fitted(response: int) -> Equation | None:
@@ -65,7 +71,12 @@ class DynamicModel(EquationSystem):
                 return source.fit(response, own, loop=loop) or equation
             return equation
 
-        return cls.assemble(source, on_threads(fitted, terms, jobs), undirected, exogenous)
+        equations = dict(zip(terms, on_threads(fitted, terms, jobs), strict=True))
+        for response, plan in (plans or {}).items():
+            if better := with_transfers(source, response, equations.get(response), plan):
+                source = better.source
+                equations |= {one.response: one for one in better.equations}
+        return cls.assemble(source, equations.values(), undirected, exogenous)
 
     @classmethod
     def fit_linear(
@@ -141,6 +152,8 @@ class DynamicModel(EquationSystem):
 
         `allowed` is the (cause, effect) mask of the series that may be linked.
         """
+        if self.transfers:
+            return None
         members, owner = wandering_columns(source, self.explained), self.columns.owner
         if not len(members) or not (wider := unrestricted_terms(source, terms, members, allowed)):
             return None
@@ -161,8 +174,11 @@ class DynamicModel(EquationSystem):
 
     def predict(self, values: Floats, inputs: Floats, timeline: Timeline, rows: Ints) -> Floats:
         """(`rows`, columns), each forecast from the rows before it; NaN without an equation."""
-        recursion, filled = Recursion(self, beyond=_ONE_STEP_BEYOND), self._filled(values, timeline)
-        hidden, ahead = np.flatnonzero(self.columns.hidden), np.empty((len(rows), self.size))
+        recursion, filled = (
+            Recursion(self, beyond=_ONE_STEP_BEYOND),
+            self.filled(values, inputs, timeline),
+        )
+        hidden, ahead = np.flatnonzero(self.columns.drivers), np.empty((len(rows), self.size))
         states = self._hidden_states(recursion, values, filled, inputs)
         for piece in in_chunks(rows, self._width):
             some = rows[piece]
@@ -174,11 +190,14 @@ class DynamicModel(EquationSystem):
 
     def latest_state(self, values: Floats, inputs: Floats) -> Floats:
         """The last rows of one run, complete: gaps are forecast and hidden drivers estimated."""
-        recursion, filled = Recursion(self), self._filled(values, Timeline.single(len(values)))
+        recursion, filled = (
+            Recursion(self),
+            self.filled(values, inputs, Timeline.single(len(values))),
+        )
         course = self._hidden_states(recursion, values, filled, inputs)[-1, : len(filled)]
-        filled[len(filled) - len(course) :, self.columns.hidden] = course[::-1]
+        filled[len(filled) - len(course) :, self.columns.drivers] = course[::-1]
         first = max(len(values) - 2 * self.depth, self.lags)
-        given = np.where(self.columns.hidden | ~self.explained, filled, values)[first:, :, None]
+        given = np.where(self.columns.drivers | ~self.explained, filled, values)[first:, :, None]
         after = recursion.run(filled[:first, :, None], inputs[first:, :, None], given)
         filled[first:] = after[..., 0]
         return padded_past(filled, self.depth)[-self.depth :]
@@ -221,12 +240,25 @@ class DynamicModel(EquationSystem):
     @cached_property
     def links(self) -> LinkSummary:
         """Each link's delay, sign and slope."""
-        return read_links(self.columns, self.equations)
+        rows = [read_links(self.columns, self.equations).profile]
+        return LinkSummary(joined([*rows, *(link.profile() for link in self.transfers)]))
+
+    @cached_property
+    def transfers(self) -> list[TransferLink]:
+        return TransferLink.all_of(self.columns, self.equations)
+
+    @property
+    def memory(self) -> int:
+        """How many rows of its past bear on a forecast."""
+        return max([self.depth, *(link.memory for link in self.transfers)])
 
     def curves(self, wanted: Bools) -> dict[str, Array]:
-        """The shape of each `wanted` (cause, effect) link at its main lag."""
+        """The shape of each `wanted` (cause, effect) link: at its main lag, or in the long run."""
         lag = self.links.matrix("lag", len(wanted))
-        return response_curves(self.columns, self.equations, lag, wanted)
+        owner, continuous = self.columns.owner, self.columns.continuous
+        slow = [one for one in self.transfers if wanted[owner[one.cause], owner[one.effect]]]
+        plain = response_curves(self.columns, self.equations, lag, wanted)
+        return joined([plain, *(link.curve() for link in slow if continuous[link.cause])])
 
     def impulses(self, causes: Ints, steps: int, seed: int) -> Impulses:
         """The responses to an impulse in each of the columns `causes`, with bands."""
@@ -245,14 +277,29 @@ class DynamicModel(EquationSystem):
         """Spectral Granger causality, at `frequencies` in cycles per row."""
         return GrangerSpectra(self, frequencies)
 
-    def _filled(self, values: Floats, timeline: Timeline) -> Floats:
-        return timeline.fill_from_past(np.where(self.columns.hidden, 0.0, values))
+    def filled(self, values: Floats, inputs: Floats, timeline: Timeline) -> Floats:
+        """`values` with gaps filled from the past, states worked out, and drivers at 0."""
+        filled = timeline.fill_from_past(np.where(self.columns.hidden, 0.0, values))
+        for link in self.transfers:
+            link.fill(filled, inputs, timeline.age)
+        for equation in self.equations:
+            outputs = [one.states[-1] for one in self.transfers if one.effect == equation.response]
+            if outputs and np.isnan(values[:, equation.response]).any():
+                # In a gap, the effect follows its causes, and only its noise fades.
+                own = equation.terms[:, 0] == equation.response
+                kept, driven = equation.coefficients[own].sum(), filled[:, outputs].sum(axis=1)
+                driven += inputs[:, equation.response].mean() / max(1 - kept, 1e-6) * (kept < 1)
+                noise = (values[:, equation.response] - driven)[:, None]
+                filled[:, equation.response] = (
+                    driven + timeline.fill_from_past(noise, min(kept, 1))[:, 0]
+                )
+        return filled
 
     def _hidden_states(
         self, recursion: Recursion, values: Floats, filled: Floats, inputs: Floats
     ) -> Floats:
         """(rows, lags from 0, drivers): their recent course, as it seems at each row of one run."""
-        if not self.columns.hidden.any():
+        if not self.columns.drivers.any():
             return np.empty((len(values), 0, 0))
         rows, errors = np.arange(self.lags, len(values)), np.full(values.shape, np.nan)
         for some in (rows[piece] for piece in in_chunks(rows, self._width)):

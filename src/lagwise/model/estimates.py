@@ -15,7 +15,7 @@ from lagwise.model.columns import ModelColumns, typical_values
 from lagwise.model.equation import Equation, term_table
 
 COVERAGE = 0.95
-_CURVE_POINTS = 25
+CURVE_POINTS = 25
 
 
 class Sums(NamedTuple):
@@ -139,7 +139,7 @@ def response_curves(
     keys = atoms.response * len(columns) + atoms.column
     links = np.unique(keys[estimates.chosen[atoms.term]])
     atoms, keys = atoms.take(fitted := np.isin(keys, links)), keys[fitted]
-    points = min(_CURVE_POINTS, columns.grid.shape[1])
+    points = min(CURVE_POINTS, columns.grid.shape[1])
     grid = typical_values(columns.grid, points)
     basis = atoms.bend(grid[atoms.column]) * (atoms.tap * columns.unit[atoms.response])[:, None]
     basis -= basis.mean(axis=1, keepdims=True)

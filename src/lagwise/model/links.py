@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from lagwise.arrays import Array, Floats, Ints
+from lagwise.arrays import Array, Floats, Ints, joined
 from lagwise.limits import pair_float
 from lagwise.model.atoms import Atoms
 from lagwise.model.columns import ModelColumns
@@ -76,7 +76,7 @@ def read_links(columns: ModelColumns, equations: Iterable[Equation]) -> LinkSumm
         _LagTable(columns, Estimates(seen[k : k + _EQUATIONS_AT_ONCE])).rows()
         for k in range(0, max(len(seen), 1), _EQUATIONS_AT_ONCE)
     ]
-    rows = {name: np.concatenate([one[name] for one in found]) for name in found[0]}
+    rows = joined(found)
     # A size is discounted by its standard error, and rounding must not decide between equals.
     size = rows["size"]
     weight = (

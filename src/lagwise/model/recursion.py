@@ -64,9 +64,9 @@ def filter_hidden(model: EquationSystem, errors: Floats) -> Floats:
     `errors` is (rows, columns): what the equations leave when the drivers are taken as 0, with
     NaN where that is unknown.
     """
-    hidden, atoms = np.flatnonzero(model.columns.hidden), model.atoms
+    hidden, atoms = np.flatnonzero(model.columns.drivers), model.atoms
     seen = np.flatnonzero(model.explained & ~model.columns.hidden & (model.variances > 0))
-    lags = int(atoms.lag[model.columns.hidden[atoms.column]].max(initial=0))
+    lags = int(atoms.lag[model.columns.drivers[atoms.column]].max(initial=0))
     cells = (np.arange(lags + 1)[:, None] * model.size + hidden).ravel()
     slopes, drivers = model.slopes()[:, cells].toarray(), len(hidden)
     transition = np.eye(len(cells), k=-drivers)

@@ -15,6 +15,7 @@ from lagwise.model.recursion import Recursion, roll
 from lagwise.model.sampling import draw_coefficients, plain_draws
 from lagwise.model.slopes import Slopes
 from lagwise.model.system import EquationSystem
+from lagwise.model.transfer_link import TransferLink
 
 _SETTLING_STEPS = 40
 _PATHS, _FEWEST_PATHS, _MOST_CELLS = 8000, 400, 80_000
@@ -263,9 +264,13 @@ class Impulses:
         read = {(c, e.response) for e in model.equations for c in e.terms[:, [0, 3]].flat}
         wide = {one.response: one for one in self.model.equations}
         missed = np.array([(cause, effect) not in read for cause, effect in links.tolist()], bool)
-        for every_miss in np.unique(missed).tolist():
+        by_terms = np.ones(len(links), dtype=bool)
+        for link in TransferLink.all_of(model.columns, model.equations):
+            place = np.all(links == (link.cause, link.effect), axis=1)
+            found[place], by_terms[place] = link.gain, False
+        for every_miss in np.unique(missed[by_terms]).tolist():
             drawn = np.add(*plain_draws(model, self.draws, self._generator(0), every_miss))
-            for k in np.flatnonzero(missed == every_miss):
+            for k in np.flatnonzero(by_terms & (missed == every_miss)):
                 cause, effect = links[k]
                 own = drawn[self.model.response_of == effect]
                 found[k] = gain(model.columns, wide[effect], cause, own)

@@ -29,6 +29,7 @@ class Slopes:
     def __init__(self, model: EquationSystem, coefficients: Floats) -> None:
         self.size, self.depth, self.draws = model.size, model.depth, coefficients.shape[1]
         self._solvers: dict[bytes, SuperLU] = {}
+        self._sums: dict[int, Floats] = {}
         self._columns, jacobian = model.columns, model.jacobian
         cells, slot = np.unique(jacobian.row, return_inverse=True)
         shape = (len(cells), len(coefficients))
@@ -41,40 +42,42 @@ class Slopes:
         """Each numeric column's summed response, by the series from which it arrives.
 
         Returns the effect and the source of each link, and its (links, draws, pushes) part. What
-        arrives goes on through the effect's own past, so the parts add up to the whole.
+        arrives goes on through the effect's own past. Only the links that carry something in the
+        first draw are given.
         """
-        steps, own = len(responses) - 1, self.effect == self.cause
-        own_past = np.zeros((self.depth + 1, self.size, self.draws))
-        own_past[self.lag[own], self.effect[own]] = self.slopes[own]
-        echo = np.zeros((steps + 1, self.size, self.draws))
-        echo[0] = 1.0
-        for step in range(1, steps + 1):
-            back = min(step, self.depth)
-            echo[step] = np.sum(own_past[back:0:-1] * echo[step - back : step], axis=0)
-        # kept[k]: what one unit that arrives at step k adds up to by the last step.
-        kept = np.concatenate([echo.cumsum(axis=0)[::-1], np.zeros((self.depth, *echo.shape[1:]))])
-        cross = ~own & (self._columns.code[self.effect] < 0)
-        links, link = np.unique(np.c_[self.cause, self.effect][cross], axis=0, return_inverse=True)
-        source, effect = links.T
-        by_lag = np.zeros((self.depth + 1, len(links), self.draws))
-        by_lag[self.lag[cross], link.ravel()] = self.slopes[cross]
-        parts = np.empty((len(links), self.draws, responses.shape[-1]))
-        for column in np.unique(source):
-            mine = np.flatnonzero(source == column)
-            weights = sum(
-                slopes[mine] * kept[lag : lag + steps + 1, effect[mine]]
-                for lag, slopes in enumerate(by_lag)
-            )
-            by_draw = np.transpose(weights, (2, 1, 0)) @ responses[:, :, column].swapaxes(0, 1)
-            parts[mine] = by_draw.swapaxes(0, 1)
+        steps, keys = len(responses) - 1, self.cause * self.size + self.effect
+        cross = (self.effect != self.cause) & (self._columns.code[self.effect] < 0)
+        cross &= ~self._columns.states[self.effect]
+        cross &= responses[:, 0, self.cause].any(axis=(0, 2)) & (self.lag <= steps)
+        links = np.unique(keys[cross & (self.slopes[:, 0] != 0)])
+        (source, effect), kept = np.divmod(links, self.size), self._kept(steps)
+        parts = np.zeros((len(links), self.draws, responses.shape[-1]))
+        for k in np.flatnonzero(cross & np.isin(keys, links)):
+            weights = kept[self.lag[k] :, self.effect[k]] * self.slopes[k]
+            arriving = responses[: len(weights), :, self.cause[k]]
+            parts[np.searchsorted(links, keys[k])] += np.einsum("sd,sdp->dp", weights, arriving)
         for indicators in self._columns.categorical:
             source[np.isin(source, indicators)] = indicators[0]
+        # A transfer function's states only carry its cause's effect on.
+        source = np.where(self._columns.states[source], self._columns.carries[source, 0], source)
         merged, link = np.unique(source * self.size + effect, return_inverse=True)
         if len(merged) == len(links):
             return effect, source, parts
         sums = np.zeros((len(merged), *parts.shape[1:]))
         np.add.at(sums, link, parts)
         return merged % self.size, merged // self.size, sums
+
+    def _kept(self, steps: int) -> Floats:
+        """(steps + 1, columns, draws): what a unit that arrives at each step adds up to in all."""
+        if steps not in self._sums:
+            own, echo = self.effect == self.cause, np.zeros((steps + 1, self.size, self.draws))
+            echo[0] = 1.0
+            for step in range(1, steps + 1):
+                some = np.flatnonzero(own & (self.lag > 0) & (self.lag <= step))
+                passed = self.slopes[some] * echo[step - self.lag[some], self.effect[some]]
+                np.add.at(echo[step], self.effect[some], passed)
+            self._sums[steps] = echo.cumsum(axis=0)[::-1]
+        return self._sums[steps]
 
     def lagged(self, window: Floats) -> Floats:
         """(columns, paths): what the past adds, from a (lags from 0, columns, paths) window.

@@ -2,7 +2,7 @@
 
 As Barnett and Seth (2015) show, the best forecast that does without a cause is a Kalman filter, so
 no second model has to be fitted. Here the filter's state is only the past of what is left out.
-Hidden drivers count among the series that are given.
+Hidden drivers count among the series that are given, and a cause takes its states with it.
 """
 
 import numpy as np
@@ -23,6 +23,7 @@ class GrangerSpectra:
         settle = np.linalg.inv(np.eye(model.size) - slopes[0])
         self._lagged = settle @ slopes[1:]
         self._noise = settle @ model.error_covariance() @ settle.T + _RIDGE * np.eye(model.size)
+        self._carried = model.columns.carries[:, 0]
         self._turns = np.exp(2j * np.pi * frequencies)
 
     def of_cause(self, columns: Ints) -> Floats:
@@ -31,6 +32,7 @@ class GrangerSpectra:
         Its mean over the frequencies is the log ratio of the error variances without and with it.
         """
         spectra = np.zeros((len(self._turns), len(self._noise)))
+        columns = np.r_[columns, np.flatnonzero(np.isin(self._carried, columns))]
         if not np.delete(self._lagged[:, :, columns], columns, axis=1).any():
             return spectra
         read_out, state, variances = self._innovations(columns)

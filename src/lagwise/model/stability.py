@@ -15,6 +15,8 @@ from lagwise.model.system import EquationSystem
 MOST_GROWTH = 1.01
 # In a draw, it may grow by this factor more than in the estimate, over the steps that are followed.
 _DRAWN_GROWTH = 1.25
+# Few rows leave a root unsure by this much / rows, which a draw may use too.
+_ROOT_ERROR = 2.5
 _STRETCH, _STRETCHES, _DIED_OUT, _DAMPINGS = 50, 8, 1e-4, 4
 
 
@@ -68,7 +70,9 @@ def first_stable(
     Failing that, the model's own coefficients.
     """
     fitted, chosen = model.coefficients[:, None], choices[0].copy()
-    limit = np.maximum(growth(model, fitted, loops), 1.0) * _DRAWN_GROWTH ** (1 / steps)
+    limit = np.maximum(growth(model, fitted, loops), 1.0)
+    rows = np.median([equation.freedom for equation in model.equations])
+    limit *= max(_DRAWN_GROWTH ** (1 / steps), 1 + _ROOT_ERROR / max(rows, 2 * steps))
     left, inside = np.arange(chosen.shape[1]), model.feedback(loops)[:, None]
     for following in (*choices[1:], np.broadcast_to(fitted, chosen.shape)):
         explosive = (growth(model, chosen[:, left], loops) > limit)[model.response_of]

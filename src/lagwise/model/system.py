@@ -66,6 +66,7 @@ class EquationSystem:
         own = {k.removeprefix(prefix): arrays[k] for k in arrays if k.startswith(prefix)}
         if not own:
             return None
+        own.setdefault("column.carries", np.full((len(own["column.owner"]), 2), -1))
         columns = ModelColumns(*(own[f"column.{one.name}"] for one in fields(ModelColumns)))
         exogenous = own.get("exogenous", np.empty(0, dtype=int))
         equations = tuple(unpack_equations(own))

@@ -103,7 +103,7 @@ def _faults(treatments: Sequence[Treatment], panel: Panel, episode: Ints) -> lis
 
 def periodic_causes(treatments: Sequence[Treatment], span: int) -> dict[int, list[int]]:
     """Each series that is little but a cycle, purest first, and the others with that cycle."""
-    periodic = [k for k, t in enumerate(treatments) if t.seasonality >= _MOSTLY and t.subtract]
+    periodic = [k for k, t in enumerate(treatments) if t.seasonality >= _MOSTLY]
     periodic.sort(key=lambda k: -treatments[k].seasonality)
     rates = [{round(p.value * span) for p in t.patterns if not p.slow} for t in treatments]
     near = {k: {rate + step for rate in rates[k] for step in (-1, 0, 1)} for k in periodic}

@@ -9,6 +9,7 @@ from lagwise.arrays import Floats, Ints
 from lagwise.errors import DataError, SettingError
 from lagwise.io.panel import Panel
 from lagwise.prepare.calendar import Calendar
+from lagwise.prepare.competition import unexplained_patterns
 from lagwise.prepare.confirm import Sighting, confirmed
 from lagwise.prepare.describe import describe_treatments
 from lagwise.prepare.episode import episode_rows
@@ -103,9 +104,12 @@ def fit_preparation(panel: Panel, adjust: Adjust = True) -> Preparation:
     for sighting in sightings:
         own[sighting.series] += sighting.patterns
     local = "trial-levels" in wanted and any(s.lead.trial is not None for s in sightings)
+    found = list(treatments)
     for k, study in studies.items():
-        found = study.treated(treatments[k], scaled(k), timeline, own[k], offers, local)
-        treatments[k] = found.with_fixed(tones.get(k, ()))
+        found[k] = study.treated(treatments[k], scaled(k), timeline, own[k], offers, local)
+    for k, left in unexplained_patterns(found, scaled, treatable, timeline).items():
+        found[k] = studies[k].treated(treatments[k], scaled(k), timeline, left, (), local)
+    treatments = [one.with_fixed(tones.get(k, ())) for k, one in enumerate(found)]
     return Preparation(tuple(treatments), describe_treatments(treatments, panel, episode), calendar)
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,16 @@ class Treatment:
         return replace(
             self, patterns=(*self.patterns, *patterns), coefficients=self.coefficients + sizes
         )
+
+    def only(self, kept: Callable[[Pattern], bool]) -> Treatment:
+        """With just some of its patterns, at the sizes that they have."""
+        chosen = [kept(pattern) for pattern in self.patterns]
+        sizes = compress(
+            self.coefficients,
+            (k for k, p in zip(chosen, self.patterns, strict=True) for _ in range(p.width)),
+        )
+        patterns = tuple(compress(self.patterns, chosen))
+        return replace(self, patterns=patterns, coefficients=tuple(sizes))
 
     def scaled(self, values: Floats, timeline: Timeline | None = None) -> Floats:
         """Readings in the user's units as z-scores, with NaN for those that are set aside.

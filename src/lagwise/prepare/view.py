@@ -12,7 +12,7 @@ from lagwise.arrays import Bools, Floats, Ints
 from lagwise.io.panel import Panel
 from lagwise.prepare.covariates import commonest_patterns, discounted, needed_patterns
 from lagwise.prepare.encoding import Encoding
-from lagwise.prepare.patterns import Pattern
+from lagwise.prepare.patterns import Hum, Pattern
 from lagwise.prepare.preparation import Preparation
 from lagwise.stats.innovations import own_innovations, recent_power, volatility_weights
 from lagwise.stats.regression import Regression
@@ -130,6 +130,11 @@ class Prepared:
             if np.nanmax(np.abs(levels[:, series]), initial=0.0) < 1e-6:
                 levels[:, series] *= 0.0  # all pattern: what is left is rounding error
         return levels
+
+    def raw(self, series: int, rows: Ints | slice = slice(None)) -> Floats:
+        """A series with its trends, seasons and shifts, less only what belongs to the trials."""
+        treatment = self.preparation.treatments[series].only(lambda p: isinstance(p, Hum))
+        return np.asarray(self.scaled[rows, series] - treatment.baseline(self.timeline.take(rows)))
 
     @cached_property
     def stationary(self) -> Floats:

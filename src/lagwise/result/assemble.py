@@ -61,7 +61,7 @@ def result_of(analysis: Analysis, verdict: Verdict, **by_nodes: Table) -> Result
         clock=panel.clock,
         preparation=task.data.preparation,
         arrays=arrays,
-        recent=Recent.of(task.data, panel.times) if arrays else None,
+        recent=Recent.of(task.data, panel.times, int(arrays.get("memory", 0))) if arrays else None,
         provenance=analysis.provenance(method),
     )
 

@@ -57,10 +57,10 @@ class Recent:
     table: Rows | None = None
 
     @classmethod
-    def of(cls, data: Prepared, times: Array | None = None) -> Recent:
-        """The last rows of the table."""
+    def of(cls, data: Prepared, times: Array | None = None, memory: int = 0) -> Recent:
+        """The last rows of the table: enough for the longest lag, and for a kernel's `memory`."""
         timeline = data.timeline
-        last = slice(-min(MAX_LAG + SPARE_ROWS, int(timeline.age[-1]) + 1), None)
+        last = slice(-min(max(MAX_LAG, memory) + SPARE_ROWS, int(timeline.age[-1]) + 1), None)
         levels = data.levels[last].copy()
         controls = levels[:, :0] if data.controls is None else data.controls[last].copy()
         table = Rows(data.levels, timeline, timeline.steps if times is None else times)

@@ -354,14 +354,20 @@ class EquationModel(Model):
             )
         model, timeline = self.dynamics.stable, rows.timeline
         columns, equations = model.columns, {one.response: one for one in model.equations}
-        values = timeline.fill_from_past(np.where(columns.hidden, 0.0, columns.encode(rows.levels)))
+        unknown = read_controls(None, len(timeline), self._fitted.arrays)
+        inputs = self._inputs(model, timeline, unknown)
+        values = model.filled(columns.encode(rows.levels), inputs, timeline)
+        transfers = {(columns.owner[one.cause], one.effect): one for one in model.transfers}
         patterns, treatments = np.zeros(values.shape), self._fitted.preparation.treatments
         for k in np.flatnonzero(np.isin(columns.owner, links[:, 0]) & (columns.code < 0)):
             patterns[:, k] = treatments[columns.owner[k]].baseline(timeline) / columns.scale[k]
         added = np.empty((len(links), len(values)))
         for out, (cause, effect) in zip(added, links.tolist(), strict=True):
             own = np.flatnonzero(columns.owner == cause)
-            out[:] = contribution(columns, equations[effect], own, values, patterns, timeline)
+            if link := transfers.get((cause, effect)):
+                out[:] = link.contribution(values[:, link.states[0]], timeline.age)
+            else:
+                out[:] = contribution(columns, equations[effect], own, values, patterns, timeline)
         return rows, added * columns.unit[links[:, 1], None]
 
     def scenario(self, steps: int, history: Any, start: int | None) -> Scenario:
@@ -383,7 +389,7 @@ class EquationModel(Model):
     def _outlook(self, past: Recent, controls: Floats) -> tuple[Floats, Floats]:
         """The state after `past`, and the inputs of a step for each row of `controls`."""
         model, known, steps = self.dynamics.stable, len(past.levels), len(controls)
-        kept = min(known, model.depth + SPARE_ROWS)
+        kept = min(known, model.memory + SPARE_ROWS)
         controls = np.vstack([past.controls[-kept:], controls])
         inputs = self._inputs(model, past.timeline(known - kept, kept + steps), controls)
         state = model.latest_state(model.columns.encode(past.levels[-kept:]), inputs[:kept])

@@ -35,13 +35,17 @@ class ModelTables:
 
     @cached_property
     def labels(self) -> list[Any]:
-        """Of each column: its series' label, with its category, or a hidden driver's name."""
-        columns, labels = self._model.columns, []
-        drivers = np.cumsum(columns.hidden)
+        """Of each column: its series' label, with its category, or a hidden column's name."""
+        columns, labels = self._model.columns, list[Any]()
+        drivers = np.cumsum(columns.drivers)
         for k, (owner, code) in enumerate(zip(columns.owner, columns.code, strict=True)):
             series = self._fitted.series[owner]
             label = series.label if code < 0 else f"{series.name}={series.categories[code]}"
-            labels.append(f"hidden {drivers[k]}" if columns.hidden[k] else label)
+            if columns.states[k]:
+                cause, effect = columns.carries[k]
+                place = np.all(columns.carries[: k + 1] == (cause, effect), axis=1).sum()
+                label = f"{labels[cause]} to {labels[effect]}, state {place}"
+            labels.append(f"hidden {drivers[k]}" if columns.drivers[k] else label)
         return labels
 
     def coefficients(self) -> pd.DataFrame:
@@ -158,14 +162,28 @@ def model_details(fitted: Fitted, pairs: Table, profile: Table | None) -> dict[s
     rows = np.flatnonzero(np.isin(link, selected) & numeric[profile["effect"]])
     rows = rows[np.lexsort((profile["lag"][rows], link[rows]))]
     profile = {name: column[rows] for name, column in profile.items()}
+    ends = model.columns.owner[model.columns.carries[model.columns.states]]
+    by_terms = ~np.isin(link[rows], ends @ [size, 1])
+    lagged = {name: column[by_terms] for name, column in profile.items()}
     tables = {
         "lag_profiles": {name: profile[name][~np.isnan(profile["slope"])] for name in _PROFILE},
-        "net_effects": _net_effects(model, profile),
-        "category_effects": _category_effects(model, fitted, profile),
+        "net_effects": _net_effects(model, lagged),
+        "category_effects": _category_effects(model, fitted, lagged),
+        "slow_links": _slow_links(model),
     }
     return details | {
         name: named_frame(table, labels) for name, table in tables.items() if len(table["cause"])
     }
+
+
+def _slow_links(model: DynamicModel) -> Table:
+    """The gain of each link that arrives slowly; NaN where its curve turns back."""
+    slow, columns = [link for link in model.transfers if link.slow], model.columns
+    cause, effect = np.array([(link.cause, link.effect) for link in slow], int).reshape(-1, 2).T
+    gains = np.reshape([link.gain for link in slow], (-1, 4)).T
+    gains[:3] *= columns.unit[effect] / columns.unit[cause] * np.abs([link.sign for link in slow])
+    table = {"cause": columns.owner[cause], "effect": columns.owner[effect]}
+    return table | dict(zip(("gain", "low", "high", "half_time"), gains, strict=True))
 
 
 def _net_effects(model: DynamicModel, profile: Table) -> Table:

@@ -58,6 +58,8 @@ class Regression:
         The inverse variance of each row.
     groups
         Which intercept each row has. It never falls.
+    intercept
+        False if the design has its own, as a whitened one must.
 
     Attributes
     ----------
@@ -75,11 +77,13 @@ class Regression:
         responses: Floats,
         weights: Floats | None = None,
         groups: Ints | None = None,
+        intercept: bool = True,
     ) -> None:
         rows = len(design)
         self._weights = np.ones(rows) if weights is None else weights
         self._groups = np.zeros(rows, dtype=int) if groups is None else groups
-        self._totals = np.bincount(self._groups, self._weights, minlength=1)
+        totals = np.bincount(self._groups, self._weights, minlength=1)
+        self._totals = totals if intercept else totals + np.inf
         self._roots = None if weights is None else np.sqrt(weights)[:, None]
         centred, targets = self._centred(design), self._centred(responses)
         self._whitener = whitener(centred.T @ centred)
@@ -88,7 +92,7 @@ class Regression:
         self._rounding = _ROUNDING * _squares(targets) + 1e-300
         self.coefficients = self._whitener @ along
         self.residuals = targets - self._basis @ along
-        self.freedom = rows - self._basis.shape[1] - int(np.count_nonzero(self._totals))
+        self.freedom = rows - self._basis.shape[1] - intercept * int(np.count_nonzero(totals))
 
     @cached_property
     def leverage(self) -> Floats:

@@ -60,6 +60,10 @@ def _step(knot: float) -> Shape:
     return Shape(f"step at {knot:g} sd", 0.0, lambda x: np.tanh(8 * (x - knot)))
 
 
+def _corner(knot: float) -> Shape:
+    return Shape(f"corner at {knot:g} sd", 0.0, lambda x: np.sqrt((x - knot) ** 2 + 0.25))
+
+
 SEARCHED = (
     Shape("linear", 0.55),
     Shape("change", 0.07, taps=(1.0, -1.0)),
@@ -79,7 +83,9 @@ REFINING = (
 )
 # These follow a slowly moving level that no pattern describes. They are no evidence either.
 _LEVELS = tuple(Shape(f"mean of {span}", 0.0, taps=(), span=span) for span in (5, 12, 30))
-SHAPES = SEARCHED + REFINING + _LEVELS
+# With the line, these span the curves of a raw series. They are smooth, and straight far out.
+_SPLINE = tuple(_corner(knot) for knot in (-1.5, -0.5, 0.5, 1.5))
+SHAPES = SEARCHED + REFINING + _SPLINE + _LEVELS
 # Products have this share of a cause's prior weight, and the shapes divide the rest by their odds.
 PRODUCT_WEIGHT = 0.12
 SHAPE_WEIGHTS = np.array([shape.odds for shape in SHAPES])
@@ -87,7 +93,8 @@ SHAPE_WEIGHTS *= (1 - PRODUCT_WEIGHT) / SHAPE_WEIGHTS.sum()
 LEVELS = range(len(SHAPES) - len(_LEVELS), len(SHAPES))
 LINEAR, CHANGE, MEAN, SATURATING, ABSOLUTE, SQUARE = range(6)
 STRAIGHT = tuple(k for k, shape in enumerate(SEARCHED) if shape.bend is None)
-BENDS = tuple(k for k, shape in enumerate(SHAPES) if shape.bend)
+BENDS = tuple(k for k, shape in enumerate(SEARCHED + REFINING) if shape.bend)
+SPLINE = tuple(SHAPES.index(shape) for shape in _SPLINE)
 TYPICAL_BENDS = tuple(k for k in BENDS if SHAPES[k].typical)
 CUBE = SHAPES.index(REFINING[1])
 REFINING_WEIGHT = 0.01

@@ -123,9 +123,10 @@ class Timeline:
             keep &= ~missing[np.maximum(rows - lag, 0)]
         return keep
 
-    def fill_from_past(self, values: Floats) -> Floats:
+    def fill_from_past(self, values: Floats, kept: float | None = None) -> Floats:
         """Centred series with each gap filled by a forecast from that series' last reading.
 
+        Each row keeps the share `kept` of the one before, which by default is the series' own.
         The fill uses no later row and no other series, so it cannot plant a link. It does hide
         part of the series, so a test must not *condition* on filled cells that matter.
         """
@@ -137,7 +138,9 @@ class Timeline:
         for column in np.flatnonzero(missing.any(axis=0)):
             series, gaps = values[:, column], np.flatnonzero(missing[:, column])
             last = np.maximum.accumulate(np.where(missing[:, column], -1, index))[gaps]
-            forecast = series[last] * self.persistence(series) ** (gaps - last)
+            forecast = series[last] * (self.persistence(series) if kept is None else kept) ** (
+                gaps - last
+            )
             filled[gaps, column] = np.where(gaps - last <= self.age[gaps], forecast, 0.0)
         return filled
 

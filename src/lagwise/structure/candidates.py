@@ -19,7 +19,7 @@ from lagwise.stats.regression import Regression
 from lagwise.stats.selection import select_terms
 from lagwise.stats.terms import SHAPES, STRAIGHT, Term, lagged_terms
 from lagwise.stats.windows import spread_sample
-from lagwise.structure.cluster import NEAR, first_columns, readable
+from lagwise.structure.cluster import NEAR, first_columns, near_depth, readable
 from lagwise.task import Task
 
 _MOST_ROWS = 20_000
@@ -156,8 +156,12 @@ class Candidates:
         searched, offered = self.searched.get(column, ()), self.offered[column]
         if linear_log_p(source, column, searched, offered, cause) <= np.log(self.task.alpha / 5):
             return True
-        self.offered[column] = [t for t in offered if cause not in causes_of(source, t)]
+        self.withdraw(cause, effect)
         return False
+
+    def withdraw(self, cause: int, effect: int) -> None:
+        offered = self.offered[int(self.source.columns_of(effect)[0])]
+        offered[:] = [term for term in offered if cause not in causes_of(self.source, term)]
 
     def beyond_the_skeleton(self, doubted: Bools, floor: Floats) -> Bools:
         """The `doubted` links that stand on a bend, product, distant lag or unread series."""
@@ -170,8 +174,11 @@ class Candidates:
                 standing[cause, effect] |= log_p < level and dependence > floor[cause, effect]
         return standing
 
-    def revised(self, direct: Bools, changed: Bools) -> dict[int, list[Term]]:
-        """Drop the terms of unlinked pairs, and select afresh where the causes have `changed`."""
+    def revised(self, direct: Bools, changed: Bools, unsearched: Bools) -> dict[int, list[Term]]:
+        """Drop the terms of unlinked pairs, and select afresh where the causes have `changed`.
+
+        The `unsearched` links get all their first lags, so that no choice biases their size.
+        """
         source, owner = self.source, self.source.columns.owner
         barred = self.task.examined & ~(direct & (self.task.max_lag != 0))
         terms = {k: lagged_terms([k], (1, 2)) for k in np.flatnonzero(owner < 0).tolist()}
@@ -181,4 +188,15 @@ class Candidates:
                 terms[k] = structural_terms(source, k, kept, self.offered[k], direct[:, owner[k]])
             elif len(kept) < len(own):
                 terms[k] = kept
+        longest = min(
+            near_depth(source.data.timeline),
+            NEAR if self.task.max_lag is None else self.task.max_lag,
+        )
+        for cause, effect in np.argwhere(unsearched).tolist():
+            # The last category of a series is 1 less the others.
+            columns = source.columns_of(cause)[: -1 if source.data.categorical[cause] else None]
+            at_once = (cause, effect) in self.task.required and not direct[effect, cause]
+            near = lagged_terms(columns, range(0 if at_once or not longest else 1, longest + 1))
+            for k in source.columns_of(effect).tolist():
+                terms[k] = list(dict.fromkeys([*terms.get(k, self.searched.get(k, ())), *near]))
         return terms

@@ -4,7 +4,7 @@ Each is measured for both orders of the pair, and none depends on a series' sign
 A gain is the fall in the log of the error variance that some regressors bring (Geweke, 1982).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain, combinations_with_replacement
 from math import asinh, copysign, log, log1p, sqrt, tanh
 
@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from lagwise.arrays import Bools, Floats, Ints
+from lagwise.stats.lag_blocks import FAMILIES, TransferTest
 from lagwise.stats.nested import NestedRegressions, standard
 from lagwise.structure.profiles import (
     DEPTH,
@@ -35,6 +36,7 @@ Both = list[list[float]]
 def pair_features(
     profiles: Sequence[Profile],
     pairs: Ints,
+    transfer: Callable[[int, int], TransferTest | None],
     drivers: Sequence[Floats] = (),
     *,
     driven: Bools | None = None,
@@ -44,8 +46,9 @@ def pair_features(
     """(pairs, 2, features): of the first as the cause, and of the second as the cause.
 
     `pairs` are positions in `profiles`, and also the graph in which a pair has its neighbours.
-    Those before the `first` are only that. `drivers` are the courses of hidden drivers, which act
-    on the (drivers, profiles) `driven`, or on all. `farthest` is the longest lag to look at.
+    Those before the `first` are only that. `transfer(cause, effect)` tests two of those positions.
+    `drivers` are the courses of hidden drivers, which act on the (drivers, profiles) `driven`, or
+    on all. `farthest` is the longest lag to look at.
     """
     lags, count = profiles[0].lags, len(profiles)
     ties = np.array([_tie(profiles[a], profiles[b]) for a, b in pairs.tolist()])
@@ -80,6 +83,7 @@ def pair_features(
             _third_moments(two, pasts, common[ends]),
             _given_others(two, pasts[: _NEAR + 1], given, touches, acting[:_MOST_DRIVERS]),
             _best_terms(two, pasts, partners),
+            _transfers([transfer(ends[a], ends[b]) for a, b in _ORDERS], pasts.shape[1]),
             [_standing(near, ends[a], ends[b], pasts.shape[1]) for a, b in _ORDERS],
         ]
         found.append([list(chain(*order)) for order in zip(*parts, strict=True)])
@@ -257,6 +261,19 @@ def _curves(two: list[Profile], pasts: Ints) -> Both:
                 *(r[2, 4], abs(r[2, 3]), abs(r[1, 3])),
             ]
         )
+    return found
+
+
+def _transfers(tests: list[TransferTest | None], rows: int) -> Both:
+    """How much each family of lag blocks explains, against the best of them in either order."""
+    none = np.zeros(len(FAMILIES))
+    gains = np.array([none if test is None else test.gains for test in tests]) + 3 / rows
+    found = []
+    for test, own, other in zip(tests, gains, gains[::-1], strict=True):
+        evidence = np.r_[none, 0] if test is None else -np.r_[test.log_ps, test.log_p]
+        reach = 0.0 if test is None else test.block.reach
+        ratios = np.r_[own / own.max(), own.max() / other.max(), own[0] / other[0], own.max()]
+        found.append([*np.log(ratios), *np.log1p(evidence), log1p(reach), test is None])
     return found
 
 

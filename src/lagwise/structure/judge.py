@@ -1,6 +1,6 @@
 """The judge of direction: small networks, trained on simulations alone (Lopez-Paz et al., 2015).
 
-Their output is the posterior probability under the prior in the repository's `training/prior.py`.
+Their output is the posterior probability under the prior in the repository's `training/prior`.
 `python training/train.py` remakes the weights.
 """
 

@@ -10,11 +10,13 @@ import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.prepare import Prepared
+from lagwise.prepare.transfers import Transfers
 from lagwise.stats.least_squares import group_sums
 from lagwise.stats.windows import spread_sample
 from lagwise.structure.features import pair_features
 from lagwise.structure.judge import Judgement, judge
 from lagwise.structure.profiles import Lags, Profile
+from lagwise.structure.raw_links import table_transfers
 
 # The judge was trained on tables of up to so many rows.
 _MOST_ROWS = 10_000
@@ -36,6 +38,8 @@ class Orienter:
         For a categorical series, the code that stands for it. By default the first.
     turned
         For a series whose effect has opposite signs in different trials, that sign in each trial.
+    transfers
+        The table's transfer tests, if some have been made.
     """
 
     data: Prepared
@@ -45,6 +49,7 @@ class Orienter:
     driven: Bools | None = None
     categories: Mapping[int, int] = field(default_factory=dict)
     turned: Mapping[int, Floats] = field(default_factory=dict)
+    transfers: Transfers | None = None
     _profiles: dict[int, Profile] = field(default_factory=dict)
 
     def judge(self, pairs: Ints, around: Ints | None = None) -> Judgement:
@@ -59,6 +64,7 @@ class Orienter:
         features = pair_features(
             [self._profile(k) for k in series.tolist()],
             places.reshape(-1, 2),
+            lambda cause, effect: self._transfers.test(series[cause], series[effect]),
             [] if self.drivers is None else list(self.drivers[self._rows].T),
             driven=None if self.driven is None else self.driven[:, series],
             farthest=self.farthest,
@@ -67,6 +73,10 @@ class Orienter:
         found, allowed = judge(features), self.allowed[pairs, pairs[:, ::-1]]
         drives = np.where(allowed.all(axis=1, keepdims=True), found.drives, allowed)
         return Judgement(drives, found.quick)
+
+    @cached_property
+    def _transfers(self) -> Transfers:
+        return self.transfers or table_transfers(self.data, self.categories, self.turned)
 
     @cached_property
     def _rows(self) -> Ints:

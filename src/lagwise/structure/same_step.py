@@ -17,8 +17,8 @@ from lagwise.task import Task
 
 # A full autoregression may have so many coefficients, and needs so many rows for each.
 _MOST_COEFFICIENTS, _ROWS_PER_COEFFICIENT = 600, 10
-# Of the forecast test in each direction, and of the test within a step.
-_SHARES_OF_LEVEL = np.array([0.35, 0.35, 0.3])
+# Of the forecast test in each direction, the test within a step, and the two transfer tests.
+_SHARES_OF_LEVEL = np.array([0.29, 0.29, 0.22, 0.1, 0.1])
 _DIRECTIONS = np.array(["undirected", "directed", "both"])
 
 
@@ -112,11 +112,13 @@ def _innovations(task: Task, own: Floats | None, max_lag: int) -> tuple[Floats, 
     return errors, free
 
 
-def link_tests(task: Task, forecast: Floats, errors: ErrorCorrelations) -> tuple[Floats, Floats]:
+def link_tests(
+    task: Task, forecast: Floats, errors: ErrorCorrelations, transfer: Floats | None
+) -> tuple[Floats, Floats]:
     """The symmetric p-values and q-values of "these two are not linked at all".
 
-    The forecast tests in both directions and the test within a step are joined by their weighted
-    harmonic mean (Wilson, 2019). Each pair counts once among the false discoveries.
+    The forecast and transfer tests in both directions and the test within a step are joined by
+    their weighted harmonic mean (Wilson, 2019). Each pair counts once among the false discoveries.
     """
     family = np.triu(task.examined | task.examined.T)
     p_value, q_value = np.full((2, *family.shape), np.nan)
@@ -126,6 +128,9 @@ def link_tests(task: Task, forecast: Floats, errors: ErrorCorrelations) -> tuple
             [task.examined[some], task.examined.T[some], ~np.isnan(errors.q_value[some])]
         )
         made[:2] &= task.max_lag != 0
-        p_value[some] = harmonic_mean_p(np.where(made, tests, np.nan), _SHARES_OF_LEVEL)
+        tests = np.where(made, tests, np.nan)
+        if transfer is not None:
+            tests = np.concatenate([tests, [transfer[some], transfer.T[some]]])
+        p_value[some] = harmonic_mean_p(tests, _SHARES_OF_LEVEL[: len(tests)])
     q_value[family] = q_value.T[family] = benjamini_hochberg(p_value[family])
     return p_value, q_value

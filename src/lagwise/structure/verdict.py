@@ -8,6 +8,7 @@ import numpy as np
 from lagwise.arrays import Array, Bools, Floats, Ints
 from lagwise.limits import pair_float
 from lagwise.model.data import ModelData
+from lagwise.model.transfer_equations import TransferPlan
 from lagwise.stats.significance import ARROW_CUT
 from lagwise.stats.terms import Term
 from lagwise.structure.by_model import modelled_skeleton
@@ -16,7 +17,9 @@ from lagwise.structure.candidates import Candidates
 from lagwise.structure.cluster import Cluster, Drivers, Skeleton, clusters, readable
 from lagwise.structure.judge import Judgement
 from lagwise.structure.orient import Orienter
+from lagwise.structure.raw_links import RawLinks
 from lagwise.structure.statuses import explain_pairs
+from lagwise.structure.transfer_plans import transfer_plans
 from lagwise.task import Task
 
 Skeletons = list[tuple[Cluster, Skeleton]]
@@ -55,6 +58,8 @@ class Structure:
     source, terms
         The model's columns, with the hidden drivers last, and the revised terms of those columns
         whose causes are not simply the ones that the search found.
+    plans
+        The transfer functions to try, for each column.
     floored
         The series among which links had to pass a floor, as no sparse model fitted.
     """
@@ -68,51 +73,87 @@ class Structure:
     terms: dict[int, list[Term]]
     floored: Bools
     drivers: Drivers
+    plans: dict[int, TransferPlan]
 
 
 def direct_links(
-    task: Task, source: ModelData, found: Dependence, searched: Mapping[int, Sequence[Term]]
+    task: Task,
+    source: ModelData,
+    found: Dependence,
+    searched: Mapping[int, Sequence[Term]],
+    raw: RawLinks,
 ) -> Structure:
     """Decide which dependent pairs are directly linked, and which way."""
-    predictive, unread = found.predictive, ~readable(source)
+    predictive, unread = found.predictive & (task.max_lag != 0), ~readable(source)
     skeletons = [
         (cluster, skeleton)
-        for cluster in clusters(task, source, predictive, found.coupling, found.strength)
+        for cluster in clusters(task, source, found.predictive, found.coupling, found.strength)
         if (skeleton := _skeleton(cluster))
     ]
     whole = _joined(task, skeletons, found, unread)
-    drivers, floor = whole.drivers, whole.floor
+    drivers, floor, adjacent = whole.drivers, whole.floor, whole.adjacent
     driven, floored = np.count_nonzero(drivers.loadings, axis=1) > 0, floor.max(axis=0) > 0
     farthest = max((term.deepest for own in searched.values() for term in own), default=0)
-    codes = _telling_categories(source, searched)
-    orienter = Orienter(task.data, task.allowed, farthest, drivers.draws, driven, codes)
-    pairs = np.argwhere(np.triu(whole.adjacent))
+    known = task.data, task.allowed, farthest, drivers.draws, driven, raw.categories
+    orienter = Orienter(*known, transfers=raw.transfers)
+    pairs = np.argwhere(np.triu(adjacent))
     judgement = orienter.judge(pairs)
     lags = _pointed(whole, pairs, judgement)[: None if task.max_lag is None else task.max_lag + 1]
     if len(drivers.loadings):
         source = source.with_hidden(drivers.draws)
     candidates = Candidates.of(task, source, searched, lags, drivers.loadings)
-    for cause, effect in np.argwhere(lags.any(axis=0) & ~predictive & task.examined).tolist():
-        lags[:, cause, effect] &= candidates.confirm(cause, effect)
-    direct, adjacent, chances = np.asarray(lags.any(axis=0)), whole.adjacent, judgement.drives
-    if task.max_lag != 0:
-        # A link that is under the floor as a whole has no part that is over it.
-        doubted = predictive & ~adjacent & (found.strength**2 > -np.expm1(-floor))
-        standing = candidates.beyond_the_skeleton(doubted, floor)
-        more = np.argwhere(np.triu(standing | standing.T))
-        further, at = orienter.judge(more, pairs).drives, (more, more[:, ::-1])
-        direct[at] = (further > ARROW_CUT) & predictive[at]
-        pairs, chances = np.vstack([pairs, more]), np.vstack([chances, further])
-        adjacent = adjacent | standing | standing.T
+    unshown = lags.any(axis=0) & ~found.predictive & task.examined
+    slow = np.zeros_like(unshown)
+    for cause, effect in np.argwhere(unshown).tolist():
+        if not candidates.confirm(cause, effect):
+            lags[:, cause, effect], slow[cause, effect] = (
+                False,
+                raw.shows(candidates, cause, effect),
+            )
+    direct = np.asarray(lags.any(axis=0)) | slow
+
+    # A link that is under the floor as a whole has no part that is over it.
+    doubted = predictive & ~adjacent & (found.strength**2 > -np.expm1(-floor))
+    bent = candidates.beyond_the_skeleton(doubted, floor)
+    seen = found.predictive | found.predictive.T | (found.coupling != 0)
+    explained = (whole.explained & seen) | (driven.T @ driven)
+    unsettled = found.linked & ~(adjacent | bent | bent.T | explained)
+    # No other series accounts for these pairs, so little of them can have leaked.
+    standing = raw.standing(candidates, unsettled, direct | bent, floor / 2, found.strength)
+    more = np.argwhere(np.triu(bent | bent.T | standing | standing.T))
+    further, at = orienter.judge(more, pairs).drives, (more, more[:, ::-1])
+    # A cause has no parents to explain its effect away, so a test against the arrow proves little.
+    kept = (bent[at] | (standing[at] & (further >= further[:, ::-1]))).any(axis=1)
+    more, further = more[kept], further[kept]
+    at = more, more[:, ::-1]
+    for cause, effect in np.transpose(at, (1, 2, 0))[further > ARROW_CUT].tolist():
+        by_terms = (bent[cause, effect] or bent[effect, cause]) and predictive[cause, effect]
+        slow[cause, effect] = not by_terms and (
+            standing[cause, effect] or raw.shows(candidates, cause, effect)
+        )
+        direct[cause, effect] = by_terms or slow[cause, effect]
+    adjacent[at], pairs = True, np.vstack([pairs, more])
+    probability = np.full(direct.shape, np.nan, pair_float(len(direct)))
+    probability[pairs, pairs[:, ::-1]] = np.vstack([judgement.drives, further])
+
+    added = task.kept & ~direct
+    for cause, effect in np.argwhere(added).tolist():
+        # What the user requires wins over an arrow the other way, though not over a loop.
+        lags[:, effect, cause] &= task.kept[effect, cause]
+        direct[effect, cause], direct[cause, effect] = task.kept[effect, cause], True
+        lags[0, cause, effect] = whole.within[cause, effect]
+        candidates.withdraw(effect, cause)
+    probability[task.kept] = 1.0
     # A pair that shows only in the direction that the user ruled out is no link.
     undirected = adjacent & ~(direct | direct.T) & ((task.allowed & task.allowed.T) | whole.within)
-    others = predictive & (task.max_lag != 0)
-    status, via = explain_pairs(direct, undirected, others, whole.explained, driven, floored)
-    probability = np.full(direct.shape, np.nan, pair_float(len(direct)))
-    probability[pairs, pairs[:, ::-1]] = chances
-    changed = ((direct != predictive) | lags[0]).any(axis=0) | driven.any(axis=0)
-    terms, unordered = candidates.revised(direct, changed), whole.within & ~(lags[0] | lags[0].T)
-    return Structure(status, via, probability, lags[0], unordered, source, terms, floored, drivers)
+    status, via = explain_pairs(direct, undirected, predictive, whole.explained, driven, floored)
+    changed = ((direct != found.predictive) | lags[0]).any(axis=0) | driven.any(axis=0)
+    terms = candidates.revised(direct, changed, unsearched=added | (direct & slow))
+    plans = transfer_plans(raw, source, {**searched, **terms}, direct, direct & slow)
+    within, unordered = lags[0], whole.within & ~(lags[0] | lags[0].T)
+    return Structure(
+        status, via, probability, within, unordered, source, terms, floored, drivers, plans
+    )
 
 
 def _pointed(whole: Skeleton, pairs: Ints, judgement: Judgement) -> Bools:
@@ -128,9 +169,7 @@ def _pointed(whole: Skeleton, pairs: Ints, judgement: Judgement) -> Bools:
     return lags
 
 
-def _telling_categories(
-    source: ModelData, searched: Mapping[int, Sequence[Term]]
-) -> dict[int, int]:
+def telling_categories(source: ModelData, searched: Mapping[int, Sequence[Term]]) -> dict[int, int]:
     """For each categorical series, a category that the search tied to another series."""
     owner, code = source.columns.owner, source.columns.code
     tied = (

@@ -154,6 +154,7 @@ class Effects(Report):
         owner = np.where(model.columns.hidden, -1 - np.arange(model.size), model.columns.owner)
         firsts = np.flatnonzero(np.diff(owner, prepend=np.inf))
         kept = np.isin(firsts, setup.causes) | (not setup.asked.cause)
+        kept &= ~model.columns.states[firsts]
         self._check_size("shares", steps * len(setup.shown) * int(kept.sum()))
         orders = {"share": setup.order}
         if len(setup.undirected[0]):
@@ -275,6 +276,9 @@ class Effects(Report):
         pairs = pairs[pairs["selected"] | (not selected)]
         reading = model.widened() if near_misses else model
         column, effect = reading.terms[:, [0, 3]].T.ravel(), np.tile(reading.response_of, 2)
+        column = np.where(
+            model.columns.states[column] & (column >= 0), model.columns.carries[column, 0], column
+        )
         kept = (column >= 0) & (model.columns.code[effect] < 0) & ~model.columns.hidden[effect]
         kept &= np.isin(column, self.setup.causes) | (not self.setup.asked.cause)
         links = np.unique(np.c_[owner[column], effect][kept], axis=0)

@@ -23,9 +23,10 @@ from lagwise.model.dynamic import UNRESTRICTED, DynamicModel
 from lagwise.model.search.library import Library
 from lagwise.stats.significance import benjamini_hochberg
 from lagwise.structure.cluster import Drivers
+from lagwise.structure.raw_links import RawLinks
 from lagwise.structure.same_step import ErrorCorrelations, link_tests
 from lagwise.structure.statuses import driver_name
-from lagwise.structure.verdict import Dependence, Structure, direct_links
+from lagwise.structure.verdict import Dependence, Structure, direct_links, telling_categories
 from lagwise.task import Task
 from lagwise.wording import counted, listed
 
@@ -50,6 +51,10 @@ class Auto(Method):
     direct: bool = True
 
     @property
+    def keeps_clocks(self) -> bool:  # type: ignore[override]
+        return self.direct
+
+    @property
     def takes_lag_zero(self) -> bool:  # type: ignore[override]
         return self.direct
 
@@ -67,33 +72,37 @@ class Auto(Method):
         linked[task.examined] = benjamini_hochberg(p_value[task.examined]) <= task.alpha
         innovations, longest = forecast_errors(task, blocks), shared.lag_range.longest
         source, terms, undirected = shared.source, chosen_terms(*blocks), None
+        plans = None
         tables = {name: stack(blocks, name) for name in ("terms", "self_links")}
         notes, found = search_notes(task, shared, blocks), _predictive_measures(task, blocks)
         if self.direct:
             errors = ErrorCorrelations.of(task, innovations, longest)
-            p_value, found["q_value"] = link_tests(task, p_value, errors)
-            dependent = found["q_value"] <= task.alpha
             coupling, strength = errors.significant(task.alpha), found["strength"]
+            raw = RawLinks(task, telling_categories(source, terms), self.nonlinear)
+            transfer = raw.p_values(p_value, errors.p_value)
+            p_value, found["q_value"] = link_tests(task, p_value, errors, transfer)
+            dependent = found["q_value"] <= task.alpha
             dependence = Dependence(dependent, linked & dependent, strength, coupling)
-            structure = direct_links(task, source, dependence, terms)
+            structure = direct_links(task, source, dependence, terms, raw)
+            notes += raw.notes(dependent)
             found = _direct_measures(task, found, structure, errors, p_value)
             source, terms, linked = (
                 structure.source,
                 terms | structure.terms,
                 found["status"] == "direct",
             )
-            undirected = np.argwhere(np.triu(structure.unordered))
+            undirected, plans = np.argwhere(np.triu(structure.unordered)), structure.plans
             found["hidden"], course = _hidden_tables(structure.drivers)
             tables, notes = tables | course, notes + _notes(structure, task.data.names)
             del errors, structure, dependence, coupling  # gigabytes, with thousands of series
-        model = DynamicModel.fit(source, terms, undirected, task.exogenous, task.jobs)
+        model = DynamicModel.fit(source, terms, undirected, task.exogenous, task.jobs, plans)
         read = model.links.matrices(task.data.n_series)
         unmodelled = np.isnan(read["lag"])
         for name in ("lag", "sign"):
             np.copyto(read[name], found.pop(name), where=unmodelled)
         long_run, relations = long_run_findings(task, linked & task.examined)
         found |= read
-        arrays = source.arrays(model)
+        arrays = source.arrays(model) | {"memory": np.array(model.memory)}
         if unrestricted := model.unrestricted(source, terms, task.allowed):
             arrays |= unrestricted.to_arrays(UNRESTRICTED)
         return Evidence(

@@ -56,13 +56,13 @@ def _filled(
     changes = np.diff(values)
     changes[np.diff(trial) != 0] = np.nan
     if 2.2 * np.count_nonzero(changes == 0) > np.count_nonzero(np.abs(changes) >= 0):
-        seen = _in_rhythm(np.append(False, np.abs(changes) > 0), trial)
+        seen = in_rhythm(np.append(False, np.abs(changes) > 0), trial)
         return (~seen, CARRIED_FORWARD) if seen is not None and _varied(values[seen]) else None
     bends = _bends(values, elapsed)
     bends[np.isnan(np.diff(changes))] = np.nan
     steps = rounding.steps(values)
     allowed = 2.1 * np.fmax(steps[1:-1], np.fmax(steps[2:], steps[:-2]))
-    seen = _in_rhythm(np.pad(bends > allowed, 1), trial)
+    seen = in_rhythm(np.pad(bends > allowed, 1), trial)
     if seen is not None:
         finest = 2 * np.nanmax(steps) + 1e-9 * np.nanmax(bends)
         if _varied(np.rint(changes[seen[1:]] / finest)):
@@ -84,7 +84,7 @@ def _bends(values: Floats, elapsed: Floats | None) -> Floats:
     return np.fmin(bends, np.abs(np.diff(changes / spans, axis=0)) * np.fmin(spans[1:], spans[:-1]))
 
 
-def _in_rhythm(marked: Bools, trial: Ints) -> Bools | None:
+def in_rhythm(marked: Bools, trial: Ints) -> Bools | None:
     """If the marked rows come every few rows, they and those that the same beat would add."""
     rows = np.flatnonzero(marked)
     within = np.diff(trial[rows]) == 0

@@ -1,9 +1,10 @@
 """A site's weather and what answers it, hour by hour: air, buildings, people, plants and water."""
 
 import numpy as np
-from sources import Parts, delayed, smoothed, z
 
 from lagwise.arrays import Floats
+from prior.sources import Parts, delayed, smoothed, z
+from prior.system import System
 
 # Each quantity's causes. "cloud" is never recorded.
 CAUSES = {
@@ -19,6 +20,8 @@ CAUSES = {
     "fumes": ("wind",),
     "ozone": ("sun", "air", "fumes"),
     "uptake": ("sun", "air"),
+    "respiration": ("air",),
+    "heating": ("air", "sun"),
     "river": ("rain", "air"),
     "groundwater": ("rain", "river"),
 }
@@ -75,6 +78,12 @@ def site(parts: Parts, steps: int, per_hour: int) -> dict[str, Floats]:
     uptake = scale(0.5, 4) * sun / (sun + scale(0.2, 2)) * (1.2 + summer)
     uptake -= np.exp(scale(0.04, 0.09) * lagging(air, 0.1, 6) + scale(0.05, 0.3) * noise(12, 400))
     uptake += scale(0.05, 0.6) * uptake.std() * rng.laplace(size=steps)
+    soil = lagging(air, 0.1, 12) + rng.uniform(0, 1) * lagging(air, 24, 500)
+    moisture = scale(0.05, 0.4) * noise(48, 700) + rng.normal(0, 0.2) * summer
+    respiration = np.exp(scale(0.3, 0.9) * z(soil) + moisture + scale(0.02, 0.2) * noise(1, 24))
+    lost = -z(lagging(air, 0.2, 30)) - scale(0.1, 1) * z(lagging(sun, 0.2, 8))
+    heating = lost + rng.uniform(0, 3) + scale(0.05, 0.6) * routine()
+    heating = np.maximum(heating + scale(0.1, 0.8) * noise(0.2, 12), 0)
 
     runoff = (rain + 0.01) * np.exp(-scale(0.01, 0.1) * lagging(air, 24, 700) + 0.4 * noise(6, 48))
     runoff += scale(0.001, 0.05) * np.maximum(air - np.median(air), 0) * parts.chance(0.4)
@@ -98,6 +107,8 @@ def site(parts: Parts, steps: int, per_hour: int) -> dict[str, Floats]:
         "fumes": fumes,
         "ozone": ozone,
         "uptake": uptake,
+        "respiration": respiration,
+        "heating": heating,
         "river": river,
         "groundwater": groundwater,
     }
@@ -107,3 +118,23 @@ def recorded_causes(name: str, recorded: list[str]) -> set[str]:
     """The recorded quantities that reach `name` with no recorded one in between."""
     found = ({one} if one in recorded else recorded_causes(one, recorded) for one in CAUSES[name])
     return set().union(*found)
+
+
+def weather(parts: Parts) -> System:
+    """A few quantities of one site, by the quarter hour, the hour or the day."""
+    rng, rows = parts.rng, parts.steps // parts.fine
+    per_hour, parts.fine, period = ((4, 1, 96), (2, 1, 48), (2, 2, 24), (1, 24, 365))[
+        rng.choice(4, p=[0.1, 0.15, 0.35, 0.4])
+    ]
+    rows = min(max(rows, 240), 2000) if period == 365 else min(max(2 * rows, 8 * period), 9000)
+    parts.steps = rows * parts.fine
+    made = site(parts, parts.steps, per_hour)
+    names = [str(rng.choice([name for name in made if set(CAUSES[name]) - {"cloud"}]))]
+    for _ in range(1 + rng.poisson(1)):
+        others = [name for name in made if name not in names]
+        causes = [name for name in others if any(name in CAUSES[one] for one in names)]
+        names.append(str(rng.choice(causes if causes and parts.chance(0.85) else others)))
+    links = np.array([[a in recorded_causes(b, names) for b in names] for a in names])
+    averaged = period == 365 or parts.chance(0.5)
+    values = np.array([parts.recorded(made[name], averaged, flaws=0.3) for name in names]).T
+    return System(values, links, links, period=period * (period < rows))

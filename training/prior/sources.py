@@ -103,8 +103,8 @@ class Parts:
         """A series that nothing in the table drives."""
         rng, steps, time = self.rng, self.steps, np.arange(self.steps)
         kind = self.pick(
-            noise=8, lognormal=3, rain=2, switch=1.2, settings=1.2, resonance=0.8, band=0.6,
-            sun=2.5 * bool(self.period), walk=1.5, events=0.7, amounts=0.8,
+            noise=8, lognormal=3, rain=2, switch=1.4, settings=1.8, resonance=0.8, band=0.6,
+            sun=2.5 * bool(self.period), walk=1.5, events=1, amounts=0.8,
         )  # fmt: skip
         match kind:
             case "rain":
@@ -113,7 +113,7 @@ class Parts:
                 on = self.span(1, 100)
                 return z(self.switches(on, on * self.scale(0.7, 8)))
             case "settings":
-                hold = self.span(1, 200)
+                hold = self.span(1, 200) if self.chance(0.7) else steps / self.scale(4, 15)
                 moves = (
                     time % (int(hold) + 1) == 0
                     if self.chance(0.5)
@@ -170,7 +170,7 @@ class Parts:
     def dynamics(self) -> tuple[list[float], list[float]]:
         """The numerator and denominator of a linear filter."""
         kind = self.pick(none=3, one=4, two=1.5, split=2.2, resonance=0.7)
-        slow, quick = (np.exp(-1 / self.span(0.1, longest)) for longest in (100, 5))
+        slow, quick = (np.exp(-1 / self.span(0.1, longest)) for longest in (250, 5))
         if kind == "resonance":
             period = max(self.span(3, 50), 2.5)
             radius = np.exp(-1 / (period * self.scale(0.15, 3)))

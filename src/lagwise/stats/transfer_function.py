@@ -1,0 +1,158 @@
+"""One cause's transfer function: a smooth lag kernel, with a curve before it, after it, or neither.
+
+A kernel is a weighted sum of cascades of exponential filters, as in a Nash cascade or a Laguerre
+expansion. The two curved forms are Hammerstein's and Wiener's. Variables are rows.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+from lagwise.stats.filters import delayed, faded
+from lagwise.stats.terms import LINEAR, SHAPES, SPLINE
+
+Form = Literal["line", "before", "after"]
+CURVE_SHAPES = (LINEAR, *SPLINE)
+_NUDGE = 1e-4
+
+
+class Cascade(NamedTuple):
+    """The outputs of `order` filters in a row. With no `memory` they are the first few lags."""
+
+    memory: float
+    order: int
+
+    def columns(self, values: Floats, age: Ints) -> Floats:
+        """(order, .., rows). Before a run, `values` were 0."""
+        stages = [values]
+        for _ in range(self.order):
+            if self.memory:
+                stages.append(faded(stages[-1], self.memory, age, settled=False))
+            else:
+                stages.append(delayed(values, len(stages) - 1, age))
+        return np.array(stages[1:])
+
+
+def curve_basis(values: Floats) -> Floats:
+    """(shapes, ..): the line and the spline's corners."""
+    bends = (SHAPES[k].bend for k in SPLINE)
+    return np.array([values, *(bend(values) for bend in bends if bend)])
+
+
+@dataclass(frozen=True, eq=False)
+class TransferFunction:
+    """What a z-scored cause adds to an effect. Before a run, the kernel's input was at its mean.
+
+    Attributes
+    ----------
+    values, age
+        The cause, already delayed by its dead time, and each row's place in its run.
+    weights
+        Of the cascades' columns. With a curve they sum to 1.
+    curve
+        The coefficients of `curve_basis`. A curve after the kernel reads its output as a z-score.
+    corners
+        How many corners the curve was charged for.
+    """
+
+    values: Floats = field(repr=False)
+    age: Ints = field(repr=False)
+    form: Form
+    cascades: tuple[Cascade, ...]
+    weights: Floats
+    curve: Floats = field(default_factory=lambda: np.empty(0))
+    corners: int = 0
+
+    @property
+    def parameters(self) -> int:
+        memories = sum(cascade.memory > 0 for cascade in self.cascades)
+        return len(self.weights) + memories + self.corners
+
+    @cached_property
+    def input(self) -> Floats:
+        """What the kernel filters, less its mean."""
+        bent = self.curve @ curve_basis(self.values) if self.form == "before" else self.values
+        return np.asarray(bent - bent.mean())
+
+    @cached_property
+    def stages(self) -> Floats:
+        return self._filtered(self.input)
+
+    @cached_property
+    def mixed(self) -> Floats:
+        """The kernel's output."""
+        return np.asarray(self.weights @ self.stages)
+
+    @property
+    def spread(self) -> float:
+        return float(self.mixed.std() + 1e-12)
+
+    @cached_property
+    def steepness(self) -> Floats:
+        """The slope of the curve after the kernel at each row; 1 if there is none."""
+        if self.form != "after":
+            return np.ones(len(self.values))
+        return np.asarray(self.curve @ curve_slopes(self.mixed / self.spread) / self.spread)
+
+    @cached_property
+    def basis(self) -> Floats:
+        """The columns in which it is linear: those of the curve, or else of the kernel."""
+        if self.form == "before":
+            bent = curve_basis(self.values)
+            return np.tensordot(self.weights, self._filtered(bent - bent.mean(1)[:, None]), 1)
+        return curve_basis(self.mixed / self.spread) if self.form == "after" else self.stages
+
+    @property
+    def output(self) -> Floats:
+        return np.asarray(self.curve @ self.basis if self.form == "after" else self.mixed)
+
+    @property
+    def start(self) -> Floats:
+        """Columns for the unknown state of each cascade at the start of a run."""
+        slow = [fading_start(self.age, one.memory) for one in self.cascades if one.memory]
+        return np.reshape(slow, (-1, len(self.age)))
+
+    @property
+    def shifts(self) -> Floats:
+        """(weights, free weights): how the first move with the second."""
+        unit = np.eye(len(self.weights))
+        return unit if self.form == "line" else unit[:, 1:] - unit[:, :1]
+
+    def jacobian(self) -> Floats:
+        """The output's change with each coefficient of the curve, then with each free weight."""
+        of_kernel = self.shifts.T @ self.stages * self.steepness
+        return of_kernel if self.form == "line" else np.concatenate([self.basis, of_kernel])
+
+    def solved(self, slopes: Floats) -> TransferFunction:
+        """With the coefficients of a regression on `basis`."""
+        return replace(self, weights=slopes) if self.form == "line" else replace(self, curve=slopes)
+
+    def widened(self) -> TransferFunction:
+        """With one more filter in each cascade, whose weight stands for a change of its memory."""
+        ends = np.cumsum([cascade.order for cascade in self.cascades])
+        slow = [cascade.memory > 0 for cascade in self.cascades]
+        cascades = tuple(Cascade(m, order + (m > 0)) for m, order in self.cascades)
+        return replace(self, cascades=cascades, weights=np.insert(self.weights, ends[slow], 0.0))
+
+    def kernels(self, rows: int) -> Floats:
+        """(weights, lags from 0): each column's answer to one pulse."""
+        pulse, age = np.eye(1, rows + 1, 1)[0], np.arange(rows + 1)
+        return np.concatenate([one.columns(pulse, age) for one in self.cascades])[:, 1:]
+
+    def _filtered(self, values: Floats) -> Floats:
+        return np.concatenate([cascade.columns(values, self.age) for cascade in self.cascades])
+
+
+def fading_start(age: Ints, memory: float) -> Floats:
+    """What is left at each row of a filter's state before the run. It ends before it underflows."""
+    return np.exp(-np.minimum(age / (memory + 1e-9), 30)) * (age < 30 * memory)
+
+
+def curve_slopes(values: Floats) -> Floats:
+    """(shapes, ..): the slope of each column of `curve_basis`."""
+    return (curve_basis(values + _NUDGE) - curve_basis(values - _NUDGE)) / (2 * _NUDGE)

@@ -1,0 +1,87 @@
+"""Filters, persistent noise, and the transfer test and fit, each against its definition."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.signal import lfilter
+
+from lagwise.prepare.transfers import Transfers
+from lagwise.stats.filters import faded
+from lagwise.stats.nested import NestedRegressions
+from lagwise.stats.prewhitening import BlockFits
+from lagwise.stats.serial_noise import SerialNoise
+from lagwise.stats.transfer_fit import fit_transfers
+from lagwise.stats.windows import Timeline
+
+
+def smoothed(values, memory):
+    keep = np.exp(-1 / memory)
+    return lfilter([1 - keep], [1, -keep], values)
+
+
+def squares_left(target, *columns):
+    design = np.vstack(columns).T
+    return np.sum((target - design @ np.linalg.lstsq(design, target)[0]) ** 2)
+
+
+def test_a_filter_starts_afresh_in_each_run():
+    values, age = np.random.default_rng(0).normal(size=(2, 50)), np.r_[0:20, 0:30]
+    runs = np.split(values, [20], axis=1)
+    from_zero = np.hstack([smoothed(run, 4) for run in runs])
+    settled = np.hstack([smoothed(run - run[:, :1], 4) + run[:, :1] for run in runs])
+    assert faded(values, 4, age, settled=False) == pytest.approx(from_zero)
+    assert faded(values, 4, age) == pytest.approx(settled)
+
+
+def test_whitening_undoes_the_covariance_of_irregular_readings():
+    times, memory, white = np.array([0, 1, 2, 9, 10, 40, 43]), 12.0, 0.7
+    persistent = np.exp(-np.abs(times - times[:, None]) / memory) / -np.expm1(-2 / memory)
+    whitener = SerialNoise(np.diff(times, prepend=-np.inf), memory, white).whiten(np.eye(7))
+    assert whitener.T @ (persistent + white * np.eye(7)) @ whitener == pytest.approx(np.eye(7))
+
+
+def test_block_fits_and_nested_gains_are_those_of_least_squares():
+    target, given, *columns = np.random.default_rng(1).normal(size=(5, 80))
+    target = target + 0.4 * columns[0]
+    fits = BlockFits(target, 80, np.array(columns), np.array([[0, -1], [1, 2]]), given[None])
+    before = squares_left(target, given)
+    after = np.array([squares_left(target, given, *own) for own in (columns[:1], columns[1:])])
+    assert fits.gains == pytest.approx(np.log(before / after), rel=1e-4)
+    statistics = (before / after - 1) * [78, 77 / 2]
+    assert fits.classical == pytest.approx(stats.f.logsf(statistics, [1, 2], [78, 77]), rel=1e-4)
+    known = [np.ones(80), given]
+    gain = np.log(squares_left(target, *known) / squares_left(target, *known, *columns))
+    nested = NestedRegressions(np.array([target, given, *columns]))
+    assert nested.gains(0, [1], [2, 3, 4]) == pytest.approx([gain], rel=1e-4)
+
+
+@pytest.mark.parametrize("nuisance", ["walks", "shifts", "volatility"])
+def test_the_transfer_test_holds_its_level(nuisance):
+    rng, rows = np.random.default_rng(2), 400
+    values = rng.normal(size=(12, rows))
+    if nuisance == "walks":
+        values = values.cumsum(axis=1)
+    elif nuisance == "shifts":
+        values += 4 * (np.arange(rows) > rng.integers(50, 350, (12, 1)))
+    else:
+        values *= np.exp(3 * smoothed(rng.normal(size=rows), 10))
+    transfers = Transfers(values.__getitem__, Timeline.single(rows))
+    log_p = [transfers.test(a, b).log_p for a in range(12) for b in range(12) if a != b]
+    assert np.mean(np.less(log_p, np.log(0.05))) <= 0.06
+
+
+def test_the_gain_of_a_seldom_read_effect_is_covered():
+    rows, errors = 1500, []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        cause = rng.normal(size=rows)
+        effect = 10 * smoothed(cause, 25) + 2 * smoothed(rng.normal(size=rows), 10)
+        effect[rng.random(rows) > 0.15] = np.nan
+        given = np.ones((1, rows)), np.empty((0, rows)), np.empty(0, dtype=bool)
+        fit = fit_transfers(effect, [cause], Timeline.single(rows), *given, [False])
+        spread = np.sqrt(fit.regression.covariance()[fit.places[0], fit.places[0]].sum())
+        errors.append((fit.functions[0].weights.sum() - 10, spread))
+    error, spread = np.transpose(errors)
+    assert abs(np.median(error)) < 0.5
+    assert np.mean(np.abs(error) < 2 * spread) >= 0.85
+    assert np.median(spread) < 1
