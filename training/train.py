@@ -18,16 +18,15 @@ from examples import examples
 from lagwise.arrays import Array
 from lagwise.structure.judge import WEIGHTS, judge, logits
 
-_NETWORKS, _WIDTHS, _OUTPUTS = 6, (128, 64), 4
+_NETWORKS, _WIDTHS, _OUTPUTS = 8, (128, 64), 4
 _BATCH, _EPOCHS, _RATE, _DECAY = 512, 20, 3e-3, 0.1
 # Real tables are unlike the prior in ways that nobody foresaw. So no few features may decide, and
 # this share of the pairs is taken to be of no known kind, with any truth as likely as another.
 _DROPPED, _BLUR, _UNKNOWN_KIND = 0.05, 0.08, 0.02
 # A round has so many systems of a family for each unit of its weight. One more round is held out.
 _ROUND = 2000
-# Weather is slow to simulate, so each of its pairs counts several times. Users mostly bring series
-# that they have reason to think are linked, so a pair that only shares a driver counts for less.
-_REPEATS, _UNLINKED = {"weather": 3.0}, 0.55
+# Weather is slow to simulate, so each of its pairs counts several times.
+_REPEATS = {"weather": 3.0}
 
 Examples = dict[str, Array]
 
@@ -102,8 +101,7 @@ def fit(data: Examples, seed: int) -> dict[str, Array]:
     state, shape = (weights, zeros, zeros), (40 * _BATCH, *inputs.shape[1:])
     kept = ((rng.random((shape[0], 1, shape[2])) > _DROPPED) / (1 - _DROPPED)).astype(np.float32)
     blur = _BLUR * rng.standard_normal(shape, dtype=np.float32)
-    repeats = np.array([_REPEATS.get(kind, 1.0) for kind in data["kind"].tolist()])
-    shares = np.cumsum(repeats * np.where(data["drives"].any(axis=1), 1, _UNLINKED))
+    shares = np.cumsum([_REPEATS.get(kind, 1.0) for kind in data["kind"].tolist()])
     for number in range(steps):
         rows = np.searchsorted(shares, shares[-1] * rng.random((_NETWORKS, _BATCH)))
         noise = slice(start := rng.integers(shape[0] - _BATCH), start + _BATCH)

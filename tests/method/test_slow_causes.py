@@ -97,7 +97,9 @@ def test_other_methods_use_the_rows_of_a_seldom_read_series():
 def test_a_curve_within_the_step_is_drawn_the_right_way_up():
     rng = np.random.default_rng(0)
     x = noise(rng, 1.5)
-    curve = lagwise.effects(pd.DataFrame({"x": x, "y": x**2 + 2 * noise(rng, 10)})).curves
+    found = lagwise.effects(pd.DataFrame({"x": x, "y": x**2 + 2 * noise(rng, 10)}))
+    curve = found.curves
+    assert found.gains.gain.isna().all()
     at = np.interp([-1.5, 0, 1.5], curve.value, curve.response)
     assert at - at[1] == pytest.approx([2.25, 0, 2.25], abs=0.3)
 

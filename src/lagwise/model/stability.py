@@ -37,7 +37,7 @@ def growth(model: EquationSystem, coefficients: Floats, loops: Ints) -> Floats:
             size = np.sqrt(members @ np.nan_to_num(power, nan=1e200, posinf=1e200))[loops] + 1e-100
             state = np.nan_to_num(np.concatenate([state, course])[-model.depth :] / size)
         logs.append(np.log(size))
-        if np.all(np.abs(course[-5:]) * np.exp(sum(logs[:-1])) < _DIED_OUT):
+        if np.all(np.log(np.abs(course[-5:]) + 1e-300) + sum(logs[:-1]) < np.log(_DIED_OUT)):
             return np.zeros(size.shape)
     return np.asarray(np.exp(np.mean(logs[_STRETCHES // 2 :], axis=0) / _STRETCH))
 

@@ -68,11 +68,14 @@ class TransferLink:
 
     @cached_property
     def gain(self) -> Floats:
-        """The best line of the long-run response in z-scores, its interval, and its half time."""
+        """The best line of the long-run response in z-scores, its interval, and its half time.
+
+        Where the curve turns back, no line stands for it, and the first three are NaN.
+        """
         points, slopes = self._points - self._points.mean(), self._held(self._points)
         gains = slopes @ points / (points @ points * self._raw_unit + 1e-300)
         share = self._step[0] / (self._step[0, -1] or 1.0)
-        return np.array([*self._interval(gains), np.argmax(share >= 0.5)])
+        return np.array([*self._interval(gains) * abs(self.sign), np.argmax(share >= 0.5)])
 
     @property
     def slow(self) -> bool:

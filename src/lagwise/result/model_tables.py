@@ -181,7 +181,7 @@ def _slow_links(model: DynamicModel) -> Table:
     slow, columns = [link for link in model.transfers if link.slow], model.columns
     cause, effect = np.array([(link.cause, link.effect) for link in slow], int).reshape(-1, 2).T
     gains = np.reshape([link.gain for link in slow], (-1, 4)).T
-    gains[:3] *= columns.unit[effect] / columns.unit[cause] * np.abs([link.sign for link in slow])
+    gains[:3] *= columns.unit[effect] / columns.unit[cause]
     table = {"cause": columns.owner[cause], "effect": columns.owner[effect]}
     return table | dict(zip(("gain", "low", "high", "half_time"), gains, strict=True))
 

@@ -66,6 +66,7 @@ ABOUT_TABLES: dict[str, tuple[str, dict[str, str]]] = {
         "The fitted equations, in the table's own units.",
         {"coefficient": "per unit of the term; a bend or a product is of z-scores"},
     ),
+    "link_paths": ("Whether each link rests on the network or on the linear path.", {}),
     "terms": (
         "What the search chose for forecasting. Coefficients are on z-scores.",
         {

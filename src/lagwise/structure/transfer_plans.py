@@ -32,7 +32,7 @@ def transfer_plans(
     seldom = source.gap_shares[column] > SELDOM_READ
     # Between series that wander, responses come from an unrestricted VAR instead.
     wandering = sum(not is_held(data.scaled[:, k]) for k in np.flatnonzero(data.differences))
-    usable = direct & raw.testable & (found | (raw.task.max_lag is None))
+    usable = direct & raw.testable & (found | seldom | (raw.task.max_lag is None))
     usable &= seldom | (wandering < 2)
     needed, effects = usable & (found | seldom), np.flatnonzero(usable.any(axis=0)).tolist()
     causes = {k: np.flatnonzero(usable[:, k]).tolist() for k in effects}

@@ -137,6 +137,8 @@ class EffectsWording:
         gain, low, high = bands = np.array([row["gain"], row["low"], row["high"]]) * cause.step
         lasting, sure = f"a lasting{cause.change()[1:]}", int(low > 0) - int(high < 0)
         opening = f"In the long run, {lasting}"
+        if np.isnan(bands).all():
+            return f"{opening} may raise or lower {effect.name}, depending on where it starts."
         if not np.isfinite(bands).all():
             unsettled = f"{effect.name} may never settle"
             if not sure or not math.isfinite(least := min(abs(low), abs(high))):
