@@ -22,7 +22,7 @@ sys.path.append(str(Path(__file__).parents[1] / "training"))
 from prior import FAMILIES, draw_system
 
 CHANCE = "direction_probability"
-EDGES = (0, 0.1, 0.4, 0.6, 0.9, 1)
+EDGES = (0, 0.1, 0.4, 0.55, 0.9, 1)
 
 
 def simulated(seed):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Table
+from lagwise.model.transfer_equations import SELDOM_READ
 from lagwise.stats.dependence import correlation_tests, partial_correlations
 from lagwise.stats.innovations import joint_innovations, sparse_innovations
 from lagwise.stats.lag_range import USUAL_LAGS
@@ -120,6 +121,10 @@ def link_tests(
     The forecast and transfer tests in both directions and the test within a step are joined by
     their weighted harmonic mean (Wilson, 2019). Each pair counts once among the false discoveries.
     """
+    if transfer is not None:
+        # A seldom-read effect has little past to forecast from, so the two tests swap their shares.
+        swapped = (task.data.missing.mean(axis=0) > SELDOM_READ) & ~np.isnan(transfer)
+        forecast, transfer = np.where(swapped, [transfer, forecast], [forecast, transfer])
     family = np.triu(task.examined | task.examined.T)
     p_value, q_value = np.full((2, *family.shape), np.nan)
     for some in in_chunks(np.arange(len(family)), 4 * len(family)):
