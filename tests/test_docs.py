@@ -75,11 +75,12 @@ def test_the_economics_study_finds_what_it_says(run):
     assert (round(lowest["response"], 1), lowest["step"]) == (-0.3, 3)
 
 
-def test_the_environment_study_finds_what_it_says(run):
-    study = run(ENVIRONMENT)
-    assert arrows(study.result.links) == {("sea", "co2", 6)}
-    assert_states_slope(ENVIRONMENT, study.result.details.net_effects.iloc[0], "net")
-    assert round(peak(study.found, "co2")["response"], 1) == 0.2
+def test_the_environment_study_finds_what_it_says(run, shared_data):
+    for file in shared_data.glob("wells/*_nb1.csv"):
+        Path(file.name).symlink_to(file)
+    gains = run(ENVIRONMENT).found.gains.query("effect == 'head'").set_index("cause")
+    assert gains.loc["rain", "gain":].tolist() == pytest.approx([551, 449, 654, 86], abs=2)
+    assert gains.gain["evap"] == pytest.approx(-1000, rel=0.1)
 
 
 def test_the_neuroscience_study_finds_what_it_says(run):

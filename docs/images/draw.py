@@ -1,7 +1,11 @@
-"""Redraw the worked studies' pictures and the README's: `python docs/images/draw.py`."""
+"""Redraw the worked studies' pictures and the README's: `python docs/images/draw.py [WELLS]`.
+
+WELLS is a folder with the files of the environmental study. Without it, that picture stays.
+"""
 
 import re
 import shutil
+import sys
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,11 +19,15 @@ from lagwise.demo import us_macro
 HERE = Path(__file__).resolve().parent
 
 
-def draw_studies():
-    with chdir(HERE), matplotlib.rc_context({"savefig.dpi": 110}):
-        for name in ("economics", "environment", "neuroscience", "evolve"):
+def draw_studies(wells):
+    with TemporaryDirectory() as folder, chdir(folder), matplotlib.rc_context({"savefig.dpi": 110}):
+        for file in wells.glob("*_nb1.csv") if wells else ():
+            shutil.copy(file, folder)
+        for name in ("economics", "neuroscience", "evolve", *["environment"] * bool(wells)):
             page = (HERE.parent / f"{name}.md").read_text("utf-8")
             exec("\n".join(re.findall(r"^```python\n(.*?)^```", page, flags=re.M | re.S)), {})
+        for picture in Path().glob("*.png"):
+            shutil.copy(picture, HERE)
 
 
 def photograph_report():
@@ -34,5 +42,5 @@ def photograph_report():
 
 
 if __name__ == "__main__":
-    draw_studies()
+    draw_studies(Path(sys.argv[1]).resolve() if sys.argv[1:] else None)
     photograph_report()

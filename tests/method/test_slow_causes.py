@@ -155,11 +155,3 @@ def test_victoria_has_a_trough_of_demand_and_quiet_holidays(shared_data):
     assert result.links.set_index("cause").slope["holiday"] == pytest.approx(-30, abs=4)
     curve = result.details["response_curves"]
     assert curve.value[curve.response.idxmin()] == pytest.approx(22, abs=1.5)
-
-
-def test_a_well_is_explained_from_its_three_files(shared_data):
-    files = [shared_data / "wells" / f"{name}_nb1.csv" for name in ("head", "rain", "evap")]
-    gains = lagwise.effects(files).gains.query("effect == 'head'").set_index("cause").gain
-    # pastas gives 569 for the same well.
-    assert gains["rain"] == pytest.approx(569, rel=0.1)
-    assert gains["evap"] < 0
