@@ -22,6 +22,8 @@ from lagwise.structure.statuses import explain_pairs
 from lagwise.structure.transfer_plans import transfer_plans
 from lagwise.task import Task
 
+_SURE = 0.95
+
 Skeletons = list[tuple[Cluster, Skeleton]]
 
 
@@ -103,6 +105,8 @@ def direct_links(
         source = source.with_hidden(drivers.draws)
     candidates = Candidates.of(task, source, searched, lags, drivers.loadings)
     unshown = lags.any(axis=0) & ~found.predictive & task.examined
+    # Within a step, the robust test of the two errors has already borne the link out.
+    unshown[pairs, pairs[:, ::-1]] &= ~((judgement.drives > _SURE) & lags[0, pairs, pairs[:, ::-1]])
     slow = np.zeros_like(unshown)
     for cause, effect in np.argwhere(unshown).tolist():
         if not candidates.confirm(cause, effect):
