@@ -207,7 +207,7 @@ def test_column_order_does_not_matter():
         ("netsim/sim1_50subjects", 0.8),
         ("feedback/network1_amp", 0.8),
         ("danube/upper_danube_30", 0.8),
-        ("causalrivers/flood", 0.3),
+        ("causalrivers/flood", 0.35),
         ("lorenz96_esru/F10_T500_1", 0.9),
     ],
 )

@@ -15,8 +15,8 @@ from lagwise.prepare.preparation import Treatment
 from lagwise.prepare.transfers import Transfers, tested_rows
 from lagwise.stats.windows import Timeline
 
-# A series is held if its value repeats in this share of its rows.
-_HELD, _LEVEL = 0.75, np.log(0.01)
+# A held series repeats its value in this share of its rows, and jumps by this share of its spread.
+_HELD, _LEAST_JUMP, _LEVEL = 0.75, 0.25, np.log(0.01)
 _MOST_TESTED_ROWS = 400_000
 
 
@@ -74,8 +74,11 @@ def _displaced(
 
 
 def is_held(values: Floats) -> bool:
-    changes = np.diff(values[~np.isnan(values)])
-    return bool(np.mean(changes == 0) >= _HELD)
+    """Whether it stays put and then jumps. A smooth series that is rounded only creeps."""
+    changes = np.abs(np.diff(known := values[~np.isnan(values)]))
+    if np.mean(changes == 0) < _HELD or not changes.any():
+        return False
+    return bool(np.median(changes[changes > 0]) > _LEAST_JUMP * known.std())
 
 
 def _is_event(pattern: Pattern) -> bool:

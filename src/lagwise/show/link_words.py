@@ -97,7 +97,7 @@ class _Link:
             start = [("The link from ", ""), cause, (" to ", ""), effect, (" is required. ", "")]
             parts = [*start, *parts]
         remarks = [*timing, self._sureness(), self._direction()]
-        remarks += [self._in_the_trials(row) for row in rows["population"][:1]]
+        remarks += [self._in_the_trials(row) for row in rows["population"][:1] if row["trials"]]
         doubts = [visible(row["doubt"]) for row in rows["doubts"]]
         for share in (row["stability"] for row in rows["stability"][:1]):
             text = f"It was found in {'only ' * (share < _STEADY)}{share:.0%} of the refits."
