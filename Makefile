@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test quick lint docs
+.PHONY: demo test thorough quick lint docs
 
 demo: .venv/.runtime
 	mkdir -p out
@@ -9,7 +9,10 @@ demo: .venv/.runtime
 	$(BIN)/lagwise discover out/us_macro.csv --out out/us_macro
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup -m "not thorough"
+
+thorough: .venv/.dev
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m thorough
 
 quick: .venv/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not slow"

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -18,10 +19,20 @@ SLOW = (
     *("show/test_firefox.py", "studies/test_evolve.py", "studies/test_forecast.py", "engine/"),
     *("io/test_derived.py", "io/test_published.py", "result/test_storage.py", "test_docs.py"),
 )
+# These take longest, and mostly repeat a check on more data. `make thorough` runs them.
+THOROUGH = re.compile(
+    r"(categorical_cause_is_found|forbidden_link_shrink|extreme_units).*\[(gcgan|crvae|clstm)"
+    r"|gcgan_finds_exactly_the_henon|a_product_are_found\[gcgan|wide_table_is_screened"
+    r"|imperfect_records.*\[(averaged|same-step|noise)|two_drivers_are_told|sensors_of_one_air"
+    r"|makes_the_weather\[bikes|neither_fake_nor_hide_a_link\[granger|one_short_scan"
+    r"|give_their_graph\[danube"
+)
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
+        if THOROUGH.search(item.name):
+            item.add_marker("thorough")
         if item.path.relative_to(Path(__file__).parent).as_posix().startswith(SLOW):
             item.add_marker("slow")
 
