@@ -201,7 +201,9 @@ def effects(
     options: dict[str, Any],
     cause: Annotated[_Several, _asking("--cause", "COL", "By default each. Repeatable.")] = None,
     steps: Annotated[int, _asking("--steps", "N", "How long to follow a push.")] = 20,
-    size: Annotated[str, _asking("--size", "X", "The push in the cause's units, or sd.")] = "1",
+    size: Annotated[
+        str | None, _asking("--size", "X", "The push in the cause's units, or sd.")
+    ] = None,
     order: Annotated[_Several, _asking("--order", "A,B", "Who moves first within a step.")] = None,
     bands: Annotated[
         _Several, _asking("--band", "NAME=LOW,HIGH", "Of frequency. Repeatable.")
@@ -227,7 +229,7 @@ def effects(
     held = {k: v[0] if len(v) == 1 else v for k, v in _numbers("--hold", hold).items()}
     options |= {
         "method": parse_method(method or "auto", settings) if method or settings else None,
-        "size": size if size == "sd" else _number("--size", size),
+        "size": size if size is None or size == "sd" else _number("--size", size),
         "order": comma_separated(order),
         "bands": _numbers("--band", bands) or None,
         "rate": rate,

@@ -17,7 +17,6 @@ from lagwise.model.estimation import error_correlations, error_shapes, same_step
 from lagwise.model.links import LinkSummary, read_links
 from lagwise.model.panels import has_short_trials, without_panel_bias
 from lagwise.model.recursion import Recursion, filter_hidden, padded_past
-from lagwise.model.responses import Impulses
 from lagwise.model.scattered_gaps import despite_gaps
 from lagwise.model.spectrum import GrangerSpectra
 from lagwise.model.stability import damped
@@ -260,10 +259,6 @@ class DynamicModel(EquationSystem):
         slow = [one for one in self.transfers if wanted[owner[one.cause], owner[one.effect]]]
         plain = response_curves(self.columns, self.equations, lag, wanted)
         return joined([plain, *(link.curve() for link in slow if continuous[link.cause])])
-
-    def impulses(self, causes: Ints, steps: int, seed: int) -> Impulses:
-        """The responses to an impulse in each of the columns `causes`, with bands."""
-        return Impulses(self, causes, steps, seed)
 
     def variance_shares(self, shocks: Floats, steps: int) -> Floats:
         """(steps, columns, shocks): each shock's share of the error of a forecast so far on.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,10 +21,14 @@ _SETTLING_STEPS = 40
 _PATHS, _FEWEST_PATHS, _MOST_CELLS = 8000, 400, 80_000
 # So many of the paths place the tangents.
 _TANGENT_PATHS = 200
+# The paths start from so many places in the table, so that a curve meets every season.
+_PLACES = _TANGENT_PATHS // 2
 _DRAWS, _NONLINEAR_DRAWS, _FEWEST_DRAWS = 1000, 400, 200
 _CELLS_AT_ONCE, _CELLS_KEPT, _CELLS_IN_ALL = 4_000_000, 20_000_000, 40_000_000
 # The difference of two equal courses is no more than this, in z-scores.
 _ROUNDING = 1e-11
+
+InputsAt = Callable[[int, int], Floats]
 
 
 def ordered_shocks(covariance: Floats, order: Ints) -> Floats:
@@ -72,6 +76,8 @@ class Ensemble:
         (steps, columns): the intercepts and covariates of each step.
     state
         (rows, columns) to start from. By default each path starts from a typical state.
+    inputs_at
+        As for `Impulses`. Each path then has the seasons of its own place in the table.
     """
 
     def __init__(
@@ -81,28 +87,31 @@ class Ensemble:
         inputs: Floats,
         rng: np.random.Generator,
         state: Floats | None = None,
+        inputs_at: InputsAt | None = None,
     ) -> None:
         wide, paths = model.widened(), 1
         if not model.is_linear:
             paths = int(np.clip(_MOST_CELLS // len(model.atoms), _FEWEST_PATHS, _PATHS)) // 2 * 2
 
-        def errors(steps: int) -> Floats:
-            if model.is_linear:
-                return np.zeros((steps, model.size, 1))
+        settling = _SETTLING_STEPS + wide.depth if state is None else 0
+        steps = settling + len(inputs)
+        errors = np.zeros((steps, model.size, paths))
+        if not model.is_linear:
             half = rng.standard_normal((steps, model.size, paths // 2))
-            return model.errors_of(np.stack([half, -half], axis=-1).reshape(steps, model.size, -1))
-
-        self._fitted, self._drawn = (
-            Recursion(model),
-            Recursion(wide, np.c_[wide.coefficients, drawn]),
-        )
+            errors = model.errors_of(np.stack([half, -half], axis=-1).reshape(errors.shape))
+        # Only a transfer function reads a series with its seasons put back.
+        if inputs_at and model.columns.states.any():
+            seasons = inputs_at(steps, _PLACES) - model.intercepts()[:, None]
+            errors += seasons[..., np.arange(paths) // 2 % _PLACES]
+        self._fitted = Recursion(model)
+        self._drawn = Recursion(wide, np.c_[wide.coefficients, drawn])
         if state is None:
-            calm = model.intercepts()[:, None] + errors(_SETTLING_STEPS + wide.depth)
+            calm = model.intercepts()[:, None] + errors[:settling]
             past = self._fitted.run(np.zeros((1, model.size, paths)), calm)
         else:
             past = np.repeat(np.r_[state[[0] * wide.depth], state][..., None], paths, axis=2)
         self._past, self._inputs = past[-wide.depth :], inputs[..., None]
-        self._errors, self._draws = errors(len(inputs)), drawn.shape[1]
+        self._errors, self._draws = errors[settling:].copy(), drawn.shape[1]
         # A near miss may close a loop, and then a steep tangent could make a draw explode.
         self._loops = wide.loops
         self.baseline = self.means()
@@ -179,16 +188,23 @@ def banded(values: Floats) -> Floats:
 
 
 class Impulses:
-    """The responses of every column to some `causes`, from step 0 to `steps`."""
+    """The responses of every column to some `causes`, from step 0 to `steps`.
 
-    def __init__(self, model: EquationSystem, causes: Ints, steps: int, seed: int) -> None:
+    `inputs_at(steps, places)` gives the (steps, columns, places) intercepts and covariates of so
+    many steps, from so many places in the table.
+    """
+
+    def __init__(
+        self,
+        model: EquationSystem,
+        causes: Ints,
+        steps: int,
+        seed: int,
+        inputs_at: InputsAt | None = None,
+    ) -> None:
         self._chosen = model.without_curved_misses() if model.is_linear else model
-        self.model, self.causes, self.steps, self._seed = (
-            self._chosen.widened(),
-            causes,
-            steps,
-            seed,
-        )
+        self.model, self.causes, self.steps = self._chosen.widened(), causes, steps
+        self._seed, self._inputs_at = seed, inputs_at
         cells = (steps + 1) * model.size * len(causes) + len(self.model.coefficients)
         most = _DRAWS if model.is_linear else _NONLINEAR_DRAWS
         self.draws = int(np.clip(_CELLS_IN_ALL // cells, _FEWEST_DRAWS, most))
@@ -287,7 +303,7 @@ class Impulses:
     @cached_property
     def _ensemble(self) -> Ensemble:
         inputs = np.tile(self.model.intercepts(), (self.steps + 1, 1))
-        return Ensemble(self._chosen, self.drawn, inputs, self._generator(1))
+        return Ensemble(self._chosen, self.drawn, inputs, self._generator(1), None, self._inputs_at)
 
     def _courses(self, impacts: Impacts, pushes: Floats) -> Iterator[tuple[int, Floats]]:
         """The first cause's slot and (steps + 1, 1 + draws, columns, causes), a few at a time."""

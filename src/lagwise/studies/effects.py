@@ -29,7 +29,7 @@ def effects(
     steps: int = 20,
     *,
     method: str | Method | None = None,
-    size: float | str = 1.0,
+    size: float | str | None = None,
     order: Names = None,
     bands: Mapping[str, tuple[float, float]] | None = None,
     rate: float | None = None,
@@ -50,8 +50,9 @@ def effects(
         How many steps to follow a push for.
     method : str or Method, optional
         For data: auto, which is the default, a Granger test or var-lasso.
-    size : float or "sd"
-        The push, in the cause's units; or one standard deviation of its shocks.
+    size : float or "sd", optional
+        The push, in the cause's units; or one standard deviation of its shocks. By default the
+        tables are per unit of a push that suits each cause.
     order : list, optional
         Which series moves first within a step, where the links do not say.
     bands : dict, optional

@@ -14,12 +14,12 @@ from lagwise.arrays import Floats, Ints
 from lagwise.errors import FitError, LimitError, SettingError
 from lagwise.io.panel import Clock
 from lagwise.method.runtime import one_blas_thread
-from lagwise.model.responses import Impacts
+from lagwise.model.responses import Impacts, Impulses
 from lagwise.result.answer import Report
 from lagwise.result.discovery import Result
 from lagwise.result.model import EquationModel, Scenario
 from lagwise.result.tables import named_frame
-from lagwise.show.phrases import left_unsaid, span_text
+from lagwise.show.phrases import left_unsaid, measures_of, span_text
 from lagwise.studies.effects_setup import MOST_ROWS, EffectsQuestion, EffectsSetup
 from lagwise.studies.effects_summary import (
     EffectsWording,
@@ -80,7 +80,7 @@ class Effects(Report):
                 f"This result of {result.method} holds no equations to read effects from. Give the "
                 "data, or a new result of auto, a Granger test or var-lasso."
             )
-        setup = EffectsSetup(model, asked, result.alpha)
+        setup = EffectsSetup(model, asked, result.alpha, measures_of(result))
         found = cls(result, setup, [*result.notes, *setup.notes()])
         # Mistakes in the question are reported now, not when a table is first read.
         _ = asked.named_bands(result.clock), found.what_if
@@ -242,7 +242,7 @@ class Effects(Report):
         links = np.c_[model.columns.first_of(links[:, 0]), links[:, 1]]
         links = links[model.columns.code[links[:, 0]] < 0]
         with one_blas_thread():
-            found = model.impulses(setup.causes, 1, setup.asked.seed).gains(links)
+            found = Impulses(model, setup.causes, 1, setup.asked.seed).gains(links)
         found[:, :3] *= np.divide(*model.columns.unit[links.T[::-1]])[:, None]
         ends = {"cause": setup.names(links[:, 0]), "effect": setup.names(links[:, 1])}
         return pd.DataFrame(

@@ -19,10 +19,11 @@ from lagwise.arrays import Floats, Ints
 from lagwise.engine.question import Names, as_list
 from lagwise.errors import LimitError, SettingError
 from lagwise.io.names import find
-from lagwise.io.panel import Clock
+from lagwise.io.panel import Clock, Label
 from lagwise.io.time.spacing import SECONDS
-from lagwise.model.responses import Impacts, ordered_shocks
+from lagwise.model.responses import Impacts, Impulses, ordered_shocks
 from lagwise.result.model import EquationModel
+from lagwise.show.phrases import Measure
 from lagwise.stats.significance import chi2_cut
 from lagwise.wording import listed
 
@@ -37,8 +38,6 @@ _RHYTHMS = {
 # Business cycles last from a year and a half to eight years (Baxter and King, 1999).
 _CYCLES_PER_YEAR = {"long run": (0.0, 1 / 8), "business cycle": (1 / 8, 1 / 1.5)}
 MOST_ROWS = 5_000_000
-# A nonlinear model says nothing of a push of more standard deviations than this.
-_LARGEST_PUSH = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +46,7 @@ class EffectsQuestion:
 
     cause: Names = None
     steps: int = 20
-    size: float | str = 1.0
+    size: float | str | None = None
     order: Names = None
     bands: Mapping[str, tuple[float, float]] | None = None
     rate: float | None = None
@@ -61,7 +60,7 @@ class EffectsQuestion:
             object.__setattr__(self, name, as_list(getattr(self, name)))
         object.__setattr__(self, "steps", checks.whole("steps", self.steps, 1, MOST_STEPS))
         object.__setattr__(self, "seed", checks.whole("seed", self.seed, 0))
-        if self.size != "sd" and not (_is_finite(self.size) and self.size):
+        if self.size not in (None, "sd") and not (_is_finite(self.size) and self.size):
             raise SettingError(f"size must be a number other than 0, or 'sd', not {self.size!r}.")
         if self.rate is not None and not (_is_finite(self.rate) and self.rate > 0):
             raise SettingError(f"rate is the rows in a second, such as 250, not {self.rate!r}.")
@@ -138,7 +137,14 @@ class EffectsSetup:
         The one that responses are read from, and its equations, damped if they would explode.
     """
 
-    def __init__(self, model: EquationModel, asked: EffectsQuestion, alpha: float) -> None:
+    def __init__(
+        self,
+        model: EquationModel,
+        asked: EffectsQuestion,
+        alpha: float,
+        measures: Mapping[Label, Measure],
+    ) -> None:
+        self.measures = measures
         self.model, self.asked, self._alpha = model.unrestricted, asked, alpha
         self.fitted, self.dynamics = model, self.model.dynamics.stable
         columns = self.dynamics.columns
@@ -154,7 +160,9 @@ class EffectsSetup:
                 "Name a cause, or ask for fewer steps."
             )
         self.order = self._order()
-        self.impulses = self.dynamics.impulses(self.causes, asked.steps, asked.seed)
+        self.impulses = Impulses(
+            self.dynamics, self.causes, asked.steps, asked.seed, self.model.inputs_at
+        )
 
     def numeric_column(self, name: Any, role: str) -> int:
         own = self._columns_of(name, role)
@@ -190,7 +198,7 @@ class EffectsSetup:
     def sizes(self) -> Floats:
         """The push in each cause, in z-scores."""
         if self.asked.size != "sd":
-            return float(self.asked.size) / self.dynamics.columns.unit[self.causes]
+            return float(self.asked.size or 1) / self.dynamics.columns.unit[self.causes]
         variances = self.dynamics.variances[self.causes]
         if self.asked.order:
             variances = np.diag(self._ordered)[self.causes] ** 2
@@ -198,8 +206,10 @@ class EffectsSetup:
 
     @property
     def pushes(self) -> Floats:
-        """`sizes`, as far as a nonlinear model can be followed."""
-        return np.where(np.abs(self.sizes) > _LARGEST_PUSH, np.sign(self.sizes), self.sizes)
+        """What is simulated. By default it is the step that suits each cause, as in a sentence."""
+        if self.asked.size is not None:
+            return self.sizes
+        return self.sizes * [self.measures[name].step for name in self.names(self.causes)]
 
     @property
     def units(self) -> Floats:
@@ -292,14 +302,10 @@ class EffectsSetup:
         if not model.is_linear:
             notes.append(
                 "The model is nonlinear. Responses are simulated averages over its states; shares, "
-                "spectra and the split into paths come from the lines that fit its curves best. "
-                "A sentence about another size of push scales the table's response."
+                "spectra and the split into paths come from the lines that fit its curves best."
+                + " The tables have the response to each sentence's push, divided by that push."
+                * (self.asked.size is None)
             )
-            if len(scaled := self.causes[self.pushes != self.sizes]):
-                notes.append(
-                    f"The push is far outside the data of {listed(list(self.names(scaled)))}, "
-                    "so the response to one standard deviation was scaled up."
-                )
         if not self.complete:
             given = listed(list(self.names(np.flatnonzero(~model.explained))))
             notes.append(

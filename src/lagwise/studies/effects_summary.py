@@ -13,7 +13,6 @@ from lagwise.model.estimation import NEAR_LAGS
 from lagwise.show.phrases import (
     Measure,
     interval_parts,
-    measures_of,
     span_text,
     verb_of,
     when_text,
@@ -71,7 +70,7 @@ def clear_only_if_first(found: Effects) -> pd.DataFrame:
 
 def push_words(found: Effects) -> str:
     """The push that the tables are for."""
-    size = found.setup.asked.size
+    size = found.setup.asked.size or 1
     if isinstance(size, str):
         return "a shock of one standard deviation"
     return f"a {'rise' if size > 0 else 'fall'} of {abs(size):g}"
@@ -82,7 +81,7 @@ class EffectsWording:
 
     def __init__(self, found: Effects) -> None:
         self._found, self._asked, self._clock = found, found.setup.asked, found.clock
-        self._measures = measures_of(found.result)
+        self._measures = found.setup.measures
         labels, setup = found.setup.model.labels, found.setup
         self._causes = {labels[k]: slot for slot, k in enumerate(setup.causes)}
         self._effects = {labels[k]: slot for slot, k in enumerate(setup.shown)}
@@ -92,10 +91,10 @@ class EffectsWording:
 
     def scale(self, cause: Any) -> float:
         """Takes the table's responses to those of `push`."""
-        return self.measure(cause).step if self._asked.size == 1 else 1.0
+        return self.measure(cause).step if self._asked.size is None else 1.0
 
     def push(self, cause: Any) -> str:
-        size, measure = self._asked.size, self.measure(cause)
+        size, measure = self._asked.size or 1, self.measure(cause)
         if isinstance(size, str):
             return f"a shock of one standard deviation in {measure.name}"
         return measure.change(size * self.scale(cause))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import constants
 
 from lagwise.arrays import Floats, Ints
 from lagwise.errors import SettingError
@@ -159,14 +160,19 @@ class EquationModel(Model):
 
     @cached_property
     def _steadying(self) -> Steadying:
+        model = self.dynamics.stable
+        wanders = np.array([one.differences > 0 for one in self._fitted.preparation.treatments])
+        return Steadying.of(model, self.inputs_at(STEPS, STARTS), ~wanders[model.columns.owner])
+
+    def inputs_at(self, steps: int, places: int) -> Floats:
+        """(steps, columns, places): the intercepts and covariates, all over the first trial."""
         model, arrays = self.dynamics.stable, self._fitted.arrays
         rows = int(arrays.get("first_trial", STEPS))
-        steps = (np.arange(STARTS)[:, None] * rows // STARTS + np.arange(STEPS)) % rows
-        steps, places = np.unique(steps.T, return_inverse=True)
-        unknown = read_controls(None, len(steps), arrays)
-        inputs = self._inputs(model, Timeline(0 * steps, steps), unknown)[places].swapaxes(1, 2)
-        wanders = np.array([one.differences > 0 for one in self._fitted.preparation.treatments])
-        return Steadying.of(model, inputs, ~wanders[model.columns.owner])
+        # Evenly spaced places might all fall at one time of day.
+        firsts = (np.arange(places) * constants.golden % 1 * rows).astype(int)
+        ticks, slots = np.unique((np.arange(steps)[:, None] + firsts) % rows, return_inverse=True)
+        unknown = read_controls(None, len(ticks), arrays)
+        return self._inputs(model, Timeline(0 * ticks, ticks), unknown)[slots].swapaxes(1, 2)
 
     def _inputs(self, model: DynamicModel, timeline: Timeline, controls: Floats) -> Floats:
         patterns = all_patterns(self._fitted.preparation)
