@@ -93,16 +93,6 @@ class Atoms:
             values[which] = terms.evaluate(past)
         return values
 
-    def slopes_on(self, cloud: Floats, bounds: Floats) -> Floats:
-        """(variables as in `gradients`, paths): the slopes of `evaluate` within its bounds."""
-        paired = self.products
-        own = cloud[self.lag, self.column].clip(*bounds[:, self.column])
-        partner = self.partner[paired]
-        other = cloud[self.partner_lag[paired], partner].clip(*bounds[:, partner])
-        slopes = self.slopes_at(own)
-        slopes[paired] = other
-        return np.asarray(np.r_[slopes, own[paired]])
-
     def slopes_at(self, points: Floats) -> Floats:
         """The slope of each atom's bend at its row of `points`."""
         return (self.bend(points + _NUDGE) - self.bend(points - _NUDGE)) / (2 * _NUDGE)

@@ -20,7 +20,7 @@ from lagwise.model.recursion import Recursion, filter_hidden, padded_past
 from lagwise.model.scattered_gaps import despite_gaps
 from lagwise.model.spectrum import GrangerSpectra
 from lagwise.model.stability import damped
-from lagwise.model.steadying import Steadying, advance
+from lagwise.model.steadying import Steadying, steadied_run
 from lagwise.model.system import EquationSystem
 from lagwise.model.transfer_equations import TransferPlan, with_states, with_transfers
 from lagwise.model.transfer_link import TransferLink
@@ -229,13 +229,9 @@ class DynamicModel(EquationSystem):
             ahead = ahead + errors * continuous[:, None]
             uniforms = None if continuous.all() else rng.random(ahead.shape)
         recursion, past = Recursion(self), np.repeat(state[..., None], paths, axis=2)
-        if steadying is None or not np.any((kept < 1) | self.confined):
+        if steadying is None:
             return recursion.run(past, ahead, None, uniforms)
-        window, course = padded_past(past, self.depth + 1)[::-1], np.empty((*inputs.shape, paths))
-        for k, own in enumerate(ahead):
-            drawn = None if uniforms is None else uniforms[k]
-            course[k] = advance(recursion, window, own, kept[k], drawn)
-        return course
+        return steadied_run(recursion, past, ahead, kept, uniforms)[0]
 
     @cached_property
     def links(self) -> LinkSummary:

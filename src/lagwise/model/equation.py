@@ -73,10 +73,14 @@ class Equation:
         errors, correlation = split_covariance(self.covariance + changes @ changes.T)
         return replace(self, errors=errors, correlation=correlation)
 
-    def with_spare_terms(self) -> Equation:
+    def with_spare_terms(self, means: Floats) -> Equation:
         """With the near misses as further terms, of coefficient 0. Its errors no longer apply."""
-        coefficients = np.append(self.coefficients, np.zeros(len(self.spare)))
-        return replace(self, terms=np.vstack([self.terms, self.spare]), coefficients=coefficients)
+        return replace(
+            self,
+            terms=np.vstack([self.terms, self.spare]),
+            coefficients=np.append(self.coefficients, np.zeros(len(self.spare))),
+            means=np.append(self.means, means),
+        )
 
     def first(self, terms: int, spare: int = 0) -> Equation:
         """The part that concerns the first so many terms and near misses, without a new fit."""

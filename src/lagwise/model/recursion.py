@@ -109,31 +109,15 @@ class _Curves:
         self._total = sparse.csr_array((atoms.tap, (atoms.response, each)), (model.size, len(each)))
         atom, self._column, self._lag, lines = atoms.gradients(model.columns.grid, best_line=True)
         self._lines, self._second = lines[:, None], atom[len(atoms) :]
-        self._evaluate: Callable[[Floats], Floats] = self._beyond_lines
-
-    def follow_tangents(self, cloud: Floats, loops: Ints) -> None:
-        """From now on be straight, with the mean value and slopes on the paths of `cloud`.
-
-        Within one of the `loops` the slope stays the best line's, which is known to be stable.
-        """
-        points, (low, high) = cloud[self._lag, self._column], self._bounds[:, self._column]
-        response = np.r_[self.atoms.response, self.atoms.response[self._second]]
-        free = (
-            (loops[self._column] != loops[response])[:, None] & (low <= points) & (points <= high)
-        )
-        slopes = self.atoms.slopes_on(cloud, self._bounds) - self._lines
-        slopes = np.mean(slopes * free, axis=1, keepdims=True)
-        value, centre = (v.mean(axis=1, keepdims=True) for v in (self._beyond_lines(cloud), points))
-        self._evaluate = lambda window: (
-            value + self._by_atom(slopes * (window[self._lag, self._column] - centre))
-        )
 
     def __call__(self, window: Floats) -> Floats | float:
-        return self._total @ (self._evaluate(window) * self._weights) if len(self.atoms) else 0.0
-
-    def _beyond_lines(self, window: Floats) -> Floats:
+        """(columns, paths). Each draw has an equal share of the paths."""
+        if not len(self.atoms):
+            return 0.0
         read = window[self._lag, self._column].clip(*self._bounds[:, self._column])
-        return self.atoms.evaluate(window, self._bounds) - self._by_atom(self._lines * read)
+        beyond = self.atoms.evaluate(window, self._bounds) - self._by_atom(self._lines * read)
+        weighted = beyond.reshape(*self._weights.shape, -1) * self._weights[..., None]
+        return np.asarray(self._total @ weighted.reshape(beyond.shape))
 
     def _by_atom(self, by_variable: Floats) -> Floats:
         by_variable[self._second] += by_variable[len(self.atoms) :]
@@ -249,11 +233,6 @@ class Recursion:
         """Where a (columns, paths) present is as far out as a `confined` column may go."""
         low, high = self._limits
         return np.asarray(self.model.confined[:, None] & ((present <= low) | (present >= high)))
-
-    def follow_tangents(self, cloud: Floats, loops: Ints) -> None:
-        """From now on, replace each curve by its mean tangent over the paths of a window."""
-        for curves in (self._earlier, self._present):
-            curves.follow_tangents(cloud, loops)
 
     def errors(self, window: Floats, inputs: Floats) -> Floats:
         """What the equations leave of `window[0]`, with the present of the others known."""

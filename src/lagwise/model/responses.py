@@ -11,19 +11,19 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 from lagwise.model.estimates import COVERAGE
 from lagwise.model.long_run import gain
-from lagwise.model.recursion import Recursion, roll
+from lagwise.model.recursion import Recursion, padded_past, roll
 from lagwise.model.sampling import draw_coefficients, plain_draws
 from lagwise.model.slopes import Slopes
+from lagwise.model.steadying import steadied_run
 from lagwise.model.system import EquationSystem
 from lagwise.model.transfer_link import TransferLink
 
 _SETTLING_STEPS = 40
-_PATHS, _FEWEST_PATHS, _MOST_CELLS = 8000, 400, 80_000
-# So many of the paths place the tangents.
-_TANGENT_PATHS = 200
+# Each draw of a nonlinear model has so many paths, and fewer if its terms or causes are many.
+_FEWEST_PATHS, _MOST_PATHS, _MOST_CELLS, _FEW_CAUSES = 2, 40, 1_500_000, 3
 # The paths start from so many places in the table, so that a curve meets every season.
-_PLACES = _TANGENT_PATHS // 2
-_DRAWS, _NONLINEAR_DRAWS, _FEWEST_DRAWS = 1000, 400, 200
+_PLACES = 101
+_DRAWS, _FEWEST_DRAWS = 1000, 200
 _CELLS_AT_ONCE, _CELLS_KEPT, _CELLS_IN_ALL = 4_000_000, 20_000_000, 40_000_000
 # The difference of two equal courses is no more than this, in z-scores.
 _ROUNDING = 1e-11
@@ -65,8 +65,8 @@ class Impacts(NamedTuple):
 class Ensemble:
     """Mean courses of a model under its fitted coefficients, and under draws of them.
 
-    The estimate is averaged over many paths. A draw takes a single path, on which each curve is
-    replaced by its mean tangent over those.
+    The estimate is averaged over all paths. Each draw takes a few of them, and adds to that average
+    what it changes on those, so chance in the paths can only widen a band.
 
     Parameters
     ----------
@@ -74,10 +74,11 @@ class Ensemble:
         (terms of `model.widened()`, draws).
     inputs
         (steps, columns): the intercepts and covariates of each step.
-    state
-        (rows, columns) to start from. By default each path starts from a typical state.
-    inputs_at
-        As for `Impulses`. Each path then has the seasons of its own place in the table.
+    each
+        The paths of each draw, which come in mirrored pairs. A linear model needs one.
+    start
+        The (rows, columns) to go on from. Or else the function that `Impulses` takes: each path
+        then starts from a typical state, with the seasons of its own place in the table.
     """
 
     def __init__(
@@ -85,67 +86,61 @@ class Ensemble:
         model: EquationSystem,
         drawn: Floats,
         inputs: Floats,
+        each: int,
         rng: np.random.Generator,
-        state: Floats | None = None,
-        inputs_at: InputsAt | None = None,
+        start: Floats | InputsAt,
     ) -> None:
-        wide, paths = model.widened(), 1
-        if not model.is_linear:
-            paths = int(np.clip(_MOST_CELLS // len(model.atoms), _FEWEST_PATHS, _PATHS)) // 2 * 2
-
-        settling = _SETTLING_STEPS + wide.depth if state is None else 0
-        steps = settling + len(inputs)
-        errors = np.zeros((steps, model.size, paths))
+        wide = model.widened()
+        coefficients = np.c_[wide.coefficients, drawn]
+        self._fitted, self._drawn = Recursion(model), Recursion(wide, coefficients)
+        self._each, self._levels = each, wide.level_changes(coefficients)
+        settling = _SETTLING_STEPS + wide.depth if callable(start) else 0
+        steps, paths = settling + len(inputs), each * coefficients.shape[1]
+        errors: Floats = np.zeros((steps, model.size, 1))
         if not model.is_linear:
             half = rng.standard_normal((steps, model.size, paths // 2))
-            errors = model.errors_of(np.stack([half, -half], axis=-1).reshape(errors.shape))
-        # Only a transfer function reads a series with its seasons put back.
-        if inputs_at and model.columns.states.any():
-            seasons = inputs_at(steps, _PLACES) - model.intercepts()[:, None]
-            errors += seasons[..., np.arange(paths) // 2 % _PLACES]
-        self._fitted = Recursion(model)
-        self._drawn = Recursion(wide, np.c_[wide.coefficients, drawn])
-        if state is None:
+            errors = model.errors_of(np.stack([half, -half], axis=-1).reshape(steps, -1, paths))
+        if callable(start):
+            # Only a transfer function reads a series with its seasons put back.
+            if model.columns.states.any():
+                seasons = start(steps, _PLACES) - model.intercepts()[:, None]
+                errors += seasons[..., np.arange(paths) // 2 % _PLACES]
             calm = model.intercepts()[:, None] + errors[:settling]
-            past = self._fitted.run(np.zeros((1, model.size, paths)), calm)
+            past = steadied_run(self._fitted, np.zeros((wide.depth, model.size, paths)), calm)[1]
         else:
-            past = np.repeat(np.r_[state[[0] * wide.depth], state][..., None], paths, axis=2)
-        self._past, self._inputs = past[-wide.depth :], inputs[..., None]
-        self._errors, self._draws = errors[settling:].copy(), drawn.shape[1]
-        # A near miss may close a loop, and then a steep tangent could make a draw explode.
-        self._loops = wide.loops
+            past = np.repeat(padded_past(start, wide.depth)[..., None], errors.shape[2], axis=2)
+        self._past, self._inputs = past[-wide.depth :], inputs[..., None] + errors[settling:]
         self.baseline = self.means()
 
     def means(self, push: Floats | None = None, hold: _Hold | None = None) -> Floats:
         """(steps, 1 + draws, columns): the mean course under the estimate, then each draw.
 
-        `push` is (1 + draws or 1, columns), added at the first step.
+        `push` is (1 + draws, columns), added at the first step.
         """
-        depth, steps = len(self._past), len(self._inputs)
-        first = self._inputs[0] + (0.0 if push is None else push.T)
+        pushes = np.zeros(self._levels.shape) if push is None else push.T
+        fitted = self._run(self._fitted, self._past, 0.0, pushes[:, :1], hold)
+        levels, pushes = (np.repeat(one, self._each, axis=1) for one in (self._levels, pushes))
+        past = np.broadcast_to(self._past, (len(self._past), *levels.shape))
+        changes = self._run(self._drawn, past, levels, pushes, hold) - fitted
+        changes = changes.reshape(*changes.shape[:2], -1, self._each).mean(axis=3)
+        return np.asarray(fitted.mean(axis=2, keepdims=True) + changes).swapaxes(1, 2)
 
-        def step(recursion: Recursion, so_far: Floats, k: int, inputs: Floats) -> Floats:
-            window = so_far[::-1][: depth + 1]
-            return (
-                hold.step(recursion, window, inputs, k) if hold else recursion.step(window, inputs)
-            )
+    def _run(
+        self,
+        recursion: Recursion,
+        past: Floats,
+        levels: Floats | float,
+        pushes: Floats,
+        hold: _Hold | None,
+    ) -> Floats:
+        def step(so_far: Floats, k: int) -> Floats:
+            window = so_far[::-1][: len(past) + 1]
+            inputs = self._inputs[k] + levels + (0.0 if k else pushes)
+            if hold:
+                return hold.step(recursion, window, inputs, k)
+            return recursion.step(window, inputs)
 
-        def fitted(so_far: Floats, k: int) -> Floats:
-            inputs = self._inputs[k] if k else first[:, :1]
-            return step(self._fitted, so_far, k, inputs + self._errors[k])
-
-        course = roll(fitted, self._past, steps)
-        cloud = np.concatenate([part[..., :_TANGENT_PATHS] for part in (self._past, course)])
-
-        def drawn(so_far: Floats, k: int) -> Floats:
-            self._drawn.follow_tangents(cloud[k : k + depth + 1][::-1], self._loops)
-            mean_error = self._errors[k, :, :_TANGENT_PATHS].mean(axis=1, keepdims=True)
-            return step(self._drawn, so_far, k, (self._inputs[k] if k else first) + mean_error)
-
-        start = cloud[:depth].mean(axis=2, keepdims=True)
-        by_draw = roll(drawn, np.repeat(start, self._draws + 1, axis=2), steps)
-        by_draw += course.mean(axis=2, keepdims=True) - by_draw[..., :1]
-        return by_draw.swapaxes(1, 2)
+        return roll(step, past, len(self._inputs))
 
 
 class _Hold(NamedTuple):
@@ -190,8 +185,8 @@ def banded(values: Floats) -> Floats:
 class Impulses:
     """The responses of every column to some `causes`, from step 0 to `steps`.
 
-    `inputs_at(steps, places)` gives the (steps, columns, places) intercepts and covariates of so
-    many steps, from so many places in the table.
+    A nonlinear model needs `inputs_at(steps, places)`: the (steps, columns, places) intercepts and
+    covariates of so many steps, from so many places in the table.
     """
 
     def __init__(
@@ -206,7 +201,7 @@ class Impulses:
         self.model, self.causes, self.steps = self._chosen.widened(), causes, steps
         self._seed, self._inputs_at = seed, inputs_at
         cells = (steps + 1) * model.size * len(causes) + len(self.model.coefficients)
-        most = _DRAWS if model.is_linear else _NONLINEAR_DRAWS
+        most = _DRAWS if model.is_linear else _FEWEST_DRAWS
         self.draws = int(np.clip(_CELLS_IN_ALL // cells, _FEWEST_DRAWS, most))
         self._kept: dict[tuple[bytes, float, int], Floats] = {}
 
@@ -268,7 +263,7 @@ class Impulses:
 
         `given` is (steps, columns), with NaN for what is free. `impacts` are those of the others.
         """
-        ensemble = Ensemble(self._chosen, self.drawn, inputs, self._generator(1), state)
+        ensemble = self._ensemble_from(state, inputs, 1)
         errors = self._errors(impacts, 0)
         hold = _Hold(given, impacts.causes, errors, self._linear.respond(errors, 0)[0])
         change = ensemble.means(hold=hold) - ensemble.baseline
@@ -303,7 +298,13 @@ class Impulses:
     @cached_property
     def _ensemble(self) -> Ensemble:
         inputs = np.tile(self.model.intercepts(), (self.steps + 1, 1))
-        return Ensemble(self._chosen, self.drawn, inputs, self._generator(1), None, self._inputs_at)
+        assert self._inputs_at
+        return self._ensemble_from(self._inputs_at, inputs, len(self.causes))
+
+    def _ensemble_from(self, start: Floats | InputsAt, inputs: Floats, runs: int) -> Ensemble:
+        pairs = _MOST_CELLS // (2 * len(self.model.atoms) * self.draws * max(runs, _FEW_CAUSES) + 1)
+        each = 1 if self.model.is_linear else int(np.clip(2 * pairs, _FEWEST_PATHS, _MOST_PATHS))
+        return Ensemble(self._chosen, self.drawn, inputs, each, self._generator(1), start)
 
     def _courses(self, impacts: Impacts, pushes: Floats) -> Iterator[tuple[int, Floats]]:
         """The first cause's slot and (steps + 1, 1 + draws, columns, causes), a few at a time."""

@@ -47,16 +47,21 @@ def damped(model: EquationSystem) -> Floats:
 
     Dividing each lag's coefficient by that power of the root divides every root by it. A curved
     loop stayed within the data, so its root goes as far below 1 as it was above. One with products
-    is left alone: it can be unstable about its mean and yet stay within bounds.
+    can be unstable about its mean and yet stay within bounds, so there only a column that explodes
+    by itself is damped.
     """
     coefficients, atoms = model.coefficients, model.atoms
+    loops = np.where(model.confined, model.size + np.arange(model.size), model.loops)
+    loops = np.unique(loops, return_inverse=True)[1]
     lags = np.bincount(atoms.term, atoms.lag) / np.bincount(atoms.term)
-    open_to_it = model.feedback(model.loops) & ~model.confined[model.response_of]
-    curved = model.loops[atoms.response[atoms.curved & open_to_it[atoms.term]]]
+    open_to_it = model.feedback(loops) & (model.terms[:, 3] < 0)
+    curved = model.loops[atoms.response[atoms.curved & model.feedback(model.loops)[atoms.term]]]
     lags *= 1 + np.isin(model.loops[model.response_of], curved)
     explosive = np.zeros_like(open_to_it)
     for _ in range(_DAMPINGS * bool(open_to_it.any())):
-        roots = growth(model, coefficients[:, None], model.loops)[model.response_of, 0]
+        roots = growth(model, coefficients[:, None] * open_to_it[:, None], loops)[
+            model.response_of, 0
+        ]
         if not (explosive := open_to_it & (roots > np.where(explosive, 1, _MOST_GROWTH))).any():
             break
         coefficients = coefficients / np.where(explosive, roots, 1.0) ** lags

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagwise.arrays import Bools, Floats
-from lagwise.model.recursion import Recursion
+from lagwise.model.recursion import Recursion, padded_past
 from lagwise.model.system import EquationSystem
 
 # The trial run takes so many steps from so many places in the table, on so many paths from each.
@@ -50,7 +50,7 @@ class Steadying(NamedTuple):
 
         for own in inputs:
             own = np.tile(own, _PATHS)
-            present = advance(recursion, window, own + _errors(model, rng) + shift[:, None], kept)
+            present = _advance(recursion, window, own + _errors(model, rng) + shift[:, None], kept)
             # Lines keep a mean of 0, so all else that an equation adds must be taken back.
             means = window.mean(axis=2) * centred
             added = np.mean(window[0] - recursion.errors(window, own), axis=1)
@@ -71,7 +71,7 @@ class Steadying(NamedTuple):
         window[:] = 0.0
         for own in inputs:
             pushes = np.tile(own, _PATHS) + _errors(model, rng) + shifts[-1][:, None]
-            means = advance(recursion, window, pushes, kept).mean(axis=1)
+            means = _advance(recursion, window, pushes, kept).mean(axis=1)
             shifts.append(shifts[-1] - _RATE / 3 * means * pulls)
         return cls(np.mean(shifts[STEPS // 2 :], axis=0), kept)
 
@@ -88,7 +88,27 @@ def _errors(model: EquationSystem, rng: np.random.Generator) -> Floats:
     return np.asarray(errors - errors.mean(axis=1, keepdims=True))
 
 
-def advance(
+def steadied_run(
+    recursion: Recursion,
+    past: Floats,
+    inputs: Floats,
+    kept: Floats | float = 1.0,
+    uniforms: Floats | None = None,
+) -> tuple[Floats, Floats]:
+    """`recursion.run`, where each step keeps (steps, columns) of the past; and the new past."""
+    kept = np.broadcast_to(kept, inputs.shape[:2])
+    if not np.any((kept < 1) | recursion.model.confined):
+        course = recursion.run(past, inputs, None, uniforms)
+        return course, course[-len(past) :]
+    rows = max(len(past), recursion.model.depth + 1)
+    window, course = padded_past(past, rows)[::-1], np.empty((len(inputs), *past.shape[1:]))
+    for k, own in enumerate(inputs):
+        drawn = None if uniforms is None else uniforms[k]
+        course[k] = _advance(recursion, window, own, kept[k], drawn)
+    return course, window[::-1]
+
+
+def _advance(
     recursion: Recursion,
     window: Floats,
     inputs: Floats,

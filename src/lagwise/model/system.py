@@ -81,6 +81,15 @@ class EquationSystem:
             equations.append(replace(one, coefficients=own, intercepts=intercepts))
         return replace(self, equations=tuple(equations))
 
+    def level_changes(self, coefficients: Floats) -> Floats:
+        """(columns, draws): what keeps each equation's mean under (terms, draws) `coefficients`."""
+        means = np.concatenate([np.empty(0), *(one.means for one in self.equations)])
+        changes = np.zeros((self.size, coefficients.shape[1]))
+        np.add.at(
+            changes, self.response_of, (self.coefficients - coefficients.T).T * means[:, None]
+        )
+        return changes
+
     def without_curved_misses(self) -> Self:
         """The same model, with the straight ones of its near misses only."""
         equations = (
@@ -93,7 +102,13 @@ class EquationSystem:
 
     def widened(self) -> Self:
         """The same model, with its near misses as terms of coefficient 0."""
-        return replace(self, equations=tuple(one.with_spare_terms() for one in self.equations))
+        equations = []
+        for one in self.equations:
+            spare = Atoms.of(one.spare, one.response)
+            means = spare.tap * spare.bend(self.columns.grid[spare.column]).mean(axis=1)
+            by_term = np.bincount(spare.term, means, len(one.spare)).astype(float)
+            equations.append(one.with_spare_terms(by_term))
+        return replace(self, equations=tuple(equations))
 
     @property
     def size(self) -> int:
@@ -171,6 +186,19 @@ class EquationSystem:
         variances = np.zeros(self.size)
         variances[self.responses] = [equation.variance for equation in self.equations]
         return variances
+
+    @property
+    def typical_shocks(self) -> Floats:
+        """The root mean square of each column's errors, each weighted by its part of the variance.
+
+        For rain or frost that is the size of an event, and not of the many quiet rows.
+        """
+        squares = (
+            self.error_shapes.astype(float) ** 2
+            if self.error_shapes.size
+            else np.full((self.size, 1), 3.0)
+        )
+        return np.sqrt(self.variances * np.sum(squares**2, axis=1) / np.sum(squares, axis=1))
 
     @cached_property
     def correlation_root(self) -> sparse.csr_array:

@@ -94,6 +94,11 @@ ABOUT_TABLES: dict[str, tuple[str, dict[str, str]]] = {
 }
 
 
+def round_step(spread: float) -> float:
+    """The power of ten nearest to `spread`, so a size keeps its slope's digits."""
+    return 10.0 ** round(math.log10(spread)) if 0 < spread < math.inf else 1.0
+
+
 @dataclass(frozen=True)
 class Measure:
     """How a series' amounts are put: its name less its unit, the unit, and a step that suits it."""
@@ -105,10 +110,9 @@ class Measure:
 
     @classmethod
     def of(cls, label: Label, spread: float = 1.0, logged: bool = False) -> Self:
-        """The step is the power of ten nearest to `spread`, so a size keeps its slope's digits."""
         found = _NAME_AND_UNIT.fullmatch(text := name_text(label))
         name, unit = (found[1], found[2]) if found else (text, "")
-        step = 10.0 ** round(math.log10(spread)) if 0 < spread < math.inf else 1.0
+        step = round_step(spread)
         # Only a small step in a logarithm is the same number of per cent.
         return cls(name, "", min(step, 1.0), True) if logged else cls(name, unit, step)
 

@@ -23,7 +23,7 @@ from lagwise.io.panel import Clock, Label
 from lagwise.io.time.spacing import SECONDS
 from lagwise.model.responses import Impacts, Impulses, ordered_shocks
 from lagwise.result.model import EquationModel
-from lagwise.show.phrases import Measure
+from lagwise.show.phrases import Measure, round_step
 from lagwise.stats.significance import chi2_cut
 from lagwise.wording import listed
 
@@ -204,12 +204,26 @@ class EffectsSetup:
             variances = np.diag(self._ordered)[self.causes] ** 2
         return np.sqrt(np.where(variances > 0, variances, 1.0))
 
+    @cached_property
+    def round_steps(self) -> Floats:
+        """The step of each cause's sentences, in its units. It is 1 if a size was asked for.
+
+        A nonlinear model knows nothing of a jump far beyond the shocks that it has seen.
+        """
+        model, causes = self.dynamics, self.causes
+        if self.asked.size is not None:
+            return np.ones(len(causes))
+        steps = np.array([self.measures[name].step for name in self.names(causes)])
+        if model.is_linear:
+            return steps
+        shocks = (model.typical_shocks * model.columns.unit)[causes]
+        within = np.minimum(steps, [round_step(shock) if shock else np.inf for shock in shocks])
+        return np.where(model.columns.continuous[causes], within, steps)
+
     @property
     def pushes(self) -> Floats:
-        """What is simulated. By default it is the step that suits each cause, as in a sentence."""
-        if self.asked.size is not None:
-            return self.sizes
-        return self.sizes * [self.measures[name].step for name in self.names(self.causes)]
+        """What is simulated, in z-scores."""
+        return self.sizes * self.round_steps
 
     @property
     def units(self) -> Floats:

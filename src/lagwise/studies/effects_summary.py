@@ -91,7 +91,7 @@ class EffectsWording:
 
     def scale(self, cause: Any) -> float:
         """Takes the table's responses to those of `push`."""
-        return self.measure(cause).step if self._asked.size is None else 1.0
+        return float(self._found.setup.round_steps[self._causes[cause]])
 
     def push(self, cause: Any) -> str:
         size, measure = self._asked.size or 1, self.measure(cause)
