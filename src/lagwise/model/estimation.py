@@ -33,6 +33,8 @@ _MISSED_VARIANCE = 6.0
 _DELIBERATE = 5.0
 NEAR_LAGS, _MOST_CANDIDATES, _MOST_STRAIGHT, _MOST_CURVED = 3, 150, 16, 4
 
+# Where slopes differ this clearly between calm and volatile rows, weights would give the calm ones'.
+_UNEVEN_SLOPES = math.log(0.01)
 # The usual bar for a first stage (Staiger and Stock, 1997). Below it, least squares errs less.
 _WEAK_INSTRUMENTS = 10.0
 # In a wider model only the correlations that stand out are kept, so that it stays sparse.
@@ -166,6 +168,8 @@ def estimate_equation(
         # The coefficients stay as they are, and the residuals become those of the real terms.
         adjusted = target - (design - used) @ slopes
     fit = Regression(used, adjusted, weights, groups)
+    if weights is not None and size and fit.weighting_log_p(used[:, :size])[0] < _UNEVEN_SLOPES:
+        weights, fit = None, Regression(used, adjusted, None, groups)
     coefficients = fit.coefficients[:, 0]
     covariance = cautious_covariance(fit.covariance(), fit.covariance(robust=False))
     errors, correlation = split_covariance(covariance)

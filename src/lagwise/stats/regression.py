@@ -181,6 +181,13 @@ class Regression:
         parts = along**2 / np.where(total > self._rounding, total, np.inf)
         return AddedColumns(log_p, parts.sum(axis=0), to_basis @ along, parts, width, freedom)
 
+    def weighting_log_p(self, columns: Floats) -> Floats:
+        """Test that the slopes of the design's `columns` do not depend on the rows' weights.
+
+        They do if the columns times each row's variance add to the fit (DuMouchel and Duncan, 1983).
+        """
+        return self.test((columns - columns.mean(axis=0)) / self._weights[:, None]).log_p
+
     def _explained(self, centred: Floats) -> Floats:
         return np.matmul(self._basis, self._basis.T @ centred, out=np.empty_like(centred))
 
