@@ -33,7 +33,7 @@ _MISSED_VARIANCE = 6.0
 _DELIBERATE = 5.0
 NEAR_LAGS, _MOST_CANDIDATES, _MOST_STRAIGHT, _MOST_CURVED = 3, 150, 16, 4
 
-# Where slopes differ this clearly between calm and volatile rows, weights would give the calm ones'.
+# Where slopes differ this clearly between calm and volatile rows, weights would hide the latter.
 _UNEVEN_SLOPES = math.log(0.01)
 # The usual bar for a first stage (Staiger and Stock, 1997). Below it, least squares errs less.
 _WEAK_INSTRUMENTS = 10.0

@@ -182,6 +182,11 @@ def banded(values: Floats) -> Floats:
     return np.array([values[0], np.minimum(low, values[0]), np.maximum(high, values[0])])
 
 
+def _own_moves(linear: Recursion, errors: Floats, causes: Ints) -> Floats:
+    """(draws, causes): how far (draws, columns, causes) `errors` move each cause at once."""
+    return linear.respond(errors, 0)[0][:, causes, np.arange(len(causes))]
+
+
 class Impulses:
     """The responses of every column to some `causes`, from step 0 to `steps`.
 
@@ -209,6 +214,14 @@ class Impulses:
     def drawn(self) -> Floats:
         """(terms, draws)."""
         return draw_coefficients(self._chosen, self.draws, self.steps, self._generator(0))
+
+    @property
+    def multipliers(self) -> Floats:
+        """How far one unit of its own error moves each cause, after feedback within the step."""
+        errors = 1.0 * (np.arange(self.model.size)[None, :, None] == self.causes)
+        return np.asarray(
+            _own_moves(Recursion(self._chosen, linearised=True), errors, self.causes)[0]
+        )
 
     def responses(self, impacts: Impacts, pushes: Floats) -> tuple[Floats, Floats]:
         """The responses per unit, and their running sums: each (3, steps + 1, columns, causes).
@@ -346,8 +359,9 @@ class Impulses:
             drawn[1:] += spreads * self._generator(2 + stream).standard_normal(drawn[1:].shape)
         if final:
             passed = self._linear.slopes.same_step(drawn.swapaxes(0, 1).reshape(model.size, -1))
-            drawn -= passed.reshape(model.size, len(drawn), -1).swapaxes(0, 1)
-        return drawn
+            return drawn - passed.reshape(model.size, len(drawn), -1).swapaxes(0, 1)
+        # Feedback within the step returns some of a push, so less is needed for one unit in all.
+        return np.asarray(drawn / _own_moves(self._linear, drawn, causes)[:, None])
 
     def _generator(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, stream])

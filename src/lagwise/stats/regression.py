@@ -184,7 +184,7 @@ class Regression:
     def weighting_log_p(self, columns: Floats) -> Floats:
         """Test that the slopes of the design's `columns` do not depend on the rows' weights.
 
-        They do if the columns times each row's variance add to the fit (DuMouchel and Duncan, 1983).
+        They do if their products with the variances add to the fit (DuMouchel and Duncan, 1983).
         """
         return self.test((columns - columns.mean(axis=0)) / self._weights[:, None]).log_p
 

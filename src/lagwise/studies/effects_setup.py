@@ -199,10 +199,12 @@ class EffectsSetup:
         """The push in each cause, in z-scores."""
         if self.asked.size != "sd":
             return float(self.asked.size or 1) / self.dynamics.columns.unit[self.causes]
-        variances = self.dynamics.variances[self.causes]
         if self.asked.order:
-            variances = np.diag(self._ordered)[self.causes] ** 2
-        return np.sqrt(np.where(variances > 0, variances, 1.0))
+            spreads = np.diag(self._ordered)[self.causes]
+        else:
+            errors = np.sqrt(self.dynamics.variances[self.causes])
+            spreads = errors * np.abs(self.impulses.multipliers)
+        return np.where(spreads > 0, spreads, 1.0)
 
     @cached_property
     def round_steps(self) -> Floats:
