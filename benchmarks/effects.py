@@ -75,7 +75,7 @@ class System:
         return values.cumsum(axis=0) if self.summed else values
 
     def truth(self, rng):
-        """(cause, effect, step) mean responses, and each link's lag and mean slope."""
+        """(cause, effect, step) mean responses, and each link's lag and best line's slope."""
         paths = 1 if all(link[-1] is np.positive for link in self.links) else 5000
         noise = rng.standard_normal((31 + STEPS, paths, len(self.own)))
         calm, responses = self.run(noise), []
@@ -83,10 +83,9 @@ class System:
             pushed = noise.copy()
             pushed[30] += push
             responses.append((self.run(pushed) - calm)[30:].mean(axis=1).T)
+        values = calm[30:].reshape(-1, len(self.own)).T
         slopes = {
-            (cause, effect, lag): weight
-            * np.mean(bend(calm[30, :, cause] + 1e-6) - bend(calm[30, :, cause]))
-            / 1e-6
+            (cause, effect, lag): weight * np.polyfit(values[cause], bend(values[cause]), 1)[0]
             for cause, effect, lag, weight, bend in self.links
         }
         return np.array(responses), slopes

@@ -190,4 +190,3 @@ def test_a_series_that_is_mostly_zero_has_a_stable_linear_model():
     equation = source.fit(0, [Term(0, 1), Term(0, 1, SATURATING)], weights=np.ones(3000))
     model = DynamicModel.assemble(source, [equation], [])
     assert model.linearise()[1, 0, 0] == pytest.approx(source.columns.persistence[0], abs=0.15)
-    assert model.atoms.gradients(model.columns.grid)[3] @ model.coefficients > 1

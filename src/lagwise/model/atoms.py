@@ -11,7 +11,6 @@ import numpy as np
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.stats.terms import LINEAR, SHAPES, Term
 
-_NUDGE = 1e-5
 _FILTERS = [np.array(shape.filter) for shape in SHAPES]
 _TAPS, _WIDTHS = np.concatenate(_FILTERS), np.array([len(taps) for taps in _FILTERS])
 _STARTS = np.cumsum(_WIDTHS) - _WIDTHS
@@ -93,33 +92,23 @@ class Atoms:
             values[which] = terms.evaluate(past)
         return values
 
-    def slopes_at(self, points: Floats) -> Floats:
-        """The slope of each atom's bend at its row of `points`."""
-        return (self.bend(points + _NUDGE) - self.bend(points - _NUDGE)) / (2 * _NUDGE)
+    def gradients(self, grid: Floats) -> tuple[Ints, Ints, Ints, Floats]:
+        """The atom, column, lag and slope of the best line, for each variable that an atom reads.
 
-    def gradients(self, grid: Floats, best_line: bool = False) -> tuple[Ints, Ints, Ints, Floats]:
-        """The atom, column, lag and mean slope for each variable that an atom reads.
-
-        With `best_line`, the slope is that of least squares. The two agree for a normal column. For
-        one that is mostly at a steep point, as rain is at 0, the mean slope makes a model explode.
+        For a normal column that is the mean slope. For one that is mostly at one point, as rain is
+        at 0, the mean slope would be that of the dry days.
         """
         slopes, paired = self.tap.copy(), self.products
         bent = self.curved & ~paired
-        curves, points = self.take(bent), grid[self.column[bent]]
-        if best_line:
-            centred = points - points.mean(axis=1, keepdims=True)
-            slopes[bent] *= np.sum(curves.bend(points) * centred, axis=1)
-            slopes[bent] /= np.sum(centred**2, axis=1) + 1e-300
-        else:
-            slopes[bent] *= curves.slopes_at(points).mean(axis=1)
+        points = grid[self.column[bent]]
+        centred = points - points.mean(axis=1, keepdims=True)
+        slopes[bent] *= np.sum(self.take(bent).bend(points) * centred, axis=1)
+        slopes[bent] /= np.sum(centred**2, axis=1) + 1e-300
         ends = np.array([self.partner[paired], self.column[paired]])
         means, alike = grid[ends].mean(axis=2), ends[0] == ends[1]
-        if best_line:
-            # Two lags of a smooth column multiply to about its square, and share that one's line.
-            centred = grid[ends[0, alike]] - means[0, alike, None]
-            means[:, alike] += np.sum(centred**3, axis=1) / (
-                2 * np.sum(centred**2, axis=1) + 1e-300
-            )
+        # Two lags of a smooth column multiply to about its square, and share that one's line.
+        centred = grid[ends[0, alike]] - means[0, alike, None]
+        means[:, alike] += np.sum(centred**3, axis=1) / (2 * np.sum(centred**2, axis=1) + 1e-300)
         slopes[paired] *= means[0]
         return (
             np.r_[np.arange(len(self)), np.flatnonzero(paired)],

@@ -159,7 +159,7 @@ def response_curves(
 def slope_sums(
     columns: ModelColumns, equations: Sequence[Equation], variables: Ints, weights: Floats
 ) -> Floats:
-    """(3, sums): weighted sums of mean slopes, with their intervals, in the effect's units.
+    """(3, sums): weighted sums of slopes, with their intervals, in the effect's units.
 
     `variables` is (4, slopes): the sum that each slope is part of, its response, column and lag.
     """

@@ -130,7 +130,7 @@ class _LagTable:
         columns, column = self.columns, self.column
         response = self.estimates.responses[self.equation]
         spread = columns.grid.std(axis=1)
-        points, curves, scatter = self._curves(spread)
+        points, curves = self._curves(spread)
         passed, joint = self._through_own_past(curves), self._joint_variances()
         direct, line = np.mean(curves**2, axis=2), np.mean(curves * points, axis=2)
         shared = np.where(np.sum(curves * passed, axis=2) > 0, np.mean(passed**2, axis=2), 0.0)
@@ -143,7 +143,11 @@ class _LagTable:
         beside = np.pad(size, ((1, 1), (0, 0)))
         numeric = (columns.code[column] < 0) & (columns.code[response] < 0)
         unit = np.where(numeric, columns.unit[response] / columns.unit[column], np.nan)
-        # The mean of a curve's slope over the rows has a sampling error of its own.
+        # The best line through a curve depends on which values of the cause happened to occur.
+        power = spread[column, None] ** 2 + 1e-30
+        scatter = np.mean(
+            (points * (curves - points * line[..., None] / power) / power) ** 2, axis=2
+        )
         margin = np.sqrt(self.variances + scatter / self.estimates.freedom[self.equation])
         margin *= self.estimates.t_cuts[self.equation]
         table = {
@@ -177,8 +181,8 @@ class _LagTable:
         atoms = self.estimates.atoms
         return atoms.take((atoms.products == products) & self.estimates.chosen[atoms.term])
 
-    def _curves(self, spread: Floats) -> tuple[Floats, Floats, Floats]:
-        """Centred points of each column, the curves on them by lag, and their slopes' variances."""
+    def _curves(self, spread: Floats) -> tuple[Floats, Floats]:
+        """Centred points of each column, and the curves on them by lag."""
         single = self._fitted(products=False)
         inside, cell = self._cells(single.term, single.column, single.lag)
         single = single.take(inside)
@@ -188,10 +192,9 @@ class _LagTable:
             (weights, (cell, np.arange(len(cell)))), (self.listed.size, len(cell))
         )
         shape, points = (*self.shape, grid.shape[1]), grid[single.column]
-        scatter = (add_up @ single.slopes_at(points)).reshape(shape).var(axis=2)
         curves, points = (add_up @ single.bend(points)).reshape(shape), grid[self.column]
         points -= points.mean(axis=1, keepdims=True)
-        return points, curves - curves.mean(axis=2, keepdims=True), scatter
+        return points, curves - curves.mean(axis=2, keepdims=True)
 
     def _joint_variances(self) -> Floats:
         """A variable's half of the variance of the products that it is in.

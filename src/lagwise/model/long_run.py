@@ -22,7 +22,7 @@ _LONGEST_WAIT = 20_000
 def lag_slopes(columns: ModelColumns, equation: Equation, column: int) -> Floats:
     """(lags from 0, terms): takes the coefficients to the equation's slopes in one column."""
     atoms = Atoms.of(equation.terms, equation.response)
-    atom, read, lag, slope = atoms.gradients(columns.grid, best_line=column == equation.response)
+    atom, read, lag, slope = atoms.gradients(columns.grid)
     slopes = np.zeros((lag.max(initial=0) + 1, len(equation.terms)))
     np.add.at(slopes, (lag, atoms.term[atom]), slope * (read == column))
     return slopes

@@ -98,7 +98,7 @@ class _WithinFit:
         `variogram` is (steps, columns), and NaN where the model does not say.
         """
         equation, (atoms, grid) = self._equation, self._slopes
-        atom, column, lag, slope = atoms.gradients(grid, best_line=True)
+        atom, column, lag, slope = atoms.gradients(grid)
         after = np.arange(1, len(self.overlaps))[:, None] - lag
         shared = self.overlaps[1:] @ (
             aftermath[after.clip(0), column, self.response] * (after >= 0)

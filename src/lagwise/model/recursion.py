@@ -107,7 +107,7 @@ class _Curves:
         self._weights, self._bounds = coefficients[atoms.term], bounds
         each = np.arange(len(atoms))
         self._total = sparse.csr_array((atoms.tap, (atoms.response, each)), (model.size, len(each)))
-        atom, self._column, self._lag, lines = atoms.gradients(model.columns.grid, best_line=True)
+        atom, self._column, self._lag, lines = atoms.gradients(model.columns.grid)
         self._lines, self._second = lines[:, None], atom[len(atoms) :]
 
     def __call__(self, window: Floats) -> Floats | float:

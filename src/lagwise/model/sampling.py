@@ -98,7 +98,7 @@ def _less_root_bias(model: EquationSystem, drawn: Floats) -> Floats:
     long responses would fall short. In standard errors it is the Dickey-Fuller drift at a unit
     root, and `pull` / distance far from one (Kendall, 1954; Pope, 1990).
     """
-    atom, column, lag, slope = model.atoms.gradients(model.columns.grid, best_line=True)
+    atom, column, lag, slope = model.atoms.gradients(model.columns.grid)
     term, effect = model.atoms.term[atom], model.atoms.response[atom]
     slopes, own = slope * model.coefficients[term], column == effect
     roots = np.bincount(effect[own], slopes[own], minlength=model.size).clip(0.0, _HIGHEST_ROOT)

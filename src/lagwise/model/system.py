@@ -250,7 +250,7 @@ class EquationSystem:
     @cached_property
     def jacobian(self) -> sparse.coo_array:
         """Takes the coefficients to the best lines' slopes, in the flat order of `linearise`."""
-        atom, column, lag, slope = self.atoms.gradients(self.columns.grid, best_line=True)
+        atom, column, lag, slope = self.atoms.gradients(self.columns.grid)
         cell = (lag.astype(np.int64) * self.size + self.atoms.response[atom]) * self.size + column
         shape = ((self.depth + 1) * self.size**2, len(self.coefficients))
         return sparse.coo_array((slope, (cell, self.atoms.term[atom])), shape=shape)

@@ -34,8 +34,8 @@ _MEANINGS = {
     "via": "what accounts for an indirect or shared-driver pair",
     "lag": "the delay, in rows; 0 is within the same row",
     "sign": "1 where the cause raises the effect, -1 where it lowers it",
-    "slope": "the change in the effect per unit of the cause, in their own units; the average "
-    "if the link is curved",
+    "slope": "the change in the effect per unit of the cause, in their own units; if the link "
+    "is curved, that of the best straight line",
     "strength": "the size of the link, free of units; for auto and the Granger tests a partial "
     "correlation, from 0 to 1",
     "score": "ranks the pairs of one result, and has no unit; higher is more likely a link",

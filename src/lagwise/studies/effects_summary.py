@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 Row = dict[Any, Any]
 _BANDS = ["response", "low", "high"]
+# A sentence passes over what is less than this share of the peak.
+_LITTLE = 0.05
 
 
 def clear_responses(found: Effects, suffix: str = "") -> pd.DataFrame:
@@ -85,6 +87,8 @@ class EffectsWording:
         labels, setup = found.setup.model.labels, found.setup
         self._causes = {labels[k]: slot for slot, k in enumerate(setup.causes)}
         self._effects = {labels[k]: slot for slot, k in enumerate(setup.shown)}
+        unsigned = found.result.links[found.result.links["sign"].isna()]
+        self._turning_back = set(zip(unsigned["cause"], unsigned["effect"], strict=True))
 
     def measure(self, label: Any) -> Measure:
         return self._measures.get(label) or Measure(f"the chance of {label}")
@@ -119,16 +123,26 @@ class EffectsWording:
 
         push = self.push(row["cause"])
         opening = f"If it moves first within a step, {push}" if suffix else f"A{push[1:]}"
-        most = " most" * bool(sizes[peak] >= sizes.max())
-        text = f"{opening} {verb_of(sure[peak])} {effect.name}{most} {at(peak)}."
-        turn = int(np.argmax(sizes * (sure == -sure[peak])))
-        said = {peak}
-        if sure[turn] == -sure[peak]:
-            text, said = f"{text} It {verb_of(sure[turn])} it {at(turn)}.", {peak, turn}
-        last = int(np.flatnonzero(sure)[-1])
+        most = " most" * bool(sizes[peak] >= sizes.max() and peak < self._asked.steps)
+        said = [f"{opening} {verb_of(sure[peak])} {effect.name}{most} {at(peak)}."]
+        if (row["cause"], row["effect"]) in self._turning_back:
+            said.append("That is an average, since the sign depends on where it starts.")
+        notable = sure * (sizes >= _LITTLE * sizes[peak])
+        turn, last = int(np.argmax(sizes * (notable == -sure[peak]))), np.flatnonzero(notable)[-1]
+        if turned := notable[turn] == -sure[peak]:
+            said.append(f"It {verb_of(sure[turn])} it {at(turn)}.")
         if last < self._asked.steps:
-            return f"{text} From {span_text(last + 1, self._clock)} on, no clear effect is left."
-        return text if last in said else f"{text} It still {verb_of(sure[last])} it {at(last)}."
+            left = "little" if sure[last + 1 :].any() else "no clear effect"
+            said.append(f"From {span_text(last + 1, self._clock)} on, {left} is left.")
+        elif last == peak and sizes[peak] > sizes[peak - 1]:
+            said.append("The effect is still growing then.")
+        elif bands[0, last] / bands[0, peak] > 1 - _LITTLE:
+            said += [f"Nearly all of that is left {when_text(last, self._clock)}."] * int(
+                last > peak
+            )
+        elif not (turned and last == turn):
+            said.append(f"It still {verb_of(sure[last])} it {at(last)}.")
+        return " ".join(said)
 
     def gain(self, row: Row) -> str:
         """Of a row of `gains`."""
