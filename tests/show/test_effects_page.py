@@ -45,22 +45,30 @@ def random_study(seed):
 
 
 def check_response(found, sentence):
+    sentence, if_first = re.subn("If it moves first within a step, a", "A", sentence)
     step, cause, effect = re.match(
         rf"A (?:rise|fall|shock) of (?:{NUMBER}|one standard deviation) in (.) \w+ (.)", sentence
     ).groups()
     scale = float(step.replace(",", "")) / abs(found.setup.asked.size) if step else 1.0
     own = found.responses.query(f"cause == {cause!r} and effect == {effect!r}")
-    bands = own[["response", "low", "high"]].to_numpy() * scale
+    bands = (
+        own[[n + "_if_first" * if_first for n in ("response", "low", "high")]].to_numpy() * scale
+    )
     claims = re.findall(rf"(raises|lowers) \w+( most)? ([a-z ]+), by {SIZE}", sentence)
     assert len(claims) == sentence.count(" by ")
     for verb, most, when, *texts in claims:
         assert_size(texts, verb == "raises", *bands[rows_of(when)])
         assert not most or np.abs(bands[:, 0]).argmax() == rows_of(when)
     sure = (bands[:, 1] > 0) | (bands[:, 2] < 0)
-    if ended := re.search(r"From ([a-z ]+) on, no clear", sentence):
-        assert np.flatnonzero(sure)[-1] + 1 == rows_of(ended[1])
-    assert bool(ended) != sure[-1]
-    signs = {"raises" if low > 0 else "lowers" for low in bands[sure, 1]}
+    sizes = np.abs(bands[:, 0]) / np.abs(bands[sure, 0]).max()
+    notable = sure & (sizes >= 0.05)
+    if ended := re.search(r"From ([a-z ]+) on, (no|hardly any) clear", sentence):
+        assert np.flatnonzero(notable)[-1] + 1 == rows_of(ended[1])
+        assert sure[rows_of(ended[1]) :].any() == (ended[2] != "no")
+    assert bool(ended) != notable[-1]
+    assert ("still growing" in sentence) == (sure[-1] and sizes[-1] == 1 > sizes[-2])
+    assert "Nearly all" not in sentence or sizes[-1] > 0.95
+    signs = {"raises" if low > 0 else "lowers" for low in bands[notable, 1]}
     assert {claim[0] for claim in claims} == signs
 
 
@@ -99,8 +107,8 @@ def test_every_sentence_agrees_with_its_table():
     checked = np.zeros(2)
     for seed in range(12):
         found = random_study(seed)
-        responses, gains, what_if = found.sentences().values()
-        for sentence in responses:
+        responses, if_first, gains, what_if = found.sentences().values()
+        for sentence in responses + if_first:
             check_response(found, sentence)
         for row, sentence in zip(found.gains.itertuples(), gains, strict=True):
             check_gain(row, sentence)

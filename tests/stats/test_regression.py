@@ -109,3 +109,13 @@ def test_the_compiled_product_is_that_of_blas(monkeypatch):
     monkeypatch.setattr("lagwise.stats.least_squares._LARGE", 0)
     many, few = np.split(np.random.default_rng(0).standard_normal((14, 2100)), [9])
     assert inner_products(many, few) == pytest.approx(many @ few.T)
+
+
+def test_weights_are_doubted_only_where_the_slope_depends_on_them():
+    rng, log_p = np.random.default_rng(0), []
+    for uneven in [0.0] * 300 + [0.5]:
+        spread, x = np.exp(rng.normal(size=300) / 2), rng.normal(size=(300, 2))
+        y = x[:, 0] * (1 + uneven * spread**2) + spread * rng.normal(size=300)
+        log_p.append(Regression(x, y, spread**-2).weighting_log_p(x)[0])
+    assert np.mean(np.exp(log_p[:-1]) < 0.05) < 0.07
+    assert log_p[-1] < np.log(0.01)

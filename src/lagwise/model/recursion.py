@@ -164,6 +164,7 @@ class Recursion:
         inputs: Floats | float,
         given: Floats | None = None,
         uniforms: Floats | None = None,
+        push: Floats | float = 0.0,
     ) -> Floats:
         """The (columns, paths) present, which is also written to `window[0]`.
 
@@ -177,9 +178,11 @@ class Recursion:
             (columns, paths or 1): values that replace their equations, and NaN for the others.
         uniforms
             (columns, paths) to draw the discrete series with. By default they keep their means.
+        push
+            Like `inputs`, but it moves the limits of a `confined` column too.
         """
         fixed = np.zeros(self.model.size, dtype=bool) if given is None else ~np.isnan(given[:, 0])
-        base = self.slopes.lagged(window) + self._earlier(window) + inputs
+        base = self.slopes.lagged(window) + self._earlier(window) + inputs + push
 
         def outcome(means: Floats) -> Floats:
             drawn = means if uniforms is None else self.model.columns.draw(means, uniforms)
@@ -195,7 +198,7 @@ class Recursion:
                 break
             window[0] += self.slopes.settle(misfit, fixed_or_drawn)
         if len(free := self._confined[~fixed[self._confined]]):
-            low, high = self._limits[:, free]
+            low, high = (self._limits + push)[:, free]
             last = window[1, free]
             window[0, free] = window[0, free].clip(np.minimum(low, last), np.maximum(high, last))
         return np.asarray(window[0])

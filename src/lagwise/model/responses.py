@@ -115,7 +115,7 @@ class Ensemble:
     def means(self, push: Floats | None = None, hold: _Hold | None = None) -> Floats:
         """(steps, 1 + draws, columns): the mean course under the estimate, then each draw.
 
-        `push` is (1 + draws, columns), added at the first step.
+        `push` is (1 + draws, columns), added at the first step. It does not go with `hold`.
         """
         pushes = np.zeros(self._levels.shape) if push is None else push.T
         fitted = self._run(self._fitted, self._past, 0.0, pushes[:, :1], hold)
@@ -135,10 +135,10 @@ class Ensemble:
     ) -> Floats:
         def step(so_far: Floats, k: int) -> Floats:
             window = so_far[::-1][: len(past) + 1]
-            inputs = self._inputs[k] + levels + (0.0 if k else pushes)
+            inputs = self._inputs[k] + levels
             if hold:
                 return hold.step(recursion, window, inputs, k)
-            return recursion.step(window, inputs)
+            return recursion.step(window, inputs, push=0.0 if k else pushes)
 
         return roll(step, past, len(self._inputs))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -369,6 +369,11 @@ class Effects(Report):
 
         return {
             "": some(self.wording.response, self.clear, "response"),
+            "Clear only if the cause moves first within a step": some(
+                partial(self.wording.response, suffix="_if_first"),
+                clear_only_if_first(self),
+                "response",
+            ),
             "If a change lasts, and the effect's other causes stay as they are": some(
                 self.wording.gain, self.gains, "gain"
             ),
@@ -385,7 +390,6 @@ class Effects(Report):
         mediated = paths[(paths["path"] == "indirect") & ((paths["low"] > 0) | (paths["high"] < 0))]
         return {
             f"Peaks and sums, for {push_words(self)} in the cause": self.clear,
-            "Clear only if the cause moves first within a step": clear_only_if_first(self),
             "What passes through a mediator, summed": mediated.drop(columns="path"),
         }
 

@@ -87,7 +87,8 @@ class EffectsWording:
         labels, setup = found.setup.model.labels, found.setup
         self._causes = {labels[k]: slot for slot, k in enumerate(setup.causes)}
         self._effects = {labels[k]: slot for slot, k in enumerate(setup.shown)}
-        unsigned = found.result.links[found.result.links["sign"].isna()]
+        links = found.result.links
+        unsigned = links[links["sign"].isna() & (not setup.dynamics.is_linear)]
         self._turning_back = set(zip(unsigned["cause"], unsigned["effect"], strict=True))
 
     def measure(self, label: Any) -> Measure:
@@ -132,14 +133,12 @@ class EffectsWording:
         if turned := notable[turn] == -sure[peak]:
             said.append(f"It {verb_of(sure[turn])} it {at(turn)}.")
         if last < self._asked.steps:
-            left = "little" if sure[last + 1 :].any() else "no clear effect"
-            said.append(f"From {span_text(last + 1, self._clock)} on, {left} is left.")
-        elif last == peak and sizes[peak] > sizes[peak - 1]:
-            said.append("The effect is still growing then.")
-        elif bands[0, last] / bands[0, peak] > 1 - _LITTLE:
-            said += [f"Nearly all of that is left {when_text(last, self._clock)}."] * int(
-                last > peak
-            )
+            left = "hardly any" if sure[last + 1 :].any() else "no"
+            said.append(f"From {span_text(last + 1, self._clock)} on, {left} clear effect is left.")
+        elif last == peak:
+            said += ["The effect is still growing then."] * bool(sizes[peak] > sizes[peak - 1])
+        elif not turned and sizes[last] > (1 - _LITTLE) * sizes[peak]:
+            said.append(f"Nearly all of that is left {when_text(last, self._clock)}.")
         elif not (turned and last == turn):
             said.append(f"It still {verb_of(sure[last])} it {at(last)}.")
         return " ".join(said)
