@@ -56,7 +56,9 @@ class Arrows:
         """Point each adjacent pair, and confirm the arrows that the forecast test did not show."""
         task, drivers = raw.task, whole.drivers
         farthest = max((term.deepest for own in searched.values() for term in own), default=0)
-        known = task.data, task.allowed, farthest, drivers.draws, drivers.driven, raw.categories
+        # Nothing is left to judge of a required link whose reverse was not asked about.
+        allowed = task.allowed & (task.examined | ~task.kept.T)
+        known = task.data, allowed, farthest, drivers.draws, drivers.driven, raw.categories
         orienter = Orienter(*known, transfers=raw.transfers)
         judgement = orienter.judge(pairs := np.argwhere(np.triu(whole.adjacent)))
         lags = _pointed(whole, pairs, judgement)[

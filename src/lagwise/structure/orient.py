@@ -57,24 +57,28 @@ class Orienter:
 
         Where the user has ruled out one direction, the other has probability 1.
         """
-        if not len(pairs):
-            return Judgement(np.empty((0, 2)), np.empty((0, 2)))
-        graph = pairs if around is None else np.vstack([around, pairs])
+        allowed = self.allowed[pairs, pairs[:, ::-1]]
+        drives, quick, open_ = allowed.astype(float), np.ones(pairs.shape), allowed.all(axis=1)
+        if open_.any():
+            known = [pairs[~open_]] if around is None else [around, pairs[~open_]]
+            found = judge(self._features(pairs[open_], np.vstack(known)))
+            drives[open_], quick[open_] = found.drives, found.quick
+        return Judgement(drives, quick)
+
+    def _features(self, pairs: Ints, around: Ints) -> Floats:
+        graph = np.vstack([around, pairs])
         series, places = np.unique(graph, return_inverse=True)
         # A cache takes NumPy's integers for other keys than Python's.
         members = series.tolist()
-        features = pair_features(
+        return pair_features(
             [self._profile(k) for k in members],
             places.reshape(-1, 2),
             lambda cause, effect: self._transfers.test(members[cause], members[effect]),
             [] if self.drivers is None else list(self.drivers[self._rows].T),
             driven=None if self.driven is None else self.driven[:, series],
             farthest=self.farthest,
-            first=len(graph) - len(pairs),
+            first=len(around),
         )
-        found, allowed = judge(features), self.allowed[pairs, pairs[:, ::-1]]
-        drives = np.where(allowed.all(axis=1, keepdims=True), found.drives, allowed)
-        return Judgement(drives, found.quick)
 
     @cached_property
     def _transfers(self) -> Transfers:
