@@ -182,9 +182,10 @@ def banded(values: Floats) -> Floats:
     return np.array([values[0], np.minimum(low, values[0]), np.maximum(high, values[0])])
 
 
-def _own_moves(linear: Recursion, errors: Floats, causes: Ints) -> Floats:
+def _own_moves(slopes: Slopes, errors: Floats, causes: Ints) -> Floats:
     """(draws, causes): how far (draws, columns, causes) `errors` move each cause at once."""
-    return linear.respond(errors, 0)[0][:, causes, np.arange(len(causes))]
+    moved = slopes.settle(errors.swapaxes(0, 1), np.zeros(slopes.size, dtype=bool))
+    return np.asarray(moved[causes, :, np.arange(len(causes))].T)
 
 
 class Impulses:
@@ -202,7 +203,7 @@ class Impulses:
         seed: int,
         inputs_at: InputsAt | None = None,
     ) -> None:
-        self._chosen = model.without_curved_misses() if model.is_linear else model
+        self._chosen = model.without_curved_misses()
         self.model, self.causes, self.steps = self._chosen.widened(), causes, steps
         self._seed, self._inputs_at = seed, inputs_at
         cells = (steps + 1) * model.size * len(causes) + len(self.model.coefficients)
@@ -219,9 +220,7 @@ class Impulses:
     def multipliers(self) -> Floats:
         """How far one unit of its own error moves each cause, after feedback within the step."""
         errors = 1.0 * (np.arange(self.model.size)[None, :, None] == self.causes)
-        return np.asarray(
-            _own_moves(Recursion(self._chosen, linearised=True), errors, self.causes)[0]
-        )
+        return np.asarray(_own_moves(self._fitted, errors, self.causes)[0])
 
     def responses(self, impacts: Impacts, pushes: Floats) -> tuple[Floats, Floats]:
         """The responses per unit, and their running sums: each (3, steps + 1, columns, causes).
@@ -243,7 +242,7 @@ class Impulses:
         the parts add up to the sum of `responses`.
         """
         rows, numeric = [], self.model.columns.code < 0
-        fitted = Slopes(self._chosen, self._chosen.coefficients[:, None])
+        fitted = self._fitted
         # A link through a transfer function enters a state, which stands for that link's effect.
         columns = self.model.columns
         entered = np.where(columns.states, columns.carries[:, 1], np.arange(len(columns)))
@@ -305,6 +304,10 @@ class Impulses:
         return found
 
     @cached_property
+    def _fitted(self) -> Slopes:
+        return Slopes(self._chosen, self._chosen.coefficients[:, None])
+
+    @cached_property
     def _linear(self) -> Recursion:
         return Recursion(self.model, np.c_[self.model.coefficients, self.drawn], linearised=True)
 
@@ -361,7 +364,7 @@ class Impulses:
             passed = self._linear.slopes.same_step(drawn.swapaxes(0, 1).reshape(model.size, -1))
             return drawn - passed.reshape(model.size, len(drawn), -1).swapaxes(0, 1)
         # Feedback within the step returns some of a push, so less is needed for one unit in all.
-        return np.asarray(drawn / _own_moves(self._linear, drawn, causes)[:, None])
+        return np.asarray(drawn / _own_moves(self._linear.slopes, drawn, causes)[:, None])
 
     def _generator(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, stream])

@@ -91,12 +91,13 @@ class EquationSystem:
         return changes
 
     def without_curved_misses(self) -> Self:
-        """The same model, with the straight ones of its near misses only."""
+        """The same model, in which a straight equation has only straight near misses."""
+        bent = np.isin(self.responses, self.atoms.response[self.atoms.curved])
         equations = (
             one.first(len(one.terms), int(np.sum(one.spare[:, 2] == LINEAR)))
-            if len(one.spare)
+            if len(one.spare) and not curved
             else one
-            for one in self.equations
+            for one, curved in zip(self.equations, bent, strict=True)
         )
         return replace(self, equations=tuple(equations))
 
