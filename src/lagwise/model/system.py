@@ -194,11 +194,10 @@ class EquationSystem:
 
         For rain or frost that is the size of an event, and not of the many quiet rows.
         """
-        squares = (
-            self.error_shapes.astype(float) ** 2
-            if self.error_shapes.size
-            else np.full((self.size, 1), 3.0)
-        )
+        if not self.error_shapes.size:
+            # The errors are then normal, with a kurtosis of 3.
+            return np.sqrt(3 * self.variances)
+        squares = self.error_shapes.astype(float) ** 2
         return np.sqrt(self.variances * np.sum(squares**2, axis=1) / np.sum(squares, axis=1))
 
     @cached_property

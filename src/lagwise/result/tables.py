@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lagwise.arrays import Array, Table
+from lagwise.arrays import Array, Floats, Table
 from lagwise.io.panel import Label
 from lagwise.limits import is_compact
 
@@ -26,6 +26,14 @@ def named_frame(table: Table, labels: Sequence[Label]) -> pd.DataFrame:
             for column, values in table.items()
         }
     )
+
+
+def grid_frame(axes: dict[str, Any], columns: dict[str, Floats]) -> pd.DataFrame:
+    """A row for each combination of the `axes`, of which the last varies fastest."""
+    sizes = [len(values) for values in axes.values()]
+    places = np.indices(sizes).reshape(len(sizes), -1)
+    labels = (pd.Index(values).take(k) for values, k in zip(axes.values(), places, strict=True))
+    return pd.DataFrame(dict(zip(axes, labels, strict=True)) | columns)
 
 
 def pairs_frame(pairs: Table, labels: Sequence[Label], via_labels: Sequence[Label]) -> pd.DataFrame:

@@ -11,16 +11,17 @@ import numpy as np
 import pandas as pd
 
 from lagwise.arrays import Floats, Ints
-from lagwise.errors import FitError, LimitError, SettingError
+from lagwise.errors import SettingError
 from lagwise.io.panel import Clock
 from lagwise.method.runtime import one_blas_thread
 from lagwise.model.responses import Impacts, Impulses
 from lagwise.result.answer import Report
 from lagwise.result.discovery import Result
 from lagwise.result.model import EquationModel, Scenario
-from lagwise.result.tables import named_frame
+from lagwise.result.tables import grid_frame, named_frame
 from lagwise.show.phrases import left_unsaid, measures_of, span_text
-from lagwise.studies.effects_setup import MOST_ROWS, EffectsQuestion, EffectsSetup
+from lagwise.studies.effects_setup import EffectsQuestion, EffectsSetup
+from lagwise.studies.effects_spectra import spectral_tables
 from lagwise.studies.effects_summary import (
     EffectsWording,
     clear_only_if_first,
@@ -33,9 +34,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-_FREQUENCIES, _POINTS_PER_BAND = 257, 129
-# Shares and spectra need every series' response to every other.
-MOST_COLUMNS = 1000
 _MOST_SAID = 10
 _CHANGES = ("scenario", "change", "low", "high")
 
@@ -115,7 +113,7 @@ class Effects(Report):
                 columns |= {n + suffix: v.T.ravel() for n, v in zip(three, scaled, strict=True)}
         steps = range(setup.asked.steps + 1)
         axes = {"cause": setup.names(setup.causes), "effect": setup.names(setup.shown)}
-        return _grid(axes | {"step": steps}, columns)
+        return grid_frame(axes | {"step": steps}, columns)
 
     @cached_property
     def paths(self) -> pd.DataFrame:
@@ -155,7 +153,7 @@ class Effects(Report):
         firsts = np.flatnonzero(np.diff(owner, prepend=np.inf))
         kept = np.isin(firsts, setup.causes) | (not setup.asked.cause)
         kept &= ~model.columns.states[firsts]
-        self._check_size("shares", steps * len(setup.shown) * int(kept.sum()))
+        setup.check_size("shares", steps * len(setup.shown) * int(kept.sum()))
         orders = {"share": setup.order}
         if len(setup.undirected[0]):
             orders["share_if_reversed"] = setup.reversed_order
@@ -167,7 +165,7 @@ class Effects(Report):
             )
         causes = setup.series_names(firsts[kept])
         axes = {"effect": setup.names(setup.shown), "cause": causes, "step": range(1, steps + 1)}
-        return _grid(axes, columns)
+        return grid_frame(axes, columns)
 
     @property
     def spectrum(self) -> pd.DataFrame:
@@ -226,7 +224,7 @@ class Effects(Report):
             columns["baseline"], values = levels[0], (levels[1], *(levels[1:] - levels[0]))
             columns |= {name + suffix: v for name, v in zip(_CHANGES, values, strict=True)}
         axes = {"series": setup.names(setup.shown), "step": range(1, asked.steps + 1)}
-        return _grid(axes, {name: v[:, setup.shown].T.ravel() for name, v in columns.items()})
+        return grid_frame(axes, {name: v[:, setup.shown].T.ravel() for name, v in columns.items()})
 
     @cached_property
     def gains(self) -> pd.DataFrame:
@@ -258,7 +256,7 @@ class Effects(Report):
         """
         setup, links = self.setup, self._links(selected=True, near_misses=False)
         rows, added = setup.fitted.contributions(links, setup.asked.history, setup.asked.start)
-        self._check_size("contributions", added.size)
+        setup.check_size("contributions", added.size)
         link, row = np.indices(added.shape).reshape(2, -1)
         trial = {"trial": rows.timeline.trial[row]} if np.ptp(rows.timeline.trial) else {}
         columns = {
@@ -303,48 +301,7 @@ class Effects(Report):
 
     @cached_property
     def _spectra(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        setup, model, rate = self.setup, self.setup.dynamics, self.hertz or 1.0
-        causes = setup.causes[: len(setup.causes) * setup.complete]
-        effects = setup.shown[model.columns.code[setup.shown] < 0]
-        self._check_size("spectra", len(causes) * len(effects) * _FREQUENCIES)
-        bands = setup.asked.named_bands(self.result.clock)
-        ends = np.array(list(bands.values()))
-        shown = np.linspace(0, rate / 2, _FREQUENCIES)
-        within = np.linspace(ends[:, 0], ends[:, 1], _POINTS_PER_BAND, axis=1)
-        values = np.empty((len(causes), len(effects), len(shown) + within.size))
-        try:
-            with one_blas_thread():
-                spectra = model.spectra(np.r_[shown, within.ravel()] / rate)
-                for row, cause in zip(values, causes, strict=True):
-                    row[:] = spectra.of_cause(np.array([cause]))[:, effects].T
-        except (np.linalg.LinAlgError, ValueError) as error:
-            raise FitError(
-                "The model has no spectrum: a series in it is fixed by the rest."
-            ) from error
-        by_band = values[..., len(shown) :].reshape(*values.shape[:2], *within.shape)
-        means = np.trapezoid(by_band, axis=-1) / (_POINTS_PER_BAND - 1)
-        lowest, highest = np.broadcast_arrays(*ends.T, means)[:2]
-        sums = {
-            "lowest": lowest,
-            "highest": highest,
-            "granger": means * (highest - lowest) * 2 / rate,
-        }
-        axes = {"cause": setup.names(causes), "effect": setup.names(effects)}
-        spectrum = _grid(
-            axes | {"frequency": shown}, {"granger": values[..., : len(shown)].ravel()}
-        )
-        sums = {name: cells.ravel() for name, cells in (sums | {"mean": means}).items()}
-        tables = spectrum, _grid(axes | {"band": list(bands)}, sums)
-        first, second = (t[t["cause"] != t["effect"]].reset_index(drop=True) for t in tables)
-        return first, second
-
-    def _check_size(self, what: str, rows: int) -> None:
-        if self.setup.dynamics.size > MOST_COLUMNS:
-            raise LimitError(f"The {what} are limited to models of {MOST_COLUMNS:,} series.")
-        if rows > MOST_ROWS:
-            raise LimitError(
-                f"The {what} need {rows:,} rows, and the limit is {MOST_ROWS:,}. Name a cause."
-            )
+        return spectral_tables(self.setup, self.result.clock)
 
     @cached_property
     def clear(self) -> pd.DataFrame:
@@ -409,11 +366,3 @@ def _scaled(bands: Floats, units: Floats) -> Floats:
     """(3, ..) estimate, low and high times `units`, which may be negative."""
     estimate, *ends = bands * units + 0.0
     return np.array([estimate, np.minimum(*ends), np.maximum(*ends)])
-
-
-def _grid(axes: dict[str, Any], columns: dict[str, Floats]) -> pd.DataFrame:
-    """A row for each combination of the `axes`, of which the last varies fastest."""
-    sizes = [len(values) for values in axes.values()]
-    places = np.indices(sizes).reshape(len(sizes), -1)
-    labels = (pd.Index(values).take(k) for values, k in zip(axes.values(), places, strict=True))
-    return pd.DataFrame(dict(zip(axes, labels, strict=True)) | columns)

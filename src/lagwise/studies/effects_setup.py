@@ -37,7 +37,9 @@ _RHYTHMS = {
 }
 # Business cycles last from a year and a half to eight years (Baxter and King, 1999).
 _CYCLES_PER_YEAR = {"long run": (0.0, 1 / 8), "business cycle": (1 / 8, 1 / 1.5)}
-MOST_ROWS = 5_000_000
+_MOST_ROWS = 5_000_000
+# Shares and spectra need every series' response to every other.
+_MOST_COLUMNS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,15 +156,23 @@ class EffectsSetup:
         self.causes: Ints = np.array(list(dict.fromkeys(named))) if named else numeric
         if not len(self.causes):
             raise SettingError("Every series is categorical, so none can be given one unit more.")
-        if (rows := len(self.causes) * len(self.shown) * (asked.steps + 1)) > MOST_ROWS:
+        if (rows := len(self.causes) * len(self.shown) * (asked.steps + 1)) > _MOST_ROWS:
             raise LimitError(
-                f"That would be {rows:,} responses, and the limit is {MOST_ROWS:,}. "
+                f"That would be {rows:,} responses, and the limit is {_MOST_ROWS:,}. "
                 "Name a cause, or ask for fewer steps."
             )
         self.order = self._order()
         self.impulses = Impulses(
             self.dynamics, self.causes, asked.steps, asked.seed, self.model.inputs_at
         )
+
+    def check_size(self, what: str, rows: int) -> None:
+        if self.dynamics.size > _MOST_COLUMNS:
+            raise LimitError(f"The {what} are limited to models of {_MOST_COLUMNS:,} series.")
+        if rows > _MOST_ROWS:
+            raise LimitError(
+                f"The {what} need {rows:,} rows, and the limit is {_MOST_ROWS:,}. Name a cause."
+            )
 
     def numeric_column(self, name: Any, role: str) -> int:
         own = self._columns_of(name, role)
